@@ -1,0 +1,20 @@
+"""Masking in plain torch operations, for devices without a kernel of their own."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from enforcer_torch._values import LAST_RESORT
+
+_BIT_VALUES = (np.uint32(1) << np.arange(32, dtype=np.uint32)).view(np.int32)
+
+
+def apply(logits: torch.Tensor, masks: NDArray[np.int32]) -> torch.Tensor:
+    # Not every backend has shifts. The table of bit values rides in the same copy as the masks.
+    packed = torch.from_numpy(np.concatenate([_BIT_VALUES, masks.ravel()])).to(logits.device)
+    bit_values, words = packed[:32], packed[32:].view(*masks.shape, 1)
+    allowed = ((words & bit_values) != 0).flatten(1)[:, : logits.shape[1]]
+    masked = logits.masked_fill(~allowed, -torch.inf)
+    # Branching on this in Python would wait for the device.
+    stuck = (masked <= torch.finfo(logits.dtype).min).all(dim=1, keepdim=True)
+    return masked.masked_fill(allowed & stuck, LAST_RESORT)

@@ -1,0 +1,169 @@
+"""Every way of applying masks gives the same scores as a reference written bit by bit."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import enforcer_torch
+from enforcer_torch import _apply, _plain, apply_masks
+from enforcer_torch._values import BITS, LAST_RESORT
+
+DTYPES = [torch.float32, torch.float16, torch.bfloat16]
+INTERPRETING = os.environ.get("TRITON_INTERPRET") == "1"
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+PATHS = ["numba", "plain", pytest.param("cuda", marks=needs_cuda), *(["interpreted"] if INTERPRETING else [])]
+
+
+@pytest.fixture(params=PATHS)
+def device(request, monkeypatch):
+    """The device for the logits, with `apply_masks` routed to the path under test."""
+    if request.param == "plain":
+        monkeypatch.setattr(_apply, "_cpu", _plain)
+    elif request.param == "interpreted":
+        from enforcer_torch import _cuda
+
+        monkeypatch.setattr(_apply, "_cpu", _cuda)
+    yield "cuda" if request.param == "cuda" else "cpu"
+    assert _apply._triton_works
+
+
+def random_masks(rows, words):
+    """Words that are empty, full and mixed, as in real masks."""
+    rng = np.random.default_rng(words)
+    mixed = rng.integers(-(2**31), 2**31, (rows, words))
+    return np.choose(rng.integers(0, 3, (rows, words)), [0, -1, mixed]).astype(np.int32)
+
+
+def reference(logits, masks):
+    allowed = [
+        [token // 32 < len(mask) and bool(mask[token // 32] >> token % 32 & 1) for token in range(logits.shape[1])]
+        for mask in masks.tolist()
+    ]
+    return torch.where(torch.tensor(allowed, device=logits.device), logits, -torch.inf)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize(("width", "words"), [(1, 1), (32, 1), (33, 2), (100, 2), (100, 9), (9001, 282)])
+def test_scores_match_the_reference_and_the_input_is_untouched(device, dtype, width, words):
+    logits = torch.randn(3, width, dtype=dtype, device=device)
+    masks, before = random_masks(3, words), logits.clone()
+    result = apply_masks(logits, masks)
+    assert (result.dtype, result.device) == (dtype, logits.device)
+    assert torch.equal(result, reference(before, masks))
+    assert torch.equal(logits, before)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_strided_logits_and_masks(device, dtype):
+    block = torch.randn(4, 4, 200, dtype=dtype, device=device)
+    masks = random_masks(4, 14)[:, ::2]
+    for logits in (block[:, -1], block[0, :, ::2], block[0].T.contiguous().T, block[0, :1].expand(4, -1)):
+        assert torch.equal(apply_masks(logits, masks), reference(logits, masks))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_the_mask_wins_only_where_every_allowed_token_was_banned(device, dtype):
+    masks = np.zeros((3, 282), dtype=np.int32)
+    masks[:, 0], masks[:, 281] = 1 << 3, 1 << 8
+    logits = torch.zeros(3, 9001, dtype=dtype, device=device)
+    logits[0, [3, 9000]] = -torch.inf
+    logits[1, [3, 9000]] = torch.finfo(dtype).min
+    logits[2, 3] = -torch.inf
+    expected = torch.full_like(logits, -torch.inf)
+    expected[:2, [3, 9000]] = LAST_RESORT
+    expected[2, 9000] = 0
+    result = apply_masks(logits, masks)
+    assert torch.equal(result, expected)
+    assert not result.softmax(dim=-1).isnan().any()
+
+
+def test_banned_tokens_lose_even_nan_and_infinity(device):
+    logits = torch.tensor([[torch.nan, torch.inf, 1.0]], device=device)
+    assert apply_masks(logits, np.array([[0b100]], dtype=np.int32)).tolist() == [[-torch.inf, -torch.inf, 1.0]]
+
+
+def test_float64_an_empty_batch_and_gradients():
+    masks = np.array([[0b101]], dtype=np.int32)
+    assert apply_masks(torch.ones(1, 3, dtype=torch.float64), masks).tolist() == [[1.0, -torch.inf, 1.0]]
+    assert apply_masks(torch.ones(0, 3), masks[:0]).shape == (0, 3)
+    logits = torch.zeros(1, 3, requires_grad=True)
+    apply_masks(logits, masks).logsumexp(dim=1).backward()
+    assert logits.grad.tolist() == [[0.5, 0.0, 0.5]]
+
+
+def test_other_devices_never_read_the_logits_back():
+    # A meta tensor has no data, so any copy to the host, or any branch on its values, raises.
+    result = apply_masks(torch.empty(2, 100, device="meta"), random_masks(2, 4))
+    assert (result.device.type, result.shape) == ("meta", (2, 100))
+
+
+@pytest.mark.parametrize(
+    ("logits", "masks", "error", "message"),
+    [
+        (torch.ones(3), np.ones((1, 1), np.int32), ValueError, "rows, tokens"),
+        (torch.ones(1, 3, dtype=torch.int64), np.ones((1, 1), np.int32), ValueError, "floats"),
+        (torch.ones(1, 3), np.ones((1, 1), np.int64), TypeError, "int32, not int64"),
+        (torch.ones(1, 3), [[1]], TypeError, "not list"),
+        (torch.ones(2, 3), np.ones((1, 1), np.int32), ValueError, r"\(2, words\)"),
+    ],
+)
+def test_bad_arguments_are_named(logits, masks, error, message):
+    with pytest.raises(error, match=message):
+        apply_masks(logits, masks)
+
+
+def test_without_triton_the_plain_path_takes_over(monkeypatch):
+    monkeypatch.setattr(_apply, "_triton_works", True)
+    monkeypatch.delattr(enforcer_torch, "_cuda", raising=False)
+    monkeypatch.setitem(sys.modules, "enforcer_torch._cuda", None)
+    logits, masks = torch.randn(2, 64), random_masks(2, 2)
+    with pytest.warns(RuntimeWarning, match="Triton kernel cannot run"):
+        assert torch.equal(_apply._apply_with_triton(logits, masks), reference(logits, masks))
+    assert not _apply._triton_works
+
+
+def test_triton_kernels_pass_under_the_interpreter():
+    pytest.importorskip("triton")
+    # Triton reads the variable on import, so it takes a new process.
+    command = [sys.executable, "-m", "pytest", __file__, "-q", "-k", "interpreted", "-p", "no:cacheprovider"]
+    run = subprocess.run(command, env={**os.environ, "TRITON_INTERPRET": "1"}, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.skipif(INTERPRETING, reason="the interpreter replaces the compiler")
+@pytest.mark.parametrize(("dtype", "pointer"), [(torch.float32, "*i32"), (torch.bfloat16, "*i16")], ids=str)
+def test_triton_kernels_compile_for_a_gpu(dtype, pointer, tmp_path, monkeypatch):
+    triton = pytest.importorskip("triton")
+    from triton.backends.compiler import GPUTarget
+
+    from enforcer_torch import _cuda
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "0")  # Triton warns when this is unset.
+    types = {"logits": pointer, "out": pointer, "masks": "*i32", "alive": "*i32", "width": "i32", "words": "i32"}
+    constants = {**BITS[dtype]._asdict(), "block": _cuda._BLOCK, "max_blocks": 32}
+    for kernel in (_cuda._mask_blocks, _cuda._revive_stuck_rows):
+        signature = {name: types.get(name, "constexpr") for name in kernel.arg_names}
+        source = triton.compiler.ASTSource(kernel, signature, {n: constants[n] for n in signature if n not in types})
+        assert triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]
+
+
+def test_works_where_numba_cannot_write_its_cache(tmp_path):
+    package = tmp_path / "enforcer_torch"
+    shutil.copytree(Path(enforcer_torch.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    # A file in the place of each cache folder stops even root, which permissions would not.
+    blocker = package / "__pycache__"
+    blocker.touch()
+    environment = {**os.environ, **dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocker))}
+    program = (
+        "import numpy, torch, enforcer_torch as e;"
+        "print(e.__file__, e.apply_masks(torch.ones(1, 2), numpy.array([[2]], 'int32')).tolist())"
+    )
+    run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert run.stdout.strip() == f"{package / '__init__.py'} [[-inf, 1.0]]", run.stderr
