@@ -1,0 +1,1 @@
+"""Each token's exact bytes, and the tries built from them."""

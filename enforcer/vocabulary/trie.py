@@ -1,0 +1,180 @@
+"""Token bytes as a trie in flat arrays, which kernels can scan and the garbage collector never visits.
+
+Nodes are in preorder, so a subtree is a range of nodes and its tokens are a range of entries. An entry
+is the tail of one token: all of it in the vocabulary's own trie, and what is left past the end of a
+lexeme in the tries that `rest` makes.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from enforcer.caches import SHARED
+from enforcer.native import BYTES, INTS, TABLE, Ints, inlined, kernel
+
+# The rows of the node table. A last column stands for "past the end".
+LABEL = 0  # the byte that leads to the node
+DEPTH = 1
+SKIP = 2  # the first node after its subtree
+FIRST = 3  # its first entry; those before the next node's first end here
+CHILDREN = 4  # where its children start in the CHILD row
+CHILD = 5
+
+ANY_BYTE = bytes([1]) * 256
+UNSPELLABLE = 1 << 30
+
+
+def byte_set(members: bytes) -> bytes:
+    """A table of 256 flags."""
+    return bytes(byte in members for byte in range(256))
+
+
+class Trie:
+    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "memo", "nodes", "words")
+
+    def __init__(self, blob: bytes, ends: Ints, ids: Ints, lengths: Ints) -> None:
+        """Entry i is the last `lengths[i]` bytes of token `ids[i]`, which stops at `ends[ids[i]]` in `blob`."""
+        self.blob, self.ends, self.ids, self.lengths = blob, ends, ids, lengths
+        self.nodes = _build(blob, ends, ids, lengths)
+        self.longest = int(lengths.max(initial=0))
+        self.words = (len(ends) + 31) // 32
+        self.memo: dict[Any, Any] = {}  # what lexemes have learnt about this trie
+
+    @classmethod
+    def of(cls, texts: Sequence[bytes]) -> "Trie":
+        """The trie of the non-empty texts, each under its index."""
+        lengths = np.fromiter(map(len, texts), np.int32, len(texts))
+        ids = np.flatnonzero(lengths).astype(np.int32)
+        return cls(b"".join(texts), np.cumsum(lengths, dtype=np.int32), ids, lengths[ids])
+
+    def text(self, entry: int) -> bytes:
+        end = self.ends[self.ids[entry]]
+        return self.blob[end - self.lengths[entry] : end]
+
+    def path(self, node: int) -> bytes:
+        return self.text(self.nodes[FIRST, node])[: self.nodes[DEPTH, node]]
+
+    def entries(self, node: int) -> range:
+        """The entries that end at `node`."""
+        return range(self.nodes[FIRST, node], self.nodes[FIRST, node + 1])
+
+    def children(self, node: int) -> dict[int, int]:
+        found = self.nodes[CHILD, self.nodes[CHILDREN, node] : self.nodes[CHILDREN, node + 1]]
+        return dict(zip(self.nodes[LABEL, found].tolist(), found.tolist(), strict=True))
+
+    def rest(self, exits: Ints, follow: bytes = ANY_BYTE) -> "Trie | None":
+        """One trie of all that lies below the nodes `exits` and opens with a byte in `follow`."""
+        key = (exits.tobytes(), follow)
+        if key in self.memo:
+            found: Trie | None = self.memo[key]
+            return found
+        ids, lengths = _tails(self.nodes, self.ids, self.lengths, exits, follow)
+        rest = Trie(self.blob, self.ends, ids, lengths) if len(ids) else None
+        size = 0 if rest is None else 600 + rest.nodes.nbytes + 2 * ids.nbytes
+        return SHARED.keep(self.memo, key, rest, 200 + exits.nbytes + size)
+
+    def spell(self, text: bytes) -> tuple[int, int]:
+        """The fewest tokens that spell `text` (or UNSPELLABLE), and the first of them."""
+        return _spell(self.nodes, self.ids, text)
+
+
+@inlined
+def child(nodes: Ints, node: int, byte: int) -> int:
+    """The child of `node` along `byte`, or 0."""
+    low, high = nodes[CHILDREN, node], nodes[CHILDREN, node + 1]
+    while low < high:
+        middle = (low + high) >> 1
+        found: int = nodes[CHILD, middle]
+        if nodes[LABEL, found] == byte:
+            return found
+        if nodes[LABEL, found] < byte:
+            low = middle + 1
+        else:
+            high = middle
+    return 0
+
+
+@kernel(BYTES, INTS, INTS, INTS)
+def _build(blob: bytes, ends: Ints, ids: Ints, lengths: Ints) -> Ints:
+    """Radix-sort the entries in place, and emit a node for each bucket."""
+    total, longest = 2, 0
+    for length in lengths:
+        total += length
+        longest = max(longest, length)
+    nodes = np.empty((6, total), np.int32)
+    scratch = np.empty((3, len(ids)), np.int32)
+    counts = np.zeros(258, np.int32)
+    open_nodes = np.zeros(longest + 1, np.int32)
+    stack = [(0, len(ids), 0, 0, -1)]
+    size = slots = 0
+    while stack:
+        low, high, depth, label, slot = stack.pop()
+        if size:
+            for closed in range(depth, nodes[DEPTH, size - 1] + 1):
+                nodes[SKIP, open_nodes[closed]] = size
+            nodes[CHILD, slot] = size
+        open_nodes[depth] = size
+        nodes[LABEL, size], nodes[DEPTH, size], nodes[FIRST, size], nodes[CHILDREN, size] = label, depth, low, slots
+        size += 1
+        least, most = 257, 0
+        for i in range(low, high):
+            key = 0 if lengths[i] == depth else blob[ends[ids[i]] - lengths[i] + depth] + 1
+            scratch[0, i], scratch[1, i], scratch[2, i] = key, ids[i], lengths[i]
+            counts[key] += 1
+            least, most = min(least, key), max(most, key)
+        for key in range(max(least, 1), most + 1):
+            slots += counts[key] > 0
+        stop, slot = high, slots
+        for key in range(most, least - 1, -1):
+            start = stop - counts[key]
+            if key and start < stop:
+                slot -= 1
+                stack.append((start, stop, depth + 1, key - 1, slot))
+            counts[key] = stop = start
+        for i in range(low, high):
+            place = counts[scratch[0, i]]
+            ids[place], lengths[place] = scratch[1, i], scratch[2, i]
+            counts[scratch[0, i]] += 1
+        for key in range(least, most + 1):
+            counts[key] = 0
+    for closed in range(nodes[DEPTH, size - 1] + 1):
+        nodes[SKIP, open_nodes[closed]] = size
+    nodes[FIRST, size], nodes[CHILDREN, size] = len(ids), slots
+    return nodes[:, : size + 1].copy()
+
+
+@kernel(TABLE, INTS, INTS, INTS, BYTES)
+def _tails(nodes: Ints, ids: Ints, lengths: Ints, exits: Ints, follow: bytes) -> tuple[Ints, Ints]:
+    total = 0
+    for node in exits:
+        total += nodes[FIRST, nodes[SKIP, node]] - nodes[FIRST, node + 1]
+    tail_ids, tail_lengths = np.empty(total, np.int32), np.empty(total, np.int32)
+    count = 0
+    for node in exits:
+        below = node + 1
+        while below < nodes[SKIP, node]:
+            if follow[nodes[LABEL, below]]:
+                for entry in range(nodes[FIRST, below], nodes[FIRST, nodes[SKIP, below]]):
+                    tail_ids[count], tail_lengths[count] = ids[entry], lengths[entry] - nodes[DEPTH, node]
+                    count += 1
+            below = nodes[SKIP, below]
+    return tail_ids[:count].copy(), tail_lengths[:count].copy()
+
+
+@kernel(TABLE, INTS, BYTES)
+def _spell(nodes: Ints, ids: Ints, text: bytes) -> tuple[int, int]:
+    costs = np.zeros(len(text) + 1, np.int32)
+    token = -1
+    for start in range(len(text) - 1, -1, -1):
+        best, node = UNSPELLABLE, 0
+        if text[start] == 0xFE:  # stands for one byte that is not known yet
+            best = min(best, costs[start + 1] + 1)
+        for stop in range(start, len(text)):
+            node = child(nodes, node, text[stop])
+            if not node:
+                break
+            if nodes[FIRST, node] < nodes[FIRST, node + 1] and costs[stop + 1] < best:
+                best, token = costs[stop + 1] + 1, ids[nodes[FIRST, node]]
+        costs[start] = best
+    return int(costs[0]), token

@@ -1,0 +1,162 @@
+"""The public face of a tokenizer: bytes for each id, read once."""
+
+import contextlib
+import operator
+import re
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from enforcer.caches import OPERATION
+from enforcer.errors import VocabularyError
+from enforcer.vocabulary.tokenizers import read_tokenizer
+from enforcer.vocabulary.trie import Trie
+
+_NEVER_UTF8 = re.compile(b"[\xc0\xc1\xf5-\xff]")
+_BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
+
+
+class Vocabulary:
+    """The bytes of every token of one tokenizer. Build it once and share it: it is immutable.
+
+    Args:
+        tokens: The bytes of each id, or None for an id that is not text.
+        eos_token_ids: The tokens that end the output. They are never text.
+        special_tokens: The ids of special tokens, by name. They are never text.
+        dummy_prefix: Whether decoding drops a space that opens the first token, as SentencePiece does.
+
+    >>> Vocabulary([b"yes", b"no", None], eos_token_ids=[2]).decode([0, 2])
+    'yes'
+    """
+
+    def __init__(
+        self,
+        tokens: Sequence[bytes | None],
+        *,
+        eos_token_ids: int | Iterable[int],
+        special_tokens: Mapping[str, int] | None = None,
+        dummy_prefix: bool = False,
+    ) -> None:
+        self.eos_token_ids = _as_ids(eos_token_ids)
+        self.special_tokens = dict(special_tokens or {})
+        self.dummy_prefix = dummy_prefix
+        self._tokens = _text_tokens(tokens, self.eos_token_ids, self.special_tokens)
+        self.mask_words = (len(self._tokens) + 31) // 32
+        self._index = TokenIndex(self._tokens, self.eos_token_ids, dummy_prefix)
+
+    @classmethod
+    def from_tokenizer(
+        cls, tokenizer: Any, *, eos_token_ids: int | Iterable[int] | None = None, dummy_prefix: bool | None = None
+    ) -> "Vocabulary":
+        """Read a Hugging Face tokenizer. Another call with the same arguments returns the same vocabulary.
+
+        Args:
+            tokenizer: A `transformers` tokenizer or a `tokenizers.Tokenizer`.
+            eos_token_ids: The tokens that end the output; the tokenizer's own by default.
+            dummy_prefix: False if the output continues a text, so that its first space is real.
+
+        Raises:
+            VocabularyError: The tokenizer does not give each token exact bytes.
+        """
+        ends = None if eos_token_ids is None else _as_ids(eos_token_ids)
+        size = len(tokenizer) if hasattr(tokenizer, "__len__") else None  # tokens may be added later
+        key = (ends, dummy_prefix, size, getattr(tokenizer, "eos_token_id", None))
+        known = _BY_TOKENIZER.get(id(tokenizer), {})
+        if key not in known:
+            contents = read_tokenizer(tokenizer)
+            known[key] = cls(
+                contents.tokens,
+                eos_token_ids=contents.eos_token_ids if ends is None else ends,
+                special_tokens=contents.special_tokens,
+                dummy_prefix=contents.dummy_prefix if dummy_prefix is None else dummy_prefix,
+            )
+            with contextlib.suppress(TypeError):  # without a weak reference there is no safe time to forget it
+                weakref.finalize(tokenizer, _BY_TOKENIZER.pop, id(tokenizer), None)
+                _BY_TOKENIZER[id(tokenizer)] = known
+        return known[key]
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._tokens, self.eos_token_ids, self.special_tokens, self.dummy_prefix)
+
+    def token_bytes(self, token: int) -> bytes | None:
+        """The bytes of a token, or None if it is not text."""
+        return self._tokens[token] if 0 <= token < len(self._tokens) else None
+
+    def decode(self, tokens: Iterable[int]) -> str:
+        """The text of a whole output. Only a character that was cut off reads as U+FFFD."""
+        data = b"".join(self.token_bytes(token) or b"" for token in tokens)
+        return (data.removeprefix(b" ") if self.dummy_prefix else data).decode(errors="replace")
+
+
+class TokenIndex:
+    """What the matcher needs of a vocabulary."""
+
+    def __init__(self, tokens: Sequence[bytes | None], end_tokens: tuple[int, ...], dummy_prefix: bool) -> None:
+        singles = {token[0] for token in tokens if token and len(token) == 1}
+        splits_characters = singles.issuperset(range(0x80, 0xC0))
+        usable = _may_be_utf8 if splits_characters else _is_utf8
+        self.texts = tuple(token if token and usable(token) else b"" for token in tokens)
+        self.end_tokens = end_tokens
+        self.dummy_prefix = dummy_prefix
+        self.has_backslash = any(b"\\" in text for text in self.texts)
+        self.spellable = _spellable(self.texts, singles if splits_characters else set())
+        with OPERATION:
+            self.trie = self.opening_trie = Trie.of(self.texts)
+            if dummy_prefix:
+                ids, lengths = self.trie.ids.copy(), self.trie.lengths.copy()
+                lengths -= np.frombuffer(self.trie.blob, np.uint8)[self.trie.ends[ids] - lengths] == ord(" ")
+                self.opening_trie = Trie(self.trie.blob, self.trie.ends, ids, lengths)
+
+
+def _restore(
+    tokens: Sequence[bytes | None], ends: tuple[int, ...], special: Mapping[str, int], dummy_prefix: bool
+) -> Vocabulary:
+    return Vocabulary(tokens, eos_token_ids=ends, special_tokens=special, dummy_prefix=dummy_prefix)
+
+
+def _as_ids(ids: int | Iterable[int]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(map(operator.index, ids if isinstance(ids, Iterable) else [ids])))
+
+
+def _text_tokens(
+    tokens: Sequence[bytes | None], ends: tuple[int, ...], special: Mapping[str, int]
+) -> tuple[bytes | None, ...]:
+    if not ends:
+        raise VocabularyError("there is no end-of-sequence token: pass eos_token_ids")
+    texts = list(tokens)
+    for token, text in enumerate(texts):
+        if text is not None and not isinstance(text, bytes):
+            raise VocabularyError(f"token {token} is {type(text).__name__}, not bytes or None")
+    for token in (*ends, *special.values()):
+        if not 0 <= token < len(texts):
+            raise VocabularyError(f"special token {token} is outside the vocabulary of {len(texts)} tokens")
+        texts[token] = None
+    return tuple(texts)
+
+
+def _may_be_utf8(token: bytes) -> bool:
+    return token.isascii() or not _NEVER_UTF8.search(token)
+
+
+def _is_utf8(token: bytes) -> bool:
+    return token.decode(errors="ignore").encode() == token
+
+
+def _spellable(texts: Sequence[bytes], single_bytes: set[int]) -> list[tuple[int, int]]:
+    """Ranges of the characters that can be written alone, so that any text made of them can be finished."""
+    ranges = [(byte, byte) for byte in single_bytes if byte < 0x80]
+    for leads, bits, lowest in ((range(0xC2, 0xE0), 6, 0x80), (range(0xE0, 0xF0), 12, 0x800)):
+        ranges += _lead_ranges(single_bytes.intersection(leads), leads.start & 0xF0, bits, lowest)
+    ranges += _lead_ranges(single_bytes.intersection(range(0xF0, 0xF5)), 0xF0, 18, 0x10000)
+    if not single_bytes:
+        ranges += [(ord(word), ord(word)) for word in map(bytes.decode, texts) if len(word) == 1]
+    return ranges
+
+
+def _lead_ranges(leads: set[int], base: int, bits: int, lowest: int) -> list[tuple[int, int]]:
+    return [(max((lead - base) << bits, lowest), min(((lead - base + 1) << bits) - 1, 0x10FFFF)) for lead in leads]
