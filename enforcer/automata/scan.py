@@ -1,0 +1,193 @@
+"""Runs a term over every token of a trie at once, skipping the subtrees where it has died.
+
+The kernel reads transitions from one integer heap. It stops when it meets a state that has none yet,
+Python derives them, and it goes on from the same node.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from enforcer.automata.charsets import Partition
+from enforcer.automata.decoding import CLOSED, INVALID, PARTIAL, decode, span
+from enforcer.automata.search import distance, edges
+from enforcer.automata.terms import NEVER, UNBOUNDED, Term
+from enforcer.caches import SHARED, spend
+from enforcer.native import INT, INTS, TABLE, Ints, inlined, kernel
+from enforcer.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
+
+FAR = (1 << 30) - 1  # lengths are clamped to this, to fit the heap
+
+# A state is three cells. Offset 0 is the dead state.
+_CLASSES, _DISTANCE, _TARGETS = range(3)
+# A partition is the class of each ASCII character, a count, that many cuts, and their classes.
+_CUT_COUNT = 128
+# The cursor of a scan.
+_NODE, _FOUND, _EXITS, _CEILING, _PRUNED = range(5)
+
+
+class _Heap:
+    def __init__(self) -> None:
+        self.offsets: dict[Any, int] = {}  # emptied with the shared pool, which frees all the cells
+        self.reset()
+
+    def reset(self) -> None:
+        self.cells = np.zeros(1 << 12, np.int32)
+        self.cells[_DISTANCE] = FAR + 1
+        self.size = 3
+        self.terms: dict[int, Term] = {}
+
+    def append(self, values: list[int]) -> int:
+        start, self.size = self.size, self.size + len(values)
+        if self.size > len(self.cells):
+            self.cells = np.concatenate([self.cells, np.zeros(self.size, np.int32)])
+        self.cells[start : self.size] = values
+        return start
+
+    def state(self, term: Term) -> int:
+        offset = self.offsets.get(term)
+        if offset is None:
+            length = distance(term)
+            offset = 0 if length == NEVER else self.append([0, min(length, FAR), 0])
+            SHARED.keep(self.terms, offset, term, 100)
+            SHARED.keep(self.offsets, term, offset, 150)
+        return offset
+
+    def partition(self, classes: Partition) -> int:
+        offset = self.offsets.get(classes)
+        if offset is None:
+            cells = [*map(classes.class_of, range(_CUT_COUNT)), len(classes.cuts), *classes.cuts, *classes.classes]
+            offset = SHARED.keep(self.offsets, classes, self.append(cells), 100 + 8 * len(cells))
+        return offset
+
+    def expand(self, state: int) -> None:
+        classes, targets = edges(self.terms[state])
+        first_target, partition = self.append(list(map(self.state, targets))), self.partition(classes)
+        self.cells[state + _TARGETS], self.cells[state + _CLASSES] = first_target, partition
+
+
+_HEAP = _Heap()
+
+
+class Scan(NamedTuple):
+    entries: Ints  # those that stay inside the lexeme, or end just where it does
+    exits: Ints  # the nodes at which the lexeme may end and some token goes on
+    ceiling: int  # no entry needs more characters than this, counting what must follow it
+    ends: Ints  # for each entry: its state (0 once closed), partial character and character count
+
+
+def term_at(state: int) -> Term:
+    """The term of a state in the `ends` of the latest scan."""
+    return _HEAP.terms[state]
+
+
+def scan(
+    trie: Trie, term: Term, pending: int, least: int, most: int, quoted: bool, pruned: tuple[int, ...], ends: bool
+) -> Scan:
+    """Scan all but the subtrees at the sorted nodes `pruned`. `ends` is filled in only on request."""
+    if not _HEAP.offsets:
+        _HEAP.reset()
+    stack = np.empty((trie.longest + 1, 3), np.int32)
+    stack[0] = _HEAP.state(term), pending, 0
+    entries, exits = np.empty(len(trie.ids), np.int32), np.empty(trie.nodes.shape[1], np.int32)
+    details = np.empty((len(trie.ids) * ends, 3), np.int32)
+    cursor, skipped = np.array([1, 0, 0, 0, 0], np.int32), np.array([*pruned, FAR], np.int32)
+    least, most = min(least, FAR), FAR if most == UNBOUNDED else min(most, FAR)
+    arguments = (stack, cursor, skipped, entries, exits, details, quoted, least, most)
+    while state := _scan(trie.nodes, _HEAP.cells, *arguments):
+        _HEAP.expand(state)
+    _, found, exit_count, ceiling, _ = cursor.tolist()
+    spend(found)
+    return Scan(entries[:found], exits[:exit_count], ceiling, details[:found])
+
+
+@inlined
+def _range_of(heap: Ints, classes: int, character: int) -> int:
+    cuts = classes + _CUT_COUNT + 1
+    low, high = 0, int(heap[cuts - 1])
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if heap[cuts + middle] <= character:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def _nearest(heap: Ints, state: int, low: int, high: int) -> int:
+    """The least distance among the states that a character from `low` to `high` leads to."""
+    classes = heap[state + _CLASSES]
+    count = heap[classes + _CUT_COUNT]
+    cuts = classes + _CUT_COUNT + 1
+    best, index = FAR + 1, _range_of(heap, classes, low)
+    while best and index < count and heap[cuts + index] <= high:
+        best = min(best, heap[heap[heap[state + _TARGETS] + heap[cuts + count + index]] + _DISTANCE])
+        index += 1
+    return best
+
+
+@kernel(TABLE, INTS, TABLE, INTS, INTS, INTS, INTS, TABLE, INT, INT, INT)
+def _scan(
+    nodes: Ints,
+    heap: Ints,
+    stack: Ints,
+    cursor: Ints,
+    pruned: Ints,
+    entries: Ints,
+    exits: Ints,
+    ends: Ints,
+    quoted: bool,
+    least: int,
+    most: int,
+) -> int:
+    """Returns 0 when done, or a state that needs its transitions."""
+    node, found, exit_count = int(cursor[_NODE]), int(cursor[_FOUND]), int(cursor[_EXITS])
+    ceiling, next_pruned = int(cursor[_CEILING]), int(cursor[_PRUNED])
+    missing = 0
+    while node < nodes.shape[1] - 1:
+        depth = nodes[DEPTH, node]
+        state, count = int(stack[depth - 1, 0]), int(stack[depth - 1, 2])
+        classes = heap[state + _CLASSES]
+        if not classes:
+            missing = state
+            break
+        pending, character = decode(int(stack[depth - 1, 1]), int(nodes[LABEL, node]), quoted != 0)
+        rest = FAR + 1  # the characters that must still follow
+        if character >= 0:
+            if character < _CUT_COUNT:
+                group = heap[classes + character]
+            else:
+                group = heap[
+                    classes + _CUT_COUNT + 1 + heap[classes + _CUT_COUNT] + _range_of(heap, classes, character)
+                ]
+            state = int(heap[heap[state + _TARGETS] + group])
+            count += 1
+            rest = heap[state + _DISTANCE]
+        elif character == PARTIAL:
+            low, high, astral = span(pending)
+            rest = _nearest(heap, state, low, high)
+            if astral:
+                rest = min(rest, _nearest(heap, state, 0x10000, 0x10FFFF))
+            rest += rest != FAR
+        elif character != INVALID and not heap[state + _DISTANCE] and count >= least:
+            rest = state = 0
+        while pruned[next_pruned] < node:
+            next_pruned += 1
+        if rest > FAR or min(count + rest, FAR) > most or pruned[next_pruned] == node:
+            node = nodes[SKIP, node]
+            continue
+        ceiling = max(ceiling, count + rest)
+        for entry in range(nodes[FIRST, node], nodes[FIRST, node + 1]):
+            entries[found] = entry
+            if len(ends):
+                ends[found, 0], ends[found, 1], ends[found, 2] = state, pending, count
+            found += 1
+        if (character == CLOSED or not (quoted or rest)) and nodes[SKIP, node] > node + 1:
+            exits[exit_count] = node
+            exit_count += 1
+        stack[depth, 0], stack[depth, 1], stack[depth, 2] = state, pending, count
+        node = nodes[SKIP, node] if character == CLOSED else node + 1
+    cursor[_NODE], cursor[_FOUND], cursor[_EXITS] = node, found, exit_count
+    cursor[_CEILING], cursor[_PRUNED] = ceiling, next_pruned
+    return missing

@@ -1,0 +1,359 @@
+"""Regular languages over code points, as expressions whose derivatives are the states of an automaton.
+
+The derivative of a language by a character is what may follow that character. Derivatives are made
+only when reached and equal ones are shared, so a counted repeat, an intersection or a complement costs
+nothing until it is used. Build terms with the functions at the end, which keep them in a normal form.
+
+A lookahead is a zero-width term that holds a language for the whole remaining input. A lookbehind
+refers to a tracker, an expression that runs beside the main one from the start of the input.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from enforcer.automata.charsets import ANY, CharSet
+from enforcer.caches import SHARED, spend
+
+NEVER = 1 << 62  # the length of the shortest word of an empty language
+UNBOUNDED = -1
+
+# For each tracker: what the remaining input must be for the tracker to match up to here.
+Context = tuple["Term", ...]
+_NO_SETS: frozenset[CharSet] = frozenset()
+
+
+class Term:
+    __slots__ = ("firsts", "least", "looks_back", "memo", "nullable", "plain")
+
+    def __init__(self, nullable: bool, least: int, firsts: frozenset[CharSet], plain: bool, looks_back: bool) -> None:
+        self.nullable = nullable  # matches at the end of the input; meaningless if it looks back
+        self.least = least  # no word is shorter
+        self.firsts = firsts  # the sets that decide its derivative
+        self.plain = plain  # no assertion, intersection or complement: `least` is exact
+        self.looks_back = looks_back
+        self.memo: dict[Any, Any] = {}
+
+    def derive(self, character: int, context: Context = ()) -> "Term":
+        key = (character, context) if self.looks_back else character
+        found: Term | None = self.memo.get(key)
+        if found is None:
+            found = SHARED.keep(self.memo, key, self._derive(character, context), 150)
+        return found
+
+    def guard(self, context: Context) -> "Term":
+        """What the remaining input must be for this term to match the empty text here."""
+        if self.plain or self.least:
+            return NOTHING if self.least else EVERYTHING
+        return self._guard(context)
+
+    def ends(self, context: Context) -> bool:
+        """Whether it matches at the end of the input."""
+        return self._ends(context) if self.looks_back else self.nullable
+
+    def _derive(self, character: int, context: Context) -> "Term":
+        return NOTHING
+
+    def _guard(self, context: Context) -> "Term":
+        raise AssertionError("only a whole remaining input can be intersected or complemented")
+
+    def _ends(self, context: Context) -> bool:
+        return self.guard(context).ends(context)
+
+
+class Chars(Term):
+    __slots__ = ("members",)
+
+    def __init__(self, members: CharSet) -> None:
+        super().__init__(False, 1, frozenset([members]), True, False)
+        self.members = members
+
+    def derive(self, character: int, context: Context = ()) -> Term:
+        return EMPTY_TEXT if character in self.members else NOTHING
+
+
+class Pair(Term):
+    """A head, which is never a pair, and then a tail."""
+
+    __slots__ = ("head", "tail")
+
+    def __init__(self, head: Term, tail: Term) -> None:
+        super().__init__(
+            head.nullable and tail.nullable,
+            min(head.least + tail.least, NEVER - 1),
+            head.firsts if head.least else head.firsts | tail.firsts,
+            head.plain and tail.plain,
+            head.looks_back or tail.looks_back,
+        )
+        self.head, self.tail = head, tail
+
+    def _derive(self, character: int, context: Context) -> Term:
+        options = []
+        rest: Term = self
+        condition = EMPTY_TEXT  # what the skipped heads ask of the input after this character
+        while condition is not NOTHING:
+            head, tail = (rest.head, rest.tail) if isinstance(rest, Pair) else (rest, EMPTY_TEXT)
+            for option in _options(head.derive(character, context)):
+                options.append(then(condition, then(option, tail)))
+            if head.least or tail is EMPTY_TEXT:
+                break
+            if not head.plain:
+                condition = then(condition, ahead(head.guard(context).derive(character, context)))
+            rest = tail
+            spend(40)
+        return either(options)
+
+    def _guard(self, context: Context) -> Term:
+        return both(part.guard(context) for part in _parts(self))
+
+
+class Repeat(Term):
+    __slots__ = ("body", "high", "low")
+
+    def __init__(self, body: Term, low: int, high: int) -> None:
+        least = min(body.least * low, NEVER - 1)
+        super().__init__(body.nullable or not low, least, body.firsts, body.plain, body.looks_back)
+        self.body, self.low, self.high = body, low, high
+
+    def _derive(self, character: int, context: Context) -> Term:
+        body, high = self.body, max(self.high - 1, UNBOUNDED)
+        first = _options(body.derive(character, context))
+        rest = repeat(body, max(self.low - 1, 0), high)
+        options = [then(option, rest) for option in first]
+        if self.low > 1 and not body.least:  # the rounds that are owed may be empty, if their assertions hold
+            condition = ahead(body.guard(context).derive(character, context))
+            rest = repeat(body, 0, max(high - 1, UNBOUNDED))
+            options += [then(condition, then(option, rest)) for option in first]
+        return either(options)
+
+    def _guard(self, context: Context) -> Term:
+        return self.body.guard(context) if self.low else EVERYTHING
+
+
+class Either(Term):
+    __slots__ = ("options",)
+
+    def __init__(self, options: frozenset[Term]) -> None:
+        super().__init__(
+            any(option.nullable for option in options),
+            min(option.least for option in options),
+            _NO_SETS.union(*(option.firsts for option in options)),
+            all(option.plain for option in options),
+            any(option.looks_back for option in options),
+        )
+        self.options = options
+
+    def _derive(self, character: int, context: Context) -> Term:
+        spend(20 * len(self.options))
+        return either([option.derive(character, context) for option in self.options])
+
+    def _guard(self, context: Context) -> Term:
+        return either(option.guard(context) for option in self.options)
+
+    def _ends(self, context: Context) -> bool:
+        return any(option.ends(context) for option in self.options)
+
+
+class Both(Term):
+    __slots__ = ("parts",)
+
+    def __init__(self, parts: frozenset[Term]) -> None:
+        super().__init__(
+            all(part.nullable for part in parts),
+            max(part.least for part in parts),
+            _NO_SETS.union(*(part.firsts for part in parts)),
+            False,
+            any(part.looks_back for part in parts),
+        )
+        self.parts = parts
+
+    def _derive(self, character: int, context: Context) -> Term:
+        spend(20 * len(self.parts))
+        return both(part.derive(character, context) for part in self.parts)
+
+    def _ends(self, context: Context) -> bool:
+        return all(part.ends(context) for part in self.parts)
+
+
+class Except(Term):
+    __slots__ = ("body",)
+
+    def __init__(self, body: Term) -> None:
+        super().__init__(not body.nullable, 0, body.firsts, False, body.looks_back)
+        self.body = body
+
+    def _derive(self, character: int, context: Context) -> Term:
+        return complement(self.body.derive(character, context))
+
+    def _ends(self, context: Context) -> bool:
+        return not self.body.ends(context)
+
+
+class Ahead(Term):
+    __slots__ = ("remainder",)
+
+    def __init__(self, remainder: Term) -> None:
+        super().__init__(remainder.nullable, 0, remainder.firsts, False, remainder.looks_back)
+        self.remainder = remainder
+
+    def _guard(self, context: Context) -> Term:
+        return self.remainder
+
+
+class Behind(Term):
+    __slots__ = ("holds", "tracker")
+
+    def __init__(self, tracker: int, holds: bool) -> None:
+        super().__init__(False, 0, _NO_SETS, False, True)
+        self.tracker, self.holds = tracker, holds
+
+    def _guard(self, context: Context) -> Term:
+        return context[self.tracker] if self.holds else complement(context[self.tracker])
+
+
+class Tracked(Term):
+    """A whole expression with its trackers, each of which refers only to those before it."""
+
+    __slots__ = ("body", "context", "trackers")
+
+    def __init__(self, body: Term, trackers: tuple[Term, ...]) -> None:
+        context: Context = ()
+        for tracker in trackers:
+            context += (tracker.guard(context),)
+        firsts = body.firsts.union(*(tracker.firsts for tracker in trackers))
+        super().__init__(body.ends(context), body.least, firsts, False, False)
+        self.body, self.trackers, self.context = body, trackers, context
+
+    def _derive(self, character: int, context: Context) -> Term:
+        trackers = tuple(tracker.derive(character, self.context) for tracker in self.trackers)
+        return tracked(self.body.derive(character, self.context), trackers)
+
+
+NOTHING = Term(False, NEVER, _NO_SETS, True, False)
+EMPTY_TEXT = Term(True, 0, _NO_SETS, True, False)
+ANY_CHARACTER = Chars(ANY)
+EVERYTHING: Term = Repeat(ANY_CHARACTER, 0, UNBOUNDED)
+
+_TERMS: dict[tuple[Any, ...], Term] = {}
+
+
+def _intern(size: int, *key: Any) -> Term:
+    found = _TERMS.get(key)
+    if found is None:
+        found = key[0](*key[1:])
+        SHARED.keep(_TERMS, key, found, 500 + 60 * size + 10 * len(found.firsts))
+    return found
+
+
+def _options(term: Term) -> Iterable[Term]:
+    if isinstance(term, Either):
+        return term.options
+    return () if term is NOTHING else (term,)
+
+
+def _parts(term: Term) -> list[Term]:
+    parts = []
+    while isinstance(term, Pair):
+        parts.append(term.head)
+        term = term.tail
+    return [*parts, term]
+
+
+def chars(members: CharSet) -> Term:
+    if members.cuts and members.cuts[-1] > 0xD800:
+        members &= ANY
+    if members == ANY:
+        return ANY_CHARACTER
+    return _intern(len(members.cuts), Chars, members) if members else NOTHING
+
+
+def literal(text: str) -> Term:
+    return sequence([chars(CharSet((ord(character), ord(character) + 1))) for character in text])
+
+
+def then(head: Term, tail: Term) -> Term:
+    if head is EMPTY_TEXT or tail is NOTHING:
+        return tail
+    if tail is EMPTY_TEXT or head is NOTHING:
+        return head
+    if isinstance(head, Pair):
+        parts = _parts(head)
+        spend(20 * len(parts))
+        return sequence([*parts, tail])
+    if tail is EVERYTHING and head.plain and head.nullable:
+        return tail
+    if isinstance(head, Ahead):  # neighbouring lookaheads become one, or they would pile up without end
+        first, rest = (tail.head, tail.tail) if isinstance(tail, Pair) else (tail, EMPTY_TEXT)
+        if isinstance(first, Ahead):
+            return then(ahead(both([head.remainder, first.remainder])), rest)
+    return _intern(0, Pair, head, tail)
+
+
+def sequence(parts: list[Term]) -> Term:
+    result = EMPTY_TEXT
+    for part in reversed(parts):
+        result = then(part, result)
+    return result
+
+
+def repeat(body: Term, low: int, high: int = UNBOUNDED) -> Term:
+    if high == 0 or body is EMPTY_TEXT:
+        return EMPTY_TEXT
+    if body is NOTHING:
+        return NOTHING if low else EMPTY_TEXT
+    if low == high == 1:
+        return body
+    if body.plain and body.nullable:
+        low = 0
+    if isinstance(body, Repeat) and body.low <= 1 and body.high == UNBOUNDED:
+        if low or not body.low or high == UNBOUNDED:
+            return repeat(body.body, body.low * low)
+    if body is ANY_CHARACTER and (low, high) == (0, UNBOUNDED):
+        return EVERYTHING
+    return _intern(0, Repeat, body, low, high)
+
+
+def either(options: Iterable[Term]) -> Term:
+    flat: set[Term] = set()
+    for option in options:
+        flat.update(_options(option))
+    if len(flat) <= 1:
+        return flat.pop() if flat else NOTHING
+    if EVERYTHING in flat:
+        return EVERYTHING
+    return _intern(len(flat), Either, frozenset(flat))
+
+
+def both(parts: Iterable[Term]) -> Term:
+    flat: set[Term] = set()
+    for part in parts:
+        if part is NOTHING:
+            return NOTHING
+        flat.update(part.parts if isinstance(part, Both) else (part,))
+    flat.discard(EVERYTHING)
+    if len(flat) <= 1:
+        return flat.pop() if flat else EVERYTHING
+    if any(isinstance(part, Except) and part.body in flat for part in flat):
+        return NOTHING
+    return _intern(len(flat), Both, frozenset(flat))
+
+
+def complement(body: Term) -> Term:
+    if body is NOTHING or body is EVERYTHING:
+        return EVERYTHING if body is NOTHING else NOTHING
+    return body.body if isinstance(body, Except) else _intern(0, Except, body)
+
+
+def ahead(remainder: Term) -> Term:
+    """Matches no text, where all the remaining input is in `remainder`."""
+    if remainder is NOTHING or remainder is EVERYTHING:
+        return NOTHING if remainder is NOTHING else EMPTY_TEXT
+    return _intern(0, Ahead, remainder)
+
+
+def behind(tracker: int, holds: bool) -> Term:
+    """Matches no text, where the input so far is (or is not) in that tracker's language."""
+    return _intern(0, Behind, tracker, holds)
+
+
+def tracked(body: Term, trackers: tuple[Term, ...]) -> Term:
+    return _intern(len(trackers), Tracked, body, trackers) if body.looks_back else body

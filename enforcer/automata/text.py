@@ -1,0 +1,161 @@
+"""The lexeme for a term: raw UTF-8 for a regex or a number, or the body and closing quote of a JSON string."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from enforcer.automata import decoding
+from enforcer.automata.decoding import BACKSLASH, CLOSED, PARTIAL, SHORT_ESCAPES, decode
+from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Group, Split, Tag, size_of, token_set
+from enforcer.automata.scan import scan, term_at
+from enforcer.automata.search import distance, edges, shortest, words
+from enforcer.automata.terms import EMPTY_TEXT, EVERYTHING, NEVER, UNBOUNDED, Term
+from enforcer.caches import SHARED
+from enforcer.vocabulary.trie import ANY_BYTE, Trie
+
+QUOTED = b"quoted"  # in place of `follow`: the text is inside a JSON string
+LAST = b""  # in place of `follow`: nothing comes after the text
+_WIDEST_CHARACTER = 12  # an escaped surrogate pair
+_not_ordinary = re.compile(rb"[^ !#-\[\]-~]").search
+
+
+class Text(NamedTuple):
+    """Lengths are counted beside the term, not unrolled into it, so a bound costs nothing."""
+
+    term: Term
+    follow: bytes = QUOTED  # for raw text: flags for the bytes that may come after it
+    least: int = 0  # characters still owed; only for EVERYTHING, since any other term may need more than this
+    most: int = UNBOUNDED  # characters still allowed
+    pending: int = 0  # a partial character
+
+    def consume(self, data: bytes, start: int, exits: list[tuple[int, Tag]]) -> "Text | None":
+        term, follow, least, most, pending = self
+        quoted = follow is QUOTED
+        if term is EVERYTHING and quoted and not pending and not _not_ordinary(data, start):
+            if most == UNBOUNDED and not least:
+                return self
+            count = len(data) - start
+        else:
+            count = 0
+            for offset in range(start, len(data)):
+                pending, character = decode(pending, data[offset], quoted)
+                if character >= 0:
+                    term = term.memo.get(character) or term.derive(character)
+                    count += 1
+                    if not quoted and term.nullable:
+                        exits.append((offset + 1, None))
+                elif character != PARTIAL:
+                    if character == CLOSED and term.nullable and least <= count and not 0 <= most < count:
+                        exits.append((offset + 1, None))
+                    return None
+        rest = _partial_distance(term, pending) if pending else term.least if term.plain else distance(term)
+        if rest >= NEVER or 0 <= most < count + rest or (term is EMPTY_TEXT and not quoted):
+            return None
+        most = most if most == UNBOUNDED else most - count
+        return tuple.__new__(Text, (term, follow, least - count if least > count else 0, most, pending))
+
+    def split(self, trie: Trie) -> Split:
+        found: tuple[Split, int] | None = trie.memo.get(self)
+        return (found or self.scanned(trie, ()))[0]
+
+    def scanned(self, trie: Trie, pruned: tuple[int, ...]) -> tuple[Split, int]:
+        """The split without the subtrees at `pruned`, and the most characters that one of its tokens commits to."""
+        term, follow, least, most, pending = self
+        least = min(least, trie.longest + 1)
+        if most != UNBOUNDED:
+            loose = Text(term, follow, least, UNBOUNDED, pending).scanned(trie, pruned)
+            if most >= loose[1]:
+                return loose
+        key = (term, follow, least, most, pending, *pruned)
+        found: tuple[Split, int] | None = trie.memo.get(key)
+        if found is None:
+            result = scan(trie, term, pending, least, most, follow is QUOTED, pruned, False)
+            row, ids = token_set(trie, result.entries)
+            rest = trie.rest(result.exits, ANY_BYTE if follow is QUOTED else follow) if follow else None
+            found = ((row, ids, () if rest is None else ((None, rest),), b""), result.ceiling)
+            SHARED.keep(trie.memo, key, found, size_of(row, ids))
+        return found
+
+    def completions(self) -> Iterator[str]:
+        """The characters that complete it, shortest first, the partial one included."""
+        return words(self.term, self.least, self.most, decoding.candidates(self.pending) if self.pending else None)
+
+    def ending(self, completion: str) -> Endings:
+        quoted = self.follow is QUOTED
+        return ((decoding.encode(self.pending, completion, quoted) + b'"' * quoted, None),)
+
+    def endings(self) -> Endings:
+        term, _, least, _, pending = self
+        if max(least, distance(term)) > LONGEST_ENDING:
+            return ()
+        if not pending:
+            return self.ending(shortest(term, least))
+        nearest = _partial_distance(term, pending) - 1
+        classes, targets = edges(term)
+        pairs = zip(classes.members, targets, strict=True)
+        options = [members & decoding.candidates(pending) for members, end in pairs if distance(end) == nearest]
+        if pending == BACKSLASH:
+            options = [members & SHORT_ESCAPES for members in options] + options
+        character = next(iter(next(filter(None, options))))
+        return self.ending(chr(character) + shortest(term.derive(character), max(least - 1, 0)))
+
+    def groups(self, trie: Trie, pruned: tuple[int, ...] = ()) -> list[Group]:
+        term, follow, least, most, pending = self
+        if most != UNBOUNDED and most >= self._replace(most=UNBOUNDED).scanned(trie, pruned)[1]:
+            most = UNBOUNDED
+        owed = max(least - trie.longest - 1, 0)  # whatever the token, this much is left to write
+        if owed > LONGEST_ENDING:
+            return []
+        key = ("groups", term, follow, least - owed, most, pending, *pruned)
+        found: list[Group] | None = trie.memo.get(key)
+        if found is None:
+            found = Text(term, follow, least - owed, most, pending)._grouped(trie, pruned)
+            SHARED.keep(trie.memo, key, found, sum(size_of(row, ids) for _, row, ids in found) + 300)
+        if owed:
+            found = [(((ends[0][0][:-1] + b"a" * owed + b'"', None),), row, ids) for ends, row, ids in found]
+        return found
+
+    def _grouped(self, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
+        term, follow, least, most, pending = self
+        result = scan(trie, term, pending, least, most, follow is QUOTED, pruned, True)
+        states, partials, counts = result.ends.astype(np.int64).T
+        span = min(least, trie.longest) + 1
+        keys, inverse = np.unique((states << 25 | partials) * span + np.minimum(counts, least), return_inverse=True)
+        numbers: dict[Endings, int] = {}
+        group_of_key = []
+        for key in keys.tolist():
+            end, count = divmod(key, span)
+            state, partial = end >> 25, end & (1 << 25) - 1
+            endings: Endings = ((b"", None),)
+            if state:
+                endings = Text(term_at(state), follow, least - count, UNBOUNDED, partial)._shared_endings()
+            group_of_key.append(numbers.setdefault(endings, len(numbers)))
+        group_of_entry = np.array(group_of_key, np.int32)[inverse]
+        order = np.argsort(group_of_entry, kind="stable")
+        parts = np.split(result.entries[order], np.cumsum(np.bincount(group_of_entry))[:-1])
+        return [(endings, *token_set(trie, part)) for endings, part in zip(numbers, parts, strict=False)]
+
+    def _shared_endings(self) -> Endings:
+        key = (self.follow is QUOTED, self.least, self.pending)
+        found: Endings | None = self.term.memo.get(key)
+        if found is None:
+            found = self.endings()
+            SHARED.keep(self.term.memo, key, found, 400 + sum(len(ending) for ending, _ in found))
+        return found
+
+    def reach(self, trie: Trie) -> int:
+        if self.term is EVERYTHING:
+            return self.least + _WIDEST_CHARACTER
+        return _WIDEST_CHARACTER * self.scanned(trie, ())[1] + 1
+
+
+def _partial_distance(term: Term, pending: int) -> int:
+    """The fewest characters that complete `term`, the partial one included."""
+    if term is EVERYTHING:
+        return 1
+    classes, targets = edges(term)
+    allowed = decoding.candidates(pending)
+    pairs = zip(classes.members, map(distance, targets), strict=True)
+    return 1 + min((length for members, length in pairs if length < NEVER and members & allowed), default=NEVER)

@@ -1,0 +1,1 @@
+"""Runs automata over tokens: states, masks and the token budget."""

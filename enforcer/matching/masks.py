@@ -1,0 +1,92 @@
+"""A state's mask, as a fold over its lexemes' splits.
+
+    mask(threads, trie) = the tokens inside each lexeme, and mask(what follows it, what is left of the others)
+
+The splits depend only on the vocabulary and the lexeme, so nearly all are shared between constraints. A
+mask is kept as one shared row and a short list of further ids.
+"""
+
+import numpy as np
+
+from enforcer.automata.lexeme import ROW_THRESHOLD, Row, Tag, set_bits, unpack
+from enforcer.automata.rules import Frame
+from enforcer.matching.machine import Machine, State
+from enforcer.native import FROZEN_INTS, INTS, Ints, kernel
+from enforcer.vocabulary.trie import Trie
+
+# A row, further ids, and the ids that only the text so far can decide.
+Mask = tuple[Ints, Ints, tuple[int, ...]]
+_Fold = tuple[Row, bytes, bytes]
+
+NO_ROW = np.zeros(0, np.int32)
+
+
+class Masks:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.known: dict[State, Mask] = {}
+        self._opening: dict[State, Mask] = {}
+        self._tails: dict[tuple[Frame, Tag, Trie], _Fold] = {}
+
+    def of(self, state: State, trie: Trie) -> Mask:
+        """`trie` is the vocabulary's, or its variant for the first token."""
+        table = self.known if trie is self.machine.index.trie else self._opening
+        found = table.get(state)
+        if found is None:
+            row, ids, doubtful = self._fold(state, trie)
+            if table is self._opening:  # a lone dummy prefix writes nothing
+                ids += trie.ids[trie.entries(0)].tobytes()
+            if len(ids) > 8 * ROW_THRESHOLD:
+                row, ids = self._union(row, ids, trie), b""
+            found = (
+                NO_ROW if row is None else row,
+                unpack(ids),
+                tuple(set(unpack(doubtful).tolist())) if doubtful else (),
+            )
+            self.machine.pool.keep(table, state, found, 400 + 200 * len(state) + len(ids) + 10 * len(doubtful))
+        return found
+
+    def _union(self, row: Row, ids: bytes, trie: Trie) -> Ints:
+        union = np.zeros(trie.words, np.int32) if row is None else row.copy()
+        set_bits(union, unpack(ids))
+        self.machine.pool.used += union.nbytes
+        return union
+
+    def _fold(self, state: State, trie: Trie) -> _Fold:
+        row: Row = None
+        ids = doubtful = b""
+        for lexeme, frame in state:
+            more_row, more_ids, exits, more_doubtful = lexeme.split(trie)
+            ids += more_ids
+            doubtful += more_doubtful
+            if more_row is not None:
+                row = more_row if row is None else self._either(row, more_row)
+            for tag, rest in exits:
+                key = (frame, tag, rest)
+                tail = self._tails.get(key)
+                if tail is None:
+                    tail = self._fold(self.machine.resume(frame, tag), rest)
+                    self.machine.pool.keep(self._tails, key, tail, 300 + len(tail[1]) + len(tail[2]))
+                ids += tail[1]
+                doubtful += tail[2]
+                if tail[0] is not None:
+                    row = tail[0] if row is None else self._either(row, tail[0])
+            if len(ids) > 32 * ROW_THRESHOLD:  # many threads can bring the same ids again and again
+                row, ids = self._union(row, ids, trie), b""
+        return row, ids, doubtful
+
+    def _either(self, first: Ints, second: Ints) -> Ints:
+        if first is second:
+            return first
+        self.machine.pool.used += first.nbytes
+        return first | second
+
+
+@kernel(INTS, INTS, FROZEN_INTS)
+def write(out: Ints, row: Ints, ids: Ints) -> None:
+    """The caller has checked that `out` is wide enough."""
+    for word in range(len(row)):
+        out[word] = row[word]
+    out[len(row) :] = 0
+    for token in ids:
+        out[token >> 5] |= 1 << (token & 31)
