@@ -1,0 +1,84 @@
+"""Joins a constraint to a vocabulary, and remembers the recent results."""
+
+import weakref
+from collections import OrderedDict
+from typing import Any
+
+from enforcer.automata.charsets import ANY, CharSet
+from enforcer.caches import OPERATION, SHARED, Pool
+from enforcer.constraints import Constraint, as_constraint
+from enforcer.matching.machine import Machine
+from enforcer.matching.masks import Masks
+from enforcer.matching.matcher import Matcher
+from enforcer.schema.explain import Explanation
+from enforcer.schema.spelling import Alphabet
+from enforcer.vocabulary.vocabulary import Vocabulary
+
+CONSTRAINT_BYTES = 48 << 20  # the states and masks of one compiled constraint
+RECENT_BYTES = 96 << 20  # the compiled constraints that `compile` keeps, together
+MOST_RECENT = 128
+
+
+class CompiledConstraint:
+    """A constraint for one vocabulary. Threads may share it; each output needs its own matcher."""
+
+    def __init__(self, constraint: Constraint, vocabulary: Vocabulary) -> None:
+        self.constraint, self.vocabulary = constraint, vocabulary
+        self._pool = Pool(CONSTRAINT_BYTES)
+        with OPERATION:
+            self._rule = constraint._rule(_alphabet(vocabulary), self._pool)
+            self._machine = Machine(self._rule, vocabulary._index, self._pool)
+        self._masks = Masks(self._machine)
+
+    def matcher(self, *, max_tokens: int | None = None) -> Matcher:
+        """A matcher at the start of an output."""
+        return Matcher(self._machine, self._masks)
+
+    def explain(self) -> list[Explanation]:
+        """Each keyword of a JSON Schema, as enforced, narrowed (and how) or an annotation."""
+        with OPERATION:
+            return self.constraint._explain(self._rule)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return compile, (self.constraint, self.vocabulary)
+
+
+_ALPHABETS: weakref.WeakKeyDictionary[Vocabulary, Alphabet] = weakref.WeakKeyDictionary()
+_RECENT: OrderedDict[tuple[Constraint, Vocabulary], CompiledConstraint] = OrderedDict()
+
+
+def _alphabet(vocabulary: Vocabulary) -> Alphabet:
+    if vocabulary not in _ALPHABETS:
+        index = vocabulary._index
+        _ALPHABETS[vocabulary] = Alphabet(CharSet.of_ranges(index.spellable) & ANY, index.has_backslash)
+    return _ALPHABETS[vocabulary]
+
+
+def compile(constraint: Any, vocabulary: Vocabulary) -> CompiledConstraint:
+    """Check a constraint and prepare it for a vocabulary. Recent results are cached, and threads may call it.
+
+    Args:
+        constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it.
+
+    Raises:
+        ConstraintError: It is malformed, unsatisfiable or past a limit, or the vocabulary cannot spell it.
+
+    >>> import enforcer
+    >>> vocabulary = enforcer.Vocabulary([b"y", b"es", b"e", b"s", None], eos_token_ids=[4])
+    >>> matcher = compile(enforcer.Choice(["yes"]), vocabulary).matcher()
+    >>> matcher.advance(1), matcher.advance(0), matcher.advance(1), matcher.can_end
+    (False, True, True, True)
+    """
+    if not isinstance(vocabulary, Vocabulary):
+        raise TypeError(f"expected a Vocabulary, not {type(vocabulary).__name__}: use Vocabulary.from_tokenizer")
+    key = (as_constraint(constraint), vocabulary)
+    with OPERATION:
+        found = _RECENT.pop(key, None) or CompiledConstraint(*key)
+        # In the shared pool, because their masks hold on to its rows.
+        SHARED.keep(_RECENT, key, found, 0)
+        size = sum([recent._pool.used + recent._pool.fixed for recent in _RECENT.values()])
+        while len(_RECENT) > 1 and (size > RECENT_BYTES or len(_RECENT) > MOST_RECENT):
+            pool = _RECENT.popitem(last=False)[1]._pool
+            size -= pool.used + pool.fixed
+            pool.empty()  # breaks the cycles through its tables, so that it is freed at once if nobody holds it
+        return found

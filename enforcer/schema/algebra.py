@@ -1,0 +1,311 @@
+"""Reduces a conjunction of schemas to a union of shapes, one level of nesting at a time.
+
+Every keyword narrows the same shape, so none can be overlooked beside another. `allOf` and `$ref` apply in
+turn and `anyOf` branches. A negation is pushed down to the keywords as written, and never complements a
+shape: a shape may have been narrowed, and its complement would then be too wide.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from enforcer.automata.wordsets import word_set
+from enforcer.caches import Pool, spend
+from enforcer.regex.translate import Reading
+from enforcer.schema.array_shapes import ArrayShape
+from enforcer.schema.object_shapes import Members, ObjectShape
+from enforcer.schema.scalar_shapes import BooleanShape, NullShape, NumberShape, ScalarShape, StringShape
+from enforcer.schema.shapes import Shape
+from enforcer.schema.subschema import ANYTHING, NO_VALUE, Subschema, kinds_of
+from enforcer.schema.values import ALL_KINDS, ARRAY, CONTAINERS, KINDS, OBJECT, STRING
+
+# Combining branches keeps this many shapes, or as many as one keyword lists if that is more.
+MOST_SHAPES = 128
+_DISJOINT_DEPTH = 3
+
+_BLANK: dict[int, type[Shape]] = {
+    blank.kind: blank for blank in (NullShape, BooleanShape, NumberShape, StringShape, ArrayShape, ObjectShape)
+}
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
+_LOGIC = frozenset(
+    {*_REFERENCES, *_DEPENDENCIES, "allOf", "anyOf", "oneOf", "not", "if", "enum", "const", "none of", "not taken"}
+)
+_UNEVALUATED = {OBJECT: "unevaluatedProperties", ARRAY: "unevaluatedItems"}
+
+Conjunction = tuple[Subschema, ...]
+
+
+def conjunction(schemas: Iterable[Subschema]) -> Conjunction:
+    """Without repeats, empty schemas or bare references, so that equal conjunctions look alike."""
+    found = {}
+    for schema in schemas:
+        while len(schema.keywords) == 1 and "$ref" in schema.keywords:
+            schema = schema.keywords["$ref"]
+        if schema.keywords:
+            found[schema] = None
+    return tuple(found)
+
+
+def possible_kinds(schemas: Iterable[Subschema]) -> int:
+    kinds = ALL_KINDS
+    for schema in schemas:
+        kinds &= kinds_of(schema)
+    return kinds
+
+
+class Algebra:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._scalars: dict[tuple[Conjunction, int], list[Any]] = {}
+        self._cuts = 0
+        self._partial: set[Conjunction] = set()  # scalars that lost shapes
+        self._annotating = 0  # how many enclosing schemas have an `unevaluated` keyword
+        self.cut: set[tuple[Subschema, str]] = set()  # the keywords at which shapes were dropped
+
+    def shapes(self, schemas: Conjunction, kind: int) -> list[Any]:
+        """The values of one kind that meet all the schemas."""
+        if kind & CONTAINERS:
+            return self._reduce(schemas, kind)
+        found = self._scalars.get((schemas, kind))
+        if found is None:
+            cuts = self._cuts
+            found = self._reduce(schemas, kind)
+            if self._cuts > cuts:
+                self._partial.add(schemas)
+            self._pool.keep(self._scalars, (schemas, kind), found, 300 + 400 * len(found))
+        return found
+
+    def _reduce(self, schemas: Conjunction, kind: int) -> list[Shape]:
+        shapes = [_BLANK[kind]()]
+        for schema in schemas:
+            shapes = self._meet(shapes, schema)
+        if any(shape.unless for shape in shapes):
+            shapes = self._settle(shapes)
+        return [shape for shape in shapes if shape.is_plausible()]
+
+    def _meet(self, shapes: list[Shape], schema: Subschema) -> list[Shape]:
+        """Takes over `shapes`, which are all of one kind."""
+        if not shapes or not kinds_of(schema) & shapes[0].kind:
+            return []
+        closing = schema.keywords.get(_UNEVALUATED.get(shapes[0].kind, ""))
+        if closing is None:
+            return self._meet_keywords(shapes, schema)
+        found: list[Any] = []
+        self._annotating += 1
+        try:
+            for shape in shapes:  # the keyword sees only what its own schema evaluated
+                for result in self._meet_keywords([shape.but(evaluated=())], schema):
+                    result.close(closing)
+                    found.append(result)
+        finally:
+            self._annotating -= 1
+        return found
+
+    def _meet_keywords(self, shapes: list[Any], schema: Subschema) -> list[Any]:
+        spend(200 * len(shapes))
+        for name, value in schema.keywords.items():
+            if name not in _LOGIC:
+                for shape in shapes:
+                    shape.restrict(name, value, schema)
+            elif name in _REFERENCES or name == "allOf":
+                for part in value if name == "allOf" else [value]:
+                    shapes = self._meet(shapes, part)
+            elif name == "not":
+                for shape in shapes:
+                    shape.unless += (value,)
+            elif name in _DEPENDENCIES:
+                for key, needed in value.items() if shapes and shapes[0].kind == OBJECT else ():
+                    shapes = self._branch([self._depending(shape, key, needed) for shape in shapes], 0, schema, name)
+            else:
+                width = sum(map(len, value.values())) if name == "enum" else len(value) if name.endswith("Of") else 0
+                shapes = self._branch(
+                    [self._cases(shape, name, value, schema) for shape in shapes], width, schema, name
+                )
+        return shapes
+
+    def _branch(self, cases: list[Iterable[Shape]], width: int, schema: Subschema, name: str) -> list[Shape]:
+        """The plausible cases, taking turns among the shapes that they came from, up to the limit."""
+        turns = (
+            itertools.chain.from_iterable(itertools.zip_longest(*cases)) if len(cases) > 1 else itertools.chain(*cases)
+        )
+        limit = max(MOST_SHAPES, len(cases), 2 * width)
+        found = list(itertools.islice(filter(self._is_plausible, filter(None, turns)), limit + 1))
+        if len(found) > limit:
+            self.cut.add((schema, name))
+            self._cuts += 1
+        return found[:limit]
+
+    def _cases(self, shape: Shape, name: str, value: Any, schema: Subschema) -> Iterator[Shape]:
+        kind = shape.kind
+        if name in ("enum", "const"):
+            yield from shape.among(value.get(kind, frozenset()))
+        elif name in ("none of", "not taken"):
+            listed = value if name == "none of" else value.others
+            payloads = frozenset([payload for listed_kind, payload in listed if listed_kind == kind])
+            yield from self._without(shape, value.strings if name == "not taken" and kind == STRING else payloads)
+        elif name == "if":
+            then, otherwise = schema.keywords.get("then", ANYTHING), schema.keywords.get("else", ANYTHING)
+            if not self._annotating and not then.keywords and not otherwise.keywords:
+                yield shape
+                return
+            holding = self._meet([shape.copy()], value)
+            if isinstance(shape, ObjectShape):  # a condition declares no keys
+                holding = [found.but(declared=shape.declared) for found in holding]
+            yield from self._meet(holding, then)
+            if not then.keywords and not self._annotating:  # a value that meets `else` is valid either way
+                yield from self._meet([shape.copy()], otherwise)
+            else:
+                yield from self._meet(self._settle([shape.but(unless=(*shape.unless, value))]), otherwise)
+        else:
+            options = [option for option in value if kinds_of(option) & kind]
+            for index, option in enumerate(options):
+                rivals = options[:index] + options[index + 1 :] if name == "oneOf" else ()
+                spend(10 * len(rivals))
+                yield from self._meet([shape.but(unless=(*shape.unless, *rivals))], option)
+            if name == "anyOf" and self._annotating:  # every option that holds counts as having evaluated
+                for size in range(2, len(options) + 1):
+                    for chosen in itertools.combinations(options, size):
+                        yield from self._meet([shape.copy()], Subschema({"allOf": chosen}))
+
+    def _depending(self, shape: ObjectShape, key: str, needed: Subschema) -> list[Shape]:
+        if not self._annotating and needed.keywords.keys() <= {"required"}:
+            if set(shape.required).issuperset(needed.keywords.get("required", ())):
+                return [shape]
+        return [shape.lacking(key), *self._meet([shape.having(key)], needed)]
+
+    def _without(self, shape: Shape, payloads: Any) -> Iterator[Shape]:
+        if not payloads:
+            return iter([shape.copy()])
+        if isinstance(shape, ObjectShape):
+            return shape.without(payloads, self.plentiful_keys(shape)[:1])
+        if shape.kind == STRING and isinstance(payloads, frozenset):
+            payloads = word_set(payloads)
+        return shape.without(payloads)
+
+    def plentiful_keys(self, shape: ObjectShape) -> list[str]:
+        """The keys that can take more values than any output could use up."""
+        return [key for key in shape.names() if self._is_plentiful(conjunction(shape.schemas_for(key)))]
+
+    def _is_plentiful(self, schemas: Conjunction) -> bool:
+        kinds = possible_kinds(schemas) & ~CONTAINERS
+        return any(shape.is_plentiful() for kind in KINDS if kinds & kind for shape in self.shapes(schemas, kind))
+
+    def _is_plausible(self, shape: Shape) -> bool:
+        if isinstance(shape, ObjectShape):
+            spend(20 * len(shape.required) * len(shape.layers))
+            for key in shape.required:
+                schemas = shape.schemas_for(key)
+                if (len(schemas) > 1 or NO_VALUE in schemas) and self._is_empty(conjunction(schemas)):
+                    return False
+        return shape.is_plausible()
+
+    def _is_empty(self, schemas: Conjunction) -> bool:
+        """True only if it is. Containers are not looked into, so this cannot recurse."""
+        kinds = possible_kinds(schemas)
+        return not kinds & CONTAINERS and not any(self.shapes(schemas, kind) for kind in KINDS if kinds & kind)
+
+    def _settle(self, shapes: list[Shape]) -> list[Shape]:
+        """Work in the schemas that each shape must fail, one of them for all shapes at a time."""
+        settled: list[Shape] = []
+        while shapes:
+            cases: list[Iterable[Shape]] = []
+            blamed = ANYTHING
+            for shape in shapes:
+                pending = list(shape.unless)
+                spend(100 * len(pending))
+                while pending and self._is_disjoint(shape, pending[-1], _DISJOINT_DEPTH):
+                    pending.pop()
+                shape = shape.but(unless=tuple(pending[:-1]))
+                if pending:
+                    blamed = pending[-1]
+                    cases.append(self._violations(shape, blamed))
+                else:
+                    settled.append(shape)
+            place = blamed.parent or blamed
+            shapes = self._branch(cases, 0, place, blamed.path[0] if blamed.parent else "") if cases else []
+        return settled
+
+    def _violations(self, shape: Shape, schema: Subschema) -> Iterator[Shape]:
+        """Shapes that fail `schema`. What a failed schema evaluated or declared does not count."""
+        for found in self._failures(shape, schema):
+            spend(500)
+            if isinstance(shape, ObjectShape):
+                found = found.but(declared=shape.declared)
+            yield found.but(evaluated=shape.evaluated) if isinstance(shape, ObjectShape | ArrayShape) else found
+
+    def _failures(self, shape: Shape, schema: Subschema) -> Iterator[Shape]:
+        def failing(start: Shape, *schemas: Subschema) -> Shape:
+            return start.but(unless=(*start.unless, *schemas))
+
+        for name, value in schema.keywords.items():
+            if name in schema.foreign:
+                continue
+            if name not in _LOGIC:
+                yield from shape.violations(name, value, schema)
+            elif name in _REFERENCES or name == "allOf":
+                yield from (failing(shape, part) for part in (value if name == "allOf" else [value]))
+            elif name in ("enum", "const"):
+                yield from self._without(shape, value.get(shape.kind))
+            elif name == "not":
+                yield from self._meet([shape.copy()], value)
+            elif name in ("anyOf", "oneOf"):
+                yield failing(shape, *value)
+                for first, second in itertools.combinations(value, 2) if name == "oneOf" else ():
+                    spend(100)
+                    yield from self._meet(self._meet([shape.copy()], first), second)
+            elif name == "if":
+                if "then" in schema.keywords:
+                    yield from self._meet([failing(shape, schema.keywords["then"])], value)
+                if "else" in schema.keywords:
+                    yield failing(shape, schema.keywords["else"], value)
+            elif name in _DEPENDENCIES and isinstance(shape, ObjectShape):
+                yield from (failing(shape.having(key), needed) for key, needed in value.items())
+
+    def _is_disjoint(self, shape: Shape, schema: Subschema, depth: int) -> bool:
+        """True only if no value of the shape meets the schema. It saves splitting the shape, and is the usual case."""
+        if not kinds_of(schema) & shape.kind:
+            return True
+        spend(100)
+        get = schema.keywords.get
+        if isinstance(shape, ScalarShape):
+            for name in ("const", "enum"):
+                if get(name) and name not in schema.foreign:
+                    listed = get(name, {})[shape.kind]
+                    if not any(map(shape.accepts, listed if shape.only is None else listed & shape.only)):
+                        return True
+        elif isinstance(shape, ObjectShape) and depth and self._members_differ(shape, schema, depth):
+            return True
+        parts = [*get("allOf", ()), *filter(None, [get("$ref")])]
+        return any(self._is_disjoint(shape, part, depth) for part in parts) or any(
+            all(self._is_disjoint(shape, option, depth) for option in schema.keywords[name])
+            for name in ("anyOf", "oneOf")
+            if name in schema.keywords
+        )
+
+    def _members_differ(self, shape: ObjectShape, schema: Subschema, depth: int) -> bool:
+        """Whether some key that one side requires can have no value that suits both."""
+        members = Members.of(schema)
+        for key in dict.fromkeys((*shape.required, *schema.keywords.get("required", ()))):
+            ours, theirs = conjunction(shape.schemas_for(key)), conjunction(members.schemas_for(key, Reading.BOTH))
+            kinds = possible_kinds(ours + theirs)
+            if not kinds:
+                return True
+            if theirs and ours != theirs:
+                values = (value for kind in KINDS if kinds & kind for value in self._outline(ours, kind))
+                if all(any(self._is_disjoint(value, other, depth - 1) for other in theirs) for value in values):
+                    return True
+        return False
+
+    def _outline(self, schemas: Conjunction, kind: int) -> list[Shape]:
+        """Shapes that cover all the values which the schemas will be allowed."""
+        if not kind & CONTAINERS:
+            exact = self.shapes(schemas, kind)
+            if schemas not in self._partial:
+                return exact
+        shapes = [_BLANK[kind]()]
+        for schema in schemas:  # only keywords that do not branch, so that nothing is dropped or looked into
+            for name, value in schema.keywords.items():
+                if name not in _LOGIC:
+                    shapes[0].restrict(name, value, schema)
+        return shapes

@@ -1,0 +1,253 @@
+"""The rule that writes the arrays of one shape. An item is offered only if the array can be completed after it."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from enforcer.automata.lexeme import LONGEST_ENDING, Tag
+from enforcer.automata.rules import UNKNOWN_BYTE, Frame, Push, Rule, Thread
+from enforcer.automata.terms import UNBOUNDED
+from enforcer.caches import spend
+from enforcer.schema.array_shapes import ArrayShape
+from enforcer.schema.joints import BARE, CLOSE, Doubt, joint
+from enforcer.schema.shapes import Derived, negation
+from enforcer.schema.spelling import TOO_LONG, joined
+from enforcer.schema.subschema import Subschema
+from enforcer.schema.values import ALL_KINDS, Taken, Value, last_value, parse
+
+if TYPE_CHECKING:
+    from enforcer.schema.nodes import Node, Nodes
+
+_NONE_TAKEN = Taken()
+
+
+class Place(NamedTuple):
+    """Between items. Counts go only as far as they matter."""
+
+    size: int
+    matches: tuple[int, ...]  # for each `contains`
+    taken: Taken = _NONE_TAKEN  # if items are unique
+    is_unsure: bool = False  # in a mask: the last item is not known, and is missing from `taken`
+
+
+class ArrayRule(Rule):
+    def __init__(self, shape: ArrayShape, nodes: "Nodes") -> None:
+        self.shape, self.nodes = shape, nodes
+        self.start = Place(0, (0,) * len(shape.contains))
+        # From here on, every index has the same schemas.
+        self.uniform_from = max([0, *(len(first) for first, _ in shape.layers), *(c.start for c in shape.contains)])
+        self.is_simple = not shape.contains and not shape.unique
+        self.comma = b", " if nodes.style.whitespace == "spaced" else b","
+        self._items: dict[Place, list[tuple[Node, Place]]] = {}
+
+    def has_value(self) -> bool:
+        return (self.is_simple and not self.shape.least) or self.shortest() is not None
+
+    def shortest(self) -> bytes | None:
+        items = self._rest(self.start)
+        return None if items is None else joined((joined(items, self.comma), b"]"))
+
+    def _owes_matches(self, place: Place) -> bool:
+        return any(count < rule.least for count, rule in zip(place.matches, self.shape.contains, strict=True))
+
+    def _can_close(self, place: Place) -> bool:
+        return place.size >= self.shape.least and not self._owes_matches(place)
+
+    def _choices(self, place: Place) -> Iterator[tuple[list[Subschema], Place]]:
+        """The schemas for the next item and the place after it, for each set of `contains` that it may match."""
+        shape = self.shape
+        if 0 <= shape.most <= place.size:
+            return
+        size = place.size + (shape.most != UNBOUNDED or place.size < max(shape.least, self.uniform_from, 1))
+        answers: list[list[tuple[list[Subschema], int]]] = []
+        for count, (schema, least, most, start) in zip(place.matches, shape.contains, strict=True):
+            if place.size < start or (most == UNBOUNDED and count >= least):
+                answers.append([([], count)])
+                continue
+            # An item that matches must be counted if there is a maximum, or if it cannot come again.
+            miss = [negation(schema)] if most != UNBOUNDED or shape.unique else []
+            answers.append([([schema], count + 1)] * (count != most) + [(miss, count)])
+        for chosen in itertools.product(*answers):
+            spend(500)
+            schemas = shape.schemas_at(place.size) + [schema for some, _ in chosen for schema in some]
+            yield schemas, Place(size, tuple([count for _, count in chosen]), place.taken)
+
+    def _node(self, schemas: list[Subschema], taken: Taken) -> "Node":
+        return self.nodes.node(schemas if taken == _NONE_TAKEN else [*schemas, Derived("not taken", taken)])
+
+    def _examples(self, schemas: list[Subschema], taken: Taken) -> Iterator[tuple[bytes, Value]]:
+        """Distinct values, shortest first."""
+        while (text := self._node(schemas, taken).example()) and len(text) <= LONGEST_ENDING:
+            value = parse(text)
+            yield text, value
+            taken = taken.plus(value)
+
+    def _steps(self, place: Place) -> Iterator[tuple[bytes, Place]]:
+        """Items worth trying on the way to a complete array."""
+        must_match = place.size >= self.uniform_from and self._owes_matches(place)
+        for schemas, after in self._choices(place):
+            if must_match and not self._gains(place, after):
+                continue
+            if not self.shape.unique:
+                if text := self.nodes.node(schemas).example():
+                    yield text, after
+                continue
+            # Where the schemas differ by index, a later item may need this one's first choice.
+            tries = 1 if place.size >= self.uniform_from else max(self.shape.least - place.size, 1) + len(place.matches)
+            for text, value in itertools.islice(self._examples(schemas, place.taken), tries):
+                yield text, after._replace(taken=place.taken.plus(value))
+
+    def _gains(self, place: Place, after: Place) -> bool:
+        rules = zip(place.matches, after.matches, self.shape.contains, strict=True)
+        return any(before < now and before < rule.least for before, now, rule in rules)
+
+    def _rest(self, place: Place) -> list[bytes] | None:
+        """Short items that complete the array, by depth-first search."""
+        items: list[bytes] = []
+        stack: list[Iterator[tuple[bytes, Place]]] = []
+        tried = {place}
+        if any(0 <= rule.most < rule.least for rule in self.shape.contains):
+            return None
+        while not self._can_close(place):
+            if padding := self._padding(place):
+                return items + padding
+            stack.append(self._steps(place))
+            while (step := next((step for step in stack[-1] if step[1] not in tried), None)) is None:
+                stack.pop()
+                if not stack:
+                    return None
+                items.pop()
+            items.append(step[0])
+            place = step[1]
+            tried.add(place)
+        return items
+
+    def _padding(self, place: Place) -> list[bytes] | None:
+        """The rest, if it is one item again and again: that takes no search, however large `minItems` is."""
+        if self.shape.unique or place.size < self.uniform_from or self._owes_matches(place):
+            return None
+        for text, after in self._steps(place):
+            if after.matches == place.matches:
+                count = self.shape.least - place.size
+                return [text] * count if count * len(text) <= LONGEST_ENDING else [TOO_LONG]
+        return None
+
+    def _next_items(self, place: Place) -> list[tuple["Node", Place]]:
+        if place in self._items:
+            return self._items[place]
+        found = []
+        for schemas, after in self._choices(place):
+            node = self._node(schemas, place.taken)
+            if node.openings() and not self.is_simple:
+                node = self._leaving_enough(node, schemas, after)
+            if node and node.openings():
+                found.append((node, after))
+        return self.nodes.pool.keep(self._items, place, found, 600)
+
+    def _leaving_enough(self, node: "Node", schemas: list[Subschema], after: Place) -> Any:
+        """Those values of `node` after which the array can be completed, or None."""
+        if self._can_close(after) or (not self.shape.contains and after.size > self.uniform_from):
+            return node
+        rest = self._rest(after)
+        if rest is None or not self.shape.unique:
+            return None if rest is None else node
+        taken = after.taken
+        for value in map(parse, rest):  # any other value leaves this way to complete it open
+            if self._rest(after._replace(taken=after.taken.plus(value))) is None:
+                taken = taken.plus(value)
+        return self._node(schemas, taken)
+
+    def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
+        place: Place = frame.position
+        if tag == CLOSE:
+            return ((None, frame.parent),)
+        if tag is not None:
+            if place.is_unsure:
+                return ((Doubt(), frame),)
+            rule = self._remembering if self.shape.unique else self
+            items = self._next_items(place)
+            return [thread for node, after in items for thread in node.open(tag, push(rule, after, frame.parent), push)]
+        lead, style = b"," if place.size else b"", self.nodes.style.whitespace
+        if place.is_unsure and not self._is_roomy(place):
+            return ((Doubt(joint(style, lead, ALL_KINDS, b"]")), frame),)
+        kinds = 0
+        for node, _ in self._next_items(
+            place._replace(taken=_NONE_TAKEN, is_unsure=False) if place.is_unsure else place
+        ):
+            kinds |= sum(node.openings())
+        lexeme = joint(style, lead, kinds, b"]" if self._can_close(place) else b"")
+        return [(lexeme, frame), *(self.resume(frame, BARE, push) if lexeme.is_bare else ())]
+
+    def _is_roomy(self, place: Place) -> bool:
+        """Whether the same kinds of item are left, whichever the last one was."""
+        return not self.shape.contains and place.size >= self.uniform_from and self._is_plentiful
+
+    @cached_property
+    def _is_plentiful(self) -> bool:
+        return self.nodes.node(self.shape.schemas_at(self.uniform_from)).is_plentiful()
+
+    @cached_property
+    def _remembering(self) -> "UniqueItem":
+        return UniqueItem(self)
+
+    def _after_item(self, place: Place) -> bytes:
+        """The ending from a place that is not the start."""
+        if place.is_unsure and not self._can_close(place):
+            return self._unsure_ending(place)
+        items = self._rest(place)
+        return TOO_LONG if items is None else joined((joined([b"", *items], self.comma), b"]"))
+
+    def _unsure_ending(self, place: Place) -> bytes:
+        """Room for the items still owed, although the unknown one may have taken any of the shortest."""
+        owed = sum(max(rule.least - count, 0) for count, rule in zip(place.matches, self.shape.contains, strict=True))
+        count = max(self.shape.least, max(self.uniform_from, place.size) + owed if owed else 0) - place.size
+        longest = 0
+        for size in range(place.size, max(place.size, self.uniform_from) + 1):
+            for schemas, _ in self._choices(place._replace(size=size)):
+                examples = itertools.islice(self._examples(schemas, place.taken), count + 1)
+                longest = max([longest, *(len(text) for text, _ in examples)])
+        return UNKNOWN_BYTE * min(count * (len(self.comma) + longest) + 1, LONGEST_ENDING + 1)
+
+    def ending(self, position: Place, tag: Any) -> bytes:
+        if tag == CLOSE:
+            return b""
+        if tag is None:
+            return self._after_item(position) if position.size else self.shortest() or TOO_LONG
+        if position.is_unsure:
+            return TOO_LONG  # only a token that opens an item gets here, and it is tried by itself
+        options = []
+        for node, after in self._next_items(position):
+            if tag in node.openings():
+                options.append(
+                    joined((node.ending(None, tag), self._after_item(after._replace(is_unsure=self.shape.unique))))
+                )
+        return min(options, key=len, default=TOO_LONG)
+
+    def reach(self, position: Place) -> int:
+        tags = () if position.is_unsure else {tag for node, _ in self._next_items(position) for tag in node.openings()}
+        return max(len(self.ending(position, tag)) for tag in (None, *tags))
+
+
+class UniqueItem(Rule):
+    """Goes on from an item of an array whose items are unique, and remembers it."""
+
+    reads_text = True
+
+    def __init__(self, rule: ArrayRule) -> None:
+        self.rule = rule
+
+    def read(self, backwards: Iterator[bytes]) -> Tag:
+        return last_value(backwards)
+
+    def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
+        place: Place = frame.position
+        place = place._replace(is_unsure=True) if tag is None else place._replace(taken=place.taken.plus(tag))
+        self.rule.nodes.pool.used += 3000 + 50 * len(place.taken.others)
+        return ((None, push(self.rule, place, frame.parent)),)
+
+    def ending(self, position: Any, tag: Any) -> bytes:
+        return self.rule.ending(position._replace(is_unsure=True), None)
+
+    def reach(self, position: Any) -> int:
+        return len(self.ending(position, None))

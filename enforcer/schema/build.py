@@ -1,0 +1,75 @@
+"""From a checked document to the rule for its root, or to the reason why there is none."""
+
+from enforcer.errors import ConstraintError
+from enforcer.schema.document import Document
+from enforcer.schema.nodes import Node, Nodes
+from enforcer.schema.object_shapes import ObjectShape
+from enforcer.schema.subschema import NO_VALUE, Subschema, kinds_of
+from enforcer.schema.values import ALL_KINDS, ARRAY, OBJECT, STRING
+
+
+def root_rule(nodes: Nodes) -> Node:
+    document = nodes.document
+    if not nodes.alphabet.can_write_any_json:
+        _check_spelling(document, nodes)
+    root = nodes.node([document.root])
+    if not root.openings():
+        raise ConstraintError(_why_unsatisfiable(root, nodes))
+    return root
+
+
+def _check_spelling(document: Document, nodes: Nodes) -> None:
+    """A vocabulary that lacks some of JSON's characters will do only if the schema asks for none of them."""
+    alphabet = nodes.alphabet
+    for schema in dict.fromkeys([document.root, *(entry[0] for entry in document.subschemas)]):
+        kinds, keywords = kinds_of(schema), schema.keywords
+        if kinds == ALL_KINDS and schema is not document.root:
+            continue
+        missing = alphabet.missing_syntax(kinds, nodes.style.whitespace == "spaced")
+        texts = [text for name in ("enum", "const") for text in keywords.get(name, {}).get(STRING, ())]
+        for text in (*texts, *keywords.get("properties", ())):
+            if not alphabet.spellings(text):
+                missing = missing or alphabet.missing(text) or "\\"
+        if missing:
+            raise ConstraintError(f"{schema.pointer()}: the tokenizer cannot spell {missing!r}, which this needs")
+
+
+def _why_unsatisfiable(node: Node, nodes: Nodes) -> str:
+    """Follows required members and items down to the schema that is to blame."""
+    visited, place, reason = set(), "#", ""
+    while not reason:
+        visited.add(node)
+        written = [schema for schema in node.schemas if schema.path or schema.parent is None and schema is not NO_VALUE]
+        place = written[0].pointer() if written else place
+        inner = _empty_parts(node, nodes)
+        if NO_VALUE in node.schemas:
+            reason = "the schema is `false`"
+        elif not inner:
+            reason = f"no value meets {_listed(node.schemas)}"
+        elif inner[0][1] in visited:
+            reason = f"{inner[0][0]} is required, and nests without end"
+        elif NO_VALUE in inner[0][1].schemas:
+            reason = f"{inner[0][0]} is both required and forbidden"
+        else:
+            node = inner[0][1]
+    if nodes.algebra.cut:
+        reason += ", among the combinations of branches that fit the limit"
+    return f"{place}: unsatisfiable: {reason}"
+
+
+def _empty_parts(node: Node, nodes: Nodes) -> list[tuple[str, Node]]:
+    shapes = node.shapes(OBJECT) + node.shapes(ARRAY)
+    if len(shapes) != 1:
+        return []
+    shape = shapes[0]
+    if isinstance(shape, ObjectShape):
+        parts = [(f"the key {key!r}", nodes.node(shape.schemas_for(key))) for key in shape.required]
+    else:
+        count = min(shape.least, 1 + max((len(first) for first, _ in shape.layers), default=0))
+        parts = [(f"item {index}", nodes.node(shape.schemas_at(index))) for index in range(count)]
+    return [(name, part) for name, part in parts if part.example() is None]
+
+
+def _listed(schemas: tuple[Subschema, ...]) -> str:
+    names = list(dict.fromkeys(f"`{name}`" for schema in schemas for name in schema.keywords))
+    return f"{', '.join(names[:-1])} and {names[-1]} together" if len(names) > 1 else "".join(names)

@@ -1,0 +1,121 @@
+"""What became of each keyword of a schema."""
+
+import difflib
+from collections import deque
+from typing import Any, Literal, NamedTuple
+
+from enforcer.schema.algebra import MOST_SHAPES
+from enforcer.schema.document import READERS
+from enforcer.schema.formats import FORMATS
+from enforcer.schema.keys import MOST_OVERLAPPING_PATTERNS
+from enforcer.schema.nodes import Node
+from enforcer.schema.numbers import MOST_DIGITS
+from enforcer.schema.subschema import INTEGER, Subschema
+from enforcer.schema.values import ARRAY, NUMBER, OBJECT
+
+_MOST_NODES = 5000  # looked at for combinations that went past the limit
+_ANNOTATIONS = frozenset(
+    {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment", "nullable"}
+    | {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary", "$defs", "definitions"}
+    | {"contentEncoding", "contentMediaType", "contentSchema", "discriminator", "example"}
+)
+_BY_LOWER_CASE = {name.lower(): name for name in (*READERS, *_ANNOTATIONS)}
+_NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
+_DIALECT_MARKS = ("\\d", "\\w", "\\s", "\\b", "\\D", "\\W", "\\S", "\\B", ".", "$")
+# Keywords that have no list of ways to fail them, or only a partial one.
+_HARD_TO_FAIL = ("format", "uniqueItems", "unevaluatedItems", "unevaluatedProperties")
+
+
+class Explanation(NamedTuple):
+    """One keyword: where it is, what became of it, and how or why."""
+
+    pointer: str
+    status: Literal["enforced", "narrowed", "annotation"]
+    detail: str = ""
+
+
+def explain(root: Node) -> list[Explanation]:
+    _visit(root)
+    found = []
+    for schema, raw, (_, draft, _) in root.nodes.document.subschemas:
+        for name, value in raw.items():
+            if draft.lone_ref and "$ref" in raw and name in READERS and name != "$ref":
+                reason: str | None = "before draft 2019-09, the keywords beside `$ref` have no effect"
+            else:
+                reason = _why_annotation(root, schema, name, value)
+            if reason is not None:
+                found.append(Explanation(schema.pointer(name), "annotation", reason))
+            else:
+                how = "; ".join(_narrowings(root, schema, name, value))
+                found.append(Explanation(schema.pointer(name), "narrowed" if how else "enforced", how))
+    return found
+
+
+def _visit(root: Node) -> None:
+    """Shapes are made on demand, so make them, to learn where there were too many."""
+    seen, queue = {root}, deque([root])
+    while queue and len(seen) < _MOST_NODES:
+        node = queue.popleft()
+        parts = [shape.schemas_for(key) for shape in node.shapes(OBJECT) for key in shape.names()]
+        for shape in node.shapes(ARRAY):
+            parts += map(shape.schemas_at, range(1 + max((len(first) for first, _ in shape.layers), default=0)))
+        fresh = [part for part in dict.fromkeys(map(root.nodes.node, parts)) if part not in seen]
+        seen.update(fresh)
+        queue += fresh
+
+
+def _why_annotation(root: Node, schema: Subschema, name: str, value: Any) -> str | None:
+    keywords = schema.keywords
+    if name == "nullable" and value is True and "type" in keywords:
+        return None if root.nodes.document.is_openapi else "an OpenAPI keyword, and the schema names a draft"
+    if name not in READERS:
+        if name in _ANNOTATIONS:
+            return ""
+        close = difflib.get_close_matches(name.lower(), _BY_LOWER_CASE, 1, 0.8)
+        return "unknown keyword" + "".join(f"; did you mean `{_BY_LOWER_CASE[match]}`?" for match in close)
+    if name in _NEEDS and _NEEDS[name] not in keywords and name in keywords:
+        return f"it has no effect without `{_NEEDS[name]}`"
+    if name in keywords:
+        return None
+    if name == "format":
+        return f"unknown format {value!r}"
+    return "it has no effect unless `items` is an array" if name == "additionalItems" else None
+
+
+def _narrowings(root: Node, schema: Subschema, name: str, value: Any) -> list[str]:
+    style, keywords, found = root.nodes.style, schema.keywords, []
+    if name == "type" and keywords[name] & NUMBER:
+        spelling = "no point or exponent" if keywords[name] & INTEGER else f"{MOST_DIGITS} after it"
+        found.append(f"at most {MOST_DIGITS} digits before the point, and {spelling}")
+    elif name == "format" and value in FORMATS:
+        found += filter(None, [FORMATS[value].narrowing])
+    elif name in ("pattern", "patternProperties"):
+        patterns = [value] if name == "pattern" else list(value)
+        if any(mark in pattern.replace("\\.", "") for pattern in patterns for mark in _DIALECT_MARKS):
+            found.append("where ECMA-262 and Python disagree on a character, only what both accept")
+        if len(patterns) > MOST_OVERLAPPING_PATTERNS:
+            found.append("an undeclared key matches at most two of the patterns")
+    elif name == "properties":
+        if style.key_order == "schema" and len(value) > 1:
+            found.append("keys come in this order")
+        if style.extra_keys == "avoid" and not keywords.keys() & {"additionalProperties", "unevaluatedProperties"}:
+            found.append("no undeclared keys, unless the schema needs them")
+    elif name in ("not", "if", "oneOf") and (hard := _hard_to_fail(keywords[name])):
+        found.append(f"a value must fail a subschema plainly, and not by `{hard}` alone")
+    if (schema, name) in root.nodes.algebra.cut:
+        found.append(f"only the first {MOST_SHAPES} or so combinations of branches are kept")
+    return found
+
+
+def _hard_to_fail(start: Any) -> str | None:
+    stack, seen = [start], set()
+    while stack:
+        item = stack.pop()
+        if isinstance(item, list | dict):
+            stack += item.values() if isinstance(item, dict) else item
+        elif isinstance(item, Subschema) and item not in seen:
+            seen.add(item)
+            for name in (*item.foreign, *filter(item.keywords.__contains__, _HARD_TO_FAIL)):
+                return name
+            stack += item.keywords.values()
+    return None

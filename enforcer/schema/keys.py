@@ -1,0 +1,102 @@
+"""Which keys an object may have, and the schemas for the value of each."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from enforcer.automata import terms
+from enforcer.automata.search import distance, is_infinite
+from enforcer.automata.terms import EVERYTHING, NEVER, UNBOUNDED, Term
+from enforcer.automata.text import Text
+from enforcer.regex.translate import Reading, search
+from enforcer.schema.algebra import conjunction
+from enforcer.schema.object_shapes import ObjectShape
+from enforcer.schema.scalar_shapes import StringShape
+from enforcer.schema.subschema import NO_VALUE, Subschema
+from enforcer.schema.values import STRING
+
+if TYPE_CHECKING:
+    from enforcer.schema.nodes import Nodes
+
+# With more patterns than this, an unnamed key may match at most two of them; with twice as many, one.
+MOST_OVERLAPPING_PATTERNS = 6
+
+
+class KeyClass(NamedTuple):
+    """Unnamed keys that all ask the same of their values."""
+
+    text: Text
+    schemas: tuple[Subschema, ...]
+    serves: int = 0  # a bit for the wanted member that it supplies
+
+
+class Keys:
+    def __init__(self, shape: ObjectShape, nodes: "Nodes") -> None:
+        self._shape, self._nodes = shape, nodes
+        self._allowed = self._strings(shape.key_schemas) if shape.key_schemas else None
+        self.names = shape.names()
+        for allowed in self._allowed or ():
+            self.names.update(dict.fromkeys(sorted([*allowed.listed(), *allowed.excluded])))
+
+    def _strings(self, schemas: tuple[Subschema, ...]) -> list[StringShape]:
+        return self._nodes.algebra.shapes(conjunction(schemas), STRING)
+
+    def spellings(self, name: str) -> list[bytes]:
+        """None if the name is not allowed."""
+        if self._allowed is not None and not any(
+            shape.accepts(name) and (shape.only is None or name in shape.only) for shape in self._allowed
+        ):
+            return []
+        return self._nodes.alphabet.spellings(name)
+
+    def classes(self, *, patterns_only: bool) -> list[KeyClass]:
+        found = []
+        for term, schemas, matched in self._by_pattern():
+            if (matched or not patterns_only) and self._nodes.has_value(schemas):
+                if text := self._text(term, self._allowed):
+                    found.append(KeyClass(text, schemas))
+            for index, (key, key_schema, value) in enumerate(self._shape.wanted):
+                allowed = self._strings((*self._shape.key_schemas, key_schema))
+                if any(shape.excluded for shape in allowed):
+                    allowed = [shape.but(term=_without(shape.term, shape.excluded)) for shape in allowed]
+                text = self._text(terms.both([term, key]), allowed)
+                # Other members could use up a finite class.
+                if text and text.most == UNBOUNDED and is_infinite(text.term):
+                    if self._nodes.has_value((*schemas, value)):
+                        found.append(KeyClass(text, (*schemas, value), 1 << index))
+        return found
+
+    def _text(self, term: Term, allowed: list[StringShape] | None) -> Text | None:
+        open_ended = [StringShape()] if allowed is None else [shape for shape in allowed if shape.only is None]
+        if len(open_ended) == 1:
+            shape = open_ended[0]
+        else:  # as one language, so that no key is counted twice
+            lengths = (terms.repeat(terms.ANY_CHARACTER, one.least, one.most) for one in open_ended)
+            union = terms.either(terms.both([one.term, fit]) for one, fit in zip(open_ended, lengths, strict=True))
+            shape = StringShape().but(term=union)
+        text: Text | None = self._nodes.string_lexeme(shape.but(term=terms.both([shape.term, term]), excluded=()))
+        return text
+
+    def _by_pattern(self) -> Iterator[tuple[Term, tuple[Subschema, ...], tuple[str, ...]]]:
+        """For each set of patterns that a key can match: those keys, their schemas, and the patterns."""
+        layers = self._shape.layers
+        patterns = list(dict.fromkeys(pattern for layer in layers for pattern in layer.patterns))
+        most = len(patterns)
+        if most > MOST_OVERLAPPING_PATTERNS:
+            most = 1 if most > 2 * MOST_OVERLAPPING_PATTERNS else 2
+        stack: list[tuple[Term, tuple[str, ...], int]] = [(EVERYTHING, (), 0)]
+        while stack:
+            inside, matched, start = stack.pop()
+            schemas: list[Subschema] = []
+            for _, by_pattern, rest in layers:
+                schemas += [by_pattern[p] for p in matched if p in by_pattern] or filter(None, [rest])
+            if NO_VALUE not in schemas:
+                outside = (terms.complement(search(p, Reading.EITHER)) for p in patterns if p not in matched)
+                yield terms.both([inside, *outside]), tuple(schemas), matched
+            for index in range(start, len(patterns)) if len(matched) < most else ():
+                narrower = terms.both([inside, search(patterns[index], Reading.BOTH)])
+                if distance(narrower) != NEVER:
+                    stack.append((narrower, (*matched, patterns[index]), index + 1))
+
+
+def _without(term: Term, words: Iterable[str]) -> Term:
+    return terms.both([term, terms.complement(terms.either(map(terms.literal, words)))])

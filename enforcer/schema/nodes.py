@@ -1,0 +1,177 @@
+"""A node is the rule for one JSON value that must meet some schemas. Nodes are made when they are first needed."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from enforcer.automata import terms
+from enforcer.automata.charsets import CharSet
+from enforcer.automata.lexeme import Lexeme
+from enforcer.automata.literals import Literals
+from enforcer.automata.rules import Frame, Push, Rule, Thread
+from enforcer.automata.text import Text
+from enforcer.caches import Pool
+from enforcer.schema.algebra import Algebra, Conjunction, conjunction, possible_kinds
+from enforcer.schema.array_rule import ArrayRule
+from enforcer.schema.document import Document
+from enforcer.schema.examples import Examples, obviously_has_value
+from enforcer.schema.joints import BARE, OPENERS, joint
+from enforcer.schema.object_rule import ObjectRule
+from enforcer.schema.scalar_shapes import StringShape
+from enforcer.schema.spelling import TOO_LONG, Alphabet, bare_spellings, joined
+from enforcer.schema.subschema import Subschema
+from enforcer.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
+from enforcer.vocabulary.trie import ANY_BYTE
+
+
+class Style(NamedTuple):
+    key_order: str
+    extra_keys: str
+    whitespace: str
+
+
+class Nodes:
+    """All the nodes of one compiled schema."""
+
+    def __init__(self, document: Document, style: Style, alphabet: Alphabet, pool: Pool) -> None:
+        self.document, self.style, self.alphabet, self.pool = document, style, alphabet, pool
+        self.algebra = Algebra(pool)
+        self.examples = Examples()
+        self._nodes: dict[Conjunction, Node] = {}
+        self.writable_kinds = alphabet.writable_kinds(style.whitespace == "spaced")
+
+    def node(self, schemas: Iterable[Subschema]) -> "Node":
+        key = conjunction(schemas)
+        return self._nodes.get(key) or self.pool.keep(self._nodes, key, Node(self, key), 1500)
+
+    def has_value(self, schemas: Sequence[Subschema]) -> bool:
+        if len(schemas) <= 1 and self.alphabet.can_write_any_json and all(map(obviously_has_value, schemas)):
+            return True
+        return self.node(schemas).example() is not None
+
+    def string_lexeme(self, shape: StringShape) -> Any:
+        if not self.alphabet.can_escape:
+            ordinary = self.alphabet.spellable - CharSet.of_ranges([(0, 31), (34, 34), (92, 92)])
+            shape = shape.but(term=terms.both([shape.term, terms.repeat(terms.chars(ordinary), 0)]))
+        return shape.lexeme()
+
+
+class Node(Rule):
+    __slots__ = ("_containers", "_lexemes", "_openings", "best", "is_solved", "kinds", "nodes", "schemas")
+
+    def __init__(self, nodes: Nodes, schemas: Conjunction) -> None:
+        self.nodes, self.schemas = nodes, schemas
+        self.kinds = possible_kinds(schemas) & nodes.writable_kinds
+        self.best: bytes | None = None  # the shortest value known
+        self.is_solved = False
+        self._lexemes: dict[int, list[Lexeme]] = {}
+        self._containers: dict[int, list[Any]] = {}
+        self._openings: dict[int, list[Any]] | None = None
+
+    def example(self) -> bytes | None:
+        """The shortest value, or None if there is none."""
+        return self.best if self.is_solved else self.nodes.examples.of(self)
+
+    def shapes(self, kind: int) -> list[Any]:
+        if not self.kinds & kind:
+            return []
+        if kind < ARRAY:
+            return self.nodes.algebra.shapes(self.schemas, kind)
+        if kind not in self._containers:
+            self._containers[kind] = self.nodes.algebra.shapes(self.schemas, kind)
+            self.nodes.pool.used += 1500 * len(self._containers[kind])
+        return self._containers[kind]
+
+    def lexemes(self, tag: int) -> list[Lexeme]:
+        """For a string after its opening quote, or for a number or a word."""
+        if tag in self._lexemes:
+            return self._lexemes[tag]
+        found: list[Any] = []
+        listed: list[bytes] = []
+        for kind in (STRING,) if tag == STRING else (NULL, BOOLEAN, NUMBER):
+            for shape in self.shapes(kind):
+                if shape.only is None and kind == STRING:
+                    found.append(self.nodes.string_lexeme(shape))
+                elif shape.only is None:
+                    term = shape.numbers.term()
+                    found.append(None if term is terms.NOTHING else Text(term, ANY_BYTE))
+                elif kind == STRING:
+                    listed += [form for text in shape.listed() for form in self.nodes.alphabet.spellings(text)]
+                else:
+                    whole = kind == NUMBER and shape.numbers.whole
+                    listed += [form for payload in shape.listed() for form in bare_spellings(kind, payload, whole)]
+        if listed:
+            found.append(Literals.of(set(listed)))
+            self.nodes.pool.used += len(found[-1].blob)
+        self._lexemes[tag] = list(dict.fromkeys(filter(None, found)))
+        return self._lexemes[tag]
+
+    def rules(self, kind: int) -> list[ArrayRule | ObjectRule]:
+        """New rules each time: one that is made while examples are being found may hold a guess."""
+        return [(ArrayRule if kind == ARRAY else ObjectRule)(shape, self.nodes) for shape in self.shapes(kind)]
+
+    def shortest(self) -> bytes | None:
+        """Given the examples of other nodes."""
+        found: list[bytes] = []
+        for tag, opener in reversed(OPENERS.items()):
+            if self.kinds & tag and not (found and min(map(len, found)) <= 2):
+                ways = self.rules(tag) if tag >= ARRAY else self.lexemes(tag)
+                found += [joined((opener, text)) for text in _texts(tag, ways)]
+        return min(found, key=len, default=None)
+
+    def openings(self) -> dict[int, list[Any]]:
+        """By the tag of the joint before it, the lexemes or rules that can give a value."""
+        if self._openings is None:
+            found = {}
+            for tag in OPENERS:
+                if self.kinds & tag:
+                    ways = [rule for rule in self.rules(tag) if rule.has_value()] if tag >= ARRAY else self.lexemes(tag)
+                    if ways:
+                        found[tag] = ways
+            self._openings = found
+        return self._openings
+
+    def after(self, lead: bytes, parent: Frame, push: Push) -> list[Thread]:
+        """The threads for `lead` and then a value."""
+        return [(joint(self.nodes.style.whitespace, lead, sum(self.openings()), b""), push(self, None, parent))]
+
+    def open(self, tag: int, parent: Frame, push: Push) -> list[Thread]:
+        """The threads for a value that a joint has opened."""
+        ways = self.openings().get(tag, ())
+        if tag < ARRAY:
+            return [(lexeme, parent) for lexeme in ways]
+        threads: list[Thread] = []
+        for rule in ways:
+            threads += rule.resume(push(rule, rule.start, parent), None, push)
+        return threads
+
+    def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
+        if tag is not None:
+            return self.open(tag, frame.parent, push)
+        first = joint("compact", b"", sum(self.openings()), b"")  # the root has no whitespace around it
+        return [*[(first, frame)] * bool(first.moves), *self.open(BARE, frame.parent, push)]
+
+    def ending(self, position: Any, tag: Any) -> bytes:
+        if tag is None:
+            return self.example() or TOO_LONG
+        return min(_texts(tag, self.openings().get(tag, [])), key=len, default=TOO_LONG)
+
+    def reach(self, position: Any) -> int:
+        return max(len(self.ending(None, tag)) for tag in self.openings())
+
+    def is_plentiful(self) -> bool:
+        """Whether each kind of value that it opens has more values than any output could use up."""
+        for tag in self.openings():
+            if tag == OBJECT:
+                plentiful = self.nodes.algebra.plentiful_keys
+                if not any(rule.frees_any_of(plentiful(rule.shape)[:1]) for rule in self.openings()[tag]):
+                    return False
+            elif tag == ARRAY or not any(shape.is_plentiful() for shape in self.shapes(tag & ~(NULL | BOOLEAN))):
+                return False
+        return True
+
+
+def _texts(tag: int, ways: list[Any]) -> list[bytes]:
+    """The shortest text of each way that has one, after the opening byte."""
+    if tag >= ARRAY:
+        return [text for rule in ways if (text := rule.shortest()) is not None]
+    return [ends[0][0] if (ends := lexeme.endings()) else TOO_LONG for lexeme in ways]

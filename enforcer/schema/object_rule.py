@@ -1,0 +1,303 @@
+"""The rule that writes the objects of one shape.
+
+Ordered keys come first, in the schema's order. The other named keys and the unnamed ones follow in any
+order. A key is offered only if the object can still be completed after it.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from enforcer.automata.distinct import ANY_STRING, Distinct
+from enforcer.automata.distinct import distinct as distinct_from
+from enforcer.automata.lexeme import LONGEST_ENDING, Tag
+from enforcer.automata.literals import Literals
+from enforcer.automata.rules import UNKNOWN_BYTE, Frame, Push, Rule, Thread
+from enforcer.automata.terms import EVERYTHING, UNBOUNDED
+from enforcer.automata.text import Text
+from enforcer.automata.wordsets import WordSet, with_word, word_set
+from enforcer.caches import spend
+from enforcer.schema.joints import CLOSE, Doubt, joint
+from enforcer.schema.keys import KeyClass, Keys
+from enforcer.schema.object_shapes import ObjectShape
+from enforcer.schema.spelling import TOO_LONG, joined
+from enforcer.schema.values import STRING, last_value
+
+if TYPE_CHECKING:
+    from enforcer.schema.nodes import Nodes
+
+
+class Place(NamedTuple):
+    """Between members. Named keys are bits, in order."""
+
+    open: int  # the named keys that may still come
+    size: int = 0  # members so far, counted only as far as it matters
+    wanted: int = 0  # a bit for each wanted member still owed
+    taken: WordSet | None = None  # the names and the unnamed keys so far, once there is one of those
+    is_unsure: bool = False  # in a mask: the last key is not known, and is missing from `taken`
+
+
+def _bits(mask: int) -> list[int]:
+    return [index for index, bit in enumerate(bin(mask)[:1:-1]) if bit == "1"]
+
+
+class ObjectRule(Rule):
+    def __init__(self, shape: ObjectShape, nodes: "Nodes") -> None:
+        self.shape, self.nodes = shape, nodes
+        self.keys = Keys(shape, nodes)
+        self.names = list(self.keys.names)
+        self.declared = len(shape.declared[0]) if len(shape.declared) == 1 else len(set().union(*shape.declared))
+        self.ordered = (1 << self.declared) - 1 if nodes.style.key_order == "schema" else 0
+        required = set(shape.required)
+        self.required = sum([1 << index for index, name in enumerate(self.names) if name in required])
+        space = b" " * (nodes.style.whitespace == "spaced")
+        self.comma, self.colon = b"," + space, b":" + space
+
+    @cached_property
+    def _avoids_extras(self) -> bool:
+        shape = self.shape
+        silent = not shape.key_schemas and all(layer.rest is None for layer in shape.layers)
+        if self.nodes.style.extra_keys == "allow" or not silent or not shape.declared:
+            return False
+        return not shape.least or shape.least <= sum(map(self._is_possible, self.names[: self.declared]))
+
+    def _is_possible(self, name: str) -> bool:
+        return bool(self.keys.spellings(name)) and self.nodes.has_value(self.shape.schemas_for(name))
+
+    @cached_property
+    def _spellings(self) -> list[list[bytes]]:
+        """For each named key; none if it cannot be used."""
+        spend(200 * len(self.names))
+        has_value, schemas_for = self.nodes.has_value, self.shape.schemas_for
+        found = [self.keys.spellings(name) if has_value(schemas_for(name)) else [] for name in self.names]
+        if self._avoids_extras:
+            for index in range(self.declared, len(found)):
+                found[index] *= self.required >> index & 1
+        return found
+
+    @cached_property
+    def _index_of(self) -> dict[bytes, int]:
+        return {form: index for index, forms in enumerate(self._spellings) for form in forms}
+
+    @cached_property
+    def _classes(self) -> list[KeyClass]:
+        return self.keys.classes(patterns_only=self._avoids_extras)
+
+    @cached_property
+    def _named(self) -> WordSet:
+        return word_set(self.names)
+
+    @cached_property
+    def start(self) -> Place:
+        usable = sum([1 << index for index, forms in enumerate(self._spellings) if forms])
+        return Place(usable | self.required, 0, (1 << len(self.shape.wanted)) - 1)
+
+    def has_value(self) -> bool:
+        if self.shape.wanted or self.shape.least or self.shape.most != UNBOUNDED:
+            return self.shortest() is not None
+        return all(self._is_possible(name) for name in self.shape.required)
+
+    def frees_any_of(self, names: list[str]) -> bool:
+        """Whether one of these keys may be in any of its objects."""
+        return self.shape.most == UNBOUNDED and any(self._spellings[self.names.index(name)] for name in names)
+
+    def _grown(self, place: Place) -> int:
+        return place.size + (self.shape.most != UNBOUNDED or place.size < self.shape.least or not place.size)
+
+    def _after_name(self, place: Place, index: int) -> Place:
+        bit = 1 << index
+        passed = 2 * bit - 1 if bit & self.ordered else bit | self.ordered
+        return tuple.__new__(Place, (place.open & ~passed, self._grown(place), *place[2:]))
+
+    def _after_unnamed(self, place: Place, key_class: KeyClass, key: str | None) -> Place:
+        taken = place.taken if key is None else with_word(self._taken(place), key)
+        wanted = place.wanted & ~key_class.serves
+        return Place(place.open & ~self.ordered, self._grown(place), wanted, taken, key is None)
+
+    def _taken(self, place: Place) -> WordSet:
+        return self._named if place.taken is None else place.taken
+
+    def _fresh(self, place: Place, key_class: KeyClass) -> Iterator[str]:
+        return Distinct(key_class.text, self._taken(place)).completions()
+
+    def _fresh_count(self, place: Place, enough: int) -> int:
+        """How many more unnamed keys there are, if that is less than `enough`."""
+        count = 0
+        for key_class in self._classes:
+            if key_class.text.term is EVERYTHING and not 0 <= key_class.text.most < 3:
+                return enough
+            if not key_class.serves:
+                count += sum(1 for _ in itertools.islice(self._fresh(place, key_class), enough - count))
+        return count
+
+    def _next_keys(self, place: Place) -> tuple[int, list[tuple[int, Text | Distinct]]]:
+        """The named keys that may come next, and the classes of unnamed ones with their lexemes."""
+        shape, owed = self.shape, place.open & self.required
+        names, blocking = place.open, owed & self.ordered
+        if blocking:
+            names &= 2 * (blocking & -blocking) - 1
+        is_full = 0 <= shape.most <= place.size + owed.bit_count() + place.wanted.bit_count()
+        if is_full:
+            names &= owed
+        classes = []
+        for number, key_class in enumerate(() if blocking else self._classes):
+            if key_class.serves & place.wanted if key_class.serves else not is_full:
+                if lexeme := distinct_from(key_class.text, self._taken(place)):
+                    classes.append((number, lexeme))
+        if (short := shape.least - place.size) > 1:  # do not skip keys that are needed to make up the count
+            short -= self._fresh_count(place, short)
+            for index in _bits(names):
+                if self._after_name(place, index).open.bit_count() + 1 < short:
+                    names &= ~(1 << index)
+            if (place.open & ~self.ordered).bit_count() < short:
+                classes = []
+        return names, classes
+
+    def _can_close(self, place: Place) -> bool:
+        return not place.open & self.required and not place.wanted and place.size >= self.shape.least
+
+    def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
+        place: Place = frame.position
+        if tag is None:
+            lead, style = b"," if place.size else b"", self.nodes.style.whitespace
+            if place.is_unsure and not self._is_roomy(place):
+                return ((Doubt(joint(style, lead, STRING, b"}")), frame),)
+            can_close = self._can_close(place)
+            can_go_on = not can_close or (place.open and self.shape.most == UNBOUNDED) or any(self._next_keys(place))
+            return ((joint(style, lead, STRING if can_go_on else 0, b"}" if can_close else b""), frame),)
+        if tag == CLOSE:
+            return ((None, frame.parent),)
+        if tag == STRING:
+            if place.is_unsure:
+                return ((Doubt(), frame),)
+            names, classes = self._next_keys(place)
+            threads: list[Thread] = []
+            if names:
+                spellings = self._spellings
+                threads.append((Literals.of([form for i in _bits(names) for form in spellings[i]], tagged=True), frame))
+            for number, lexeme in classes:
+                unordered = place._replace(open=place.open & ~self.ordered)
+                threads.append((lexeme, push(self._unnamed, (unordered, number), frame.parent)))
+            return threads
+        index = self._index_of[tag]
+        value = self.nodes.node(self.shape.schemas_for(self.names[index]))
+        return value.after(b":", push(self, self._after_name(place, index), frame.parent), push)
+
+    def _is_roomy(self, place: Place) -> bool:
+        """Whether an unnamed key is left, whichever the last one was."""
+        return self._fresh_count(place, 2) == 2
+
+    @cached_property
+    def _unnamed(self) -> "UnnamedKey":
+        return UnnamedKey(self)
+
+    def shortest(self) -> bytes | None:
+        plain = not self.shape.wanted and self.shape.least <= self.required.bit_count()
+        members = self._members(Place(self.required) if plain else self.start, 0)
+        if members is None or 0 <= self.shape.most < len(members):
+            return None
+        return joined((joined(members, self.comma), b"}"))
+
+    def _member(self, index: int) -> bytes | None:
+        name = self.names[index]
+        forms, value = self.keys.spellings(name), self.nodes.node(self.shape.schemas_for(name)).example()
+        return joined((b'"', forms[0], self.colon, value)) if forms and value else None
+
+    def _unnamed_members(self, place: Place, key_class: KeyClass) -> Iterator[tuple[bytes, str]]:
+        value = self.nodes.node(key_class.schemas).example() or TOO_LONG
+        if max(key_class.text.least, key_class.text.term.least) > LONGEST_ENDING:
+            return ((TOO_LONG, str(number)) for number in itertools.count())
+        keys = self._fresh(place, key_class)
+        return ((joined((b'"', ANY_STRING.ending(key)[0][0], self.colon, value)), key) for key in keys)
+
+    def _members(self, place: Place, at_least: int) -> list[bytes] | None:
+        """The shortest members that complete the object, in order."""
+        end = len(self.names)
+        owed = [(index, self._member(index)) for index in _bits(place.open & self.required)]
+        chosen = [(index, text) for index, text in owed if text]
+        if len(chosen) < len(owed):
+            return None
+        for bit in _bits(place.wanted):
+            serving = (next(self._unnamed_members(place, c)) for c in self._classes if c.serves == 1 << bit)
+            best = min(serving, key=lambda member: len(member[0]), default=None)
+            if best is None:
+                return None
+            chosen.append((end, best[0]))
+            place = place._replace(taken=with_word(self._taken(place), best[1]))
+        short = max(self.shape.least - place.size, at_least) - len(chosen)
+        if short > 0:
+            if short > LONGEST_ENDING // 128 and self._fresh_count(place, short) == short:
+                return [TOO_LONG]
+            spare = [(index, self._member(index) or TOO_LONG) for index in _bits(place.open & ~self.required)]
+            for key_class in self._classes:
+                if not key_class.serves:
+                    spare += [
+                        (end, text) for text, _ in itertools.islice(self._unnamed_members(place, key_class), short)
+                    ]
+            if len(spare) < short:
+                return None
+            chosen += sorted(spare, key=lambda member: len(member[1]))[:short]
+        return [text for _, text in sorted(chosen, key=lambda member: member[0])]
+
+    def ending(self, position: Place, tag: Any) -> bytes:
+        if tag == CLOSE:
+            return b""
+        if tag is None or tag == STRING:
+            members = self._members(position, tag == STRING)
+            if members is None:
+                return TOO_LONG
+            text = joined((joined(members, self.comma), b"}"))
+            if position.is_unsure and self._needs_unnamed(position):
+                # The unknown key may be one of these, which then gives way to the next shortest.
+                others = (itertools.islice(self._unnamed_members(position, c), len(members) + 1) for c in self._classes)
+                longest = max(len(member) for group in others for member, _ in group)
+                return joined((UNKNOWN_BYTE * (len(self.comma) + len(text)), UNKNOWN_BYTE * longest))
+            return text[1:] if tag == STRING else joined((self.comma, text)) if members and position.size else text
+        index = self._index_of[tag]
+        value = self.nodes.node(self.shape.schemas_for(self.names[index])).example() or TOO_LONG
+        return joined((self.colon, value, self.ending(self._after_name(position, index), None)))
+
+    def _needs_unnamed(self, place: Place) -> bool:
+        return bool(place.wanted) or place.size + (place.open & self.required).bit_count() < self.shape.least
+
+    def reach(self, position: Place) -> int:
+        if self.shape.least > 1 or self.shape.wanted:  # a key that is skipped may be replaced by a longer one
+            return len(self.ending(position, None)) + (self.shape.least + 1) * self._longest_member
+        return len(self.ending(position, None)) + self._longest_member + 12 * len(self._taken(position)).bit_length()
+
+    @cached_property
+    def _longest_member(self) -> int:
+        members = [self._member(index) or b"" for index in _bits(self.start.open)]
+        members += [next(self._unnamed_members(self.start, c), (b"",))[0] for c in self._classes]
+        return max(map(len, members), default=0) + len(self.comma)
+
+
+class UnnamedKey(Rule):
+    """Goes on from a key that the schema does not name, and remembers it. A position is a place and a class."""
+
+    reads_text = True
+
+    def __init__(self, rule: ObjectRule) -> None:
+        self.rule = rule
+
+    def read(self, backwards: Iterator[bytes]) -> Tag:
+        key: str = last_value(backwards)[1]
+        return key
+
+    def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
+        rule, (place, number) = self.rule, frame.position
+        key_class = rule._classes[number]
+        rule.nodes.pool.used += 3000 * (tag is not None)  # the new set of keys
+        after = push(rule, rule._after_unnamed(place, key_class, tag), frame.parent)
+        return rule.nodes.node(key_class.schemas).after(b":", after, push)
+
+    def ending(self, position: Any, tag: Any) -> bytes:
+        rule, (place, number) = self.rule, position
+        key_class = rule._classes[number]
+        value = rule.nodes.node(key_class.schemas).example() or TOO_LONG
+        rest = rule.ending(rule._after_unnamed(place, key_class, None), None)
+        return joined((rule.colon, value, rest))
+
+    def reach(self, position: Any) -> int:
+        return len(self.ending(position, None))

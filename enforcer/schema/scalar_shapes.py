@@ -1,0 +1,167 @@
+"""The shapes of null, booleans, numbers and strings."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, Self
+
+from enforcer.automata import terms
+from enforcer.automata.distinct import Distinct, distinct
+from enforcer.automata.search import distance, is_infinite, matches
+from enforcer.automata.terms import EVERYTHING, NEVER, UNBOUNDED, Term
+from enforcer.automata.text import QUOTED, Text
+from enforcer.automata.wordsets import NO_WORDS, WordSet, word_set
+from enforcer.regex.translate import Reading, full_match, search
+from enforcer.schema.formats import FORMATS, INTEGER_FORMATS
+from enforcer.schema.numbers import Numbers
+from enforcer.schema.shapes import Shape, tighter
+from enforcer.schema.subschema import INTEGER, Subschema
+from enforcer.schema.values import BOOLEAN, NULL, NUMBER, STRING, Number
+
+
+class ScalarShape(Shape):
+    only: frozenset[Any] | None = None
+
+    def accepts(self, payload: Any) -> bool:
+        """Whether a value meets all but `only`."""
+        return True
+
+    def listed(self) -> list[Any]:
+        return list(filter(self.accepts, self.only or ()))
+
+    def among(self, payloads: frozenset[Any]) -> list[Self]:
+        self.only = payloads if self.only is None else self.only & payloads
+        return [self] if self.only else []
+
+    def without(self, payloads: frozenset[Any]) -> Iterator[Self]:
+        assert self.only is not None
+        yield self.but(only=self.only - payloads)
+
+    def is_plausible(self) -> bool:
+        return super().is_plausible() and (self.only is None or any(map(self.accepts, self.only)))
+
+    def is_plentiful(self) -> bool:
+        """Whether it has more values than any output could use up."""
+        return False
+
+
+class NullShape(ScalarShape):
+    kind = NULL
+    only = frozenset([None])
+
+
+class BooleanShape(ScalarShape):
+    kind = BOOLEAN
+    only = frozenset([False, True])
+
+
+class NumberShape(ScalarShape):
+    kind = NUMBER
+    numbers = Numbers()
+
+    def restrict(self, name: str, value: Any, schema: Subschema) -> None:
+        if name in _BOUNDS:
+            self.numbers = self.numbers.bounded(value, *_BOUNDS[name])
+        elif name == "multipleOf":
+            self._step(value)
+        elif name == "type" and value & INTEGER:
+            self.numbers = self.numbers._replace(whole=True)
+        elif name == "format" and value in INTEGER_FORMATS:
+            half = 1 << INTEGER_FORMATS[value] - 1
+            self.numbers = self.numbers.bounded(-half, True, False).bounded(half - 1, False, False)
+
+    def _step(self, step: Number) -> None:
+        old = self.numbers.step or step
+        common = Fraction(math.lcm(old.numerator, step.numerator), math.gcd(old.denominator, step.denominator))
+        self.numbers = self.numbers._replace(step=common)
+
+    def violations(self, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
+        numbers = self.numbers
+        if name in _BOUNDS:
+            lower, exclusive = _BOUNDS[name]
+            yield self.but(numbers=numbers.bounded(value, not lower, not exclusive))
+        elif name == "multipleOf" or (name == "type" and value & INTEGER):
+            off_steps = numbers.off_steps | {1 if name == "type" else value}
+            yield self.but(numbers=numbers._replace(off_steps=off_steps))
+
+    def without(self, payloads: frozenset[Any]) -> Iterator[Self]:
+        yield self.but(numbers=self.numbers._replace(excluded=self.numbers.excluded | payloads))
+
+    def accepts(self, payload: Any) -> bool:
+        return self.numbers.has(payload)
+
+    def is_plausible(self) -> bool:
+        return self.numbers.may_have_any() and super().is_plausible()
+
+    def is_plentiful(self) -> bool:
+        return self.only is None and self.numbers.is_plentiful()
+
+
+# Whether each is a lower bound, and whether it is exclusive.
+_BOUNDS = {
+    "minimum": (True, False),
+    "exclusiveMinimum": (True, True),
+    "maximum": (False, False),
+    "exclusiveMaximum": (False, True),
+}
+
+
+class StringShape(ScalarShape):
+    kind = STRING
+    size_keywords = ("minLength", "maxLength")
+    term: Term = EVERYTHING
+    excluded: WordSet = NO_WORDS
+
+    def restrict(self, name: str, value: Any, schema: Subschema) -> None:
+        if name == "pattern":
+            self.meet(search(value, Reading.BOTH))
+        elif name == "format" and value in FORMATS:
+            self.meet(full_match(FORMATS[value].pattern))
+            self.most = tighter(self.most, FORMATS[value].most)
+        else:
+            super().restrict(name, value, schema)
+
+    def meet(self, term: Term) -> None:
+        if isinstance(term, terms.Repeat) and isinstance(term.body, terms.Chars) and term.high > max(term.low, 8):
+            # As a length, the upper count needs no states, and its masks are shared with the other counts'.
+            term, self.most = terms.repeat(term.body, term.low), tighter(self.most, term.high)
+        self.term = terms.both([self.term, term])
+
+    def violations(self, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
+        if name == "pattern" or (name == "format" and value in FORMATS):
+            possible = search(value, Reading.EITHER) if name == "pattern" else full_match(FORMATS[value].possible)
+            yield self.but(term=terms.both([self.term, terms.complement(possible)]))
+        else:
+            yield from super().violations(name, value, schema)
+
+    def without(self, payloads: Any) -> Iterator[Self]:
+        yield self.but(excluded=word_set([*self.excluded, *payloads]) if self.excluded else payloads)
+
+    def accepts(self, payload: Any) -> bool:
+        fits = self.least <= len(payload) and not 0 <= self.most < len(payload)
+        return fits and payload not in self.excluded and matches(self.term, payload)
+
+    def is_plausible(self) -> bool:
+        return self.term is not terms.NOTHING and super().is_plausible()
+
+    def is_plentiful(self) -> bool:
+        if self.only is not None or (text := self.text()) is None:
+            return False
+        if text.term is EVERYTHING:
+            return not 0 <= text.most < 2
+        return text.most == UNBOUNDED and is_infinite(text.term)
+
+    def text(self) -> Text | None:
+        """The lexeme for its strings, the excluded ones too, or None if there are none."""
+        term, least = self.term, self.least
+        if term is not EVERYTHING:
+            if least > term.least:
+                term = terms.both([term, terms.repeat(terms.ANY_CHARACTER, least)])
+            least = 0
+        if not self.is_plausible() or distance(term) == NEVER or 0 <= self.most < distance(term):
+            return None
+        return Text(term, QUOTED, least, self.most)
+
+    def lexeme(self) -> Text | Distinct | None:
+        text = self.text()
+        return text and distinct(text, self.excluded)

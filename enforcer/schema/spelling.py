@@ -1,0 +1,91 @@
+"""How listed values and keys are written, and what a vocabulary must be able to write."""
+
+import json
+import re
+import string
+from collections.abc import Iterable
+from fractions import Fraction
+from json.encoder import encode_basestring, encode_basestring_ascii
+from typing import Any
+
+from enforcer.automata.charsets import ANY, CharSet
+from enforcer.automata.lexeme import LONGEST_ENDING
+from enforcer.automata.rules import UNKNOWN_BYTE
+from enforcer.automata.search import shortest
+from enforcer.automata.terms import Term
+from enforcer.regex.unicode import class_source
+from enforcer.schema.numbers import decimal_places
+from enforcer.schema.values import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, Number
+
+# Stands for any text that is too long to build.
+TOO_LONG = UNKNOWN_BYTE * (LONGEST_ENDING + 1)
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ESCAPE_CHARACTERS = "\\u0123456789abcdef"
+_SYNTAX = {
+    OBJECT: '{}":,',
+    ARRAY: "[],",
+    STRING: '"',
+    NUMBER: string.digits + "-.",
+    BOOLEAN: "truefals",
+    NULL: "nul",
+}
+
+
+def joined(parts: Iterable[bytes], separator: bytes = b"") -> bytes:
+    parts = list(parts)
+    return separator.join(parts) if sum(map(len, parts)) <= LONGEST_ENDING else TOO_LONG
+
+
+def number_spellings(number: Number, whole: bool) -> list[bytes]:
+    places = decimal_places(number)
+    digits = f"{abs(number * 10**places).numerator:0{places + 1}}"
+    plain = "-" * (number < 0) + (f"{digits[:-places]}.{digits[-places:]}" if places else digits)
+    as_float = repr(float(number))
+    is_exact = not whole and Fraction(as_float) == number
+    return [text.encode() for text in dict.fromkeys([plain, as_float] if is_exact else [plain])]
+
+
+def bare_spellings(kind: int, payload: Any, whole: bool) -> list[bytes]:
+    return number_spellings(payload, whole) if kind == NUMBER else [json.dumps(payload).encode()]
+
+
+class Alphabet:
+    """The characters that a vocabulary can write."""
+
+    def __init__(self, spellable: CharSet, has_backslash: bool) -> None:
+        self.spellable = spellable
+        self.is_partial = spellable != ANY
+        self._missing = re.compile(f"[^{class_source(spellable)}]" if spellable else "(?s).")
+        self.can_escape = self.missing(_ESCAPE_CHARACTERS) is None
+        self._has_backslash = has_backslash
+        self.can_write_any_json = self.can_escape and self.missing(string.printable[:95]) is None
+
+    def missing(self, text: str) -> str | None:
+        found = self._missing.search(text)
+        return found and found.group()
+
+    def missing_from(self, term: Term) -> str | None:
+        """For a language that has no word in this alphabet."""
+        return self.missing(shortest(term))
+
+    def missing_syntax(self, kinds: int, spaced: bool) -> str | None:
+        needed = "".join(text for kind, text in _SYNTAX.items() if kind & kinds)
+        if kinds & (STRING | OBJECT) and self._has_backslash:  # an escape that is opened must be able to close
+            needed += _ESCAPE_CHARACTERS
+        return self.missing(needed + " " * (spaced and bool(kinds & (ARRAY | OBJECT))))
+
+    def writable_kinds(self, spaced: bool) -> int:
+        if self.can_write_any_json:
+            return ALL_KINDS
+        return sum(kind for kind in _SYNTAX if self.missing_syntax(kind, spaced) is None)
+
+    def spellings(self, text: str) -> list[bytes]:
+        """A string after its opening quote, as `json.dumps` writes it with and without `ensure_ascii`."""
+        escaped = encode_basestring_ascii(text)[1:]
+        if len(escaped) == len(text) + 1 and self.can_write_any_json:
+            return [escaped.encode()]
+        if _SURROGATE.search(text):
+            return []
+        forms = dict.fromkeys([encode_basestring(text)[1:], escaped])
+        return [form.encode() for form in forms if self.missing(form) is None]

@@ -1,0 +1,77 @@
+"""One schema object, checked and with its references resolved."""
+
+from typing import Any
+
+from enforcer.schema.values import ALL_KINDS
+
+
+class Subschema:
+    """`keywords` holds only those that constrain a value, in the order written, with subschemas in place of dicts."""
+
+    __slots__ = ("foreign", "keywords", "kinds", "obvious", "parent", "path")
+
+    def __init__(self, keywords: dict[str, Any], parent: "Subschema | None" = None, path: tuple[Any, ...] = ()) -> None:
+        self.keywords = keywords
+        self.parent, self.path = parent, path
+        # Keywords that its draft does not define. They are enforced, but a validator may pass a value that breaks
+        # one, so breaking it does not count as failing the schema.
+        self.foreign: tuple[str, ...] = ()
+        self.kinds: int | None = None
+        self.obvious: bool | None = None
+
+    def pointer(self, *more: Any) -> str:
+        steps = list(more)
+        place: Subschema | None = self
+        while place is not None:
+            steps[:0] = place.path
+            place = place.parent
+        document = steps.pop(0) if steps and isinstance(steps[0], DocumentName) else ""
+        return f"{document}#" + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+
+    def in_place(self) -> list["Subschema"]:
+        """The subschemas that apply to the same value."""
+        found: list[Subschema] = []
+        for name, value in self.keywords.items():
+            if name in ("$ref", "$dynamicRef", "$recursiveRef", "not", "if", "then", "else"):
+                found.append(value)
+            elif name in ("allOf", "anyOf", "oneOf"):
+                found += value
+            elif name in ("dependencies", "dependentSchemas"):
+                found += value.values()
+        return found
+
+
+class DocumentName(str):
+    """Opens the path of a subschema in another document."""
+
+    __slots__ = ()
+
+
+ANYTHING = Subschema({})
+NO_VALUE = Subschema({"type": 0})
+INTEGER = 64  # beside NUMBER in `type`: only whole numbers
+
+
+def kinds_of(schema: Subschema) -> int:
+    """The kinds that a valid value might have."""
+    if schema.kinds is None:
+        kinds = ALL_KINDS
+        for name, value in schema.keywords.items():
+            if name == "type":
+                kinds &= value
+            elif name in schema.foreign:
+                continue
+            elif name in ("enum", "const"):
+                kinds &= sum(value)
+            elif name == "$ref":
+                kinds &= kinds_of(value)
+            elif name == "allOf":
+                for part in value:
+                    kinds &= kinds_of(part)
+            elif name in ("anyOf", "oneOf"):
+                some = 0
+                for option in value:
+                    some |= kinds_of(option)
+                kinds &= some
+        schema.kinds = kinds
+    return schema.kinds
