@@ -1,5 +1,6 @@
 """Joins a constraint to a vocabulary, and remembers the recent results."""
 
+import operator
 import weakref
 from collections import OrderedDict
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from enforcer.automata.charsets import ANY, CharSet
 from enforcer.caches import OPERATION, SHARED, Pool
 from enforcer.constraints import Constraint, as_constraint
+from enforcer.matching.budget import Budget
+from enforcer.matching.budgeted_matcher import BudgetedMatcher
 from enforcer.matching.machine import Machine
 from enforcer.matching.masks import Masks
 from enforcer.matching.matcher import Matcher
@@ -27,12 +30,23 @@ class CompiledConstraint:
         self._pool = Pool(CONSTRAINT_BYTES)
         with OPERATION:
             self._rule = constraint._rule(_alphabet(vocabulary), self._pool)
-            self._machine = Machine(self._rule, vocabulary._index, self._pool)
-        self._masks = Masks(self._machine)
+            machine = Machine(self._rule, vocabulary._index, self._pool)
+        self._masks, self._budget = Masks(machine), Budget(machine)
 
     def matcher(self, *, max_tokens: int | None = None) -> Matcher:
-        """A matcher at the start of an output."""
-        return Matcher(self._machine, self._masks)
+        """A matcher at the start of an output.
+
+        Args:
+            max_tokens: The output will be complete and valid within this many tokens, its end token included.
+
+        Raises:
+            ConstraintError: No valid output fits in `max_tokens`. The message gives the number needed.
+        """
+        if max_tokens is None:
+            return Matcher(self._masks)
+        matcher = BudgetedMatcher(self._masks, self._budget, operator.index(max_tokens))
+        matcher.begin()
+        return matcher
 
     def explain(self) -> list[Explanation]:
         """Each keyword of a JSON Schema, as enforced, narrowed (and how) or an annotation."""

@@ -41,7 +41,15 @@ class End:
         return 0
 
 
-class Bottom(Rule):
+class _Textless(Rule):
+    def ending(self, position: Any, tag: Any) -> bytes:
+        return b""
+
+    def reach(self, position: Any) -> int:
+        return 0
+
+
+class Bottom(_Textless):
     """What the outermost rule returns to."""
 
     def __init__(self, end: End) -> None:
@@ -50,14 +58,8 @@ class Bottom(Rule):
     def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
         return ((self.end, frame),)
 
-    def ending(self, position: Any, tag: Any) -> bytes:
-        return b""
 
-    def reach(self, position: Any) -> int:
-        return 0
-
-
-class Fork(Rule):
+class Fork(_Textless):
     """Returns to several frames at once, so that an ambiguous language needs few threads."""
 
     def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:

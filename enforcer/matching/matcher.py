@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from enforcer.caches import OPERATION
-from enforcer.matching.machine import Machine, State
+from enforcer.matching.machine import State
 from enforcer.matching.masks import Masks, write
 from enforcer.native import Ints
 
@@ -21,7 +21,8 @@ class Matcher:
 
     __slots__ = ("_index", "_machine", "_masks", "_step")
 
-    def __init__(self, machine: Machine, masks: Masks) -> None:
+    def __init__(self, masks: Masks) -> None:
+        machine = masks.machine
         self._machine, self._masks, self._index = machine, masks, machine.index
         self._step: Step = (machine.start, -1, None, 0, None)
 
@@ -95,7 +96,7 @@ class Matcher:
 
     def fork(self) -> "Matcher":
         """An independent matcher at the same place, in constant time."""
-        twin = Matcher(self._machine, self._masks)
+        twin = Matcher(self._masks)
         twin._step = self._step
         return twin
 

@@ -1,0 +1,123 @@
+"""Masks under a limit on tokens.
+
+The cost of a state is the fewest tokens that spell its shortest ending, and an end token. A token is
+allowed if the cost after it fits in what is left. The matcher also keeps a plan, an ending known to fit,
+whose next token is always allowed: so some token always is, however the costs were estimated.
+"""
+
+from bisect import bisect_right
+from typing import NamedTuple
+
+import numpy as np
+
+from enforcer.automata.lexeme import Row, set_bits, size_of, unpack
+from enforcer.automata.rules import UNKNOWN_BYTE
+from enforcer.caches import spend
+from enforcer.matching.endings import Finisher
+from enforcer.matching.machine import Machine, Past, State, extended
+from enforcer.native import Ints
+from enforcer.vocabulary.trie import UNSPELLABLE, Trie
+
+
+class Option(NamedTuple):
+    """Tokens that share an ending."""
+
+    cost: int  # of the ending, with its end token
+    ending: bytes
+    row: Row
+    ids: bytes
+
+    def has(self, token: int) -> bool:
+        if self.row is not None and self.row[token >> 5] >> (token & 31) & 1:
+            return True
+        return bool(self.ids) and token in unpack(self.ids)
+
+    def first(self) -> int:
+        if self.ids:
+            return int(unpack(self.ids)[0])
+        assert self.row is not None
+        return int(np.unpackbits(self.row.view(np.uint8), bitorder="little").argmax())
+
+
+class Budget:
+    def __init__(self, machine: Machine) -> None:
+        self.machine, self.index = machine, machine.index
+        self._finisher = Finisher(machine)
+        self.reaches: dict[State, int] = {}
+        self._options: dict[tuple[State, Trie], list[Option]] = {}
+        self._rows: dict[tuple[State, Trie, int], Ints] = {}
+        self._costs: dict[bytes, int] = {}
+
+    def reach(self, state: State) -> int:
+        """With more tokens left than this, the budget removes none that the state surely allows."""
+        found = self.reaches.get(state)
+        if found is None:
+            found = self.machine.pool.keep(self.reaches, state, self._finisher.reach(state, self.index.trie) + 1, 300)
+        return found
+
+    def cost(self, ending: bytes | None) -> int:
+        if ending is None:
+            return UNSPELLABLE
+        found = self._costs.get(ending)
+        if found is None:
+            found = self.machine.pool.keep(self._costs, ending, self.index.trie.spell(ending)[0] + 1, 100 + len(ending))
+        return found
+
+    def plan(self, state: State, past: Past) -> bytes | None:
+        """The cheapest of the threads' endings, with no unknown bytes."""
+        written = b""
+        while True:
+            endings = (self._finisher.finish(lexeme.endings(), frame) for lexeme, frame in state)
+            known = [ending for ending in endings if ending is not None and not ending.startswith(UNKNOWN_BYTE)]
+            if not known:
+                return None
+            head, unknown, _ = min(known, key=lambda ending: (self.cost(ending), ending)).partition(UNKNOWN_BYTE)
+            written += head
+            if not unknown:
+                return written
+            spend(1000)
+            state, past = self.machine.advance(state, head, past), extended(past, head)
+
+    def options(self, state: State, trie: Trie) -> list[Option]:
+        """Every token that the state surely allows, cheapest first. The end tokens are not among them."""
+        found = self._options.get((state, trie))
+        if found is None:
+            groups: dict[bytes, tuple[Row, list[bytes]]] = {}
+            self._gather(state, trie, groups)
+            found = [Option(self.cost(text), text, row, b"".join(ids)) for text, (row, ids) in groups.items()]
+            found = sorted((option for option in found if _has_any(option)), key=lambda option: option[:2])
+            size = sum(size_of(option.row, option.ids) + len(option.ending) for option in found)
+            self.machine.pool.keep(self._options, (state, trie), found, 300 + size)
+        return found
+
+    def _gather(self, state: State, trie: Trie, groups: dict[bytes, tuple[Row, list[bytes]]]) -> None:
+        for lexeme, frame in state:
+            for endings, row, ids in lexeme.groups(trie):
+                text = self._finisher.finish(endings, frame)
+                if text is not None:
+                    spend(100)
+                    known_row, known_ids = groups.get(text) or (None, [])
+                    known_ids.append(ids)
+                    if known_row is not None and row is not known_row:
+                        row = known_row if row is None else known_row | row
+                    groups[text] = (row, known_ids)
+            for tag, rest in lexeme.split(trie)[2]:
+                self._gather(self.machine.resume(frame, tag), rest, groups)
+
+    def affordable(self, state: State, trie: Trie, left: int) -> Ints:
+        """The row of the options that fit when `left` tokens remain after them. The caller must not change it."""
+        options = self.options(state, trie)
+        count = bisect_right(options, left, key=lambda option: option.cost)
+        row = self._rows.get((state, trie, count))
+        if row is None:
+            row = np.zeros(trie.words, np.int32)
+            for option in options[:count]:
+                if option.row is not None:
+                    row |= option.row
+            set_bits(row, unpack(b"".join(option.ids for option in options[:count])))
+            self.machine.pool.keep(self._rows, (state, trie, count), row, size_of(row, b""))
+        return row
+
+
+def _has_any(option: Option) -> bool:
+    return bool(option.ids) or (option.row is not None and bool(option.row.any()))
