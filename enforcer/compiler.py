@@ -11,8 +11,8 @@ from enforcer.constraints import Constraint, as_constraint
 from enforcer.matching.budget import Budget
 from enforcer.matching.budgeted_matcher import BudgetedMatcher
 from enforcer.matching.machine import Machine
-from enforcer.matching.masks import Masks
 from enforcer.matching.matcher import Matcher
+from enforcer.matching.states import States
 from enforcer.schema.explain import Explanation
 from enforcer.schema.spelling import Alphabet
 from enforcer.vocabulary.vocabulary import Vocabulary
@@ -31,7 +31,7 @@ class CompiledConstraint:
         with OPERATION:
             self._rule = constraint._rule(_alphabet(vocabulary), self._pool)
             machine = Machine(self._rule, vocabulary._index, self._pool)
-        self._masks, self._budget = Masks(machine), Budget(machine)
+        self._states, self._budget = States(machine), Budget(machine)
 
     def matcher(self, *, max_tokens: int | None = None) -> Matcher:
         """A matcher at the start of an output.
@@ -43,8 +43,8 @@ class CompiledConstraint:
             ConstraintError: No valid output fits in `max_tokens`. The message gives the number needed.
         """
         if max_tokens is None:
-            return Matcher(self._masks)
-        matcher = BudgetedMatcher(self._masks, self._budget, operator.index(max_tokens))
+            return Matcher(self._states)
+        matcher = BudgetedMatcher(self._states, self._budget, operator.index(max_tokens))
         matcher.begin()
         return matcher
 

@@ -84,7 +84,8 @@ class Regex(Constraint):
 
     def __init__(self, pattern: str | re.Pattern[str], *, flags: int = 0) -> None:
         if isinstance(pattern, re.Pattern):
-            pattern, flags = pattern.pattern, flags | pattern.flags
+            flags |= pattern.flags
+            pattern = pattern.pattern
         if not isinstance(pattern, str):
             raise ConstraintError(f"Regex takes a text pattern, not {type(pattern).__name__}")
         self._key = self._pattern, self._flags = pattern, int(flags) & ~re.DEBUG.value

@@ -16,21 +16,25 @@ INT = types.int64
 INTS = types.Array(types.int32, 1, "C")
 FROZEN_INTS = types.Array(types.int32, 1, "C", readonly=True)
 TABLE = types.Array(types.int32, 2, "C")
-BYTES = numba.typeof(b"")
+BYTES = types.Bytes(types.uint8, 1, "C", readonly=True)
+_njit: Any = numba.njit  # its stubs lack `_nrt`
 
 
-def kernel(*arguments: Any) -> Callable[[Function], Function]:
-    """Compile for these argument types at import, so that no request waits for the compiler."""
+def kernel(*arguments: Any, allocates: bool = True) -> Callable[[Function], Function]:
+    """Compile for these argument types at import, so that no request waits for the compiler.
+
+    A kernel that allocates nothing needs no reference counts, which would cost more than its loop.
+    """
 
     def decorate(function: Function) -> Function:
         try:
-            return cast(Function, numba.njit([arguments], cache=True)(function))
+            return cast(Function, _njit([arguments], cache=True, _nrt=allocates)(function))
         except (RuntimeError, OSError):  # nowhere to write numba's cache
-            return cast(Function, numba.njit([arguments])(function))
+            return cast(Function, _njit([arguments], _nrt=allocates)(function))
 
     return decorate
 
 
 def inlined(function: Function) -> Function:
     """Leave a function as Python, and let kernels call it too."""
-    return cast(Function, register_jitable(_nrt=False)(function))
+    return register_jitable(_nrt=False, forceinline=True)(function)

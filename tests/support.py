@@ -14,9 +14,9 @@ import enforcer
 SINGLE_BYTES = [bytes([byte]) for byte in range(256)]
 # Tokens that cross the borders of lexemes, escapes and characters, as real ones do and worse.
 AWKWARD = [
-    *'{" ": ":" "," ", "} "] "}, "}] "]} },{ ],[ [] {} [{" [" ":[ ":{" "" ""} ":"","a ":1,"a":2} ":0,"'.encode().split(),
-    *'a" b" ab" a": a":1 a","a" ","a" ,"a ,"b" "a" "a", "ab c": 1, 1,1 1,2] 0] 1} 10 00 25 .5 0.0 e+ e-1 -1'.encode().split(),
-    *r'true false null true, null} rue ull ab ba aa abc \" \\ \n \u \u00 \u0061 \u0061" 61" \ud83e \udd8a'.encode().split(),
+    *b'{" ": ":" "," ", "} "] "}, "}] "]} },{ ],[ [] {} [{" [" ":[ ":{" "" ""} ":"","a ":1,"a":2} ":0,"'.split(),
+    *b'a" b" ab" a": a":1 a","a" ","a" ,"a ,"b" "a" "a", "ab c": 1, 1,1 1,2] 0] 1} 10 00 25 .5 0.0 e+ e-1 -1'.split(),
+    *br'true false null true, null} rue ull ab ba aa abc \" \\ \n \u \u00 \u0061 \u0061" 61" \ud83e \udd8a'.split(),
     *[b" ", b"  ", b' "', b", ", b": ", b'": ', b'",\n', b"\n}", b" 1", b" a", b" true", b" {", b"a b"],
     *[
         "é".encode(),

@@ -6,10 +6,10 @@ import re
 
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from strategies import exact_schemas, patterns, schemas, texts, values
-from support import BYTES, PREFIXED, SMALL, accepts, is_valid, walk
 
 import enforcer
+from strategies import exact_schemas, patterns, schemas, texts, values
+from support import BYTES, PREFIXED, SMALL, accepts, is_valid, walk
 
 seeds = st.integers(0, 1000)
 vocabularies = st.sampled_from([SMALL, SMALL, PREFIXED])

@@ -38,7 +38,7 @@ class Distinct(NamedTuple):
 
     def split(self, trie: Trie) -> Split:
         pruned = self._pruned(trie)
-        return self.text.scanned(trie, pruned)[0] if pruned else self.text.split(trie)
+        return self.text.scanned(trie, pruned).split if pruned else self.text.split(trie)
 
     def _pruned(self, trie: Trie) -> tuple[int, ...]:
         """The nodes at which the string has become a rival, or can become nothing else."""
@@ -95,7 +95,7 @@ class Distinct(NamedTuple):
         found: list[Group] = []
         for node, state in self._near_rivals(trie):
             if state and trie.entries(node) and (state.text != ANY_STRING or "" in state.rivals):
-                found.append((state.endings(), *token_set(trie, list(trie.entries(node)))))
+                found.append((state.endings(), *token_set(trie, trie.ids[trie.entries(node)])))
         return found
 
     def reach(self, trie: Trie) -> int:

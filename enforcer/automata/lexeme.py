@@ -44,8 +44,7 @@ class Lexeme(Protocol):
         """No group has an ending with more bytes than this."""
 
 
-def token_set(trie: Trie, entries: Ints | list[int]) -> tuple[Row, bytes]:
-    ids = trie.ids[entries]
+def token_set(trie: Trie, ids: Ints) -> tuple[Row, bytes]:
     if len(ids) < ROW_THRESHOLD:
         return None, ids.tobytes()
     row = np.zeros(trie.words, np.int32)
@@ -61,7 +60,7 @@ def unpack(ids: bytes) -> Ints:
     return np.frombuffer(ids, np.int32)
 
 
-@kernel(INTS, FROZEN_INTS)
+@kernel(INTS, FROZEN_INTS, allocates=False)
 def set_bits(row: Ints, ids: Ints) -> None:
     for token in ids:
         row[token >> 5] |= 1 << (token & 31)

@@ -49,7 +49,7 @@ class Literals(NamedTuple):
         blob, read = self
         row, ids, exits = trie.memo.get((blob, read is None)) or self._walked(trie)
         if exits and read is not None:
-            exits = tuple([(read + text, rest) for text, rest in exits])
+            exits = tuple([(read + (text or b""), rest) for text, rest in exits])
         return row, ids, exits, b""
 
     def _walked(self, trie: Trie) -> tuple[Row, bytes, tuple[tuple[bytes | None, Trie], ...]]:
@@ -60,7 +60,7 @@ class Literals(NamedTuple):
             exits = [(None, trie.rest(nodes))]
         elif len(nodes):
             exits = [(trie.path(node), trie.rest(nodes[i : i + 1])) for i, node in enumerate(nodes.tolist())]
-        row, ids = token_set(trie, entries)
+        row, ids = token_set(trie, trie.ids[entries])
         found = (row, ids, tuple([(text, rest) for text, rest in exits if rest]))
         return SHARED.keep(trie.memo, (blob, read is None), found, size_of(row, ids) + len(blob))
 

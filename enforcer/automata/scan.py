@@ -23,7 +23,7 @@ _CLASSES, _DISTANCE, _TARGETS = range(3)
 # A partition is the class of each ASCII character, a count, that many cuts, and their classes.
 _CUT_COUNT = 128
 # The cursor of a scan.
-_NODE, _FOUND, _EXITS, _CEILING, _PRUNED = range(5)
+_NODE, _FOUND, _EXITS, _CEILING, _LATEST_EXIT, _PRUNED = range(6)
 
 
 class _Heap:
@@ -70,10 +70,12 @@ _HEAP = _Heap()
 
 
 class Scan(NamedTuple):
-    entries: Ints  # those that stay inside the lexeme, or end just where it does
-    exits: Ints  # the nodes at which the lexeme may end and some token goes on
-    ceiling: int  # no entry needs more characters than this, counting what must follow it
-    ends: Ints  # for each entry: its state (0 once closed), partial character and character count
+    ids: Ints  # the tokens that stay inside the lexeme, or end just where it does
+    exits: Ints  # the nodes at which the lexeme may end and some token goes on, and their characters
+    ceiling: int  # no token commits to more characters than this, counting those that must follow it
+    latest_exit: int  # the most characters before a closing quote
+    # For each token: its state (0 once closed), partial character, characters written and characters committed to.
+    ends: Ints
 
 
 def term_at(state: int) -> Term:
@@ -89,16 +91,16 @@ def scan(
         _HEAP.reset()
     stack = np.empty((trie.longest + 1, 3), np.int32)
     stack[0] = _HEAP.state(term), pending, 0
-    entries, exits = np.empty(len(trie.ids), np.int32), np.empty(trie.nodes.shape[1], np.int32)
-    details = np.empty((len(trie.ids) * ends, 3), np.int32)
-    cursor, skipped = np.array([1, 0, 0, 0, 0], np.int32), np.array([*pruned, FAR], np.int32)
+    ids, exits = np.empty(len(trie.ids), np.int32), np.empty((trie.nodes.shape[1], 2), np.int32)
+    details = np.empty((len(trie.ids) * ends, 4), np.int32)
+    cursor, skipped = np.array([1, 0, 0, 0, 0, 0], np.int32), np.array([*pruned, FAR], np.int32)
     least, most = min(least, FAR), FAR if most == UNBOUNDED else min(most, FAR)
-    arguments = (stack, cursor, skipped, entries, exits, details, quoted, least, most)
+    arguments = (trie.ids, stack, cursor, skipped, ids, exits, details, quoted, least, most)
     while state := _scan(trie.nodes, _HEAP.cells, *arguments):
         _HEAP.expand(state)
-    _, found, exit_count, ceiling, _ = cursor.tolist()
+    _, found, exit_count, ceiling, latest_exit, _ = cursor.tolist()
     spend(found)
-    return Scan(entries[:found], exits[:exit_count], ceiling, details[:found])
+    return Scan(ids[:found], exits[:exit_count], ceiling, latest_exit, details[:found])
 
 
 @inlined
@@ -127,14 +129,15 @@ def _nearest(heap: Ints, state: int, low: int, high: int) -> int:
     return best
 
 
-@kernel(TABLE, INTS, TABLE, INTS, INTS, INTS, INTS, TABLE, INT, INT, INT)
+@kernel(TABLE, INTS, INTS, TABLE, INTS, INTS, INTS, TABLE, TABLE, INT, INT, INT, allocates=False)
 def _scan(
     nodes: Ints,
     heap: Ints,
+    entries: Ints,
     stack: Ints,
     cursor: Ints,
     pruned: Ints,
-    entries: Ints,
+    ids: Ints,
     exits: Ints,
     ends: Ints,
     quoted: bool,
@@ -172,6 +175,7 @@ def _scan(
             rest += rest != FAR
         elif character != INVALID and not heap[state + _DISTANCE] and count >= least:
             rest = state = 0
+            cursor[_LATEST_EXIT] = max(cursor[_LATEST_EXIT], count)
         while pruned[next_pruned] < node:
             next_pruned += 1
         if rest > FAR or min(count + rest, FAR) > most or pruned[next_pruned] == node:
@@ -179,12 +183,13 @@ def _scan(
             continue
         ceiling = max(ceiling, count + rest)
         for entry in range(nodes[FIRST, node], nodes[FIRST, node + 1]):
-            entries[found] = entry
+            ids[found] = entries[entry]
             if len(ends):
                 ends[found, 0], ends[found, 1], ends[found, 2] = state, pending, count
+                ends[found, 3] = count + rest
             found += 1
         if (character == CLOSED or not (quoted or rest)) and nodes[SKIP, node] > node + 1:
-            exits[exit_count] = node
+            exits[exit_count, 0], exits[exit_count, 1] = node, count
             exit_count += 1
         stack[depth, 0], stack[depth, 1], stack[depth, 2] = state, pending, count
         node = nodes[SKIP, node] if character == CLOSED else node + 1

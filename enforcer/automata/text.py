@@ -13,12 +13,19 @@ from enforcer.automata.scan import scan, term_at
 from enforcer.automata.search import distance, edges, shortest, words
 from enforcer.automata.terms import EMPTY_TEXT, EVERYTHING, NEVER, UNBOUNDED, Term
 from enforcer.caches import SHARED
+from enforcer.native import Ints
 from enforcer.vocabulary.trie import ANY_BYTE, Trie
 
 QUOTED = b"quoted"  # in place of `follow`: the text is inside a JSON string
 LAST = b""  # in place of `follow`: nothing comes after the text
 _WIDEST_CHARACTER = 12  # an escaped surrogate pair
 _not_ordinary = re.compile(rb"[^ !#-\[\]-~]").search
+
+
+class _Scanned(NamedTuple):
+    split: Split
+    ceiling: int  # the most characters that one token commits to
+    latest_exit: int  # the most characters before a closing quote
 
 
 class Text(NamedTuple):
@@ -57,26 +64,51 @@ class Text(NamedTuple):
         return tuple.__new__(Text, (term, follow, least - count if least > count else 0, most, pending))
 
     def split(self, trie: Trie) -> Split:
-        found: tuple[Split, int] | None = trie.memo.get(self)
-        return (found or self.scanned(trie, ()))[0]
+        found: _Scanned | None = trie.memo.get(self)
+        return (found or self.scanned(trie, ())).split
 
-    def scanned(self, trie: Trie, pruned: tuple[int, ...]) -> tuple[Split, int]:
-        """The split without the subtrees at `pruned`, and the most characters that one of its tokens commits to."""
+    def scanned(self, trie: Trie, pruned: tuple[int, ...]) -> "_Scanned":
+        """Without the subtrees at `pruned`. Lengths that no token can tell apart share one result."""
         term, follow, least, most, pending = self
-        least = min(least, trie.longest + 1)
-        if most != UNBOUNDED:
-            loose = Text(term, follow, least, UNBOUNDED, pending).scanned(trie, pruned)
-            if most >= loose[1]:
-                return loose
+        found: _Scanned | None = trie.memo.get((term, follow, 0, UNBOUNDED, pending, *pruned))
+        found = found or Text(term, follow, 0, UNBOUNDED, pending)._scan(trie, pruned)
+        least, most = min(least, found.latest_exit + 1), UNBOUNDED if most >= found.ceiling else most
+        if not least and most == UNBOUNDED:
+            return found
         key = (term, follow, least, most, pending, *pruned)
-        found: tuple[Split, int] | None = trie.memo.get(key)
-        if found is None:
-            result = scan(trie, term, pending, least, most, follow is QUOTED, pruned, False)
-            row, ids = token_set(trie, result.entries)
-            rest = trie.rest(result.exits, ANY_BYTE if follow is QUOTED else follow) if follow else None
-            found = ((row, ids, () if rest is None else ((None, rest),), b""), result.ceiling)
-            SHARED.keep(trie.memo, key, found, size_of(row, ids))
-        return found
+        return trie.memo.get(key) or SHARED.keep(trie.memo, key, self._limited(trie, pruned, found), 4 * trie.words)
+
+    def _scan(self, trie: Trie, pruned: tuple[int, ...]) -> "_Scanned":
+        result = scan(trie, self.term, self.pending, 0, UNBOUNDED, self.follow is QUOTED, pruned, False)
+        row, ids = token_set(trie, result.ids)
+        found = _Scanned((row, ids, self._exits(trie, result.exits), b""), result.ceiling, result.latest_exit)
+        return SHARED.keep(trie.memo, (*self, *pruned), found, size_of(row, ids))
+
+    def _exits(self, trie: Trie, exits: Ints) -> tuple[tuple[Tag, Trie], ...]:
+        if not self.follow or not len(exits):
+            return ()
+        rest = trie.rest(exits[:, 0].copy(), ANY_BYTE if self.follow is QUOTED else self.follow)
+        return () if rest is None else ((None, rest),)
+
+    def _limited(self, trie: Trie, pruned: tuple[int, ...], loose: "_Scanned") -> "_Scanned":
+        """One scan records what each token needs; after that, any limit is a comparison."""
+        term, follow, least, most, pending = self
+        key = ("needs", term, follow, pending, *pruned)
+        if key not in trie.memo:
+            result = scan(trie, term, pending, 0, UNBOUNDED, follow is QUOTED, pruned, True)
+            needs = result.ends[:, 3].astype(np.min_scalar_type(loose.ceiling))
+            closes = result.ends[:, 0] == 0
+            order = np.argsort(needs[~closes], kind="stable")
+            inside = result.ids[~closes][order], needs[~closes][order]
+            table = (*inside, result.ids[closes], needs[closes], result.exits.copy())
+            SHARED.keep(trie.memo, key, table, 600 + sum(part.nbytes for part in table))
+        inside_ids, inside_needs, closer_ids, closer_needs, exits = trie.memo[key]
+        most = loose.ceiling if most == UNBOUNDED else min(most, loose.ceiling)
+        least = min(least, loose.latest_exit + 1)
+        closers = closer_ids[(least <= closer_needs) & (closer_needs <= most)]
+        tokens = np.concatenate([inside_ids[: inside_needs.searchsorted(most, "right")], closers])
+        exits = self._exits(trie, exits[(least <= exits[:, 1]) & (exits[:, 1] <= most)])
+        return loose._replace(split=(*token_set(trie, tokens), exits, b""))
 
     def completions(self) -> Iterator[str]:
         """The characters that complete it, shortest first, the partial one included."""
@@ -103,7 +135,7 @@ class Text(NamedTuple):
 
     def groups(self, trie: Trie, pruned: tuple[int, ...] = ()) -> list[Group]:
         term, follow, least, most, pending = self
-        if most != UNBOUNDED and most >= self._replace(most=UNBOUNDED).scanned(trie, pruned)[1]:
+        if most != UNBOUNDED and most >= self.scanned(trie, pruned).ceiling:
             most = UNBOUNDED
         owed = max(least - trie.longest - 1, 0)  # whatever the token, this much is left to write
         if owed > LONGEST_ENDING:
@@ -120,7 +152,7 @@ class Text(NamedTuple):
     def _grouped(self, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
         term, follow, least, most, pending = self
         result = scan(trie, term, pending, least, most, follow is QUOTED, pruned, True)
-        states, partials, counts = result.ends.astype(np.int64).T
+        states, partials, counts, _ = result.ends.astype(np.int64).T
         span = min(least, trie.longest) + 1
         keys, inverse = np.unique((states << 25 | partials) * span + np.minimum(counts, least), return_inverse=True)
         numbers: dict[Endings, int] = {}
@@ -134,7 +166,7 @@ class Text(NamedTuple):
             group_of_key.append(numbers.setdefault(endings, len(numbers)))
         group_of_entry = np.array(group_of_key, np.int32)[inverse]
         order = np.argsort(group_of_entry, kind="stable")
-        parts = np.split(result.entries[order], np.cumsum(np.bincount(group_of_entry))[:-1])
+        parts = np.split(result.ids[order], np.cumsum(np.bincount(group_of_entry))[:-1])
         return [(endings, *token_set(trie, part)) for endings, part in zip(numbers, parts, strict=False)]
 
     def _shared_endings(self) -> Endings:
@@ -148,7 +180,7 @@ class Text(NamedTuple):
     def reach(self, trie: Trie) -> int:
         if self.term is EVERYTHING:
             return self.least + _WIDEST_CHARACTER
-        return _WIDEST_CHARACTER * self.scanned(trie, ())[1] + 1
+        return _WIDEST_CHARACTER * self.scanned(trie, ()).ceiling + 1
 
 
 def _partial_distance(term: Term, pending: int) -> int:

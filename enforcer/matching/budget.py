@@ -12,9 +12,11 @@ import numpy as np
 
 from enforcer.automata.lexeme import Row, set_bits, size_of, unpack
 from enforcer.automata.rules import UNKNOWN_BYTE
-from enforcer.caches import spend
+from enforcer.automata.terms import NEVER
+from enforcer.caches import OPERATION, spend
 from enforcer.matching.endings import Finisher
-from enforcer.matching.machine import Machine, Past, State, extended
+from enforcer.matching.machine import Machine, Past, Threads, extended
+from enforcer.matching.states import State
 from enforcer.native import Ints
 from enforcer.vocabulary.trie import UNSPELLABLE, Trie
 
@@ -43,17 +45,17 @@ class Budget:
     def __init__(self, machine: Machine) -> None:
         self.machine, self.index = machine, machine.index
         self._finisher = Finisher(machine)
-        self.reaches: dict[State, int] = {}
-        self._options: dict[tuple[State, Trie], list[Option]] = {}
-        self._rows: dict[tuple[State, Trie, int], Ints] = {}
+        self._options: dict[State, list[Option]] = {}
+        self._rows: dict[tuple[State, int], Ints] = {}
         self._costs: dict[bytes, int] = {}
 
     def reach(self, state: State) -> int:
         """With more tokens left than this, the budget removes none that the state surely allows."""
-        found = self.reaches.get(state)
-        if found is None:
-            found = self.machine.pool.keep(self.reaches, state, self._finisher.reach(state, self.index.trie) + 1, 300)
-        return found
+        if state.reach is None:
+            with OPERATION:
+                is_opening = state.trie is not self.index.trie
+                state.reach = NEVER if is_opening else self._finisher.reach(state.threads, state.trie) + 1
+        return state.reach
 
     def cost(self, ending: bytes | None) -> int:
         if ending is None:
@@ -63,11 +65,11 @@ class Budget:
             found = self.machine.pool.keep(self._costs, ending, self.index.trie.spell(ending)[0] + 1, 100 + len(ending))
         return found
 
-    def plan(self, state: State, past: Past) -> bytes | None:
+    def plan(self, threads: Threads, past: Past) -> bytes | None:
         """The cheapest of the threads' endings, with no unknown bytes."""
         written = b""
         while True:
-            endings = (self._finisher.finish(lexeme.endings(), frame) for lexeme, frame in state)
+            endings = (self._finisher.finish(lexeme.endings(), frame) for lexeme, frame in threads)
             known = [ending for ending in endings if ending is not None and not ending.startswith(UNKNOWN_BYTE)]
             if not known:
                 return None
@@ -76,22 +78,22 @@ class Budget:
             if not unknown:
                 return written
             spend(1000)
-            state, past = self.machine.advance(state, head, past), extended(past, head)
+            threads, past = self.machine.advance(threads, head, past), extended(past, head)
 
-    def options(self, state: State, trie: Trie) -> list[Option]:
+    def options(self, state: State) -> list[Option]:
         """Every token that the state surely allows, cheapest first. The end tokens are not among them."""
-        found = self._options.get((state, trie))
+        found = self._options.get(state)
         if found is None:
             groups: dict[bytes, tuple[Row, list[bytes]]] = {}
-            self._gather(state, trie, groups)
+            self._gather(state.threads, state.trie, groups)
             found = [Option(self.cost(text), text, row, b"".join(ids)) for text, (row, ids) in groups.items()]
             found = sorted((option for option in found if _has_any(option)), key=lambda option: option[:2])
             size = sum(size_of(option.row, option.ids) + len(option.ending) for option in found)
-            self.machine.pool.keep(self._options, (state, trie), found, 300 + size)
+            self.machine.pool.keep(self._options, state, found, 300 + size)
         return found
 
-    def _gather(self, state: State, trie: Trie, groups: dict[bytes, tuple[Row, list[bytes]]]) -> None:
-        for lexeme, frame in state:
+    def _gather(self, threads: Threads, trie: Trie, groups: dict[bytes, tuple[Row, list[bytes]]]) -> None:
+        for lexeme, frame in threads:
             for endings, row, ids in lexeme.groups(trie):
                 text = self._finisher.finish(endings, frame)
                 if text is not None:
@@ -104,18 +106,18 @@ class Budget:
             for tag, rest in lexeme.split(trie)[2]:
                 self._gather(self.machine.resume(frame, tag), rest, groups)
 
-    def affordable(self, state: State, trie: Trie, left: int) -> Ints:
+    def affordable(self, state: State, left: int) -> Ints:
         """The row of the options that fit when `left` tokens remain after them. The caller must not change it."""
-        options = self.options(state, trie)
+        options = self.options(state)
         count = bisect_right(options, left, key=lambda option: option.cost)
-        row = self._rows.get((state, trie, count))
+        row = self._rows.get((state, count))
         if row is None:
-            row = np.zeros(trie.words, np.int32)
+            row = np.zeros(state.trie.words, np.int32)
             for option in options[:count]:
                 if option.row is not None:
                     row |= option.row
             set_bits(row, unpack(b"".join(option.ids for option in options[:count])))
-            self.machine.pool.keep(self._rows, (state, trie, count), row, size_of(row, b""))
+            self.machine.pool.keep(self._rows, (state, count), row, size_of(row, b""))
         return row
 
 

@@ -11,10 +11,10 @@ from enforcer.caches import OPERATION
 from enforcer.errors import ConstraintError
 from enforcer.matching.budget import Budget
 from enforcer.matching.machine import extended
-from enforcer.matching.masks import Masks
 from enforcer.matching.matcher import Matcher, Step
+from enforcer.matching.states import States
 from enforcer.native import Ints
-from enforcer.vocabulary.trie import UNSPELLABLE, Trie
+from enforcer.vocabulary.trie import UNSPELLABLE
 
 _LONGEST_SEARCH = 256  # a shortest output of more tokens than this is not searched for a cheaper spelling
 
@@ -41,8 +41,8 @@ _UNCUT, _CUT = _Note(), _Note(was_cut=True)
 class BudgetedMatcher(Matcher):
     __slots__ = ("_budget", "_choice", "_limit")
 
-    def __init__(self, masks: Masks, budget: Budget, max_tokens: int) -> None:
-        super().__init__(masks)
+    def __init__(self, states: States, budget: Budget, max_tokens: int) -> None:
+        super().__init__(states)
         self._budget, self._limit = budget, max_tokens
         self._choice: _Choice | None = None
         self._step = (*self._step[:4], _UNCUT)
@@ -50,7 +50,7 @@ class BudgetedMatcher(Matcher):
     def begin(self) -> None:
         """Refuse a budget that cannot suffice."""
         with OPERATION:
-            plan = self._budget.plan(self._step[0], self._backwards)
+            plan = self._budget.plan(self._step[0].threads, self._backwards)
             if plan is not None and self._index.dummy_prefix:
                 spellings = [b" " + plan] + [plan] * (not plan.startswith(b" "))
                 plan = min(spellings, key=self._budget.cost)
@@ -68,14 +68,13 @@ class BudgetedMatcher(Matcher):
             return self._budget.cost(plan)
 
     def _searched(self, most: int) -> bytes | None:
-        """An output made by always taking the token with the cheapest ending, which may not be the shortest in bytes."""
-        scout, written = Matcher(self._masks), b""
+        """An output made by always taking the token with the cheapest ending, however many bytes that takes."""
+        scout, written = Matcher(self._states), b""
         for _ in range(most):
             if scout.can_end:
                 return written
-            state, _, _, count, _ = scout._step
             with OPERATION:
-                options = self._budget.options(state, self._index.trie if count else self._index.opening_trie)
+                options = self._budget.options(scout._step[0])
             if not options or not scout.advance(token := options[0].first()):
                 break
             written += self._index.texts[token]
@@ -88,7 +87,7 @@ class BudgetedMatcher(Matcher):
         return bool(self._step[4].was_cut) or (choice is not None and choice.step is self._step and choice.is_cut)
 
     def fork(self) -> "BudgetedMatcher":
-        twin = BudgetedMatcher(self._masks, self._budget, self._limit)
+        twin = BudgetedMatcher(self._states, self._budget, self._limit)
         twin._step, twin._choice = self._step, self._choice
         return twin
 
@@ -98,9 +97,9 @@ class BudgetedMatcher(Matcher):
             row[: len(choice.row)] = choice.row
 
     def advance(self, token: int) -> bool:
-        token = operator.index(token)
-        state, step = self._after(token), self._step
-        if not state:
+        token, step = operator.index(token), self._step
+        state = step[0].moves.get(token) or self._after(token)
+        if state is None:
             return False
         note = _CUT if step[4].was_cut else _UNCUT
         if choice := self._binding():
@@ -110,23 +109,17 @@ class BudgetedMatcher(Matcher):
         self._step = (state, token, step, step[3] + 1, note)
         return True
 
-    def _trie(self) -> Trie:
-        return self._index.trie if self._step[3] else self._index.opening_trie
+    def _is_slack(self) -> bool:
+        state, _, _, count, _ = self._step
+        return (state.reach or self._budget.reach(state)) < self._limit - count
 
     def _binding(self) -> _Choice | None:
         """None if the budget surely removes nothing here."""
-        step = self._step
-        state, _, _, count, _ = step
-        if self._choice is not None and self._choice.step is step:
+        state = self._step[0]
+        if self._is_slack() and not (state.mask or self._states.mask(state))[2]:
+            return None
+        if self._choice is not None and self._choice.step is self._step:
             return self._choice
-        reach, mask = self._budget.reaches.get(state), self._masks.known.get(state)
-        if count or not self._index.dummy_prefix:
-            if reach is None or mask is None:
-                with OPERATION:
-                    self._machine.pool.trim()
-                    reach, mask = self._budget.reach(state), self._masks.of(state, self._index.trie)
-            if reach < self._limit - count and not mask[2]:
-                return None
         full = np.empty(self._index.trie.words, np.int32)
         Matcher.fill_mask(self, full)
         with OPERATION:
@@ -135,25 +128,25 @@ class BudgetedMatcher(Matcher):
 
     def _choose(self, full: Ints) -> _Choice:
         state, _, _, count, note = self._step
-        budget, trie, left = self._budget, self._trie(), self._limit - count - 1
-        doubtful = self._masks.of(state, trie)[2]
+        budget, trie, left = self._budget, state.trie, self._limit - count - 1
+        doubtful = self._states.mask(state)[2]
         blank = trie.ids[trie.entries(0)].tolist()  # a lone dummy prefix
         plans, unaffordable = {}, []
         for token in (*doubtful, *blank):
             if after := self._after(token):
-                plan = budget.plan(after, extended(self._backwards, self._index.texts[token]))
+                plan = budget.plan(after.threads, extended(self._backwards, self._index.texts[token]))
                 if plan is not None and budget.cost(plan) <= left:
                     plans[token] = plan
                 else:
                     unaffordable.append(token)
         if not unaffordable and self._is_slack():
             return _Choice(self._step, full, False, plans)
-        row = budget.affordable(state, trie, left).copy()
+        row = budget.affordable(state, left).copy()
         if self.can_end:
             plans.update(dict.fromkeys(self._index.end_tokens, b""))
         plan = note.plan
         if plan is None or UNKNOWN_BYTE in plan:
-            plan = budget.plan(state, self._backwards)
+            plan = budget.plan(state.threads, self._backwards)
         if plan and budget.cost(plan) <= left + 1:
             token = self._index.trie.spell(plan)[1]
             plans[token] = plan[len(self._index.texts[token]) :]
@@ -166,10 +159,5 @@ class BudgetedMatcher(Matcher):
         if token in choice.plans or self._is_slack():
             return choice.plans.get(token)
         with OPERATION:
-            options = self._budget.options(self._step[0], self._trie())
+            options = self._budget.options(self._step[0])
         return next(option.ending for option in options if option.has(token))
-
-    def _is_slack(self) -> bool:
-        state, _, _, count, _ = self._step
-        with OPERATION:
-            return self._trie() is self._index.trie and self._budget.reach(state) < self._limit - count

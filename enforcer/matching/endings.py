@@ -2,7 +2,7 @@
 
 from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Tag
 from enforcer.automata.rules import Frame
-from enforcer.matching.machine import FORK, Machine, State
+from enforcer.matching.machine import FORK, Machine, Threads
 from enforcer.vocabulary.trie import Trie
 
 
@@ -49,9 +49,9 @@ class Finisher:
             parts, frame = [], start
             while frame is not self.machine.bottom and frame not in self._texts:
                 if frame.rule is FORK:
-                    least = min(map(self._length, frame.position))
-                    ties = [parent for parent in frame.position if self._length(parent) == least]
-                    frame = ties[0] if len(ties) == 1 else min(ties, key=self._text)
+                    frame = min(
+                        frame.position, key=lambda parent: (self._length(parent), self._own_ending(parent, None))
+                    )
                 else:
                     parts.append(self._own_ending(frame, None))
                     frame = frame.parent
@@ -71,10 +71,10 @@ class Finisher:
             return None
         return path + own + self._text(self._outer(frame))
 
-    def reach(self, state: State, trie: Trie) -> int:
-        """After any token that the state surely allows, the output can be finished in this many bytes."""
+    def reach(self, threads: Threads, trie: Trie) -> int:
+        """After any token that the threads surely allows, the output can be finished in this many bytes."""
         most = 0
-        for lexeme, frame in state:
+        for lexeme, frame in threads:
             beyond = self._frame_reach.get(frame)
             if beyond is None:
                 beyond = frame.rule.reach(frame.position) + self._above(frame)

@@ -11,7 +11,7 @@ from enforcer.caches import Pool, spend
 from enforcer.vocabulary.trie import Trie
 from enforcer.vocabulary.vocabulary import TokenIndex
 
-State = tuple[tuple[Lexeme, Frame], ...]
+Threads = tuple[tuple[Lexeme, Frame], ...]
 # Gives the output before the bytes in hand, as pieces from last to first.
 Past = Callable[[], Iterator[bytes]]
 
@@ -79,11 +79,12 @@ class Machine:
     def __init__(self, root: Rule, index: TokenIndex, pool: Pool) -> None:
         self.index, self.pool = index, pool
         self._frames: dict[tuple[Rule, Hashable, Frame], Frame] = {}
-        self._resumed: dict[tuple[Frame, Tag], State] = {}
+        self._resumed: dict[tuple[Frame, Tag], Threads] = {}
+        self.reads = 0  # how often the text so far has been read
         self.end = End(index)
         self.bottom = Frame()
         self.bottom.rule, self.bottom.position = Bottom(self.end), None
-        self.finished: State = ((self.end, self.bottom),)
+        self.finished: Threads = ((self.end, self.bottom),)
         self.start = self.resume(self.push(root, None, self.bottom), None)
 
     def push(self, rule: Rule, position: Hashable, parent: Frame) -> Frame:
@@ -94,10 +95,10 @@ class Machine:
             frame.rule, frame.position, frame.parent = key
         return frame
 
-    def can_end(self, state: State) -> bool:
-        return any(lexeme is self.end for lexeme, _ in state)
+    def can_end(self, current: Threads) -> bool:
+        return any(lexeme is self.end for lexeme, _ in current)
 
-    def resume(self, frame: Frame, tag: Tag) -> State:
+    def resume(self, frame: Frame, tag: Tag) -> Threads:
         """The threads after a lexeme, for any text that it may have had."""
         key = (frame, tag)
         found = self._resumed.get(key)
@@ -106,7 +107,7 @@ class Machine:
             self.pool.keep(self._resumed, key, found, 250 + 200 * len(found))
         return found
 
-    def _close(self, frame: Frame, tag: Tag, past: Past | None) -> State:
+    def _close(self, frame: Frame, tag: Tag, past: Past | None) -> Threads:
         """Resume `frame`, and every frame that is returned to from there."""
         threads: list[tuple[Lexeme, Frame]] = []
         returns: list[Frame] = []
@@ -128,10 +129,10 @@ class Machine:
                 break
             frame, tag = returns.pop(), None
             spend(100)
-        state = self.merge(threads) if len(threads) > _FEW_THREADS else tuple(threads)
-        return _Unread(state) if unread else state
+        current = self.merge(threads) if len(threads) > _FEW_THREADS else tuple(threads)
+        return _Unread(current) if unread else current
 
-    def merge(self, threads: Sequence[tuple[Lexeme, Frame]]) -> State:
+    def merge(self, threads: Sequence[tuple[Lexeme, Frame]]) -> Threads:
         """Make one thread of those that differ only in where they return to."""
         spend(100 * len(threads))
         alike: dict[tuple[Lexeme, Rule, Hashable], set[Frame]] = {}
@@ -149,14 +150,14 @@ class Machine:
             merged.append((lexeme, frames.pop()))
         return tuple(merged)
 
-    def advance(self, state: State, data: bytes, past: Past) -> State:
+    def advance(self, current: Threads, data: bytes, past: Past) -> Threads:
         """The threads that survive `data`, which is not empty. None survive if it is not allowed."""
         survivors: list[tuple[Lexeme, Frame]] = []
         exits: list[tuple[int, Tag]] = []
         waiting: dict[int, list[tuple[Frame, Tag]]] = {}
         offset = 0
         while True:
-            for lexeme, frame in state:
+            for lexeme, frame in current:
                 after = lexeme.consume(data, offset, exits)
                 if after is not None:
                     survivors.append((after, frame))
@@ -166,18 +167,19 @@ class Machine:
             if not waiting:
                 break
             offset = min(waiting)
-            state = ()
+            current = ()
             ended = waiting.pop(offset)
             for frame, tag in ended:
                 resumed = self.resume(frame, tag)
                 if type(resumed) is _Unread:
+                    self.reads += 1
                     resumed = self._close(frame, tag, extended(past, data[:offset]))
-                state += resumed
+                current += resumed
             if offset == len(data):
-                survivors += state
+                survivors += current
                 break
             if len(ended) > 1:
-                state = self.merge(state)
+                current = self.merge(current)
         return self.merge(survivors) if len(survivors) > _FEW_THREADS else tuple(survivors)
 
 

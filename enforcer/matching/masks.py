@@ -10,12 +10,12 @@ import numpy as np
 
 from enforcer.automata.lexeme import ROW_THRESHOLD, Row, Tag, set_bits, unpack
 from enforcer.automata.rules import Frame
-from enforcer.matching.machine import Machine, State
-from enforcer.native import FROZEN_INTS, INTS, Ints, kernel
+from enforcer.matching.machine import Machine, Threads
+from enforcer.native import BYTES, INTS, Ints, kernel
 from enforcer.vocabulary.trie import Trie
 
 # A row, further ids, and the ids that only the text so far can decide.
-Mask = tuple[Ints, Ints, tuple[int, ...]]
+Mask = tuple[Ints, bytes, tuple[int, ...]]
 _Fold = tuple[Row, bytes, bytes]
 
 NO_ROW = np.zeros(0, np.int32)
@@ -24,27 +24,7 @@ NO_ROW = np.zeros(0, np.int32)
 class Masks:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.known: dict[State, Mask] = {}
-        self._opening: dict[State, Mask] = {}
         self._tails: dict[tuple[Frame, Tag, Trie], _Fold] = {}
-
-    def of(self, state: State, trie: Trie) -> Mask:
-        """`trie` is the vocabulary's, or its variant for the first token."""
-        table = self.known if trie is self.machine.index.trie else self._opening
-        found = table.get(state)
-        if found is None:
-            row, ids, doubtful = self._fold(state, trie)
-            if table is self._opening:  # a lone dummy prefix writes nothing
-                ids += trie.ids[trie.entries(0)].tobytes()
-            if len(ids) > 8 * ROW_THRESHOLD:
-                row, ids = self._union(row, ids, trie), b""
-            found = (
-                NO_ROW if row is None else row,
-                unpack(ids),
-                tuple(set(unpack(doubtful).tolist())) if doubtful else (),
-            )
-            self.machine.pool.keep(table, state, found, 400 + 200 * len(state) + len(ids) + 10 * len(doubtful))
-        return found
 
     def _union(self, row: Row, ids: bytes, trie: Trie) -> Ints:
         union = np.zeros(trie.words, np.int32) if row is None else row.copy()
@@ -52,10 +32,10 @@ class Masks:
         self.machine.pool.used += union.nbytes
         return union
 
-    def _fold(self, state: State, trie: Trie) -> _Fold:
+    def of(self, threads: Threads, trie: Trie) -> _Fold:
         row: Row = None
         ids = doubtful = b""
-        for lexeme, frame in state:
+        for lexeme, frame in threads:
             more_row, more_ids, exits, more_doubtful = lexeme.split(trie)
             ids += more_ids
             doubtful += more_doubtful
@@ -65,13 +45,13 @@ class Masks:
                 key = (frame, tag, rest)
                 tail = self._tails.get(key)
                 if tail is None:
-                    tail = self._fold(self.machine.resume(frame, tag), rest)
+                    tail = self.of(self.machine.resume(frame, tag), rest)
                     self.machine.pool.keep(self._tails, key, tail, 300 + len(tail[1]) + len(tail[2]))
                 ids += tail[1]
                 doubtful += tail[2]
                 if tail[0] is not None:
                     row = tail[0] if row is None else self._either(row, tail[0])
-            if len(ids) > 32 * ROW_THRESHOLD:  # many threads can bring the same ids again and again
+            if len(ids) > 8 * ROW_THRESHOLD:  # many threads can bring the same ids again and again
                 row, ids = self._union(row, ids, trie), b""
         return row, ids, doubtful
 
@@ -82,11 +62,13 @@ class Masks:
         return first | second
 
 
-@kernel(INTS, INTS, FROZEN_INTS)
-def write(out: Ints, row: Ints, ids: Ints) -> None:
+@kernel(INTS, INTS, BYTES)
+def write(out: Ints, row: Ints, ids: bytes) -> None:
     """The caller has checked that `out` is wide enough."""
     for word in range(len(row)):
         out[word] = row[word]
-    out[len(row) :] = 0
-    for token in ids:
+    rest = out[len(row) :]
+    for word in range(len(rest)):
+        rest[word] = 0
+    for token in np.frombuffer(ids, np.int32):
         out[token >> 5] |= 1 << (token & 31)

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from enforcer.caches import OPERATION
-from enforcer.matching.machine import State
-from enforcer.matching.masks import Masks, write
+from enforcer.matching.masks import write
+from enforcer.matching.states import State, States
 from enforcer.native import Ints
 
 # The history is a chain of (state, token that led to it, the step before, tokens so far, the budget's note).
@@ -19,17 +18,16 @@ Step = tuple[State, int, Any, int, Any]
 class Matcher:
     """Says which tokens may come next. Get one from `CompiledConstraint.matcher`; use it from one thread at a time."""
 
-    __slots__ = ("_index", "_machine", "_masks", "_step")
+    __slots__ = ("_index", "_states", "_step", "_words")
 
-    def __init__(self, masks: Masks) -> None:
-        machine = masks.machine
-        self._machine, self._masks, self._index = machine, masks, machine.index
-        self._step: Step = (machine.start, -1, None, 0, None)
+    def __init__(self, states: States) -> None:
+        self._states, self._index, self._words = states, states.index, states.index.trie.words
+        self._step: Step = (states.start, -1, None, 0, None)
 
     @property
     def can_end(self) -> bool:
         """Whether the output so far is complete, so that an end token is allowed."""
-        return self._machine.can_end(self._step[0])
+        return self._states.machine.can_end(self._step[0].threads)
 
     @property
     def is_finished(self) -> bool:
@@ -46,17 +44,11 @@ class Matcher:
 
         `row` is a contiguous int32 array of at least `Vocabulary.mask_words`. Words past those are cleared.
         """
-        state, _, _, count, _ = self._step
-        index = self._index
-        mask = self._masks.known.get(state) if count else None
-        if mask is None:
-            with OPERATION:
-                self._machine.pool.trim()
-                mask = self._masks.of(state, index.trie if count else index.opening_trie)
-        base, ids, doubtful = mask
+        state = self._step[0]
+        base, ids, doubtful = state.mask or self._states.mask(state)
         try:
-            if len(row) < index.trie.words:
-                raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {index.trie.words}")
+            if len(row) < self._words:
+                raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {self._words}")
             write(row, base, ids)
         except TypeError:
             raise TypeError("the row must be a writable, contiguous, one-dimensional NumPy array of int32") from None
@@ -66,27 +58,18 @@ class Matcher:
 
     def advance(self, token: int) -> bool:
         """Take a token. Returns False, and changes nothing, if it is not allowed."""
-        token = operator.index(token)
-        state = self._after(token)
-        if state:
-            step = self._step
-            self._step = (state, token, step, step[3] + 1, None)
-            return True
-        return False
+        token, step = operator.index(token), self._step
+        state = step[0].moves.get(token) or self._after(token)
+        if state is None:
+            return False
+        self._step = (state, token, step, step[3] + 1, None)
+        return True
 
-    def _after(self, token: int) -> State:
-        """The state that `token` leads to, which is empty if the constraint forbids it."""
-        state, _, _, count, _ = self._step
-        index = self._index
-        data = index.texts[token] if 0 <= token < len(index.texts) else b""
-        if not data:
-            return self._machine.finished if token in index.end_tokens and self.can_end else ()
-        if not count and index.dummy_prefix:
-            data = data.removeprefix(b" ")
-            if not data:
-                return state
-        with OPERATION:
-            return self._machine.advance(state, data, self._backwards)
+    def _after(self, token: int) -> State | None:
+        state = self._step[0]
+        if state.is_in_string and 0 <= token < len(self._index.texts) and self._index.is_ordinary[token]:
+            return state
+        return self._states.after(state, token, self._backwards)
 
     def _backwards(self) -> Iterator[bytes]:
         step = self._step
@@ -96,7 +79,7 @@ class Matcher:
 
     def fork(self) -> "Matcher":
         """An independent matcher at the same place, in constant time."""
-        twin = Matcher(self._masks)
+        twin = Matcher(self._states)
         twin._step = self._step
         return twin
 

@@ -49,7 +49,7 @@ def named_property(name: str) -> CharSet:
 
 @functools.cache
 def _cased() -> tuple[str, CharSet]:
-    found = set()
+    found: set[str] = set()
     for character in _characters(_PAST_CASED):
         if character.lower() != character or character.upper() != character:
             found.update(character + character.lower() + character.upper())

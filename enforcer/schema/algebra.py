@@ -38,7 +38,7 @@ Conjunction = tuple[Subschema, ...]
 
 def conjunction(schemas: Iterable[Subschema]) -> Conjunction:
     """Without repeats, empty schemas or bare references, so that equal conjunctions look alike."""
-    found = {}
+    found: dict[Subschema, None] = {}
     for schema in schemas:
         while len(schema.keywords) == 1 and "$ref" in schema.keywords:
             schema = schema.keywords["$ref"]

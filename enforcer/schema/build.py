@@ -39,7 +39,7 @@ def _why_unsatisfiable(node: Node, nodes: Nodes) -> str:
     visited, place, reason = set(), "#", ""
     while not reason:
         visited.add(node)
-        written = [schema for schema in node.schemas if schema.path or schema.parent is None and schema is not NO_VALUE]
+        written = [schema for schema in node.schemas if schema.path]
         place = written[0].pointer() if written else place
         inner = _empty_parts(node, nodes)
         if NO_VALUE in node.schemas:

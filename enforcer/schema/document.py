@@ -196,7 +196,7 @@ def _describe(value: Any) -> str:
 
 def _expect(value: Any, kind: Any, wanted: str) -> Any:
     if not isinstance(value, kind):
-        raise ValueError(f"must be {wanted}, not {_describe(value)}")  # noqa: TRY004
+        raise ValueError(f"must be {wanted}, not {_describe(value)}")
     return value
 
 
@@ -226,7 +226,7 @@ def _names(value: Any) -> list[str]:
 
 def _number(value: Any) -> Number:
     if isinstance(value, bool):
-        raise ValueError(f"must be a number, not {_describe(value)}")  # noqa: TRY004
+        raise ValueError(f"must be a number, not {_describe(value)}")
     return exact(_expect(value, int | float | Decimal, "a number"))
 
 

@@ -1,4 +1,4 @@
-"""Finds each node's shortest value. That shows it has one, so no mask leads into it in vain, and tells a budget its cost.
+"""Finds each node's shortest value, which shows that it is no dead end and tells a budget its cost.
 
 Nodes may need each other in a cycle, so this is a least fixed point: a node starts with no value, and is
 looked at again whenever one that it asked about gets a shorter one.

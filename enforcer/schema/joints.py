@@ -73,7 +73,7 @@ class Joint:
                 (tag, trie.rest(np.array(sorted(nodes), np.int32), _BARE_STARTS if tag == BARE else ANY_BYTE))
                 for tag, nodes in sorted(ends.items())
             )
-            row, ids = token_set(trie, entries)
+            row, ids = token_set(trie, trie.ids[entries])
             found = (row, ids, tuple((tag, rest) for tag, rest in rests if rest), b"")
             SHARED.keep(trie.memo, self, found, size_of(row, ids))
         return found
@@ -88,7 +88,7 @@ class Joint:
             for node, move in self._walk(trie):
                 endings = move._endings if isinstance(move, Joint) else ((b"", move),)
                 entries.setdefault(endings, []).extend(trie.entries(node))
-            found = [(endings, *token_set(trie, group)) for endings, group in entries.items() if group]
+            found = [(endings, *token_set(trie, trie.ids[group])) for endings, group in entries.items() if group]
             SHARED.keep(trie.memo, ("groups", self), found, 300 + sum(size_of(row, ids) for _, row, ids in found))
         return found
 

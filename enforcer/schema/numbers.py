@@ -17,7 +17,7 @@ from enforcer.schema.values import Number, exact
 
 MOST_DIGITS = 24  # before the point, and after it, unless a bound or a step needs more
 _DOUBLE_DIGITS = 15  # decimals this long stay distinct as doubles
-_LARGEST = exact(sys.float_info.max)
+_LARGEST: Number = exact(sys.float_info.max)
 _LEAST_EXPONENT = -307
 _FIRSTS = frozenset(map(CharSet.of, [*"0123456789-.", "eE"]))
 
@@ -33,13 +33,13 @@ class Numbers(NamedTuple):
     def bounded(self, bound: Number, lower: bool, exclusive: bool) -> "Numbers":
         if lower:
             return self._replace(low=max(self.low or (bound, False), (bound, exclusive)))
-        looser = self.high is None or (bound, not exclusive) < (self.high[0], not self.high[1])
-        return self._replace(high=(bound, exclusive)) if looser else self
+        is_tighter = self.high is None or (bound, not exclusive) < (self.high[0], not self.high[1])
+        return self._replace(high=(bound, exclusive)) if is_tighter else self
 
     def has(self, number: Number) -> bool:
         low, high, whole, step, off_steps, excluded = self
         return not (
-            abs(number) > _LARGEST
+            max(number, -number) > _LARGEST
             or (low and (number <= low[0] if low[1] else number < low[0]))
             or (high and (number >= high[0] if high[1] else number > high[0]))
             or (whole and number % 1)
@@ -54,8 +54,9 @@ class Numbers(NamedTuple):
     def is_plentiful(self) -> bool:
         if self.off_steps or (self.step or 0) > 1000:
             return False
-        low, high = max(self.low[0] if self.low else -1e14, -1e14), min(self.high[0] if self.high else 1e14, 1e14)
-        return high - low > 1e8 * max(self.step or 0, self.whole, max(abs(low), abs(high), 1) / 1e13)
+        far = 10**14
+        low, high = (float(min(max(end, -far), far)) for end in ((self.low or [-far])[0], (self.high or [far])[0]))
+        return high - low > 1e8 * max(float(self.step or 0), float(self.whole), max(abs(low), abs(high), 1) / 1e13)
 
     def term(self) -> Term:
         found = _STARTS.get(self)
@@ -81,7 +82,7 @@ def _inner_bound(bound: tuple[Number, bool] | None, side: int, whole: bool) -> N
     value, exclusive = bound
     if not exclusive:
         return value
-    if whole or abs(value) >= _LARGEST:
+    if whole or max(value, -value) >= _LARGEST:
         return math.ceil(value) - 1 if side > 0 else math.floor(value) + 1
     return exact(math.nextafter(float(value), -side * math.inf))
 

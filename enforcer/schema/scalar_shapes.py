@@ -124,7 +124,8 @@ class StringShape(ScalarShape):
     def meet(self, term: Term) -> None:
         if isinstance(term, terms.Repeat) and isinstance(term.body, terms.Chars) and term.high > max(term.low, 8):
             # As a length, the upper count needs no states, and its masks are shared with the other counts'.
-            term, self.most = terms.repeat(term.body, term.low), tighter(self.most, term.high)
+            self.most = tighter(self.most, term.high)
+            term = terms.repeat(term.body, term.low)
         self.term = terms.both([self.term, term])
 
     def violations(self, name: str, value: Any, schema: Subschema) -> Iterator[Self]:

@@ -15,6 +15,7 @@ from enforcer.vocabulary.tokenizers import read_tokenizer
 from enforcer.vocabulary.trie import Trie
 
 _NEVER_UTF8 = re.compile(b"[\xc0\xc1\xf5-\xff]")
+_ORDINARY = re.compile(rb'[^\0-\x1f"\\]+')
 _BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
 
 
@@ -101,6 +102,8 @@ class TokenIndex:
         splits_characters = singles.issuperset(range(0x80, 0xC0))
         usable = _may_be_utf8 if splits_characters else _is_utf8
         self.texts = tuple(token if token and usable(token) else b"" for token in tokens)
+        # A flag for each token that is whole characters, none of them special in a JSON string.
+        self.is_ordinary = bytes([bool(_ORDINARY.fullmatch(text)) and _is_utf8(text) for text in self.texts])
         self.end_tokens = end_tokens
         self.dummy_prefix = dummy_prefix
         self.has_backslash = any(b"\\" in text for text in self.texts)
@@ -144,7 +147,7 @@ def _may_be_utf8(token: bytes) -> bool:
 
 
 def _is_utf8(token: bytes) -> bool:
-    return token.decode(errors="ignore").encode() == token
+    return token.isascii() or token.decode(errors="ignore").encode() == token
 
 
 def _spellable(texts: Sequence[bytes], single_bytes: set[int]) -> list[tuple[int, int]]:

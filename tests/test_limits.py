@@ -1,0 +1,138 @@
+"""Large constraints work, those past a limit are refused, and a long life changes no result."""
+
+import json
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import enforcer
+from enforcer import caches, compiler
+from support import BYTES, SMALL, accepts_tokens, is_valid, walk
+
+BILLION = 10**9
+WIDE = {"properties": {f"key{i}": {"type": "integer"} for i in range(5000)}}
+MIXED = {
+    "type": "array",
+    "uniqueItems": True,
+    "minItems": 3,
+    "items": {
+        "anyOf": [{"type": "string", "format": "email"}, {"multipleOf": 7, "type": "integer"}, {"type": "object"}]
+    },
+}
+
+
+def nested(depth, wrap):
+    schema = {}
+    for _ in range(depth):
+        schema = wrap(schema)
+    return schema
+
+
+def chain(length, link):
+    return {"$ref": "#/$defs/0", "$defs": {str(i): link(f"#/$defs/{i + 1}") for i in range(length)} | {str(length): {}}}
+
+
+def required_member(schema):
+    return {"type": "object", "properties": {"a": schema}, "required": ["a"]}
+
+
+@pytest.mark.parametrize(
+    ("constraint", "text"),
+    [
+        ({"type": "string", "maxLength": BILLION}, '"some text"'),
+        ({"type": "string", "pattern": f"^[a-z ]{{1,{BILLION}}}$"}, '"some text"'),
+        ({"type": "array", "maxItems": BILLION, "contains": {"const": 2}}, "[1, 2, 3]"),
+        ({"enum": [f"value {i}" for i in range(50_000)]}, '"value 49999"'),
+        (enforcer.JsonSchema(WIDE, key_order="any"), '{"key4999": 1, "key0": 2, "key77": 3}'),
+        (enforcer.Regex("[ab]*a[ab]{40}"), "ab" * 50 + "a"),
+        (enforcer.Regex(f"a{{1,{BILLION}}}"), "a" * 100),
+        ({}, "[" * 1000 + "]" * 1000),
+        ({"anyOf": [{"items": {"$ref": "#"}, "maxItems": n} for n in (1, 2, 3)]}, "[" * 1000 + "]" * 1000),
+        (nested(120, required_member), '{"a":' * 120 + "1" + "}" * 120),
+        (chain(1000, lambda to: required_member({"$ref": to})), '{"a":' * 1000 + "1" + "}" * 1000),
+    ],
+    ids=range(11),
+)
+def test_large_constraints_work(constraint, text, llama3_tokenizer, llama3):
+    tokens = llama3_tokenizer.encode(text, add_special_tokens=False)
+    assert accepts_tokens(constraint, tokens, llama3)
+    matcher = enforcer.compile(constraint, llama3).matcher(max_tokens=len(tokens) + 2)
+    assert all(map(matcher.advance, tokens))
+    assert matcher.can_end
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: nested(200, lambda inner: {"items": inner}), "nests deeper than the limit"),
+        (lambda: nested(5000, lambda inner: {"items": inner}), "nested too deeply|nests deeper"),
+        (lambda: '{"const":' + "[" * 100_000, "nested too deeply"),
+        (lambda: chain(500, lambda to: {"$ref": to}), "references chain deeper"),
+        (lambda: {"description": "x" * (17 << 20)}, "the limit is 16,777,216"),
+        (lambda: enforcer.Regex("(" * 150 + "a" + ")" * 150), "nest deeper than the limit"),
+        (lambda: enforcer.Regex("(" * 5000 + "a" + ")" * 5000), "nested too deeply"),
+        (lambda: enforcer.Regex("a" * 300_000), "the limit is 200,000"),
+        (lambda: enforcer.Regex("(?=[ab]*a[ab]{30}$)[ab]*b[ab]{30}"), "too complex"),
+        (lambda: chain(60, lambda to: {"allOf": [{"$ref": to}, {"$ref": to}]}), "too complex"),
+    ],
+    ids=range(10),
+)
+def test_past_a_limit_is_a_clear_error(build, message):
+    with pytest.raises(enforcer.ConstraintError, match=message):
+        enforcer.compile(build(), BYTES)
+
+
+def walks(seed):
+    return [walk(MIXED, SMALL, seed), walk(MIXED, SMALL, seed, max_tokens=40)]
+
+
+def test_eviction_changes_no_result(monkeypatch):
+    expected = [walks(seed) for seed in range(3)]
+    monkeypatch.setattr(caches.SHARED, "limit", 0)
+    monkeypatch.setattr(compiler, "CONSTRAINT_BYTES", 0)
+    assert [walks(seed) for seed in range(3)] == expected
+    assert is_valid(MIXED, expected[0][1])
+
+
+def test_threads_share_a_compiled_constraint(monkeypatch):
+    monkeypatch.setattr(caches.SHARED, "limit", 2 << 20)
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(walks, range(16)))
+    assert found == [walks(seed) for seed in range(16)]
+
+
+def walk_compiled(compiled):
+    return walk(compiled.constraint, compiled.vocabulary, 5, max_tokens=40)
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+@pytest.mark.parametrize("method", [m for m in ("fork", "spawn") if m in multiprocessing.get_all_start_methods()])
+def test_it_works_in_a_child_process(method):
+    compiled = enforcer.compile(MIXED, SMALL)
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert pool.apply(walk_compiled, [compiled]) == walk_compiled(compiled)
+
+
+def test_it_works_where_nothing_can_be_written(tmp_path):
+    package = tmp_path / "enforcer"
+    shutil.copytree(Path(enforcer.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    blocked = tmp_path / "blocked"
+    # A file where each cache folder would go stops even root, whom permissions do not.
+    for path in [blocked, *(folder.parent / "__pycache__" for folder in package.rglob("__init__.py"))]:
+        path.write_text("")
+    code = (
+        "import enforcer, json; v = enforcer.Vocabulary([b'a', None], eos_token_ids=1);"
+        "print(json.dumps([enforcer.__file__, enforcer.compile(enforcer.Regex('a+'), v).matcher().advance(0)]))"
+    )
+    environment = {**os.environ, "HOME": str(blocked), "XDG_CACHE_HOME": str(blocked), "PYTHONPATH": str(tmp_path)}
+    environment.pop("NUMBA_CACHE_DIR", None)
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, check=True
+    )
+    assert json.loads(result.stdout) == [str(package / "__init__.py"), True]
