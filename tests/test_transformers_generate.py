@@ -1,0 +1,70 @@
+"""The one-call helper, with a real instruction-tuned model."""
+
+import dataclasses
+import json
+
+import pydantic
+import pytest
+import torch
+import transformers
+
+from enforcer import Choice, Regex
+from enforcer_transformers import generate
+
+MESSAGES = [{"role": "user", "content": "Ada is 36 years old. Give her name and age as JSON."}]
+
+pytestmark = pytest.mark.filterwarnings("error:.*cut short")
+
+
+class Person(pydantic.BaseModel):
+    name: str
+    age: int
+
+
+@dataclasses.dataclass
+class Story:
+    story: str
+
+
+@pytest.fixture(scope="module")
+def model():
+    return transformers.AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct", dtype=torch.float32)
+
+
+def test_messages_give_a_pydantic_object(model, smol_tokenizer):
+    assert generate(model, smol_tokenizer, MESSAGES, Person) == Person(name="Ada", age=36)
+
+
+def test_a_text_prompt_with_options_and_details(model, smol_tokenizer):
+    cities = Choice([" Rome", " Paris", " Oslo"])
+    prompt = "The capital of France is the city of"
+    answer = generate(model, smol_tokenizer, prompt, cities, details=True, num_beams=2, return_dict_in_generate=True)
+    assert (answer.value, answer.text, answer.was_cut_short) == (" Paris", " Paris", False)
+
+
+def test_the_callers_processors_run_too(model, smol_tokenizer):
+    def only_nine(ids, scores):
+        return scores.index_fill(1, torch.tensor(smol_tokenizer.encode("9")), 1000.0)
+
+    assert generate(model, smol_tokenizer, "1 + 1 = ", Regex("[0-9]"), logits_processor=[only_nine]) == "9"
+
+
+def test_a_hurried_answer_is_valid_and_reported(model, smol_tokenizer):
+    messages = [{"role": "user", "content": "Write a long story."}]
+    answer = generate(model, smol_tokenizer, messages, Story, max_new_tokens=12, details=True)
+    assert answer.was_cut_short
+    assert answer.value == Story(**json.loads(answer.text))
+    with pytest.warns(RuntimeWarning, match="cut short to fit max_new_tokens=12"):
+        assert generate(model, smol_tokenizer, messages, Story, max_new_tokens=12) == answer.value
+
+
+def test_an_output_stopped_unfinished_is_an_error(model, smol_tokenizer):
+    with pytest.raises(RuntimeError, match="before it satisfied the constraint: '12'"):
+        generate(model, smol_tokenizer, "Count: ", Choice(["1234"]), stop_strings=["2"])
+
+
+def test_requests_for_several_answers_are_refused(model, smol_tokenizer):
+    with pytest.raises(TypeError, match="for a batch"):
+        generate(model, smol_tokenizer, ["one", "two"], Person)
+    with pytest.raises(ValueError, match="num_return_sequences"):
+        generate(model, smol_tokenizer, "one", Person, do_sample=True, num_return_sequences=2)
