@@ -1,21 +1,34 @@
-"""Constrained decoding on exact token bytes: masks that keep a model's output inside a schema or a pattern."""
+"""Constrained decoding on exact token bytes: masks that keep a model's output inside a schema, pattern or grammar."""
 
 from enforcer.compiler import CompiledConstraint, compile
-from enforcer.constraints import Choice, Constraint, JsonSchema, Regex, as_constraint
+from enforcer.constraints.base import Constraint
+from enforcer.constraints.composite import AnyOf, Concat, Reasoning, SpecialToken
+from enforcer.constraints.json_schema import JsonSchema, as_constraint
+from enforcer.constraints.texts import Choice, Grammar, Regex
+from enforcer.constraints.tools import ToolCall, ToolCalls
 from enforcer.errors import ConstraintError, VocabularyError
 from enforcer.matching.matcher import Matcher
 from enforcer.schema.explain import Explanation
+from enforcer.styles import ToolStyle
 from enforcer.vocabulary.vocabulary import Vocabulary
 
 __all__ = [
+    "AnyOf",
     "Choice",
     "CompiledConstraint",
+    "Concat",
     "Constraint",
     "ConstraintError",
     "Explanation",
+    "Grammar",
     "JsonSchema",
     "Matcher",
+    "Reasoning",
     "Regex",
+    "SpecialToken",
+    "ToolCall",
+    "ToolCalls",
+    "ToolStyle",
     "Vocabulary",
     "VocabularyError",
     "as_constraint",

@@ -7,13 +7,14 @@ from typing import Any
 
 from enforcer.automata.charsets import ANY, CharSet
 from enforcer.caches import OPERATION, SHARED, Pool
-from enforcer.constraints import Constraint, as_constraint
+from enforcer.constraints.base import Build, Constraint
+from enforcer.constraints.json_schema import as_constraint
 from enforcer.matching.budget import Budget
 from enforcer.matching.budgeted_matcher import BudgetedMatcher
 from enforcer.matching.machine import Machine
 from enforcer.matching.matcher import Matcher
 from enforcer.matching.states import States
-from enforcer.schema.explain import Explanation
+from enforcer.schema.explain import Explanation, explain
 from enforcer.schema.spelling import Alphabet
 from enforcer.vocabulary.vocabulary import Vocabulary
 
@@ -29,9 +30,11 @@ class CompiledConstraint:
         self.constraint, self.vocabulary = constraint, vocabulary
         self._pool = Pool(CONSTRAINT_BYTES)
         with OPERATION:
-            self._rule = constraint._rule(_alphabet(vocabulary), self._pool)
-            machine = Machine(self._rule, vocabulary._index, self._pool)
-        self._states, self._budget = States(machine), Budget(machine)
+            alphabet, special_tokens = _writable(vocabulary)
+            build = Build(alphabet, special_tokens, self._pool)
+            machine = Machine(constraint._rule(build), vocabulary._index, self._pool)
+        self._schemas = build.schemas
+        self._states, self._budget = States(machine, counts_tokens=bool(build.counting)), Budget(machine)
 
     def matcher(self, *, max_tokens: int | None = None) -> Matcher:
         """A matcher at the start of an output.
@@ -51,21 +54,23 @@ class CompiledConstraint:
     def explain(self) -> list[Explanation]:
         """Each keyword of a JSON Schema, as enforced, narrowed (and how) or an annotation."""
         with OPERATION:
-            return self.constraint._explain(self._rule)
+            return [row._replace(pointer=name + row.pointer) for name, root in self._schemas for row in explain(root)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compile, (self.constraint, self.vocabulary)
 
 
-_ALPHABETS: weakref.WeakKeyDictionary[Vocabulary, Alphabet] = weakref.WeakKeyDictionary()
+_WRITABLE: weakref.WeakKeyDictionary[Vocabulary, tuple[Alphabet, dict[str, int]]] = weakref.WeakKeyDictionary()
 _RECENT: OrderedDict[tuple[Constraint, Vocabulary], CompiledConstraint] = OrderedDict()
 
 
-def _alphabet(vocabulary: Vocabulary) -> Alphabet:
-    if vocabulary not in _ALPHABETS:
+def _writable(vocabulary: Vocabulary) -> tuple[Alphabet, dict[str, int]]:
+    """The characters and the special tokens that a constraint may ask for."""
+    if vocabulary not in _WRITABLE:
         index = vocabulary._index
-        _ALPHABETS[vocabulary] = Alphabet(CharSet.of_ranges(index.spellable) & ANY, index.has_backslash)
-    return _ALPHABETS[vocabulary]
+        alphabet = Alphabet(CharSet.of_ranges(index.spellable) & ANY, index.has_backslash)
+        _WRITABLE[vocabulary] = alphabet, {name: token for token, name in vocabulary._names.items()}
+    return _WRITABLE[vocabulary]
 
 
 def compile(constraint: Any, vocabulary: Vocabulary) -> CompiledConstraint:

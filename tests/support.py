@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 from decimal import Decimal
 from fractions import Fraction
 
@@ -16,7 +17,7 @@ SINGLE_BYTES = [bytes([byte]) for byte in range(256)]
 AWKWARD = [
     *b'{" ": ":" "," ", "} "] "}, "}] "]} },{ ],[ [] {} [{" [" ":[ ":{" "" ""} ":"","a ":1,"a":2} ":0,"'.split(),
     *b'a" b" ab" a": a":1 a","a" ","a" ,"a ,"b" "a" "a", "ab c": 1, 1,1 1,2] 0] 1} 10 00 25 .5 0.0 e+ e-1 -1'.split(),
-    *br'true false null true, null} rue ull ab ba aa abc \" \\ \n \u \u00 \u0061 \u0061" 61" \ud83e \udd8a'.split(),
+    *rb'true false null true, null} rue ull ab ba aa abc \" \\ \n \u \u00 \u0061 \u0061" 61" \ud83e \udd8a'.split(),
     *[b" ", b"  ", b' "', b", ", b": ", b'": ', b'",\n', b"\n}", b" 1", b" a", b" true", b" {", b"a b"],
     *[
         "é".encode(),
@@ -101,7 +102,7 @@ def walk(constraint, vocabulary, seed, *, steps=80, max_tokens=None, check_masks
         assert matcher.advance(token), (data, vocabulary.token_bytes(token))
         if token in vocabulary.eos_token_ids:
             return data.decode()
-        piece = vocabulary.token_bytes(token)
+        piece = vocabulary.token_bytes(token) or vocabulary.decode([token], keep_special=True).encode()
         piece = piece.removeprefix(b" ") if vocabulary.dummy_prefix and not step else piece
         assert not check_masks or all(map(bytewise.advance, piece))
         data += piece
@@ -137,3 +138,21 @@ def is_valid(schema, text):
     schema = json.loads(json.dumps(schema), parse_float=_exact)
     validator = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
     return validator(schema, format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER).is_valid(value)
+
+
+def is_satisfiable(constraint):
+    try:
+        enforcer.compile(constraint, BYTES)
+    except enforcer.ConstraintError as error:
+        if "unsatisfiable" not in str(error):
+            raise
+        return False
+    return True
+
+
+def tokens_needed(constraint, vocabulary):
+    try:
+        enforcer.compile(constraint, vocabulary).matcher(max_tokens=0)
+    except enforcer.ConstraintError as error:
+        return int(re.search(r"needs (\d+) tokens", str(error))[1])
+    raise AssertionError("an output needs at least its end token")

@@ -23,7 +23,9 @@ RECORD = {
 }
 
 
-@pytest.mark.parametrize("module", ["compiler", "constraints", "vocabulary.vocabulary"])
+@pytest.mark.parametrize(
+    "module", ["compiler", "constraints.texts", "constraints.json_schema", "vocabulary.vocabulary"]
+)
 def test_docstring_examples(module):
     result = doctest.testmod(__import__(f"enforcer.{module}", fromlist=["_"]))
     assert result.attempted

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import enforcer
 from strategies import exact_schemas, patterns, schemas, texts, values
-from support import BYTES, PREFIXED, SMALL, accepts, is_valid, walk
+from support import PREFIXED, SMALL, accepts, is_satisfiable, is_valid, tokens_needed, walk
 
 seeds = st.integers(0, 1000)
 vocabularies = st.sampled_from([SMALL, SMALL, PREFIXED])
@@ -21,24 +21,6 @@ json_constraints = st.fixed_dictionaries(
         "whitespace": st.sampled_from(["flexible", "compact", "spaced"]),
     }
 )
-
-
-def is_satisfiable(constraint):
-    try:
-        enforcer.compile(constraint, BYTES)
-    except enforcer.ConstraintError as error:
-        if "unsatisfiable" not in str(error):
-            raise
-        return False
-    return True
-
-
-def tokens_needed(constraint, vocabulary):
-    try:
-        enforcer.compile(constraint, vocabulary).matcher(max_tokens=0)
-    except enforcer.ConstraintError as error:
-        return int(re.search(r"needs (\d+) tokens", str(error))[1])
-    raise AssertionError("an output needs at least its end token")
 
 
 @settings(max_examples=150)

@@ -5,7 +5,7 @@ number, a key. It is always alive, which means that some further bytes complete 
 gives a tag to the rule that started it.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +26,8 @@ Group = tuple[Endings, Row, bytes]
 
 ROW_THRESHOLD = 2048
 LONGEST_ENDING = 1 << 20  # no budget is asked to cover more bytes than this
+UNKNOWN_BYTE = b"\xfe"  # in an ending: a byte that depends on text not yet written
+TOO_LONG = UNKNOWN_BYTE * (LONGEST_ENDING + 1)  # stands for any ending that is too long to build
 
 
 class Lexeme(Protocol):
@@ -42,6 +44,11 @@ class Lexeme(Protocol):
 
     def reach(self, trie: Trie) -> int:
         """No group has an ending with more bytes than this."""
+
+
+def joined(parts: Iterable[bytes], separator: bytes = b"") -> bytes:
+    parts = list(parts)
+    return separator.join(parts) if sum(map(len, parts)) <= LONGEST_ENDING else TOO_LONG
 
 
 def token_set(trie: Trie, ids: Ints) -> tuple[Row, bytes]:

@@ -14,8 +14,6 @@ from enforcer.automata.lexeme import Lexeme, Tag
 Thread = tuple[Lexeme | None, "Frame"]
 Push = Callable[["Rule", Hashable, "Frame"], "Frame"]
 
-UNKNOWN_BYTE = b"\xfe"  # in an ending: a byte that depends on text not yet written
-
 
 class Rule:
     __slots__ = ()
@@ -23,6 +21,7 @@ class Rule:
     # Whether it wants the text of what has just ended. A mask is made for many tokens at once, so there
     # it gets None instead, and must leave whatever depends on that text to be tried token by token.
     reads_text = False
+    counts_tokens = False
 
     def resume(self, frame: "Frame", tag: Any, push: Push) -> Sequence[Thread]:
         """The threads that go on after a lexeme ended with `tag`, or a nested rule returned (None)."""
@@ -34,6 +33,10 @@ class Rule:
 
     def reach(self, position: Any) -> int:
         """No ending from this position, for any tag, has more bytes than this."""
+        return len(self.ending(position, None))
+
+    def count_token(self, lexeme: Lexeme, frame: "Frame", push: Push) -> Sequence[tuple[Lexeme, "Frame"]]:
+        """What a thread of a rule that counts tokens becomes at the end of one."""
         raise NotImplementedError
 
     def read(self, backwards: Iterator[bytes]) -> Tag:
@@ -49,12 +52,3 @@ class Frame:
     rule: Rule
     position: Any
     parent: "Frame"
-
-
-class OneLexeme(Rule):
-    def __init__(self, lexeme: Lexeme | None, *, may_be_empty: bool) -> None:
-        self.lexeme, self.may_be_empty = lexeme, may_be_empty
-
-    def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
-        threads: list[Thread] = [] if self.lexeme is None else [(self.lexeme, frame.parent)]
-        return threads + [(None, frame.parent)] * self.may_be_empty

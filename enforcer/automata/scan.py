@@ -23,7 +23,7 @@ _CLASSES, _DISTANCE, _TARGETS = range(3)
 # A partition is the class of each ASCII character, a count, that many cuts, and their classes.
 _CUT_COUNT = 128
 # The cursor of a scan.
-_NODE, _FOUND, _EXITS, _CEILING, _LATEST_EXIT, _PRUNED = range(6)
+_NODE, _FOUND, _EXITS, _CEILING, _LATEST_EXIT, _FARTHEST, _PRUNED = range(7)
 
 
 class _Heap:
@@ -74,6 +74,7 @@ class Scan(NamedTuple):
     exits: Ints  # the nodes at which the lexeme may end and some token goes on, and their characters
     ceiling: int  # no token commits to more characters than this, counting those that must follow it
     latest_exit: int  # the most characters before a closing quote
+    farthest: int  # the most characters that must follow one token
     # For each token: its state (0 once closed), partial character, characters written and characters committed to.
     ends: Ints
 
@@ -93,14 +94,14 @@ def scan(
     stack[0] = _HEAP.state(term), pending, 0
     ids, exits = np.empty(len(trie.ids), np.int32), np.empty((trie.nodes.shape[1], 2), np.int32)
     details = np.empty((len(trie.ids) * ends, 4), np.int32)
-    cursor, skipped = np.array([1, 0, 0, 0, 0, 0], np.int32), np.array([*pruned, FAR], np.int32)
+    cursor, skipped = np.array([1, 0, 0, 0, 0, 0, 0], np.int32), np.array([*pruned, FAR], np.int32)
     least, most = min(least, FAR), FAR if most == UNBOUNDED else min(most, FAR)
     arguments = (trie.ids, stack, cursor, skipped, ids, exits, details, quoted, least, most)
     while state := _scan(trie.nodes, _HEAP.cells, *arguments):
         _HEAP.expand(state)
-    _, found, exit_count, ceiling, latest_exit, _ = cursor.tolist()
+    _, found, exit_count, ceiling, latest_exit, farthest, _ = cursor.tolist()
     spend(found)
-    return Scan(ids[:found], exits[:exit_count], ceiling, latest_exit, details[:found])
+    return Scan(ids[:found], exits[:exit_count], ceiling, latest_exit, farthest, details[:found])
 
 
 @inlined
@@ -147,7 +148,7 @@ def _scan(
     """Returns 0 when done, or a state that needs its transitions."""
     node, found, exit_count = int(cursor[_NODE]), int(cursor[_FOUND]), int(cursor[_EXITS])
     ceiling, next_pruned = int(cursor[_CEILING]), int(cursor[_PRUNED])
-    missing = 0
+    farthest, missing = int(cursor[_FARTHEST]), 0
     while node < nodes.shape[1] - 1:
         depth = nodes[DEPTH, node]
         state, count = int(stack[depth - 1, 0]), int(stack[depth - 1, 2])
@@ -181,7 +182,7 @@ def _scan(
         if rest > FAR or min(count + rest, FAR) > most or pruned[next_pruned] == node:
             node = nodes[SKIP, node]
             continue
-        ceiling = max(ceiling, count + rest)
+        ceiling, farthest = max(ceiling, count + rest), max(farthest, rest)
         for entry in range(nodes[FIRST, node], nodes[FIRST, node + 1]):
             ids[found] = entries[entry]
             if len(ends):
@@ -194,5 +195,5 @@ def _scan(
         stack[depth, 0], stack[depth, 1], stack[depth, 2] = state, pending, count
         node = nodes[SKIP, node] if character == CLOSED else node + 1
     cursor[_NODE], cursor[_FOUND], cursor[_EXITS] = node, found, exit_count
-    cursor[_CEILING], cursor[_PRUNED] = ceiling, next_pruned
+    cursor[_CEILING], cursor[_FARTHEST], cursor[_PRUNED] = ceiling, farthest, next_pruned
     return missing

@@ -228,6 +228,19 @@ class Tracked(Term):
         return tracked(self.body.derive(character, self.context), trackers)
 
 
+class FirstMatch(Term):
+    """The words of a language that no shorter word of it opens."""
+
+    __slots__ = ("body",)
+
+    def __init__(self, body: Term) -> None:
+        super().__init__(False, body.least, body.firsts, False, False)
+        self.body = body
+
+    def _derive(self, character: int, context: Context) -> Term:
+        return first_match(self.body.derive(character))
+
+
 NOTHING = Term(False, NEVER, _NO_SETS, True, False)
 EMPTY_TEXT = Term(True, 0, _NO_SETS, True, False)
 ANY_CHARACTER = Chars(ANY)
@@ -341,6 +354,10 @@ def complement(body: Term) -> Term:
     if body is NOTHING or body is EVERYTHING:
         return EVERYTHING if body is NOTHING else NOTHING
     return body.body if isinstance(body, Except) else _intern(0, Except, body)
+
+
+def first_match(body: Term) -> Term:
+    return EMPTY_TEXT if body.nullable else body if body is NOTHING else _intern(0, FirstMatch, body)
 
 
 def ahead(remainder: Term) -> Term:

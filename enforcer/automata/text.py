@@ -14,10 +14,10 @@ from enforcer.automata.search import distance, edges, shortest, words
 from enforcer.automata.terms import EMPTY_TEXT, EVERYTHING, NEVER, UNBOUNDED, Term
 from enforcer.caches import SHARED
 from enforcer.native import Ints
-from enforcer.vocabulary.trie import ANY_BYTE, Trie
+from enforcer.vocabulary.trie import Trie
 
-QUOTED = b"quoted"  # in place of `follow`: the text is inside a JSON string
-LAST = b""  # in place of `follow`: nothing comes after the text
+# The text is inside a JSON string, or is raw, or is raw and ends the output.
+QUOTED, RAW, LAST = "quoted", "raw", "last"
 _WIDEST_CHARACTER = 12  # an escaped surrogate pair
 _not_ordinary = re.compile(rb"[^ !#-\[\]-~]").search
 
@@ -26,20 +26,21 @@ class _Scanned(NamedTuple):
     split: Split
     ceiling: int  # the most characters that one token commits to
     latest_exit: int  # the most characters before a closing quote
+    farthest: int  # the most characters that must follow one token
 
 
 class Text(NamedTuple):
     """Lengths are counted beside the term, not unrolled into it, so a bound costs nothing."""
 
     term: Term
-    follow: bytes = QUOTED  # for raw text: flags for the bytes that may come after it
+    mode: str = QUOTED
     least: int = 0  # characters still owed; only for EVERYTHING, since any other term may need more than this
     most: int = UNBOUNDED  # characters still allowed
     pending: int = 0  # a partial character
 
     def consume(self, data: bytes, start: int, exits: list[tuple[int, Tag]]) -> "Text | None":
-        term, follow, least, most, pending = self
-        quoted = follow is QUOTED
+        term, mode, least, most, pending = self
+        quoted = mode == QUOTED
         if term is EVERYTHING and quoted and not pending and not _not_ordinary(data, start):
             if most == UNBOUNDED and not least:
                 return self
@@ -61,7 +62,7 @@ class Text(NamedTuple):
         if rest >= NEVER or 0 <= most < count + rest or (term is EMPTY_TEXT and not quoted):
             return None
         most = most if most == UNBOUNDED else most - count
-        return tuple.__new__(Text, (term, follow, least - count if least > count else 0, most, pending))
+        return tuple.__new__(Text, (term, mode, least - count if least > count else 0, most, pending))
 
     def split(self, trie: Trie) -> Split:
         found: _Scanned | None = trie.memo.get(self)
@@ -69,33 +70,40 @@ class Text(NamedTuple):
 
     def scanned(self, trie: Trie, pruned: tuple[int, ...]) -> "_Scanned":
         """Without the subtrees at `pruned`. Lengths that no token can tell apart share one result."""
-        term, follow, least, most, pending = self
-        found: _Scanned | None = trie.memo.get((term, follow, 0, UNBOUNDED, pending, *pruned))
-        found = found or Text(term, follow, 0, UNBOUNDED, pending)._scan(trie, pruned)
+        term, mode, least, most, pending = self
+        found: _Scanned | None = trie.memo.get((term, mode, 0, UNBOUNDED, pending, *pruned))
+        found = found or Text(term, mode, 0, UNBOUNDED, pending)._scan(trie, pruned)
         least, most = min(least, found.latest_exit + 1), UNBOUNDED if most >= found.ceiling else most
         if not least and most == UNBOUNDED:
             return found
-        key = (term, follow, least, most, pending, *pruned)
+        key = (term, mode, least, most, pending, *pruned)
         return trie.memo.get(key) or SHARED.keep(trie.memo, key, self._limited(trie, pruned, found), 4 * trie.words)
 
     def _scan(self, trie: Trie, pruned: tuple[int, ...]) -> "_Scanned":
-        result = scan(trie, self.term, self.pending, 0, UNBOUNDED, self.follow is QUOTED, pruned, False)
+        result = scan(trie, self.term, self.pending, 0, UNBOUNDED, self.mode == QUOTED, pruned, False)
         row, ids = token_set(trie, result.ids)
-        found = _Scanned((row, ids, self._exits(trie, result.exits), b""), result.ceiling, result.latest_exit)
+        found = _Scanned(
+            (row, ids, self._exits(trie, result.exits, result.ids), b""),
+            result.ceiling,
+            result.latest_exit,
+            result.farthest,
+        )
         return SHARED.keep(trie.memo, (*self, *pruned), found, size_of(row, ids))
 
-    def _exits(self, trie: Trie, exits: Ints) -> tuple[tuple[Tag, Trie], ...]:
-        if not self.follow or not len(exits):
+    def _exits(self, trie: Trie, exits: Ints, inside: Ints) -> tuple[tuple[Tag, Trie], ...]:
+        if self.mode == LAST or not len(exits):
             return ()
-        rest = trie.rest(exits[:, 0].copy(), ANY_BYTE if self.follow is QUOTED else self.follow)
+        nodes = exits[:, 0].copy()
+        # A token that can stay inside is allowed anyway. Without those, little is left of a name or of free text.
+        rest = trie.rest(nodes) if self.mode == QUOTED else trie.rest_without(nodes, inside)
         return () if rest is None else ((None, rest),)
 
     def _limited(self, trie: Trie, pruned: tuple[int, ...], loose: "_Scanned") -> "_Scanned":
         """One scan records what each token needs; after that, any limit is a comparison."""
-        term, follow, least, most, pending = self
-        key = ("needs", term, follow, pending, *pruned)
+        term, mode, least, most, pending = self
+        key = ("needs", term, mode, pending, *pruned)
         if key not in trie.memo:
-            result = scan(trie, term, pending, 0, UNBOUNDED, follow is QUOTED, pruned, True)
+            result = scan(trie, term, pending, 0, UNBOUNDED, mode == QUOTED, pruned, True)
             needs = result.ends[:, 3].astype(np.min_scalar_type(loose.ceiling))
             closes = result.ends[:, 0] == 0
             order = np.argsort(needs[~closes], kind="stable")
@@ -107,7 +115,7 @@ class Text(NamedTuple):
         least = min(least, loose.latest_exit + 1)
         closers = closer_ids[(least <= closer_needs) & (closer_needs <= most)]
         tokens = np.concatenate([inside_ids[: inside_needs.searchsorted(most, "right")], closers])
-        exits = self._exits(trie, exits[(least <= exits[:, 1]) & (exits[:, 1] <= most)])
+        exits = self._exits(trie, exits[(least <= exits[:, 1]) & (exits[:, 1] <= most)], tokens)
         return loose._replace(split=(*token_set(trie, tokens), exits, b""))
 
     def completions(self) -> Iterator[str]:
@@ -115,7 +123,7 @@ class Text(NamedTuple):
         return words(self.term, self.least, self.most, decoding.candidates(self.pending) if self.pending else None)
 
     def ending(self, completion: str) -> Endings:
-        quoted = self.follow is QUOTED
+        quoted = self.mode == QUOTED
         return ((decoding.encode(self.pending, completion, quoted) + b'"' * quoted, None),)
 
     def endings(self) -> Endings:
@@ -134,24 +142,24 @@ class Text(NamedTuple):
         return self.ending(chr(character) + shortest(term.derive(character), max(least - 1, 0)))
 
     def groups(self, trie: Trie, pruned: tuple[int, ...] = ()) -> list[Group]:
-        term, follow, least, most, pending = self
+        term, mode, least, most, pending = self
         if most != UNBOUNDED and most >= self.scanned(trie, pruned).ceiling:
             most = UNBOUNDED
         owed = max(least - trie.longest - 1, 0)  # whatever the token, this much is left to write
         if owed > LONGEST_ENDING:
             return []
-        key = ("groups", term, follow, least - owed, most, pending, *pruned)
+        key = ("groups", term, mode, least - owed, most, pending, *pruned)
         found: list[Group] | None = trie.memo.get(key)
         if found is None:
-            found = Text(term, follow, least - owed, most, pending)._grouped(trie, pruned)
+            found = Text(term, mode, least - owed, most, pending)._grouped(trie, pruned)
             SHARED.keep(trie.memo, key, found, sum(size_of(row, ids) for _, row, ids in found) + 300)
         if owed:
             found = [(((ends[0][0][:-1] + b"a" * owed + b'"', None),), row, ids) for ends, row, ids in found]
         return found
 
     def _grouped(self, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
-        term, follow, least, most, pending = self
-        result = scan(trie, term, pending, least, most, follow is QUOTED, pruned, True)
+        term, mode, least, most, pending = self
+        result = scan(trie, term, pending, least, most, mode == QUOTED, pruned, True)
         states, partials, counts, _ = result.ends.astype(np.int64).T
         span = min(least, trie.longest) + 1
         keys, inverse = np.unique((states << 25 | partials) * span + np.minimum(counts, least), return_inverse=True)
@@ -162,7 +170,7 @@ class Text(NamedTuple):
             state, partial = end >> 25, end & (1 << 25) - 1
             endings: Endings = ((b"", None),)
             if state:
-                endings = Text(term_at(state), follow, least - count, UNBOUNDED, partial)._shared_endings()
+                endings = Text(term_at(state), mode, least - count, UNBOUNDED, partial)._shared_endings()
             group_of_key.append(numbers.setdefault(endings, len(numbers)))
         group_of_entry = np.array(group_of_key, np.int32)[inverse]
         order = np.argsort(group_of_entry, kind="stable")
@@ -170,7 +178,7 @@ class Text(NamedTuple):
         return [(endings, *token_set(trie, part)) for endings, part in zip(numbers, parts, strict=False)]
 
     def _shared_endings(self) -> Endings:
-        key = (self.follow is QUOTED, self.least, self.pending)
+        key = (self.mode == QUOTED, self.least, self.pending)
         found: Endings | None = self.term.memo.get(key)
         if found is None:
             found = self.endings()
@@ -180,7 +188,7 @@ class Text(NamedTuple):
     def reach(self, trie: Trie) -> int:
         if self.term is EVERYTHING:
             return self.least + _WIDEST_CHARACTER
-        return _WIDEST_CHARACTER * self.scanned(trie, ()).ceiling + 1
+        return 6 * self.scanned(trie, ()).farthest + _WIDEST_CHARACTER
 
 
 def _partial_distance(term: Term, pending: int) -> int:

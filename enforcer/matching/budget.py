@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.automata.lexeme import Row, set_bits, size_of, unpack
-from enforcer.automata.rules import UNKNOWN_BYTE
+from enforcer.automata.lexeme import UNKNOWN_BYTE, Row, set_bits, size_of, unpack
 from enforcer.automata.terms import NEVER
 from enforcer.caches import OPERATION, spend
 from enforcer.matching.endings import Finisher

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.automata.lexeme import set_bits
-from enforcer.automata.rules import UNKNOWN_BYTE
+from enforcer.automata.lexeme import UNKNOWN_BYTE, set_bits
 from enforcer.caches import OPERATION
 from enforcer.errors import ConstraintError
 from enforcer.matching.budget import Budget
@@ -145,7 +144,7 @@ class BudgetedMatcher(Matcher):
         if self.can_end:
             plans.update(dict.fromkeys(self._index.end_tokens, b""))
         plan = note.plan
-        if plan is None or UNKNOWN_BYTE in plan:
+        if plan is None or UNKNOWN_BYTE in plan or (plan and not self._after(self._index.trie.spell(plan)[1])):
             plan = budget.plan(state.threads, self._backwards)
         if plan and budget.cost(plan) <= left + 1:
             token = self._index.trie.spell(plan)[1]

@@ -45,9 +45,6 @@ class _Textless(Rule):
     def ending(self, position: Any, tag: Any) -> bytes:
         return b""
 
-    def reach(self, position: Any) -> int:
-        return 0
-
 
 class Bottom(_Textless):
     """What the outermost rule returns to."""
@@ -94,6 +91,13 @@ class Machine:
             frame = self.pool.keep(self._frames, key, Frame(), 400)
             frame.rule, frame.position, frame.parent = key
         return frame
+
+    def count_token(self, threads: Threads) -> Threads:
+        counted: list[tuple[Lexeme, Frame]] = []
+        for lexeme, frame in threads:
+            rule = frame.rule
+            counted += rule.count_token(lexeme, frame, self.push) if rule.counts_tokens else [(lexeme, frame)]
+        return tuple(counted)
 
     def can_end(self, current: Threads) -> bool:
         return any(lexeme is self.end for lexeme, _ in current)

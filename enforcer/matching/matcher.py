@@ -71,6 +71,13 @@ class Matcher:
             return state
         return self._states.after(state, token, self._backwards)
 
+    def forced_bytes(self) -> bytes:
+        """The text that must come next, so that a host can write it without running the model.
+
+        It stops before a special token and after 4,096 bytes, and may end inside a character.
+        """
+        return self._states.forced(self._step[0], self._backwards)
+
     def _backwards(self) -> Iterator[bytes]:
         step = self._step
         while step[3]:

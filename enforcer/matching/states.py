@@ -3,9 +3,13 @@
 from enforcer.automata.distinct import ANY_STRING
 from enforcer.automata.lexeme import unpack
 from enforcer.caches import OPERATION
-from enforcer.matching.machine import Machine, Past, Threads
+from enforcer.matching.machine import Machine, Past, Threads, extended
 from enforcer.matching.masks import NO_ROW, Mask, Masks
 from enforcer.vocabulary.trie import Trie
+from enforcer.vocabulary.vocabulary import SPECIAL
+
+LONGEST_FORCED = 4096
+_SINGLE_BYTES = Trie.of([bytes([byte]) for byte in range(256)])
 
 
 class State:
@@ -22,7 +26,8 @@ class State:
 
 
 class States:
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, *, counts_tokens: bool) -> None:
+        self._counts_tokens = counts_tokens
         self.machine, self.index, self.pool = machine, machine.index, machine.pool
         self._masks = Masks(machine)
         self._known: dict[Threads, State] = {}
@@ -46,6 +51,17 @@ class States:
                 state.mask = (NO_ROW if row is None else row, ids, tokens)
         return state.mask
 
+    def forced(self, state: State, past: Past) -> bytes:
+        threads, text = state.threads, b""
+        with OPERATION:
+            while len(text) < LONGEST_FORCED and not self.machine.can_end(threads):
+                options = set(unpack(self._masks.of(threads, _SINGLE_BYTES)[1]).tolist())
+                if len(options) != 1 or bytes(options) == SPECIAL:
+                    break
+                threads = self.machine.advance(threads, bytes(options), extended(past, text))
+                text += bytes(options)
+        return text
+
     def after(self, state: State, token: int, past: Past) -> State | None:
         """The state that `token` leads to, or None if the constraint forbids it."""
         index, machine = self.index, self.machine
@@ -61,7 +77,7 @@ class States:
                 threads = state.threads
             if not threads:
                 return None
-            found = self._intern(threads)
+            found = self._intern(machine.count_token(threads) if self._counts_tokens else threads)
             if machine.reads == reads:  # otherwise the move depends on the text so far
                 self.pool.keep(state.moves, token, found, 100 if state.moves else 300)
             return found

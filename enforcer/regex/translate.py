@@ -74,6 +74,18 @@ def search(pattern: str, reading: Reading) -> Term:
     return _TERMS[key]
 
 
+def is_lazy(pattern: str) -> bool:
+    """Whether a pattern has a repeat that matches as little as it can."""
+    stack: list[Any] = [_parse(pattern, 0, ecma=False)]
+    while stack:
+        part = stack.pop()
+        if part is _parser.MIN_REPEAT:
+            return True
+        if isinstance(part, list | tuple | _parser.SubPattern):
+            stack += part
+    return False
+
+
 def _parse(pattern: str, flags: int, *, ecma: bool) -> Any:
     if len(pattern) > LONGEST_PATTERN:
         raise ConstraintError(f"the pattern has {len(pattern):,} characters, and the limit is {LONGEST_PATTERN:,}")

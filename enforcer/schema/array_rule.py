@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from enforcer.automata.lexeme import LONGEST_ENDING, Tag
-from enforcer.automata.rules import UNKNOWN_BYTE, Frame, Push, Rule, Thread
+from enforcer.automata.lexeme import LONGEST_ENDING, TOO_LONG, UNKNOWN_BYTE, Tag, joined
+from enforcer.automata.rules import Frame, Push, Rule, Thread
 from enforcer.automata.terms import UNBOUNDED
 from enforcer.caches import spend
 from enforcer.schema.array_shapes import ArrayShape
 from enforcer.schema.joints import BARE, CLOSE, Doubt, joint
 from enforcer.schema.shapes import Derived, negation
-from enforcer.schema.spelling import TOO_LONG, joined
 from enforcer.schema.subschema import Subschema
 from enforcer.schema.values import ALL_KINDS, Taken, Value, last_value, parse
 
@@ -248,6 +247,3 @@ class UniqueItem(Rule):
 
     def ending(self, position: Any, tag: Any) -> bytes:
         return self.rule.ending(position._replace(is_unsure=True), None)
-
-    def reach(self, position: Any) -> int:
-        return len(self.ending(position, None))

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from enforcer.automata import terms
 from enforcer.automata.charsets import CharSet
-from enforcer.automata.lexeme import Lexeme
+from enforcer.automata.lexeme import TOO_LONG, Lexeme, joined
 from enforcer.automata.literals import Literals
 from enforcer.automata.rules import Frame, Push, Rule, Thread
-from enforcer.automata.text import Text
+from enforcer.automata.text import RAW, Text
 from enforcer.caches import Pool
 from enforcer.schema.algebra import Algebra, Conjunction, conjunction, possible_kinds
 from enforcer.schema.array_rule import ArrayRule
@@ -17,10 +17,9 @@ from enforcer.schema.examples import Examples, obviously_has_value
 from enforcer.schema.joints import BARE, OPENERS, joint
 from enforcer.schema.object_rule import ObjectRule
 from enforcer.schema.scalar_shapes import StringShape
-from enforcer.schema.spelling import TOO_LONG, Alphabet, bare_spellings, joined
+from enforcer.schema.spelling import Alphabet, bare_spellings
 from enforcer.schema.subschema import Subschema
 from enforcer.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
-from enforcer.vocabulary.trie import ANY_BYTE
 
 
 class Style(NamedTuple):
@@ -93,7 +92,7 @@ class Node(Rule):
                     found.append(self.nodes.string_lexeme(shape))
                 elif shape.only is None:
                     term = shape.numbers.term()
-                    found.append(None if term is terms.NOTHING else Text(term, ANY_BYTE))
+                    found.append(None if term is terms.NOTHING else Text(term, RAW))
                 elif kind == STRING:
                     listed += [form for text in shape.listed() for form in self.nodes.alphabet.spellings(text)]
                 else:

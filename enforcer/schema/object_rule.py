@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from enforcer.automata.distinct import ANY_STRING, Distinct
 from enforcer.automata.distinct import distinct as distinct_from
-from enforcer.automata.lexeme import LONGEST_ENDING, Tag
+from enforcer.automata.lexeme import LONGEST_ENDING, TOO_LONG, UNKNOWN_BYTE, Tag, joined
 from enforcer.automata.literals import Literals
-from enforcer.automata.rules import UNKNOWN_BYTE, Frame, Push, Rule, Thread
+from enforcer.automata.rules import Frame, Push, Rule, Thread
 from enforcer.automata.terms import EVERYTHING, UNBOUNDED
 from enforcer.automata.text import Text
 from enforcer.automata.wordsets import WordSet, with_word, word_set
@@ -21,7 +21,6 @@ from enforcer.caches import spend
 from enforcer.schema.joints import CLOSE, Doubt, joint
 from enforcer.schema.keys import KeyClass, Keys
 from enforcer.schema.object_shapes import ObjectShape
-from enforcer.schema.spelling import TOO_LONG, joined
 from enforcer.schema.values import STRING, last_value
 
 if TYPE_CHECKING:
@@ -298,6 +297,3 @@ class UnnamedKey(Rule):
         value = rule.nodes.node(key_class.schemas).example() or TOO_LONG
         rest = rule.ending(rule._after_unnamed(place, key_class, None), None)
         return joined((rule.colon, value, rest))
-
-    def reach(self, position: Any) -> int:
-        return len(self.ending(position, None))

@@ -3,22 +3,16 @@
 import json
 import re
 import string
-from collections.abc import Iterable
 from fractions import Fraction
 from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import Any
 
 from enforcer.automata.charsets import ANY, CharSet
-from enforcer.automata.lexeme import LONGEST_ENDING
-from enforcer.automata.rules import UNKNOWN_BYTE
 from enforcer.automata.search import shortest
 from enforcer.automata.terms import Term
 from enforcer.regex.unicode import class_source
 from enforcer.schema.numbers import decimal_places
 from enforcer.schema.values import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, Number
-
-# Stands for any text that is too long to build.
-TOO_LONG = UNKNOWN_BYTE * (LONGEST_ENDING + 1)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE_CHARACTERS = "\\u0123456789abcdef"
@@ -30,11 +24,6 @@ _SYNTAX = {
     BOOLEAN: "truefals",
     NULL: "nul",
 }
-
-
-def joined(parts: Iterable[bytes], separator: bytes = b"") -> bytes:
-    parts = list(parts)
-    return separator.join(parts) if sum(map(len, parts)) <= LONGEST_ENDING else TOO_LONG
 
 
 def number_spellings(number: Number, whole: bool) -> list[bytes]:
@@ -54,8 +43,8 @@ class Alphabet:
     """The characters that a vocabulary can write."""
 
     def __init__(self, spellable: CharSet, has_backslash: bool) -> None:
-        self.spellable = spellable
         self.is_partial = spellable != ANY
+        self.spellable = spellable if self.is_partial else ANY
         self._missing = re.compile(f"[^{class_source(spellable)}]" if spellable else "(?s).")
         self.can_escape = self.missing(_ESCAPE_CHARACTERS) is None
         self._has_backslash = has_backslash

@@ -66,17 +66,35 @@ class Trie:
     def rest(self, exits: Ints, follow: bytes = ANY_BYTE) -> "Trie | None":
         """One trie of all that lies below the nodes `exits` and opens with a byte in `follow`."""
         key = (exits.tobytes(), follow)
-        if key in self.memo:
-            found: Trie | None = self.memo[key]
-            return found
-        ids, lengths = _tails(self.nodes, self.ids, self.lengths, exits, follow)
-        rest = Trie(self.blob, self.ends, ids, lengths) if len(ids) else None
-        size = 0 if rest is None else 600 + rest.nodes.nbytes + 2 * ids.nbytes
-        return SHARED.keep(self.memo, key, rest, 200 + exits.nbytes + size)
+        if key not in self.memo:
+            rest = self._of_tails(*_tails(self.nodes, self.ids, self.lengths, exits, follow))
+            SHARED.keep(self.memo, key, rest, 200 + exits.nbytes)
+        return self.memo[key]
+
+    def rest_without(self, exits: Ints, tokens: Ints) -> "Trie | None":
+        """As `rest`, but for some tokens."""
+        ids, lengths = _tails(self.nodes, self.ids, self.lengths, exits, ANY_BYTE)
+        is_kept = np.ones(len(self.ends), bool)
+        is_kept[tokens] = False
+        return self._of_tails(ids[is_kept[ids]], lengths[is_kept[ids]])
+
+    def _of_tails(self, ids: Ints, lengths: Ints) -> "Trie | None":
+        """Equal tries are shared, and with them all that lexemes learn about them."""
+        if not len(ids):
+            return None
+        key = (id(self.ends), ids.tobytes(), lengths.tobytes())  # the value keeps `ends` alive
+        found = _TAILS.get(key)
+        if found is None:
+            found = Trie(self.blob, self.ends, ids, lengths)
+            SHARED.keep(_TAILS, key, found, 800 + found.nodes.nbytes + 4 * ids.nbytes)
+        return found
 
     def spell(self, text: bytes) -> tuple[int, int]:
         """The fewest tokens that spell `text` (or UNSPELLABLE), and the first of them."""
         return _spell(self.nodes, self.ids, text)
+
+
+_TAILS: dict[tuple[int, bytes, bytes], Trie] = {}
 
 
 @inlined

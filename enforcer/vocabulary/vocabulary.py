@@ -16,6 +16,7 @@ from enforcer.vocabulary.trie import Trie
 
 _NEVER_UTF8 = re.compile(b"[\xc0\xc1\xf5-\xff]")
 _ORDINARY = re.compile(rb'[^\0-\x1f"\\]+')
+SPECIAL = b"\xff"  # never part of UTF-8, so no text can pass for a special token
 _BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
 
 
@@ -45,7 +46,8 @@ class Vocabulary:
         self.dummy_prefix = dummy_prefix
         self._tokens = _text_tokens(tokens, self.eos_token_ids, self.special_tokens)
         self.mask_words = (len(self._tokens) + 31) // 32
-        self._index = TokenIndex(self._tokens, self.eos_token_ids, dummy_prefix)
+        self._names = {token: name for name, token in self.special_tokens.items() if token not in self.eos_token_ids}
+        self._index = TokenIndex(self._tokens, self.eos_token_ids, self._names, dummy_prefix)
 
     @classmethod
     def from_tokenizer(
@@ -88,16 +90,23 @@ class Vocabulary:
         """The bytes of a token, or None if it is not text."""
         return self._tokens[token] if 0 <= token < len(self._tokens) else None
 
-    def decode(self, tokens: Iterable[int]) -> str:
-        """The text of a whole output. Only a character that was cut off reads as U+FFFD."""
-        data = b"".join(self.token_bytes(token) or b"" for token in tokens)
+    def decode(self, tokens: Iterable[int], *, keep_special: bool = False) -> str:
+        """The text of a whole output. Only a character that was cut off reads as U+FFFD.
+
+        Args:
+            keep_special: Write the names of special tokens other than end tokens, as `Constraint.parse` needs.
+        """
+        names = self._names if keep_special else {}
+        data = b"".join(self.token_bytes(token) or names.get(token, "").encode() for token in tokens)
         return (data.removeprefix(b" ") if self.dummy_prefix else data).decode(errors="replace")
 
 
 class TokenIndex:
     """What the matcher needs of a vocabulary."""
 
-    def __init__(self, tokens: Sequence[bytes | None], end_tokens: tuple[int, ...], dummy_prefix: bool) -> None:
+    def __init__(
+        self, tokens: Sequence[bytes | None], end_tokens: tuple[int, ...], special: Iterable[int], dummy_prefix: bool
+    ) -> None:
         singles = {token[0] for token in tokens if token and len(token) == 1}
         splits_characters = singles.issuperset(range(0x80, 0xC0))
         usable = _may_be_utf8 if splits_characters else _is_utf8
@@ -108,12 +117,19 @@ class TokenIndex:
         self.dummy_prefix = dummy_prefix
         self.has_backslash = any(b"\\" in text for text in self.texts)
         self.spellable = _spellable(self.texts, singles if splits_characters else set())
+        marked = {token: special_bytes(token) for token in special}
+        self.texts = tuple([marked.get(token, text) for token, text in enumerate(self.texts)])
         with OPERATION:
             self.trie = self.opening_trie = Trie.of(self.texts)
             if dummy_prefix:
                 ids, lengths = self.trie.ids.copy(), self.trie.lengths.copy()
                 lengths -= np.frombuffer(self.trie.blob, np.uint8)[self.trie.ends[ids] - lengths] == ord(" ")
                 self.opening_trie = Trie(self.trie.blob, self.trie.ends, ids, lengths)
+
+
+def special_bytes(token: int) -> bytes:
+    """What stands for a special token inside the engine."""
+    return SPECIAL + b"%d;" % token
 
 
 def _restore(

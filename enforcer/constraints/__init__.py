@@ -1,0 +1,1 @@
+"""What the user wrote: immutable descriptions of the allowed output, which need no vocabulary."""

@@ -1,0 +1,89 @@
+"""What all constraints share, and what they are given to build their rules with."""
+
+import dataclasses
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from enforcer.automata import terms
+from enforcer.automata.combinators import OneLexeme, one_of_texts
+from enforcer.automata.rules import Rule
+from enforcer.automata.terms import EVERYTHING, Term
+from enforcer.automata.text import LAST, RAW, Text
+from enforcer.caches import Pool
+from enforcer.errors import ConstraintError
+from enforcer.schema.nodes import Node
+from enforcer.schema.spelling import Alphabet
+from enforcer.vocabulary.vocabulary import special_bytes
+
+
+@dataclasses.dataclass
+class Build:
+    """One compilation, as seen from one part of the constraint."""
+
+    alphabet: Alphabet
+    special_tokens: Mapping[str, int]  # without the end tokens
+    pool: Pool
+    schemas: list[tuple[str, Node]] = dataclasses.field(default_factory=list)  # for `explain`, with their names
+    counting: list[Rule] = dataclasses.field(default_factory=list)  # the rules that count tokens
+    is_first: bool = True
+    is_last: bool = True
+    avoided: tuple[str, ...] = ()  # markers that free text must not contain
+
+    def within(self, *, first: bool, last: bool) -> "Build":
+        return dataclasses.replace(self, is_first=self.is_first and first, is_last=self.is_last and last)
+
+    def encode(self, text: str) -> bytes:
+        if missing := self.alphabet.missing(text):
+            raise ConstraintError(f"the tokenizer cannot spell {missing!r}, which {text[:60]!r} needs")
+        return text.encode()
+
+    def marker(self, text: str) -> bytes:
+        """Text in which the name of a special token stands for that token."""
+        names = sorted((name for name in self.special_tokens if name and name in text), key=len, reverse=True)
+        pieces = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
+        return b"".join(
+            special_bytes(self.special_tokens[piece]) if index % 2 else self.encode(piece)
+            for index, piece in enumerate(pieces)
+        )
+
+    def pattern(self, term: Term) -> OneLexeme:
+        return OneLexeme(Text(term, LAST if self.is_last else RAW), may_be_empty=term.nullable)
+
+    def free_text(self, marker: str) -> Term:
+        """Any text that does not spell the marker."""
+        found = terms.either(terms.literal(text) for text in (marker, *self.avoided))
+        return terms.complement(terms.sequence([EVERYTHING, found, EVERYTHING]))
+
+    def text_until(self, marker: str) -> tuple[OneLexeme, OneLexeme]:
+        """Free text and then the marker, in two parts. The second is empty if the marker is plain text."""
+        spelled, inner = self.marker(marker), self.within(first=False, last=False)
+        if spelled != marker.encode():
+            return inner.pattern(self.free_text(marker)), one_of_texts({spelled})
+        until = terms.first_match(terms.then(EVERYTHING, terms.literal(marker)))
+        others = [terms.sequence([EVERYTHING, terms.literal(text), EVERYTHING]) for text in self.avoided]
+        return inner.pattern(terms.both([until, terms.complement(terms.either(others))])), one_of_texts({b""})
+
+
+class Constraint:
+    """The base of all constraints. Equal constraints share one compiled form."""
+
+    _key: Hashable
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Constraint) and type(other) is type(self) and other._key == self._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def parse(self, text: str) -> Any:
+        """The value that a finished output stands for."""
+        return text
+
+    def _rule(self, build: Build) -> Rule:
+        raise NotImplementedError
+
+
+def check_option(name: str, value: str, options: Sequence[str]) -> None:
+    if value not in options:
+        raise ConstraintError(f"{name} must be {' or '.join(map(repr, options))}, not {value!r}")

@@ -1,0 +1,115 @@
+"""Constraints made of others."""
+
+import dataclasses
+import re
+from typing import Any, Literal
+
+from enforcer.automata.combinators import Capped, InTurn, OneOf, one_of_texts
+from enforcer.automata.rules import Rule
+from enforcer.constraints.base import Build, Constraint, check_option
+from enforcer.constraints.json_schema import as_constraint
+from enforcer.constraints.texts import Choice
+from enforcer.errors import ConstraintError
+from enforcer.regex.translate import full_match
+from enforcer.styles import reasoning_markers
+from enforcer.vocabulary.vocabulary import special_bytes
+
+# After a reasoning block: blank lines, or spaces on the same line. A later line's indentation is the answer's own.
+_LAYOUT = r"[ \t\r\n]{0,7}\n|[ \t]{0,8}"
+
+
+class SpecialToken(Constraint):
+    """One special token, by its name in the tokenizer."""
+
+    def __init__(self, name: str) -> None:
+        self._key = self._name = name
+
+    def __repr__(self) -> str:
+        return f"SpecialToken({self._name!r})"
+
+    def _rule(self, build: Build) -> Rule:
+        if self._name not in build.special_tokens:
+            raise ConstraintError(f"{self._name!r} is not a special token of this vocabulary, or is an end token")
+        return one_of_texts({special_bytes(build.special_tokens[self._name])})
+
+
+class _Joined(Constraint):
+    def __init__(self, *parts: Any) -> None:
+        self._key = self._parts = tuple(Choice([p]) if isinstance(p, str) else as_constraint(p) for p in parts)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self._parts))})"
+
+    def _part(self, index: int, build: Build) -> Rule:
+        try:
+            return self._parts[index]._rule(build)
+        except ConstraintError as error:
+            raise ConstraintError(f"part {index} of {type(self).__name__}: {error}") from None
+
+
+class Concat(_Joined):
+    """Each part in turn. A part is a constraint, a schema or type, or a `str` for literal text."""
+
+    def _rule(self, build: Build) -> Rule:
+        last = len(self._parts) - 1
+        return InTurn(*(self._part(i, build.within(first=i == 0, last=i == last)) for i in range(last + 1)))
+
+
+class AnyOf(_Joined):
+    """Any one of the parts, which are as for `Concat`."""
+
+    def _rule(self, build: Build) -> Rule:
+        if not self._parts:
+            raise ConstraintError("unsatisfiable: AnyOf has no parts")
+        return OneOf(*(self._part(index, build) for index in range(len(self._parts))))
+
+
+class Reasoning(Constraint):
+    """A block of free text, then layout whitespace, then the answer.
+
+    Args:
+        then: The answer's constraint, or a schema or type.
+        style: "think", "gemma4", or an opening and a closing marker.
+        block: "optional", "required", or "opened" if the prompt already ends with the opening marker.
+        max_tokens: After this many tokens inside the block, only its closing marker is allowed.
+    """
+
+    def __init__(
+        self,
+        then: Any,
+        *,
+        style: str | tuple[str, str] = "think",
+        block: Literal["optional", "required", "opened"] = "optional",
+        max_tokens: int | None = None,
+    ) -> None:
+        check_option("block", block, ("optional", "required", "opened"))
+        if max_tokens is not None and (not isinstance(max_tokens, int) or max_tokens < 0):
+            raise ConstraintError(f"max_tokens must be a whole number from 0 up, not {max_tokens!r}")
+        self._then, self._markers = as_constraint(then), reasoning_markers(style)
+        self._block, self._cap = block, max_tokens
+        self._key = (self._then, self._markers, block, max_tokens)
+
+    def __repr__(self) -> str:
+        return f"Reasoning({self._then!r}, style={self._markers!r}, block={self._block!r}, max_tokens={self._cap})"
+
+    def parse(self, text: str) -> Any:
+        """The answer's value. `text` must include the markers, even those that are special tokens."""
+        opening, closing = self._markers
+        if self._block == "opened" or text.startswith(opening):
+            _, found, answer = text[0 if self._block == "opened" else len(opening) :].partition(closing)
+            if not found:
+                raise ValueError(f"the reasoning block is not closed by {closing!r}")
+            text = re.sub(rf"\A(?:{_LAYOUT})", "", answer)
+        return self._then.parse(text)
+
+    def _rule(self, build: Build) -> Rule:
+        opening, closing = self._markers
+        thought: Rule
+        thought, closer = build.text_until(closing)
+        if self._cap is not None:
+            thought = Capped(thought, self._cap, opens_output=self._block == "opened" and build.is_first)
+            build.counting.append(thought)
+        opener = one_of_texts({b"" if self._block == "opened" else build.marker(opening)})
+        block = InTurn(opener, thought, closer, build.within(first=False, last=False).pattern(full_match(_LAYOUT)))
+        answer = self._then._rule(dataclasses.replace(build, is_first=False, avoided=(*build.avoided, opening)))
+        return InTurn(OneOf(block, InTurn()) if self._block == "optional" else block, answer)

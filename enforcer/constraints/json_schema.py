@@ -1,0 +1,84 @@
+"""The constraint for JSON."""
+
+import json
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any, Literal
+
+from enforcer.automata.rules import Rule
+from enforcer.constraints.base import Build, Constraint, check_option
+from enforcer.errors import ConstraintError
+from enforcer.schema.build import root_rule
+from enforcer.schema.document import Document
+from enforcer.schema.joints import WHITESPACE_STYLES
+from enforcer.schema.nodes import Nodes, Style
+from enforcer.schema.sources import as_json_text, schema_of_type
+
+
+class JsonSchema(Constraint):
+    """JSON that is valid under a schema.
+
+    Args:
+        schema: A dict, a bool, JSON text, or a type that pydantic can describe. `{}` is any JSON.
+        key_order: "schema" for declared keys in their order and then the others, or "any".
+        extra_keys: "avoid" for no undeclared keys where an object has `properties` and is silent on others,
+            unless the schema needs them; "allow" to follow the specification.
+        whitespace: "flexible" for bounded runs between tokens, "compact" for none, "spaced" as `json.dumps`.
+        registry: The other documents that `$ref` may point to, by URI. Nothing is ever fetched.
+
+    >>> JsonSchema({"type": "array", "items": {"type": "integer"}}).parse("[1, 2]")
+    [1, 2]
+    """
+
+    def __init__(
+        self,
+        schema: Any,
+        *,
+        key_order: Literal["schema", "any"] = "schema",
+        extra_keys: Literal["avoid", "allow"] = "avoid",
+        whitespace: Literal["flexible", "compact", "spaced"] = "flexible",
+        registry: Mapping[str, Any] | None = None,
+    ) -> None:
+        check_option("key_order", key_order, ("schema", "any"))
+        check_option("extra_keys", extra_keys, ("avoid", "allow"))
+        check_option("whitespace", whitespace, WHITESPACE_STYLES)
+        self._type = None if isinstance(schema, Mapping | bool | str | bytes) else schema
+        # Kept as text: later changes to the caller's dict cannot reach it, and it is its own cache key.
+        self._text = as_json_text(schema if self._type is None and schema is not None else schema_of_type(schema))
+        self._documents = tuple((uri, as_json_text(getattr(d, "contents", d))) for uri, d in (registry or {}).items())
+        self._style = Style(key_order, extra_keys, whitespace)
+        self._key = (self._text, self._style, self._documents)
+
+    def __repr__(self) -> str:
+        return f"JsonSchema({self._text if len(self._text) < 200 else self._text[:197] + '...'})"
+
+    def parse(self, text: str) -> Any:
+        """An instance of the type, if the schema came from one, and otherwise plain JSON data."""
+        if self._type is None:
+            return json.loads(text)
+        import pydantic
+
+        return pydantic.TypeAdapter(self._type).validate_json(text)
+
+    def _rule(self, build: Build, name: str = "") -> Rule:
+        document = Document(_load(self._text), {uri: _load(text) for uri, text in self._documents})
+        build.pool.fixed += 8 * len(self._text) + 600 * len(document.subschemas)
+        root = root_rule(Nodes(document, self._style, build.alphabet, build.pool))
+        build.schemas.append((name, root))
+        return root
+
+
+def as_constraint(source: Any) -> Constraint:
+    """A constraint as it is, and anything else as `JsonSchema` takes it."""
+    return source if isinstance(source, Constraint) else JsonSchema(source)
+
+
+def _load(text: str) -> Any:
+    try:
+        return json.loads(text, parse_float=Decimal)
+    except json.JSONDecodeError as error:
+        raise ConstraintError(
+            f"the schema is not JSON: {error.msg} at line {error.lineno}, column {error.colno}"
+        ) from None
+    except (ValueError, ArithmeticError):
+        raise ConstraintError("the schema has a number that is too large to read") from None

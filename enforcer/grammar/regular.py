@@ -1,0 +1,141 @@
+"""Turns the regular parts of a grammar into terms.
+
+GBNF is written character by character. As one term, a string or a name is scanned in one pass over the
+vocabulary, where a rule for each character would need a pass for each character of the longest token.
+"""
+
+import itertools
+from collections.abc import Mapping
+
+from enforcer.automata import terms
+from enforcer.automata.charsets import CharSet
+from enforcer.automata.terms import EMPTY_TEXT, NEVER, NOTHING, UNBOUNDED, Context, Term
+from enforcer.caches import spend
+from enforcer.grammar.productions import Bnf, Production, Productions, Symbol, components, names_in
+
+_DEEPEST = 40  # rules are not inlined beyond this, since deriving a term recurses
+_LONGEST = 10_000  # nor when their shortest text is this long, which doubling could make exponential
+
+
+def simplify(bnf: Bnf, repeats: Mapping[str, tuple[Symbol, int, int]]) -> Bnf:
+    if bnf.ignored:  # they stand between terminals, which must then stay apart
+        return bnf
+    rules: Productions = {}
+    regular: dict[str, Term] = {}
+    depths: dict[str, int] = {}
+    edges = {name: names_in(productions) for name, productions in bnf.rules.items()}
+    for group in components(bnf.start, edges):
+        own = {name: [_merged(body, regular) for body in bnf.rules[name]] for name in group}
+        depth = 1 + max([depths.get(used, 0) for name in group for used in edges[name]], default=0)
+        found = _as_terms(own, repeats) if depth <= _DEEPEST else None
+        if found is None or any(_LONGEST < term.least < NEVER for term in found.values()):
+            for name in group:
+                rules.update(
+                    _unrolled(name, own[name][0], *repeats[name][1:]) if name in repeats else {name: own[name]}
+                )
+        else:
+            regular.update(found)
+            depths.update(dict.fromkeys(group, depth))
+    if bnf.start in regular:
+        rules[bnf.start] = [(regular[bnf.start],)]
+    return Bnf(rules, bnf.start)
+
+
+def _is_regular(symbol: Symbol) -> bool:
+    return isinstance(symbol, bytes) or (isinstance(symbol, Term) and symbol.plain)
+
+
+def _term(body: Production) -> Term:
+    return terms.sequence([terms.literal(part.decode()) if isinstance(part, bytes) else part for part in body])  # type: ignore[misc]
+
+
+def _merged(body: Production, regular: Mapping[str, Term]) -> Production:
+    """With the regular rules inlined, and each run of terminals as one."""
+    merged: list[Symbol] = []
+    inlined = [regular.get(symbol, symbol) if isinstance(symbol, str) else symbol for symbol in body]
+    for is_run, group in itertools.groupby(inlined, _is_regular):
+        run = tuple(group)
+        merged += [_term(run)] if is_run and len(run) > 1 else run
+    return tuple(merged)
+
+
+def _as_terms(group: Productions, repeats: Mapping[str, tuple[Symbol, int, int]]) -> dict[str, Term] | None:
+    bodies = [body for productions in group.values() for body in productions]
+    name = next(iter(group))
+    if all(_is_regular(symbol) for body in bodies for symbol in body):
+        term = terms.either(map(_term, bodies))
+        return {name: terms.repeat(term, *repeats[name][1:]) if name in repeats else term}
+    if not repeats.keys().isdisjoint(group):
+        return None
+    if len(group) == 1 and all(all(map(_is_regular, body[body[:1] == (name,) :])) for body in bodies):
+        loops = terms.either(_term(body[1:]) for body in bodies if body[:1] == (name,))
+        firsts = terms.either(_term(body) for body in bodies if body[:1] != (name,))
+        return {name: terms.then(firsts, terms.repeat(loops, 0))}
+    if all(all(map(_is_regular, body[:-1] if body and body[-1] in group else body)) for body in bodies):
+        return _automaton(group)
+    return None
+
+
+def _unrolled(name: str, body: Production, low: int, high: int) -> Productions:
+    """A repeat of something recursive, in rules whose number grows with the logarithm of the counts."""
+    rules: Productions = {}
+
+    def exactly(count: int) -> Production:
+        if count <= 1:
+            return body * count
+        rules[f"{name}={count}"] = [exactly(count // 2) * 2 + body * (count % 2)]
+        return (f"{name}={count}",)
+
+    def up_to(count: int) -> Production:
+        key = f"{name}<={count}"
+        if count and key not in rules:
+            half = (count + 1) // 2
+            rules[key] = [up_to(half - 1), exactly(half) + up_to(count - half)]
+        return (key,) * bool(count)
+
+    rules[name] = [exactly(low), (name, *body)] if high == UNBOUNDED else [exactly(low) + up_to(high - low)]
+    return rules
+
+
+class _State(Term):
+    """A rule among some that only call each other last, and so are a finite automaton."""
+
+    __slots__ = ("moves",)
+    moves: list[tuple[Term, Term]]
+
+    def _derive(self, character: int, context: Context) -> Term:
+        spend(20 * len(self.moves))
+        return terms.either([terms.then(step.derive(character), target) for step, target in self.moves])
+
+
+def _automaton(group: Productions) -> dict[str, Term]:
+    moves = {
+        name: [(_term(body[:-1]), body[-1]) if body and body[-1] in group else (_term(body), "") for body in bodies]
+        for name, bodies in group.items()
+    }
+    least: dict[Symbol, int] = {"": 0}
+    sources: dict[Symbol, list[tuple[Term, str]]] = {}
+    for name, own in moves.items():
+        for step, target in own:
+            sources.setdefault(target, []).append((step, name))
+    queue: list[Symbol] = [""]
+    target: Symbol
+    for target in queue:
+        for step, name in sources.get(target, ()):
+            spend(50)
+            if step.least + least[target] < least.get(name, NEVER):
+                least[name] = step.least + least[target]
+                queue.append(name)
+    states: dict[Symbol, Term] = {"": EMPTY_TEXT, **dict.fromkeys(group, NOTHING)}
+    states.update(
+        {name: _State(not least[name], least[name], frozenset(), True, False) for name in group if name in least}
+    )
+    for name in group:
+        if isinstance(state := states[name], _State):
+            reached, state.moves = [name], []
+            for source in reached:  # and the moves of the states that no text is needed to reach
+                spend(50 * len(moves[source]) + len(reached))
+                state.moves += [(step, states[target]) for step, target in moves[source]]
+                reached += {str(to) for step, to in moves[source] if step.nullable and to and to not in reached}
+            state.firsts = frozenset[CharSet]().union(*(step.firsts for step, _ in state.moves))
+    return {name: states[name] for name in group}

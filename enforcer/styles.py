@@ -1,0 +1,46 @@
+"""How model families mark their reasoning and their tool calls. A marker may name special tokens or be plain text."""
+
+from typing import NamedTuple
+
+from enforcer.errors import ConstraintError
+
+
+class ToolStyle(NamedTuple):
+    """The text of a run of calls: `start`, `before`, the calls with `between` them, and `after`.
+
+    Whitespace in all but `start` stands for a short run of any whitespace, or none.
+    """
+
+    start: str  # once the model has written this, it is making a call
+    call: str  # with NAME for the tool's name as a JSON string, and then ARGUMENTS for its arguments
+    between: str
+    before: str = ""
+    after: str = ""
+    lead: str = ""  # a special token that may come just before `start`
+
+
+REASONING_STYLES = {"think": ("<think>", "</think>"), "gemma4": ("<|channel>thought", "<channel|>")}
+
+_HERMES = ToolStyle("<tool_call>", '\n{"name": NAME, "arguments": ARGUMENTS}\n</tool_call>', "\n<tool_call>")
+TOOL_STYLES = {
+    "hermes": _HERMES,
+    "qwen": _HERMES,
+    "llama3": ToolStyle('{"name":', ' NAME, "parameters": ARGUMENTS}', '; {"name":', lead="<|python_tag|>"),
+    "mistral": ToolStyle("[TOOL_CALLS]", '{"name": NAME, "arguments": ARGUMENTS}', ", ", before=" [", after="]"),
+}
+
+
+def reasoning_markers(style: str | tuple[str, str]) -> tuple[str, str]:
+    markers = REASONING_STYLES.get(style) if isinstance(style, str) else style
+    if not isinstance(markers, tuple | list) or len(markers) != 2 or not all(isinstance(m, str) and m for m in markers):
+        raise ConstraintError(f"a reasoning style is one of {list(REASONING_STYLES)} or two markers, not {style!r}")
+    return markers[0], markers[1]
+
+
+def tool_style(style: str | ToolStyle) -> ToolStyle:
+    found = TOOL_STYLES.get(style) if isinstance(style, str) else style
+    if not isinstance(found, ToolStyle):
+        raise ConstraintError(f"a tool style is one of {list(TOOL_STYLES)} or a ToolStyle, not {style!r}")
+    if not found.start or "ARGUMENTS" not in found.call.partition("NAME")[2]:
+        raise ConstraintError("a ToolStyle needs a `start`, and NAME and then ARGUMENTS in its `call`")
+    return found
