@@ -3,14 +3,21 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
+# llama.cpp comes ready built from conda-forge, in an environment of its own.
+LLAMA_CPP_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/byte-enforcer-tests/llama-cpp-0.3.16
 
-.PHONY: demo test lint
+.PHONY: demo test test-hosts test-llama-cpp lint
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/dev.installed
 	$(BIN)/python -m pytest
+
+test-hosts: test-llama-cpp test-vllm
+
+test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
+	$(LLAMA_CPP_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_*llama_cpp*.py)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
@@ -30,3 +37,16 @@ $(VENV)/demo.installed: requirements/demo.txt pyproject.toml | $(BIN)/python
 $(VENV)/dev.installed: requirements/dev.txt $(VENV)/demo.installed
 	$(INSTALL) --requirement requirements/dev.txt
 	touch $@
+
+$(LLAMA_CPP_ENV)/bin/python:
+	@command -v micromamba >/dev/null || { \
+		echo "The llama.cpp tests need micromamba on PATH, to install conda-forge's build of llama-cpp-python." >&2; \
+		echo "See https://mamba.readthedocs.io for how to install it." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(LLAMA_CPP_ENV) --override-channels --channel conda-forge \
+		python=3.11 pip llama-cpp-python=0.3.16 'llama.cpp=*=cpu*'
+
+$(LLAMA_CPP_ENV)/tests.installed: requirements/llama-cpp.txt requirements/demo.txt | $(LLAMA_CPP_ENV)/bin/python
+	$(LLAMA_CPP_ENV)/bin/python -m pip install --quiet --requirement requirements/llama-cpp.txt --constraint requirements/demo.txt
+	touch $@
+
+-include hosts.mk

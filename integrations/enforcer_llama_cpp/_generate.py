@@ -1,0 +1,144 @@
+"""One call from a prompt to a parsed value, clear of the host's traps."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar, overload
+
+import llama_cpp
+import numpy as np
+from numpy.typing import NDArray
+
+import enforcer
+from enforcer_llama_cpp._host import Call
+from enforcer_llama_cpp._output import Scores
+from enforcer_llama_cpp._processor import ConstraintProcessor
+
+T = TypeVar("T")
+Prompt = str | Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer(Generic[T]):
+    """What `generate(..., details=True)` returns."""
+
+    value: T
+    """The parsed output."""
+    text: str
+    """The exact text that the model wrote."""
+    was_cut_short: bool
+    """Whether the token budget removed a choice. The output is valid either way."""
+
+
+@overload
+def generate(
+    llm: llama_cpp.Llama,
+    prompt: Prompt,
+    constraint: type[T],
+    *,
+    max_tokens: int = ...,
+    details: Literal[False] = ...,
+    **options: Any,
+) -> T: ...
+@overload
+def generate(
+    llm: llama_cpp.Llama,
+    prompt: Prompt,
+    constraint: type[T],
+    *,
+    max_tokens: int = ...,
+    details: Literal[True],
+    **options: Any,
+) -> Answer[T]: ...
+@overload
+def generate(
+    llm: llama_cpp.Llama,
+    prompt: Prompt,
+    constraint: object,
+    *,
+    max_tokens: int = ...,
+    details: bool = ...,
+    **options: Any,
+) -> Any: ...
+def generate(
+    llm: llama_cpp.Llama,
+    prompt: Prompt,
+    constraint: object,
+    *,
+    max_tokens: int = 512,
+    details: bool = False,
+    **options: Any,
+) -> Any:
+    """Generate one valid output: an instance for a type, the JSON value for a schema, and otherwise the text.
+
+    Args:
+        llm: The model.
+        prompt: Chat messages, or a string to continue.
+        constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it.
+        max_tokens: The output is complete within this many tokens, or within what is left of the context.
+        details: Return an `Answer`. Otherwise a `RuntimeWarning` reports an output that the budget cut short.
+        options: For `create_completion` or `create_chat_completion`. `logit_bias` and `logits_processor` are
+            applied before the constraint, and their exceptions are raised.
+
+    Raises:
+        ConstraintError: The constraint is refused, does not fit in the budget, or needs one of the stop strings.
+        RuntimeError: The host stopped before the output was complete.
+    """
+    if not isinstance(prompt, str) and not (prompt and all(isinstance(message, Mapping) for message in prompt)):
+        raise TypeError("prompt must be a string or a list of chat messages")
+    for name in ("stream", "echo"):
+        if options.get(name):
+            raise ValueError(f"generate returns one parsed value: for `{name}`, use ConstraintProcessor")
+    constraint = enforcer.as_constraint(constraint)
+    bias, others = options.pop("logit_bias", None) or {}, options.pop("logits_processor", None) or ()
+    processor = _Chain(constraint, llm, max_tokens, bias, others)
+    options.update(max_tokens=max_tokens, logits_processor=llama_cpp.LogitsProcessorList([processor]))
+
+    response: Any
+    if isinstance(prompt, str):
+        response = llm.create_completion(prompt, **options)
+        text = response["choices"][0]["text"]
+    else:
+        messages: Any = list(prompt)
+        response = llm.create_chat_completion(messages, **options)
+        text = response["choices"][0]["message"]["content"]
+    # A stopping criterion may end the output early, and a chat handler may ignore processors or rewrite the text.
+    if text is None or not processor.wrote(text):
+        raise RuntimeError(f"the host's text is not a complete output of the constraint: {text!r}")
+
+    answer = Answer(value=constraint.parse(text), text=text, was_cut_short=processor.was_cut_short)
+    if details:
+        return answer
+    if answer.was_cut_short:
+        message = f"max_tokens={max_tokens} or the context cut the output short; it is valid, but may say less"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return answer.value
+
+
+class _Chain(ConstraintProcessor):
+    """Runs the caller's processors and bias inside ours, where an exception is not lost."""
+
+    def __init__(
+        self,
+        constraint: enforcer.Constraint,
+        llm: llama_cpp.Llama,
+        max_tokens: int,
+        bias: Mapping[int | str, float],
+        others: Iterable[llama_cpp.LogitsProcessor],
+    ) -> None:
+        super().__init__(constraint, llm, max_tokens=max_tokens)
+        self._others = list(others)
+        self._bias = {int(token): float(amount) for token, amount in bias.items()}
+        for token in self._bias:
+            if not 0 <= token < llm.n_vocab():
+                raise ValueError(f"logit_bias names token {token}, outside the vocabulary of {llm.n_vocab()}")
+
+    def wrote(self, text: str) -> bool:
+        return self._output is not None and self._output.is_valid(text)
+
+    def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
+        for other in self._others:
+            scores[:] = other(ids, scores)
+        for token, amount in self._bias.items():
+            scores[token] += amount
+        super()._step(ids, scores, call)

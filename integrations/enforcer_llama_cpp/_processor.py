@@ -1,0 +1,91 @@
+"""The logits processor: tells one call from the next, and never lets an error free the model."""
+
+import weakref
+from typing import Any
+
+import llama_cpp
+import numpy as np
+from numpy.typing import NDArray
+
+import enforcer
+from enforcer_llama_cpp._host import Call, check_host, current_call
+from enforcer_llama_cpp._output import Output, Scores, force, silent_token
+from enforcer_llama_cpp._vocabulary import printable_vocabulary
+
+
+class ConstraintProcessor:
+    """Keeps a completion or a chat reply inside a constraint. One processor serves any number of calls on `llm`.
+
+    Put it last in `logits_processor`. Do not pass `logit_bias` with it: the host then drops every processor.
+    `generate` has neither trap. An error during generation is raised from the host's call.
+
+    Args:
+        constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it.
+        llm: The model.
+        max_tokens: The output will be complete within this many tokens, its end token included, or within the
+            call's own limit if that is lower. Without it, the host cuts the output off at its limit, valid or not.
+
+    Raises:
+        ConstraintError: The constraint is refused, or no valid output fits in `max_tokens`.
+    """
+
+    def __init__(self, constraint: Any, llm: llama_cpp.Llama, *, max_tokens: int | None = None) -> None:
+        self._compiled = enforcer.compile(constraint, printable_vocabulary(llm))
+        self._compiled.matcher(max_tokens=max_tokens)  # fail here, not after the model has read the prompt
+        check_host(llm)
+        self._llm, self._max_tokens = llm, max_tokens
+        self._output: Output | None = None
+        self._sampler: weakref.ref[Any] | None = None  # of the call that `_output` belongs to
+        self._ids: NDArray[np.intc] | None = None  # or the last ids of the hand-written loop that it belongs to
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether the token budget removed a choice in the latest output."""
+        return self._output is not None and self._output.matcher.was_cut_short
+
+    def __call__(self, input_ids: NDArray[np.intc], scores: Scores) -> Scores:
+        """Mask `scores` in place, and return them."""
+        call = None
+        try:
+            call = current_call()
+            self._step(np.asarray(input_ids), scores, call)
+        except BaseException as error:  # the host would ignore even KeyboardInterrupt, and sample freely
+            if call is not None:
+                call.raise_after_sampling(error)
+            # A token is sampled all the same. llama.cpp aborts the process if it is one that its grammar forbids.
+            if call is None or not call.has_grammar:
+                vocabulary = self._compiled.vocabulary
+                silent = silent_token(vocabulary) if call else None
+                force(scores, vocabulary.eos_token_ids[0] if silent is None else silent)
+            if call is None:
+                raise
+        return scores
+
+    def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
+        output = self._output_of_loop(ids) if call is None else self._output_of_call(call)
+        output.follow(ids if call is None else ids[: call.length])
+        output.mask(scores, call)
+
+    def _output_of_call(self, call: Call) -> Output:
+        if self._output is None or self._sampler is None or self._sampler() is not call.sampler:
+            if call.llm is not self._llm:
+                raise ValueError("this processor was made for another Llama")
+            if call.has_grammar:
+                raise ValueError("a constraint cannot be combined with `grammar`, `response_format` or a forced tool")
+            compiled, budget = self._compiled, self._max_tokens
+            if call.drops_first_space:
+                compiled = enforcer.compile(compiled.constraint, printable_vocabulary(self._llm, dummy_prefix=True))
+            if budget is not None:
+                budget = min(budget, call.max_tokens or self._llm.n_ctx() - call.length)
+            self._output = Output(compiled, call.length, budget)
+            self._sampler, self._ids = weakref.ref(call.sampler), None
+        return self._output
+
+    def _output_of_loop(self, ids: NDArray[np.intc]) -> Output:
+        """With no `Llama.generate` on the stack, only the ids can say whether a new output begins."""
+        last = self._ids
+        goes_on = last is not None and len(ids) - len(last) in (0, 1) and np.array_equal(ids[: len(last)], last)
+        if self._output is None or not goes_on:
+            self._output = Output(self._compiled, len(ids), self._max_tokens)
+        self._sampler, self._ids = None, ids.copy()  # the host reuses its array
+        return self._output
