@@ -13,6 +13,7 @@ import enforcer
 from enforcer_torch import apply_masks
 from enforcer_transformers._batch import Batch, Tokens
 from enforcer_transformers._call import GenerateCall, current_call, end_tokens
+from enforcer_transformers._diagnostics import diagnose
 
 # Outside `generate`, prompts are told apart by this many of their last tokens, so that a long one costs no more.
 _PROMPT_TAIL = 64
@@ -98,6 +99,18 @@ class ConstraintProcessor(LogitsProcessor):
                 f"the shape (rows, more than {batch.start}), not {outputs.shape}"
             )
         return [matcher.was_cut_short for matcher in batch.replay(outputs[:, batch.start :])]
+
+    def diagnostics(self, output: Any) -> list[dict[str, list[Any]]]:
+        """For each sequence, the token chosen at each step and the one that the model wanted, with their scores.
+
+        Args:
+            output: What `generate` returned, with `return_dict_in_generate=True` and `output_logits=True`.
+
+        Returns:
+            The columns `generated_token`, `generated_token_idx` and `generated_score`, and the same for `leading`.
+            A score is the model's own probability, before any processor or temperature.
+        """
+        return diagnose(output, self._latest_batch().vocabulary)
 
     def _latest_batch(self) -> Batch:
         if self._latest is None:
