@@ -1,0 +1,21 @@
+"""Constrained decoding in vLLM.
+
+`ENFORCER_VLLM=1` hands vLLM's own structured outputs to the engine. `ConstraintProcessor` is a logits processor
+for requests that ask for it by name.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from enforcer_vllm._processor import ConstraintProcessor
+
+__all__ = ["ConstraintProcessor"]
+
+
+def __getattr__(name: str) -> Any:
+    # Every vLLM process imports this package for its entry point, and must pay nothing while the plugin is off.
+    if name == "ConstraintProcessor":
+        from enforcer_vllm._processor import ConstraintProcessor
+
+        return ConstraintProcessor
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

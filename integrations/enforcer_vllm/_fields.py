@@ -1,0 +1,99 @@
+"""Read a constraint and its options out of a request's fields."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+from vllm.exceptions import VLLMValidationError
+from vllm.v1.structured_output.utils import grammar_is_likely_lark
+
+import enforcer
+
+Whitespace = Literal["flexible", "compact", "spaced"]
+
+# Each style writes only whitespace that its pattern matches.
+_WHITESPACE_PATTERNS: dict[str, Whitespace] = {"": "compact", " ?": "spaced", "[ ]?": "spaced", r"\s*": "flexible"}
+_BUDGET = "enforcer_budget"
+
+
+@contextlib.contextmanager
+def refusing() -> Iterator[None]:
+    """Turn a fault in a request into the error that vLLM answers with a 400."""
+    try:
+        yield
+    except ValueError as error:
+        # A message may quote a lone surrogate, which no response can carry.
+        raise VLLMValidationError(str(error).encode(errors="backslashreplace").decode()) from error
+    except RecursionError:
+        raise VLLMValidationError("the constraint is nested too deeply") from None
+
+
+def structured_constraint(fields: Any, config: Any) -> enforcer.Constraint:
+    """The constraint in vLLM's `StructuredOutputsParams`, under the server's `StructuredOutputsConfig`."""
+    if fields.structural_tag is not None:
+        raise ValueError("byte-enforcer does not serve structural tags: use json, regex, choice or grammar")
+    if fields.json is not None:
+        return _schema(fields.json, _whitespace(fields, config))
+    if fields.json_object:
+        return _schema({"type": "object"}, _whitespace(fields, config))
+    if fields.regex is not None:
+        return enforcer.Regex(fields.regex)
+    if fields.choice is not None:
+        return enforcer.Choice(fields.choice)
+    if fields.grammar is not None:
+        return _grammar(fields.grammar)
+    raise ValueError("structured_outputs names no constraint: omit it for free text")
+
+
+def names_constraint(params: Any) -> bool:
+    return any(name in _ARGUMENTS for name in params.extra_args or ())
+
+
+def argument_constraint(params: Any) -> enforcer.Constraint | None:
+    """The constraint in a request's `extra_args`, if it has one."""
+    names = [name for name in params.extra_args or () if str(name).startswith("enforcer_") and name != _BUDGET]
+    if not names:
+        return None
+    if len(names) > 1 or names[0] not in _ARGUMENTS:
+        raise ValueError(f"expected one of {', '.join(_ARGUMENTS)}, not {' and '.join(names)}")
+    return _ARGUMENTS[names[0]](params.extra_args[names[0]])
+
+
+def wants_budget(params: Any) -> bool:
+    value = (params.extra_args or {}).get(_BUDGET, 0)
+    if value not in (0, 1):
+        raise ValueError(f"{_BUDGET} must be 1 or 0, not {value!r}")
+    return bool(value)
+
+
+def schema_text(schema: Any) -> str:
+    try:
+        return schema if isinstance(schema, str) else json.dumps(schema)
+    except TypeError as error:
+        raise ValueError(f"the schema must be JSON text or plain JSON data: {error}") from None
+
+
+def _schema(schema: Any, whitespace: Whitespace = "flexible") -> enforcer.Constraint:
+    return enforcer.JsonSchema(schema_text(schema), whitespace=whitespace)
+
+
+def _grammar(text: Any) -> enforcer.Constraint:
+    return enforcer.Grammar(text, syntax="lark" if grammar_is_likely_lark(text) else "gbnf")
+
+
+def _whitespace(fields: Any, config: Any) -> Whitespace:
+    pattern = fields.whitespace_pattern
+    if pattern is not None and pattern not in _WHITESPACE_PATTERNS:
+        raise ValueError(f"whitespace_pattern must be one of {list(_WHITESPACE_PATTERNS)}, not {pattern!r}")
+    if fields.disable_any_whitespace or config.disable_any_whitespace:
+        return "compact"
+    return _WHITESPACE_PATTERNS.get(pattern, "flexible")
+
+
+_ARGUMENTS: dict[str, Callable[[Any], enforcer.Constraint]] = {
+    "enforcer_json": _schema,
+    "enforcer_regex": enforcer.Regex,
+    "enforcer_choice": enforcer.Choice,
+    "enforcer_grammar": _grammar,
+}

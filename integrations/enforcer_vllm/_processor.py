@@ -1,0 +1,76 @@
+"""One logits processor for both of vLLM's contracts, so that one name works whichever runner vLLM picks."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import torch
+from vllm.tokenizers import cached_tokenizer_from_config
+from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor as V2Processor
+
+import enforcer
+from enforcer_torch import apply_masks
+from enforcer_vllm._batches import RowBatch, SlotBatch
+from enforcer_vllm._fields import argument_constraint, refusing, wants_budget
+from enforcer_vllm._follower import Follower
+from enforcer_vllm._vocabulary import vocabulary_for
+
+try:
+    from vllm.v1.sample.logits_processor import LogitsProcessor as V1Processor
+except ImportError:  # vLLM 0.35 has only the V2 runner
+
+    class V1Processor:  # type: ignore[no-redef]
+        pass
+
+
+class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
+    """Constrains the requests whose `extra_args` hold `enforcer_json`, `_regex`, `_choice` or `_grammar`.
+
+    vLLM builds and calls it: pass `logits_processors=["enforcer_vllm:ConstraintProcessor"]`.
+    """
+
+    def __init__(self, vllm_config: Any, states_or_device: Any, is_pin_memory: bool = False) -> None:
+        model_config = vllm_config.model_config
+        tokenizer = cached_tokenizer_from_config(model_config=model_config)
+        # Read now: an unusable tokenizer should stop start-up, and the first request should not stall a batch.
+        vocabulary_for(tokenizer, [0], skip_special_tokens=False)
+        start = functools.partial(Follower, model_config=model_config, tokenizer=tokenizer)
+        self._by_row, self._by_slot = RowBatch(start), SlotBatch(start, states_or_device)
+
+    @classmethod
+    def validate_params(cls, sampling_params: Any) -> None:
+        with refusing():
+            wants_budget(sampling_params)
+            constraint = argument_constraint(sampling_params)
+            if constraint is None:
+                return
+            for name in ("structured_outputs", "stop", "include_stop_str_in_output", "ignore_eos"):
+                if getattr(sampling_params, name):
+                    raise ValueError(f"{name} cannot be used with an enforcer_ constraint, whose output it would break")
+            enforcer.compile(constraint, _bytes_vocabulary())
+
+    def is_argmax_invariant(self) -> bool:
+        return False
+
+    def update_state(self, batch_update: Any) -> None:
+        if batch_update is not None:
+            self._by_row.update(batch_update)
+
+    def add_request(self, req_idx: int, sampling_params: Any) -> bool:
+        return self._by_slot.add(req_idx, sampling_params)
+
+    def apply(self, logits: torch.Tensor, ctx: Any = None) -> torch.Tensor:
+        rows = list(self._by_row.rows() if ctx is None else self._by_slot.rows(ctx))
+        if rows:
+            masks = np.empty((len(rows), (logits.shape[1] + 31) // 32), np.int32)
+            for mask, (_, follower, drafts) in zip(masks, rows, strict=True):
+                follower.fill(mask, drafts)
+            indices = torch.tensor([row for row, _, _ in rows], device=logits.device)
+            logits[indices] = apply_masks(logits[indices], masks)
+        return logits
+
+
+@functools.cache
+def _bytes_vocabulary() -> enforcer.Vocabulary:
+    """Stands in for the tokenizer, which vLLM does not give to `validate_params`."""
+    return enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])

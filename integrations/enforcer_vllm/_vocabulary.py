@@ -1,0 +1,21 @@
+"""The vocabulary that agrees with the text that vLLM's detokenizer hands the user."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import enforcer
+
+_SLOW_WINDOW = 7  # how many of the prompt's last tokens vLLM's Python detokenizer reads
+
+
+def vocabulary_for(tokenizer: Any, prompt: Sequence[int] | None, skip_special_tokens: bool) -> enforcer.Vocabulary:
+    """One of at most two for a tokenizer: nothing that a request sends can make another be built."""
+    tokenizer = getattr(tokenizer, "transformers_tokenizer", tokenizer)  # vLLM wraps Mistral's
+    opening = enforcer.Vocabulary.from_tokenizer(tokenizer)
+    if not opening.dummy_prefix or prompt is None:
+        return opening
+    # vLLM decodes the output as the prompt's continuation, so its first space is real unless the prompt shows no text.
+    seen = prompt if hasattr(tokenizer, "backend_tokenizer") else prompt[-_SLOW_WINDOW:]
+    if any(not skip_special_tokens or opening.token_bytes(token) for token in seen):
+        return enforcer.Vocabulary.from_tokenizer(tokenizer, dummy_prefix=False)
+    return opening
