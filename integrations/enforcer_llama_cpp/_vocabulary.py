@@ -5,6 +5,7 @@ import weakref
 from typing import Any
 
 import llama_cpp
+from llama_cpp.llama_tokenizer import LlamaTokenizer
 
 import enforcer
 
@@ -36,7 +37,7 @@ def read_vocabulary(llm: llama_cpp.Llama, *, dummy_prefix: bool | None = False) 
 def printable_vocabulary(llm: llama_cpp.Llama, *, dummy_prefix: bool = False) -> enforcer.Vocabulary:
     """The vocabulary less the long tokens that the host would leave out of its text."""
     _handle(llm)
-    if not isinstance(llm.tokenizer_, llama_cpp.LlamaTokenizer):
+    if not isinstance(llm.tokenizer_, LlamaTokenizer):
         raise enforcer.VocabularyError(
             f"this Llama decodes with {type(llm.tokenizer_).__name__}, whose text may differ from the GGUF's bytes: "
             "load it without `tokenizer=`"

@@ -158,10 +158,10 @@ def test_sentencepiece_first_space(tiny, prompt, text, stream):
 
 
 @either_way
-@pytest.mark.parametrize("pattern", ["a€", "a€+b?"])
+@pytest.mark.parametrize("pattern", ["ab€", "ab€+c?"])
 def test_a_split_character_at_the_end_survives(smol, pattern, stream):
-    script = (b"a", b"\xe2", b"\x82\xac")
-    assert run(smol, "x", wanting(smol, *script), ConstraintProcessor(Regex(pattern), smol), stream=stream) == "a€"
+    script = (b"ab", b"\xe2", b"\x82\xac")
+    assert run(smol, "x", wanting(smol, *script), ConstraintProcessor(Regex(pattern), smol), stream=stream) == "ab€"
 
 
 def test_a_stream_with_logprobs_raises_rather_than_drop_a_character():
