@@ -8,6 +8,7 @@ from typing import Any
 from enforcer.errors import ConstraintError
 
 LONGEST_SCHEMA = 16 << 20
+_MOST_DIGITS = 4300  # as many as Python converts between integers and text
 
 
 def as_json_text(schema: Any) -> str:
@@ -28,6 +29,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Decimal) and value.is_finite():
+        # Checked first: building an integer takes time that grows with the square of its digits.
+        if value and value.adjusted() >= _MOST_DIGITS:
+            raise ValueError(f"it holds {value!r:.60}, which is too large")
         number = int(value) if value == value.to_integral_value() else float(value)
         if Decimal(str(number)) == value:
             return number
@@ -45,7 +49,9 @@ def schema_of_type(source: Any) -> dict[str, Any]:
         import pydantic
     except ImportError:
         raise ConstraintError(f"install pydantic to describe {source!r:.60} as a schema") from None
+    from enforcer.schema.pydantic_types import ValidatorSchema
+
     try:
-        return pydantic.TypeAdapter(source).json_schema()
+        return pydantic.TypeAdapter(source).json_schema(schema_generator=ValidatorSchema)
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation, TypeError) as error:
         raise ConstraintError(f"pydantic cannot describe {source!r:.60}: {str(error).splitlines()[0]}") from error
