@@ -70,6 +70,20 @@ def test_a_fork_keeps_its_own_count():
     assert allowed(matcher, BYTES) == [ord("a"), 256]
 
 
-def test_an_output_that_is_too_long_to_plan_is_refused():
+def test_many_unique_items_are_planned(llama3):
+    schema = {"type": "array", "items": {"type": "string"}, "uniqueItems": True, "minItems": 30}
+    assert is_valid(schema, walk(schema, llama3, 0, max_tokens=60))
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "array", "minItems": 10**9},
+        {"type": "array", "minItems": 10**9, "uniqueItems": True},
+        {"type": "string", "minLength": 10**9, "pattern": "^[a-z]+$"},
+        {"type": "object", "minProperties": 2**63, "patternProperties": {"b": {}}},
+    ],
+)
+def test_an_output_that_is_too_long_to_plan_is_refused(schema):
     with pytest.raises(enforcer.ConstraintError, match="more than a megabyte"):
-        enforcer.compile({"type": "array", "minItems": 10**9}, BYTES).matcher(max_tokens=10**6)
+        enforcer.compile(schema, BYTES).matcher(max_tokens=10**6)

@@ -16,6 +16,7 @@ from support import BYTES, SMALL, accepts, is_valid, walk
 
 PAIR = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}}
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"
+DRAFT_2019 = "https://json-schema.org/draft/2019-09/schema"
 ONLY_A = {"patternProperties": {"^a": {}}, "additionalProperties": False}
 
 
@@ -33,6 +34,23 @@ ONLY_A = {"patternProperties": {"^a": {}}, "additionalProperties": False}
         ({"type": "number"}, {}, ["1e300", "-0.0", "1E-07"], ["1e999", "1" * 25, "01", "NaN"]),
         ({"exclusiveMaximum": 2}, {}, ["1.999999999"], ["1.99999999999999999999"]),
         ({"uniqueItems": True}, {}, ['[1,true,{"a":1},{"a":2}]'], ["[1,1.0]", '[{"a":1,"b":2},{"b":2,"a":1}]']),
+        (
+            {"uniqueItems": True},
+            {},
+            ["[0.5,0.6394267984578837]"],
+            ["[0.10000000000000001,0.1]", "[1,1.00000000000000001]"],
+        ),
+        ({"type": "integer", "maximum": 1e23}, {}, [str(10**22)], [str(10**23)]),
+        ({"dependencies": {"a": {"properties": {"a": {}}}}, "unevaluatedProperties": False}, {}, ["{}"], ['{"a":1}']),
+        ({"$schema": DRAFT_2019, "prefixItems": [{}], "unevaluatedItems": False}, {}, ["[]"], ["[1]"]),
+        ({"type": "object", "not": {"propertyNames": {"not": {"const": "a"}}}}, {}, ['{"a":1}'], ['{"b":1}']),
+        ({"oneOf": [{"const": i % 2999} for i in range(3000)]}, {}, ["1", "2998"], ["0"]),
+        (
+            {"oneOf": [{"properties": {"a": {"const": i}}, "required": ["a"]} for i in range(500)]},
+            {},
+            ['{"a":499}'],
+            ["{}"],
+        ),
         ({"pattern": r"^\d\S.$"}, {}, ['"1éé"'], ['"٣aa"', r'"1a\r"', r'"1aa\n"', r'"1\ufeffa"']),
         ({"not": {"pattern": r"^\d$"}}, {}, ['"a"'], ['"1"', '"٣"', r'"1\n"']),
         ({"pattern": r"^\p{Lu}[\P{L}-]\u{1F98A}(?<x>\cJ)[^]$"}, {}, [r'"É1🦊\n\n"'], [r'"é1🦊\n\n"']),
@@ -95,6 +113,8 @@ def test_a_pydantic_decimal():
         ({"anyOf": [{}, 3]}, "#/anyOf/1: a schema must be an object or a boolean"),
         ({"properties": {"a": {"pattern": "("}}}, "#/properties/a/pattern: bad pattern"),
         ({"pattern": r"(a)\1"}, "#/pattern: backreferences"),
+        ({"pattern": r"\p{,}"}, "unknown Unicode property"),
+        ({"type": "string", "not": {"format": "hostname"}}, "cannot fail a subschema by `format` alone"),
         ({"multipleOf": 0}, "#/multipleOf: must be above 0"),
         ({"$ref": "#/$defs/gone"}, "#/$ref: '#/$defs/gone' points to nothing"),
         ({"$ref": "other.json"}, "pass other documents in `registry`"),

@@ -123,6 +123,11 @@ def test_types_are_schemas_and_parse_back(source, kind):
     assert isinstance(constraint.parse(walk(constraint, BYTES, 3, max_tokens=90)), kind)
 
 
+def test_types_with_one_schema_keep_their_own_parse():
+    assert enforcer.compile(list[int], BYTES).constraint.parse("[1]") == [1]
+    assert enforcer.compile(tuple[int, ...], BYTES).constraint.parse("[1]") == (1,)
+
+
 def test_compile_is_cached_by_value_and_safe_from_later_changes():
     schema = {"enum": [1]}
     constraint = enforcer.JsonSchema(schema)
@@ -143,6 +148,8 @@ def test_compile_is_cached_by_value_and_safe_from_later_changes():
         (lambda: enforcer.Regex("a(?=b)c"), "unsatisfiable"),
         (lambda: enforcer.JsonSchema('{"a": }'), "line 1, column 7"),
         (lambda: enforcer.JsonSchema({}, whitespace="none"), "whitespace must be"),
+        (lambda: enforcer.Regex("a", flags="i"), "flags must be"),
+        (lambda: enforcer.JsonSchema({}, registry=[1]), "registry must map"),
         (lambda: enforcer.JsonSchema(None), "a schema must be"),
         (lambda: enforcer.JsonSchema({"const": {1, 2}}), "not JSON"),
     ],

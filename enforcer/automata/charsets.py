@@ -24,11 +24,12 @@ def rank(character: int) -> int:
 class CharSet:
     """Immutable. A character is a member when an odd number of `cuts` are at or below it."""
 
-    __slots__ = ("_hash", "cuts")
+    __slots__ = ("_hash", "_preferred", "cuts")
 
     def __init__(self, cuts: Iterable[int]) -> None:
         self.cuts = tuple(cuts)
         self._hash = hash(self.cuts)
+        self._preferred: tuple[int, ...] | None = None
 
     @classmethod
     def of_ranges(cls, ranges: Iterable[tuple[int, int]]) -> "CharSet":
@@ -57,6 +58,9 @@ class CharSet:
     def __bool__(self) -> bool:
         return bool(self.cuts)
 
+    def __len__(self) -> int:
+        return sum(self.cuts[1::2]) - sum(self.cuts[::2])
+
     def __contains__(self, character: int) -> bool:
         return bisect_right(self.cuts, character) & 1 == 1
 
@@ -79,7 +83,9 @@ class CharSet:
 
     def __iter__(self) -> Iterator[int]:
         """The members, best first."""
-        yield from filter(self.__contains__, _RANK)
+        if self._preferred is None:
+            self._preferred = tuple([character for character in _RANK if bisect_right(self.cuts, character) & 1])
+        yield from self._preferred
         for low, high in self.ranges():
             yield from (character for character in range(low, high + 1) if character not in _RANK)
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.automata.decoding import characters
+from enforcer.automata.decoding import candidates, characters
 from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Group, Split, Tag, set_bits, token_set, unpack
-from enforcer.automata.search import distance
-from enforcer.automata.terms import EVERYTHING, UNBOUNDED
+from enforcer.automata.search import distance, edges, is_infinite, never_narrows
+from enforcer.automata.terms import EVERYTHING, NEVER, UNBOUNDED
 from enforcer.automata.text import Text
 from enforcer.automata.wordsets import WordSet, after_prefix, first_characters
 from enforcer.caches import SHARED, spend
@@ -43,7 +43,7 @@ class Distinct(NamedTuple):
     def _pruned(self, trie: Trie) -> tuple[int, ...]:
         """The nodes at which the string has become a rival, or can become nothing else."""
         text, rivals = self
-        if text != ANY_STRING:
+        if text != ANY_STRING and (text.pending or text.most != UNBOUNDED or not never_narrows(text.term)):
             return tuple(sorted(node for node, state in self._near_rivals(trie) if state is None))
         closers = _closers(trie)
         spelled = closers.keys() & rivals if isinstance(rivals, frozenset) else filter(rivals.__contains__, closers)
@@ -115,9 +115,26 @@ def distinct(text: Text, rivals: WordSet) -> Distinct | Text | None:
     if not rivals:
         return text
     result = tuple.__new__(Distinct, (text, rivals))
-    if text.term is EVERYTHING and (text.most == UNBOUNDED or text.most > 2):  # more strings than memory holds
+    if text.term is EVERYTHING and not 0 <= text.most <= 2:
+        return result
+    if any(characters(text.pending, ending[:-1]) not in rivals for ending, _ in text.shared_endings()):
+        return result
+    if _outnumbers(text, len(rivals)):
         return result
     return None if next(result.completions(), None) is None else result
+
+
+def _outnumbers(text: Text, count: int) -> bool:
+    """True only if the text has more completions than that."""
+    term, _, _, most, pending = text
+    classes, targets = edges(term)
+    allowed = candidates(pending) if pending else None
+    for members, target in zip(classes.members, targets, strict=True):
+        if distance(target) < (NEVER if most == UNBOUNDED else most):
+            size = len(members if allowed is None else members & allowed)
+            if size > count or (size and most == UNBOUNDED and is_infinite(target)):
+                return True
+    return False
 
 
 def _closers(trie: Trie) -> dict[str, list[int]]:

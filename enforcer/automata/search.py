@@ -45,7 +45,7 @@ def _search(start: Term) -> int:
             return total
         length = reached[term][0] + 1
         targets = edges(term)[1]
-        spend(50 * len(targets))
+        spend(1000 + 300 * len(targets))
         for target in targets:
             if target is NOTHING or (target in reached and reached[target][0] <= length):
                 continue
@@ -79,7 +79,7 @@ def words(term: Term, least: int = 0, most: int = UNBOUNDED, first: CharSet | No
 
     def branch(prefix: str, source: Term, allowed: CharSet) -> None:
         classes, targets = edges(source)
-        spend(100 * len(targets) + len(prefix))
+        spend(300 * len(targets) + len(prefix))
         for members, target in zip(classes.members, targets, strict=True):
             total = max(len(prefix) + 1 + distance(target), least)
             if total < NEVER and (most == UNBOUNDED or total <= most):
@@ -134,3 +134,16 @@ def is_infinite(term: Term) -> bool:
             on_path.add(target)
             stack.append((target, iter(edges(target)[1])))
     return SHARED.keep(term.memo, "infinite", bool(stack), 100)
+
+
+def never_narrows(term: Term) -> bool:
+    """True only if endless words are left after every prefix. It gives up on a large automaton."""
+    found: bool | None = term.memo.get("never narrows")
+    if found is None:
+        reached = [term]
+        for state in reached:
+            if len(reached) > 64:
+                break
+            reached += {end for end in edges(state)[1] if end not in reached and distance(end) != NEVER}
+        found = SHARED.keep(term.memo, "never narrows", len(reached) <= 64 and all(map(is_infinite, reached)), 100)
+    return found

@@ -170,14 +170,14 @@ class Text(NamedTuple):
             state, partial = end >> 25, end & (1 << 25) - 1
             endings: Endings = ((b"", None),)
             if state:
-                endings = Text(term_at(state), mode, least - count, UNBOUNDED, partial)._shared_endings()
+                endings = Text(term_at(state), mode, least - count, UNBOUNDED, partial).shared_endings()
             group_of_key.append(numbers.setdefault(endings, len(numbers)))
         group_of_entry = np.array(group_of_key, np.int32)[inverse]
         order = np.argsort(group_of_entry, kind="stable")
         parts = np.split(result.ids[order], np.cumsum(np.bincount(group_of_entry))[:-1])
         return [(endings, *token_set(trie, part)) for endings, part in zip(numbers, parts, strict=False)]
 
-    def _shared_endings(self) -> Endings:
+    def shared_endings(self) -> Endings:
         key = (self.mode == QUOTED, self.least, self.pending)
         found: Endings | None = self.term.memo.get(key)
         if found is None:

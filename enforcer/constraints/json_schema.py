@@ -1,7 +1,7 @@
 """The constraint for JSON."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -42,12 +42,14 @@ class JsonSchema(Constraint):
         check_option("key_order", key_order, ("schema", "any"))
         check_option("extra_keys", extra_keys, ("avoid", "allow"))
         check_option("whitespace", whitespace, WHITESPACE_STYLES)
+        if registry is not None and not isinstance(registry, Mapping):
+            raise ConstraintError(f"registry must map URIs to schemas, not be {type(registry).__name__}")
         self._type = None if isinstance(schema, Mapping | bool | str | bytes) else schema
         # Kept as text: later changes to the caller's dict cannot reach it, and it is its own cache key.
         self._text = as_json_text(schema if self._type is None and schema is not None else schema_of_type(schema))
         self._documents = tuple((uri, as_json_text(getattr(d, "contents", d))) for uri, d in (registry or {}).items())
         self._style = Style(key_order, extra_keys, whitespace)
-        self._key = (self._text, self._style, self._documents)
+        self._key = (self._text, self._style, self._documents, _identity(self._type))
 
     def __repr__(self) -> str:
         return f"JsonSchema({self._text if len(self._text) < 200 else self._text[:197] + '...'})"
@@ -71,6 +73,15 @@ class JsonSchema(Constraint):
 def as_constraint(source: Any) -> Constraint:
     """A constraint as it is, and anything else as `JsonSchema` takes it."""
     return source if isinstance(source, Constraint) else JsonSchema(source)
+
+
+def _identity(source: Any) -> Hashable:
+    """Two types may have one schema, and `parse` must still tell them apart."""
+    try:
+        hash(source)
+    except TypeError:
+        return id(source)
+    return source
 
 
 def _load(text: str) -> Any:

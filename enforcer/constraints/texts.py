@@ -51,6 +51,8 @@ class Regex(Constraint):
     """
 
     def __init__(self, pattern: str | re.Pattern[str], *, flags: int = 0) -> None:
+        if not isinstance(flags, int):
+            raise ConstraintError(f"flags must be those of `re`, such as re.IGNORECASE, not {flags!r}")
         if isinstance(pattern, re.Pattern):
             flags |= pattern.flags
             pattern = pattern.pattern

@@ -119,12 +119,11 @@ def _automaton(group: Productions) -> dict[str, Term]:
         for step, target in own:
             sources.setdefault(target, []).append((step, name))
     queue: list[Symbol] = [""]
-    target: Symbol
-    for target in queue:
-        for step, name in sources.get(target, ()):
+    for known in queue:
+        for step, name in sources.get(known, ()):
             spend(50)
-            if step.least + least[target] < least.get(name, NEVER):
-                least[name] = step.least + least[target]
+            if step.least + least[known] < least.get(name, NEVER):
+                least[name] = step.least + least[known]
                 queue.append(name)
     states: dict[Symbol, Term] = {"": EMPTY_TEXT, **dict.fromkeys(group, NOTHING)}
     states.update(

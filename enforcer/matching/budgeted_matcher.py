@@ -15,7 +15,7 @@ from enforcer.matching.states import States
 from enforcer.native import Ints
 from enforcer.vocabulary.trie import UNSPELLABLE
 
-_LONGEST_SEARCH = 256  # a shortest output of more tokens than this is not searched for a cheaper spelling
+_LONGEST_SEARCH = 256  # in tokens, for an output that is cheaper than the shortest one in bytes
 
 
 class _Note(NamedTuple):
@@ -54,12 +54,14 @@ class BudgetedMatcher(Matcher):
                 spellings = [b" " + plan] + [plan] * (not plan.startswith(b" "))
                 plan = min(spellings, key=self._budget.cost)
             needed = self._budget.cost(plan)
-        if self._limit < needed <= _LONGEST_SEARCH:
-            plan = min(plan, self._searched(needed), key=self._cost)
+        if self._limit < needed <= 16 * _LONGEST_SEARCH:
+            plan = min(plan, self._searched(min(needed, _LONGEST_SEARCH)), key=self._cost)
             needed = self._cost(plan)
         if needed > self._limit:
             least = "more than a megabyte" if needed >= UNSPELLABLE else f"{needed} tokens, end-of-sequence included"
-            raise ConstraintError(f"max_tokens={self._limit} is too small: the shortest valid output needs {least}")
+            raise ConstraintError(
+                f"max_tokens={self._limit} is too small: the shortest valid output found needs {least}"
+            )
         self._step = (*self._step[:4], _Note(plan=plan))
 
     def _cost(self, plan: bytes | None) -> int:

@@ -42,6 +42,8 @@ def ecma_class(letter: str) -> CharSet:
 def named_property(name: str) -> CharSet:
     """`\\p{name}`."""
     try:
+        if not re.fullmatch(r"[A-Za-z][\w =&.-]*", name):
+            raise regex.error(name)
         return _runs(regex.finditer(rf"\p{{{name}}}+", _characters(END)))
     except regex.error:
         raise re.error(f"unknown Unicode property {name!r}") from None

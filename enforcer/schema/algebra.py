@@ -14,13 +14,16 @@ from enforcer.caches import Pool, spend
 from enforcer.regex.translate import Reading
 from enforcer.schema.array_shapes import ArrayShape
 from enforcer.schema.object_shapes import Members, ObjectShape
+from enforcer.schema.overlap import rivals_of
 from enforcer.schema.scalar_shapes import BooleanShape, NullShape, NumberShape, ScalarShape, StringShape
-from enforcer.schema.shapes import Shape
-from enforcer.schema.subschema import ANYTHING, NO_VALUE, Subschema, kinds_of
+from enforcer.schema.shapes import Shape, negation
+from enforcer.schema.subschema import ANYTHING, NO_VALUE, Subschema, kinds_of, resolved
 from enforcer.schema.values import ALL_KINDS, ARRAY, CONTAINERS, KINDS, OBJECT, STRING
 
 # Combining branches keeps this many shapes, or as many as one keyword lists if that is more.
 MOST_SHAPES = 128
+# Ways to fail a schema overlap, so they all stay alive together, and each may nest more of them.
+MOST_FAILURES = 24
 _DISJOINT_DEPTH = 3
 
 _BLANK: dict[int, type[Shape]] = {
@@ -38,13 +41,7 @@ Conjunction = tuple[Subschema, ...]
 
 def conjunction(schemas: Iterable[Subschema]) -> Conjunction:
     """Without repeats, empty schemas or bare references, so that equal conjunctions look alike."""
-    found: dict[Subschema, None] = {}
-    for schema in schemas:
-        while len(schema.keywords) == 1 and "$ref" in schema.keywords:
-            schema = schema.keywords["$ref"]
-        if schema.keywords:
-            found[schema] = None
-    return tuple(found)
+    return tuple({schema: None for schema in map(resolved, schemas) if schema.keywords})
 
 
 def possible_kinds(schemas: Iterable[Subschema]) -> int:
@@ -94,9 +91,13 @@ class Algebra:
         found: list[Any] = []
         self._annotating += 1
         try:
+            shape: Any
             for shape in shapes:  # the keyword sees only what its own schema evaluated
                 for result in self._meet_keywords([shape.but(evaluated=())], schema):
+                    seen = result.evaluated
                     result.close(closing)
+                    if _UNEVALUATED[result.kind] in schema.foreign:
+                        result.evaluated = (*shape.evaluated, *seen)
                     found.append(result)
         finally:
             self._annotating -= 1
@@ -105,7 +106,9 @@ class Algebra:
     def _meet_keywords(self, shapes: list[Any], schema: Subschema) -> list[Any]:
         spend(200 * len(shapes))
         for name, value in schema.keywords.items():
-            if name not in _LOGIC:
+            if self._annotating and name in schema.foreign and shapes and shapes[0].kind & CONTAINERS:
+                shapes = self._meet_unseen(shapes, name, schema)
+            elif name not in _LOGIC:
                 for shape in shapes:
                     shape.restrict(name, value, schema)
             elif name in _REFERENCES or name == "allOf":
@@ -116,20 +119,28 @@ class Algebra:
                     shape.unless += (value,)
             elif name in _DEPENDENCIES:
                 for key, needed in value.items() if shapes and shapes[0].kind == OBJECT else ():
-                    shapes = self._branch([self._depending(shape, key, needed) for shape in shapes], 0, schema, name)
+                    shapes = self._branch(
+                        [self._depending(shape, key, needed) for shape in shapes], MOST_SHAPES, schema, name
+                    )
             else:
                 width = sum(map(len, value.values())) if name == "enum" else len(value) if name.endswith("Of") else 0
-                shapes = self._branch(
-                    [self._cases(shape, name, value, schema) for shape in shapes], width, schema, name
-                )
+                cases: list[Iterable[Shape]] = [self._cases(shape, name, value, schema) for shape in shapes]
+                shapes = self._branch(cases, max(MOST_SHAPES, 2 * width), schema, name)
         return shapes
 
-    def _branch(self, cases: list[Iterable[Shape]], width: int, schema: Subschema, name: str) -> list[Shape]:
+    def _meet_unseen(self, shapes: list[Any], name: str, schema: Subschema) -> list[Any]:
+        """Apply a keyword that a validator may ignore, and which therefore evaluates nothing."""
+        helpers = {"if": ("then", "else"), "contains": ("minContains", "maxContains")}.get(name, ())
+        alone = Subschema({key: value for key, value in schema.keywords.items() if key in (name, *helpers)})
+        cases = ((shape, self._meet_keywords([shape.copy()], alone)) for shape in shapes)
+        return [found.but(evaluated=shape.evaluated) for shape, results in cases for found in results]
+
+    def _branch(self, cases: list[Iterable[Shape]], most: int, schema: Subschema, name: str) -> list[Shape]:
         """The plausible cases, taking turns among the shapes that they came from, up to the limit."""
         turns = (
             itertools.chain.from_iterable(itertools.zip_longest(*cases)) if len(cases) > 1 else itertools.chain(*cases)
         )
-        limit = max(MOST_SHAPES, len(cases), 2 * width)
+        limit = max(most, len(cases))
         found = list(itertools.islice(filter(self._is_plausible, filter(None, turns)), limit + 1))
         if len(found) > limit:
             self.cut.add((schema, name))
@@ -159,8 +170,9 @@ class Algebra:
                 yield from self._meet(self._settle([shape.but(unless=(*shape.unless, value))]), otherwise)
         else:
             options = [option for option in value if kinds_of(option) & kind]
-            for index, option in enumerate(options):
-                rivals = options[:index] + options[index + 1 :] if name == "oneOf" else ()
+            required = shape.required if isinstance(shape, ObjectShape) else ()
+            overlaps = rivals_of(options, kind, required) if name == "oneOf" else [[]] * len(options)
+            for option, rivals in zip(options, overlaps, strict=True):
                 spend(10 * len(rivals))
                 yield from self._meet([shape.but(unless=(*shape.unless, *rivals))], option)
             if name == "anyOf" and self._annotating:  # every option that holds counts as having evaluated
@@ -203,6 +215,8 @@ class Algebra:
     def _is_empty(self, schemas: Conjunction) -> bool:
         """True only if it is. Containers are not looked into, so this cannot recurse."""
         kinds = possible_kinds(schemas)
+        if any(resolved(schema.keywords["not"]) in schemas for schema in schemas if "not" in schema.keywords):
+            return True
         return not kinds & CONTAINERS and not any(self.shapes(schemas, kind) for kind in KINDS if kinds & kind)
 
     def _settle(self, shapes: list[Shape]) -> list[Shape]:
@@ -213,7 +227,7 @@ class Algebra:
             blamed = ANYTHING
             for shape in shapes:
                 pending = list(shape.unless)
-                spend(100 * len(pending))
+                spend(100 + 8 * len(pending))
                 while pending and self._is_disjoint(shape, pending[-1], _DISJOINT_DEPTH):
                     pending.pop()
                 shape = shape.but(unless=tuple(pending[:-1]))
@@ -223,7 +237,7 @@ class Algebra:
                 else:
                     settled.append(shape)
             place = blamed.parent or blamed
-            shapes = self._branch(cases, 0, place, blamed.path[0] if blamed.parent else "") if cases else []
+            shapes = self._branch(cases, MOST_FAILURES, place, blamed.path[0] if blamed.parent else "") if cases else []
         return settled
 
     def _violations(self, shape: Shape, schema: Subschema) -> Iterator[Shape]:
@@ -238,11 +252,14 @@ class Algebra:
         def failing(start: Shape, *schemas: Subschema) -> Shape:
             return start.but(unless=(*start.unless, *schemas))
 
-        for name, value in schema.keywords.items():
+        # A missing key is how a value usually fails, so those cases come first and are the last to be dropped.
+        for name, value in sorted(schema.keywords.items(), key=lambda keyword: keyword[0] != "required"):
             if name in schema.foreign:
                 continue
             if name not in _LOGIC:
                 yield from shape.violations(name, value, schema)
+                if name == "propertyNames" and isinstance(shape, ObjectShape):
+                    yield from map(shape.having, self._known_names(shape, negation(value)))
             elif name in _REFERENCES or name == "allOf":
                 yield from (failing(shape, part) for part in (value if name == "allOf" else [value]))
             elif name in ("enum", "const"):
@@ -262,6 +279,12 @@ class Algebra:
             elif name in _DEPENDENCIES and isinstance(shape, ObjectShape):
                 yield from (failing(shape.having(key), needed) for key, needed in value.items())
 
+    def _known_names(self, shape: ObjectShape, schema: Subschema) -> list[str]:
+        """The keys that meet a schema, among those that it lists or the shape names."""
+        strings = self.shapes(conjunction([schema]), STRING)
+        lists = (shape.names() if one.only is None else sorted(one.only) for one in strings)
+        return [key for one, keys in zip(strings, lists, strict=True) for key in keys if one.accepts(key)]
+
     def _is_disjoint(self, shape: Shape, schema: Subschema, depth: int) -> bool:
         """True only if no value of the shape meets the schema. It saves splitting the shape, and is the usual case."""
         if not kinds_of(schema) & shape.kind:
@@ -269,12 +292,11 @@ class Algebra:
         spend(100)
         get = schema.keywords.get
         if isinstance(shape, ScalarShape):
-            for name in ("const", "enum"):
-                if get(name) and name not in schema.foreign:
-                    listed = get(name, {})[shape.kind]
-                    if not any(map(shape.accepts, listed if shape.only is None else listed & shape.only)):
-                        return True
-        elif isinstance(shape, ObjectShape) and depth and self._members_differ(shape, schema, depth):
+            if shape.misses(schema):
+                return True
+        elif (isinstance(shape, ArrayShape) and depth and self._items_differ(shape, schema, depth)) or (
+            isinstance(shape, ObjectShape) and depth and self._members_differ(shape, schema, depth)
+        ):
             return True
         parts = [*get("allOf", ()), *filter(None, [get("$ref")])]
         return any(self._is_disjoint(shape, part, depth) for part in parts) or any(
@@ -287,15 +309,27 @@ class Algebra:
         """Whether some key that one side requires can have no value that suits both."""
         members = Members.of(schema)
         for key in dict.fromkeys((*shape.required, *schema.keywords.get("required", ()))):
-            ours, theirs = conjunction(shape.schemas_for(key)), conjunction(members.schemas_for(key, Reading.BOTH))
-            kinds = possible_kinds(ours + theirs)
-            if not kinds:
+            if self._differ(shape.schemas_for(key), members.schemas_for(key, Reading.BOTH), depth):
                 return True
-            if theirs and ours != theirs:
-                values = (value for kind in KINDS if kinds & kind for value in self._outline(ours, kind))
-                if all(any(self._is_disjoint(value, other, depth - 1) for other in theirs) for value in values):
-                    return True
         return False
+
+    def _items_differ(self, shape: ArrayShape, schema: Subschema, depth: int) -> bool:
+        least, items = schema.keywords.get("minItems", 0), schema.keywords.get("items")
+        if 0 <= shape.most < least or schema.keywords.get("maxItems", shape.least) < shape.least:
+            return True
+        is_uniform = isinstance(items, Subschema) and "prefixItems" not in schema.keywords
+        return is_uniform and max(least, shape.least) > 0 and self._differ(shape.schemas_at(0), [items], depth)
+
+    def _differ(self, our_schemas: list[Any], their_schemas: list[Any], depth: int) -> bool:
+        ours, theirs = conjunction(our_schemas), conjunction(their_schemas)
+        kinds = possible_kinds(ours + theirs)
+        spend(100 + 20 * len(ours))
+        if not kinds or not theirs or ours == theirs:
+            return not kinds
+        if any(resolved(one.keywords["not"]) in theirs for one in ours if "not" in one.keywords):
+            return True
+        values = (value for kind in KINDS if kinds & kind for value in self._outline(ours, kind))
+        return all(any(self._is_disjoint(value, other, depth - 1) for other in theirs) for value in values)
 
     def _outline(self, schemas: Conjunction, kind: int) -> list[Shape]:
         """Shapes that cover all the values which the schemas will be allowed."""

@@ -13,7 +13,7 @@ from enforcer.schema.array_shapes import ArrayShape
 from enforcer.schema.joints import BARE, CLOSE, Doubt, joint
 from enforcer.schema.shapes import Derived, negation
 from enforcer.schema.subschema import Subschema
-from enforcer.schema.values import ALL_KINDS, Taken, Value, last_value, parse
+from enforcer.schema.values import ALL_KINDS, CONTAINERS, STRING, Taken, Value, last_value, parse
 
 if TYPE_CHECKING:
     from enforcer.schema.nodes import Node, Nodes
@@ -32,6 +32,7 @@ class Place(NamedTuple):
 
 class ArrayRule(Rule):
     def __init__(self, shape: ArrayShape, nodes: "Nodes") -> None:
+        spend(2000)
         self.shape, self.nodes = shape, nodes
         self.start = Place(0, (0,) * len(shape.contains))
         # From here on, every index has the same schemas.
@@ -77,6 +78,10 @@ class ArrayRule(Rule):
 
     def _examples(self, schemas: list[Subschema], taken: Taken) -> Iterator[tuple[bytes, Value]]:
         """Distinct values, shortest first."""
+        node = self.nodes.node(schemas)
+        if not node.kinds & CONTAINERS:
+            yield from (example for example in node.scalars() if not taken.has(example[1]))
+            return
         while (text := self._node(schemas, taken).example()) and len(text) <= LONGEST_ENDING:
             value = parse(text)
             yield text, value
@@ -111,6 +116,7 @@ class ArrayRule(Rule):
         while not self._can_close(place):
             if padding := self._padding(place):
                 return items + padding
+            spend(3000)
             stack.append(self._steps(place))
             while (step := next((step for step in stack[-1] if step[1] not in tried), None)) is None:
                 stack.pop()
@@ -124,13 +130,23 @@ class ArrayRule(Rule):
 
     def _padding(self, place: Place) -> list[bytes] | None:
         """The rest, if it is one item again and again: that takes no search, however large `minItems` is."""
-        if self.shape.unique or place.size < self.uniform_from or self._owes_matches(place):
+        if place.size < self.uniform_from or self._owes_matches(place):
             return None
+        if self.shape.unique:
+            return None if self.shape.contains else self._distinct_padding(place)
         for text, after in self._steps(place):
             if after.matches == place.matches:
                 count = self.shape.least - place.size
                 return [text] * count if count * len(text) <= LONGEST_ENDING else [TOO_LONG]
         return None
+
+    def _distinct_padding(self, place: Place) -> list[bytes] | None:
+        count = self.shape.least - place.size
+        if count > LONGEST_ENDING // 128 and self.nodes.node(self.shape.schemas_at(place.size)).has_plenty():
+            return [TOO_LONG]
+        examples = self._examples(self.shape.schemas_at(place.size), place.taken)
+        items = [text for text, _ in itertools.islice(examples, min(count, LONGEST_ENDING))]
+        return items if len(items) == count else None
 
     def _next_items(self, place: Place) -> list[tuple["Node", Place]]:
         if place in self._items:
@@ -180,7 +196,19 @@ class ArrayRule(Rule):
 
     def _is_roomy(self, place: Place) -> bool:
         """Whether the same kinds of item are left, whichever the last one was."""
-        return not self.shape.contains and place.size >= self.uniform_from and self._is_plentiful
+        if self.shape.contains or place.size < self.uniform_from:
+            return False
+        return self._is_plentiful or self._listed_strings > len(place.taken.strings) + 1
+
+    @cached_property
+    def _listed_strings(self) -> int:
+        """How many items there are to choose from, if they are listed strings."""
+        node = self.nodes.node(self.shape.schemas_at(self.uniform_from))
+        if node.kinds != STRING:
+            return 0
+        return len(
+            {text for shape in node.shapes(STRING) for text in shape.listed() if self.nodes.alphabet.spellings(text)}
+        )
 
     @cached_property
     def _is_plentiful(self) -> bool:

@@ -2,6 +2,7 @@
 
 from enforcer.errors import ConstraintError
 from enforcer.schema.document import Document
+from enforcer.schema.explain import narrowed_negation
 from enforcer.schema.nodes import Node, Nodes
 from enforcer.schema.object_shapes import ObjectShape
 from enforcer.schema.subschema import NO_VALUE, Subschema, kinds_of
@@ -54,6 +55,8 @@ def _why_unsatisfiable(node: Node, nodes: Nodes) -> str:
             node = inner[0][1]
     if nodes.algebra.cut:
         reason += ", among the combinations of branches that fit the limit"
+    elif hard := narrowed_negation(nodes.document):
+        reason += f", given that a value cannot fail a subschema by `{hard}` alone"
     return f"{place}: unsatisfiable: {reason}"
 
 

@@ -4,11 +4,16 @@ Nodes may need each other in a cycle, so this is a least fixed point: a node sta
 looked at again whenever one that it asked about gets a shorter one.
 """
 
-from typing import Protocol
+import heapq
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
 
+from enforcer.automata.distinct import Distinct
+from enforcer.automata.literals import Literals
+from enforcer.automata.text import QUOTED, Text
 from enforcer.caches import spend
 from enforcer.schema.subschema import Subschema
-from enforcer.schema.values import ALL_KINDS, OBJECT
+from enforcer.schema.values import ALL_KINDS, OBJECT, Value, parse
 
 _DEEPEST_CALL = 12  # beyond this, a node waits its turn rather than growing Python's stack
 # With only these, the empty array, the empty object and every kind of scalar have a value.
@@ -74,3 +79,22 @@ def obviously_has_value(schema: Subschema) -> bool:
         else:
             schema.obvious = bool(kinds & ~OBJECT) and keywords.keys() - _HARMLESS == {"required"}
     return schema.obvious
+
+
+def distinct_scalars(strings: list[Any], bare: list[Any]) -> Iterator[tuple[bytes, Value]]:
+    """The values of some lexemes, shortest first, each in a spelling that excluding the others leaves open."""
+    streams = [map(b'"'.__add__, _texts(lexeme)) for lexeme in strings] + list(map(_texts, bare))
+    seen: set[Value] = set()
+    for text in heapq.merge(*streams, key=len):
+        spend(2000 + len(text))
+        if (value := parse(text)) not in seen:
+            seen.add(value)
+            yield text, value
+
+
+def _texts(lexeme: Literals | Text | Distinct) -> Iterable[bytes]:
+    if isinstance(lexeme, Literals):
+        return sorted(lexeme.texts(), key=len)
+    text = lexeme.text if isinstance(lexeme, Distinct) else lexeme
+    words = lexeme.completions() if lexeme.endings() else ()
+    return (text.ending(word)[0][0] for word in words if text.mode == QUOTED or "e" not in word.lower())

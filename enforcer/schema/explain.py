@@ -4,8 +4,7 @@ import difflib
 from collections import deque
 from typing import Any, Literal, NamedTuple
 
-from enforcer.schema.algebra import MOST_SHAPES
-from enforcer.schema.document import READERS
+from enforcer.schema.document import READERS, Document
 from enforcer.schema.formats import FORMATS
 from enforcer.schema.keys import MOST_OVERLAPPING_PATTERNS
 from enforcer.schema.nodes import Node
@@ -21,6 +20,7 @@ _ANNOTATIONS = frozenset(
 )
 _BY_LOWER_CASE = {name.lower(): name for name in (*READERS, *_ANNOTATIONS)}
 _NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
+_NEGATING = ("not", "if", "oneOf")
 _DIALECT_MARKS = ("\\d", "\\w", "\\s", "\\b", "\\D", "\\W", "\\S", "\\B", ".", "$")
 # Keywords that have no list of ways to fail them, or only a partial one.
 _HARD_TO_FAIL = ("format", "uniqueItems", "unevaluatedItems", "unevaluatedProperties")
@@ -100,11 +100,17 @@ def _narrowings(root: Node, schema: Subschema, name: str, value: Any) -> list[st
             found.append("keys come in this order")
         if style.extra_keys == "avoid" and not keywords.keys() & {"additionalProperties", "unevaluatedProperties"}:
             found.append("no undeclared keys, unless the schema needs them")
-    elif name in ("not", "if", "oneOf") and (hard := _hard_to_fail(keywords[name])):
+    elif name in _NEGATING and (hard := _hard_to_fail(keywords[name])):
         found.append(f"a value must fail a subschema plainly, and not by `{hard}` alone")
     if (schema, name) in root.nodes.algebra.cut:
-        found.append(f"only the first {MOST_SHAPES} or so combinations of branches are kept")
+        found.append("there are too many combinations of branches, and only the first are kept")
     return found
+
+
+def narrowed_negation(document: Document) -> str | None:
+    """A keyword that some negation in the document cannot fully use."""
+    keywords = (schema.keywords for schema, _, _ in document.subschemas)
+    return _hard_to_fail([own[name] for own in keywords for name in _NEGATING if name in own])
 
 
 def _hard_to_fail(start: Any) -> str | None:

@@ -1,6 +1,7 @@
 """A node is the rule for one JSON value that must meet some schemas. Nodes are made when they are first needed."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from enforcer.automata import terms
@@ -13,13 +14,13 @@ from enforcer.caches import Pool
 from enforcer.schema.algebra import Algebra, Conjunction, conjunction, possible_kinds
 from enforcer.schema.array_rule import ArrayRule
 from enforcer.schema.document import Document
-from enforcer.schema.examples import Examples, obviously_has_value
+from enforcer.schema.examples import Examples, distinct_scalars, obviously_has_value
 from enforcer.schema.joints import BARE, OPENERS, joint
 from enforcer.schema.object_rule import ObjectRule
 from enforcer.schema.scalar_shapes import StringShape
 from enforcer.schema.spelling import Alphabet, bare_spellings
 from enforcer.schema.subschema import Subschema
-from enforcer.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
+from enforcer.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, Value
 
 
 class Style(NamedTuple):
@@ -55,7 +56,7 @@ class Nodes:
 
 
 class Node(Rule):
-    __slots__ = ("_containers", "_lexemes", "_openings", "best", "is_solved", "kinds", "nodes", "schemas")
+    __slots__ = ("_containers", "_lexemes", "_openings", "_scalars", "best", "is_solved", "kinds", "nodes", "schemas")
 
     def __init__(self, nodes: Nodes, schemas: Conjunction) -> None:
         self.nodes, self.schemas = nodes, schemas
@@ -64,6 +65,7 @@ class Node(Rule):
         self.is_solved = False
         self._lexemes: dict[int, list[Lexeme]] = {}
         self._containers: dict[int, list[Any]] = {}
+        self._scalars: tuple[list[tuple[bytes, Value]], Iterator[tuple[bytes, Value]]] | None = None
         self._openings: dict[int, list[Any]] | None = None
 
     def example(self) -> bytes | None:
@@ -103,6 +105,25 @@ class Node(Rule):
             self.nodes.pool.used += len(found[-1].blob)
         self._lexemes[tag] = list(dict.fromkeys(filter(None, found)))
         return self._lexemes[tag]
+
+    def scalars(self) -> Iterator[tuple[bytes, Value]]:
+        """Its distinct strings, numbers and words, shortest first."""
+        if self._scalars is None:
+            self._scalars = [], distinct_scalars(self.lexemes(STRING), self.lexemes(BARE))
+        known, more = self._scalars
+        for index in itertools.count():
+            if index == len(known):
+                self._scalars = None  # a generator that an error has stopped must not pass for a finished one
+                known += itertools.islice(more, 1)
+                self._scalars = known, more
+                self.nodes.pool.used += 300
+                if index == len(known):
+                    return
+            yield known[index]
+
+    def has_plenty(self) -> bool:
+        """Whether it has more scalar values than any output could use up."""
+        return any(shape.is_plentiful() for kind in (NUMBER, STRING) for shape in self.shapes(kind))
 
     def rules(self, kind: int) -> list[ArrayRule | ObjectRule]:
         """New rules each time: one that is made while examples are being found may hold a guess."""

@@ -6,6 +6,7 @@ integers, in units of the last decimal place. Prefixes that no bound or step can
 
 import math
 import sys
+from bisect import bisect_right
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -80,11 +81,22 @@ def _inner_bound(bound: tuple[Number, bool] | None, side: int, whole: bool) -> N
     if bound is None or bound[0] * side > _LARGEST:
         return side * _LARGEST
     value, exclusive = bound
+    if 2**53 < max(value, -value) <= _LARGEST and exact(float(value)) == value:  # a validator may hold the double
+        value = min(value, int(float(value))) if side > 0 else max(value, int(float(value)))
     if not exclusive:
         return value
     if whole or max(value, -value) >= _LARGEST:
         return math.ceil(value) - 1 if side > 0 else math.floor(value) + 1
     return exact(math.nextafter(float(value), -side * math.inf))
+
+
+def _hole(number: Number) -> tuple[Number, Number]:
+    """The numbers that read as the same double."""
+    if number >= 10**_DOUBLE_DIGITS:
+        return number, number
+    double = float(number)
+    low, high = ((Fraction(double) + Fraction(math.nextafter(double, end))) / 2 for end in (-math.inf, math.inf))
+    return low, high
 
 
 def _compare(first: Any, second: Any) -> int:
@@ -106,16 +118,17 @@ class _Side:
         self.low, self.high = math.ceil(low * unit), min(math.floor(high * unit), 10**self.digits * unit - 1)
         self.step = (numbers.step * unit).numerator if numbers.step else 1
         self.off_steps = [(step * unit).numerator for step in numbers.off_steps]
-        self.excluded = {number * sign * unit for number in numbers.excluded if number * sign >= 0}
-        self.has_holes = bool(numbers.off_steps or numbers.excluded)
-        texts = (f"{size // unit}.{size % unit:0{self.places}}" for size in map(int, self.excluded))
-        self.excluded_prefixes = {text[:size] for text in texts for size in range(1, len(text) + 1)}
+        holes = (_hole(number * sign) for number in numbers.excluded if number * sign >= 0)
+        self.holes = sorted((max(math.ceil(low * unit), 0), math.floor(high * unit)) for low, high in holes)
+        texts = (f"{size // unit}.{size % unit:0{self.places}}" for hole in self.holes for size in hole)
+        self.edge_prefixes = {text[:size] for text in texts for size in range(1, len(text) + 1)}
+        spend(100 * len(self.edge_prefixes))
         # The whole parts of the bounds, unless they say nothing.
         self.low_text = str(self.low // unit) if self.low else ""
         self.high_text = str(self.high // unit) if high < 10**self.digits else ""
 
     def most_places(self, whole_digits: int) -> int:
-        if not self.has_holes:
+        if not self.off_steps:
             return self.places
         return min(self.places, max(_DOUBLE_DIGITS - whole_digits, self.step_places))
 
@@ -123,14 +136,21 @@ class _Side:
         """Whether a member from `low` up to `stop` has at most that many decimals."""
         step = math.lcm(self.step, 10 ** (self.places - places))
         size, stop = -(-max(low, self.low) // step) * step, min(stop, self.high + 1)
-        if not self.has_holes or any(step % other == 0 for other in self.off_steps):
-            return size < stop and not self.has_holes
-        for _ in range(64 * (len(self.excluded) + 1)):
-            if size >= stop or (size not in self.excluded and all(size % other for other in self.off_steps)):
-                return size < stop
-            size += step
-            spend(10)
+        if any(step % other == 0 for other in self.off_steps):
+            return False
+        for _ in range(64 * (len(self.holes) + 1)):
+            if size >= stop:
+                break
+            last = self._hole_end(size)
+            if last is None and all(size % other for other in self.off_steps):
+                return True
+            size = (last or size) // step * step + step
+            spend(50)
         return False
+
+    def _hole_end(self, size: int) -> int | None:
+        index = bisect_right(self.holes, (size, math.inf)) - 1
+        return self.holes[index][1] if index >= 0 and size <= self.holes[index][1] else None
 
     def fewest_places(self, low: int, stop: int, least: int, most: int) -> int | None:
         if least > most or not self.has_any(low, stop, most):
@@ -160,7 +180,7 @@ class _Side:
     def signature(self, whole: str, decimals: str | None) -> tuple[Any, ...]:
         """All that the rest of the number can depend on."""
         text = whole if decimals is None else f"{whole}.{decimals}"
-        if not whole or text in self.excluded_prefixes:
+        if not whole or text in self.edge_prefixes:
             return (text,)
         width = 10 ** (self.places - len(decimals or ""))
         size = int(whole + (decimals or "")) * width
@@ -169,6 +189,7 @@ class _Side:
             misses = [size % step for step in self.off_steps]
         else:
             order = [_compare(size // width, bound // width) for bound in (self.low, self.high)]
+            order.append(self._hole_end(size) is None)
             misses = [size % step if -size % step < width else -1 for step in self.off_steps]
         return whole == "0", len(whole), len(text), size % self.step, *order, *misses
 

@@ -14,6 +14,7 @@ from enforcer.automata.distinct import distinct as distinct_from
 from enforcer.automata.lexeme import LONGEST_ENDING, TOO_LONG, UNKNOWN_BYTE, Tag, joined
 from enforcer.automata.literals import Literals
 from enforcer.automata.rules import Frame, Push, Rule, Thread
+from enforcer.automata.search import is_infinite
 from enforcer.automata.terms import EVERYTHING, UNBOUNDED
 from enforcer.automata.text import Text
 from enforcer.automata.wordsets import WordSet, with_word, word_set
@@ -43,6 +44,7 @@ def _bits(mask: int) -> list[int]:
 
 class ObjectRule(Rule):
     def __init__(self, shape: ObjectShape, nodes: "Nodes") -> None:
+        spend(3000)
         self.shape, self.nodes = shape, nodes
         self.keys = Keys(shape, nodes)
         self.names = list(self.keys.names)
@@ -127,7 +129,9 @@ class ObjectRule(Rule):
             if key_class.text.term is EVERYTHING and not 0 <= key_class.text.most < 3:
                 return enough
             if not key_class.serves:
-                count += sum(1 for _ in itertools.islice(self._fresh(place, key_class), enough - count))
+                if key_class.text.most == UNBOUNDED and is_infinite(key_class.text.term):
+                    return enough
+                count += sum(1 for _ in itertools.islice(self._fresh(place, key_class), min(enough - count, 1 << 30)))
         return count
 
     def _next_keys(self, place: Place) -> tuple[int, list[tuple[int, Text | Distinct]]]:

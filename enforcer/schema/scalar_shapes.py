@@ -40,6 +40,18 @@ class ScalarShape(Shape):
     def is_plausible(self) -> bool:
         return super().is_plausible() and (self.only is None or any(map(self.accepts, self.only)))
 
+    def misses(self, schema: Subschema) -> bool:
+        """True only if each of its values breaks one of the schema's own plain keywords."""
+        keywords = {name: value for name, value in schema.keywords.items() if name not in schema.foreign}
+        values = self.only
+        for name in keywords.keys() & {"const", "enum"}:
+            listed = keywords[name].get(self.kind, frozenset())
+            values = listed if values is None else values & listed
+        if values is None:
+            return False
+        broken = [found for name, value in keywords.items() for found in self.violations(name, value, schema)]
+        return all(any(found.accepts(value) for found in broken) for value in filter(self.accepts, values))
+
     def is_plentiful(self) -> bool:
         """Whether it has more values than any output could use up."""
         return False
@@ -135,8 +147,21 @@ class StringShape(ScalarShape):
         else:
             yield from super().violations(name, value, schema)
 
+    def misses(self, schema: Subschema) -> bool:
+        if self.only is None and "pattern" in schema.keywords and self.term is not EVERYTHING:
+            if distance(terms.both([self.term, search(schema.keywords["pattern"], Reading.EITHER)])) == NEVER:
+                return True
+        return super().misses(schema)
+
+    def listed(self) -> list[Any]:
+        is_free = self.term is EVERYTHING and not self.least and self.most == UNBOUNDED and not self.excluded
+        return list(self.only or ()) if is_free else super().listed()
+
     def without(self, payloads: Any) -> Iterator[Self]:
-        yield self.but(excluded=word_set([*self.excluded, *payloads]) if self.excluded else payloads)
+        if self.only is not None:
+            yield self.but(only=self.only.difference(payloads))
+        else:
+            yield self.but(excluded=word_set([*self.excluded, *payloads]) if self.excluded else payloads)
 
     def accepts(self, payload: Any) -> bool:
         fits = self.least <= len(payload) and not 0 <= self.most < len(payload)
@@ -156,7 +181,9 @@ class StringShape(ScalarShape):
         """The lexeme for its strings, the excluded ones too, or None if there are none."""
         term, least = self.term, self.least
         if term is not EVERYTHING:
-            if least > term.least:
+            if isinstance(term, terms.Repeat) and isinstance(term.body, terms.Chars) and term.high == UNBOUNDED:
+                term = terms.repeat(term.body, max(term.low, least))
+            elif least > term.least:
                 term = terms.both([term, terms.repeat(terms.ANY_CHARACTER, least)])
             least = 0
         if not self.is_plausible() or distance(term) == NEVER or 0 <= self.most < distance(term):

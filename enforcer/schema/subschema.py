@@ -52,6 +52,13 @@ NO_VALUE = Subschema({"type": 0})
 INTEGER = 64  # beside NUMBER in `type`: only whole numbers
 
 
+def resolved(schema: Subschema) -> Subschema:
+    """Past any bare references."""
+    while len(schema.keywords) == 1 and "$ref" in schema.keywords:
+        schema = schema.keywords["$ref"]
+    return schema
+
+
 def kinds_of(schema: Subschema) -> int:
     """The kinds that a valid value might have."""
     if schema.kinds is None:

@@ -52,6 +52,9 @@ class Taken(NamedTuple):
     strings: WordSet = NO_WORDS
     others: frozenset[Value] = frozenset()
 
+    def has(self, value: Value) -> bool:
+        return value[1] in self.strings if value[0] == STRING else value in self.others
+
     def plus(self, value: Value) -> "Taken":
         if value[0] == STRING:
             return Taken(with_word(self.strings, value[1]), self.others)

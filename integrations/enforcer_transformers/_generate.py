@@ -1,5 +1,6 @@
 """From a prompt to a parsed value in one call."""
 
+import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -101,7 +102,8 @@ def generate(
     batch = processor._latest_batch()
     outputs = getattr(result, "sequences", result)[:, batch.start :].cpu().numpy()
     (matcher,) = batch.replay(outputs)
-    text = batch.vocabulary.decode(outputs[0].tolist())
+    written = itertools.takewhile(lambda token: token not in batch.vocabulary.eos_token_ids, outputs[0].tolist())
+    text = batch.vocabulary.decode(written, keep_special=True)  # Markers of reasoning or tool calls may be special.
     if not (matcher.is_finished or matcher.can_end):
         raise RuntimeError(f"a stopping criterion ended the output before it satisfied the constraint: {text!r}")
     value = constraint.parse(text)
