@@ -4,7 +4,7 @@ Only the few tokens that follow a rival's own spelling can fail where the plain 
 are found and pruned, and the rest of the work is the plain string's, which all schemas share.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -54,22 +54,19 @@ class Distinct(NamedTuple):
         stack = [(0, self)]
         while stack:
             node, state = stack.pop()
-            children = trie.children(node)
             spend(2000)
-            wanted: Iterable[int] = children
-            if not state.text.pending:
-                firsts = (
-                    first.encode(errors="replace")[0] if first else 34 for first in first_characters(state.rivals)
-                )
-                wanted = children.keys() & {*firsts, 92}
-            for byte in wanted:
+            wanted = None
+            if not state.text.pending:  # a rival's next character, the closing quote for an empty one, or an escape
+                firsts = first_characters(state.rivals)
+                wanted = bytes({92, *(first.encode(errors="replace")[0] if first else 34 for first in firsts)})
+            for byte, below in trie.children(node, wanted):
                 exits: list[tuple[int, Tag]] = []
                 after = state.consume(bytes([byte]), 0, exits)
                 if isinstance(after, Distinct):
-                    stack.append((children[byte], after))
-                    yield children[byte], after
+                    stack.append((below, after))
+                    yield below, after
                 elif after is None and not exits and (state.text.consume(bytes([byte]), 0, exits) or exits):
-                    yield children[byte], None
+                    yield below, None
 
     def completions(self) -> Iterator[str]:
         return (word for word in self.text.completions() if word not in self.rivals)

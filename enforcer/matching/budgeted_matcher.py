@@ -54,7 +54,7 @@ class BudgetedMatcher(Matcher):
                 spellings = [b" " + plan] + [plan] * (not plan.startswith(b" "))
                 plan = min(spellings, key=self._budget.cost)
             needed = self._budget.cost(plan)
-        if self._limit < needed <= 16 * _LONGEST_SEARCH:
+        if self._limit < needed <= max(_LONGEST_SEARCH, 32 * min(self._limit, _LONGEST_SEARCH)):
             plan = min(plan, self._searched(min(needed, _LONGEST_SEARCH)), key=self._cost)
             needed = self._cost(plan)
         if needed > self._limit:

@@ -53,12 +53,11 @@ class Joint:
         stack = [(0, self)]
         while stack:
             node, state = stack.pop()
-            children = trie.children(node)
-            for byte in children.keys() & state.moves.keys():
+            for byte, below in trie.children(node, bytes(state.moves)):
                 move = state.moves[byte]
-                yield children[byte], move
+                yield below, move
                 if isinstance(move, Joint):
-                    stack.append((children[byte], move))
+                    stack.append((below, move))
 
     def split(self, trie: Trie) -> Split:
         found: Split | None = trie.memo.get(self)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from enforcer.caches import SHARED
-from enforcer.native import BYTES, INTS, TABLE, Ints, inlined, kernel
+from enforcer.native import BYTES, INT, INTS, TABLE, Ints, inlined, kernel
 
 # The rows of the node table. A last column stands for "past the end".
 LABEL = 0  # the byte that leads to the node
@@ -22,6 +22,7 @@ CHILDREN = 4  # where its children start in the CHILD row
 CHILD = 5
 
 ANY_BYTE = bytes([1]) * 256
+_EVERY_BYTE = bytes(range(256))
 UNSPELLABLE = 1 << 30
 
 
@@ -59,9 +60,9 @@ class Trie:
         """The entries that end at `node`."""
         return range(self.nodes[FIRST, node], self.nodes[FIRST, node + 1])
 
-    def children(self, node: int) -> dict[int, int]:
-        found = self.nodes[CHILD, self.nodes[CHILDREN, node] : self.nodes[CHILDREN, node + 1]]
-        return dict(zip(self.nodes[LABEL, found].tolist(), found.tolist(), strict=True))
+    def children(self, node: int, among: bytes | None = None) -> list[tuple[int, int]]:
+        """Each byte that leads on from `node`, or each of `among` that does, and the node that it leads to."""
+        return _children(self.nodes, node, _EVERY_BYTE if among is None else among)
 
     def rest(self, exits: Ints, follow: bytes = ANY_BYTE) -> "Trie | None":
         """One trie of all that lies below the nodes `exits` and opens with a byte in `follow`."""
@@ -111,6 +112,16 @@ def child(nodes: Ints, node: int, byte: int) -> int:
         else:
             high = middle
     return 0
+
+
+@kernel(TABLE, INT, BYTES)
+def _children(nodes: Ints, node: int, among: bytes) -> list[tuple[int, int]]:
+    found = [(0, 0)][:0]
+    for byte in among:
+        below = child(nodes, node, byte)
+        if below:
+            found.append((np.intp(byte), np.intp(below)))  # type: ignore[arg-type]
+    return found
 
 
 @kernel(BYTES, INTS, INTS, INTS)
