@@ -1,0 +1,243 @@
+"""vLLM's real request, detokenizer and structured-output classes, driven without its engine, which may need a GPU."""
+
+import itertools
+import os
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from vllm import SamplingParams
+from vllm.config import ModelConfig, SpeculativeConfig, StructuredOutputsConfig, VllmConfig
+from vllm.exceptions import VLLMValidationError
+from vllm.plugins import load_general_plugins
+from vllm.sampling_params import StructuredOutputsParams
+from vllm.v1.engine.detokenizer import IncrementalDetokenizer
+from vllm.v1.engine.input_processor import InputProcessor
+from vllm.v1.request import Request
+from vllm.v1.structured_output import StructuredOutputManager
+from vllm.v1.worker.cpu import shm  # noqa: F401 (as vLLM does on a CPU: gives the V2 classes buffers that need no GPU)
+from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, build_custom_logits_processors
+from vllm.v1.worker.gpu.states import RequestState
+from vllm_support import ESSAY, GBNF, LARK, MODEL, PERSON, PROCESSOR, check_brackets, check_json
+
+import enforcer
+import real_tokenizers
+
+DRAFTS = 3
+PROMPTS = ([1], [1, 1500], [1500, *[1] * 7])  # in Mistral's tokens: no text, some, and none near the end
+BUDGET = {"enforcer_budget": True}
+
+
+class Host:
+    """vLLM's front end and the scheduler's manager, for one configuration."""
+
+    def __init__(self, structured=None, **model):
+        self.config = VllmConfig(
+            model_config=ModelConfig(MODEL, max_model_len=128, enforce_eager=True, **model),
+            structured_outputs_config=StructuredOutputsConfig(**(structured or {})),
+        )
+        self.front = InputProcessor(self.config)
+        # Set late: the manager reads only the number of drafts, and a proposer would want a device.
+        self.config.speculative_config = SpeculativeConfig(method="ngram", num_speculative_tokens=DRAFTS)
+        self.manager, self.tokenizer = StructuredOutputManager(self.config), self.front.tokenizer
+
+    def admit(self, fields, prompt=(1, 500), **options):
+        structured = fields and StructuredOutputsParams(**fields)
+        params = SamplingParams(**{"max_tokens": 60, **options}, structured_outputs=structured)
+        return self.front.process_inputs(
+            "r", {"type": "token", "prompt_token_ids": list(prompt)}, params, ("generate",)
+        )
+
+    def start(self, admitted):
+        request = Request.from_engine_core_request(admitted, None)
+        self.manager.grammar_init(request)
+        request.structured_output_request._grammar.exception()  # waits for it
+        return request
+
+    def allowed(self, request, drafts=()):
+        """The tokens allowed at each draft's position, and after the last."""
+        masks = self.manager.grammar_bitmask({"r": request}, ["r"], {"r": list(drafts)})[: len(drafts) + 1]
+        return [np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little")).tolist() for row in masks]
+
+    def write(self, admitted, seed):
+        """The text that a user gets when allowed tokens are sampled at random."""
+        request, choose = self.start(admitted), random.Random(seed).choice
+        detokenizer = IncrementalDetokenizer.from_new_request(self.tokenizer, admitted)
+        for _ in range(request.max_tokens):
+            token = choose(self.allowed(request)[0])
+            assert self.manager.accept_tokens(request, [token])
+            is_end = token in admitted.sampling_params.all_stop_token_ids
+            detokenizer.update([token], is_end)
+            if is_end:
+                return detokenizer.output_text
+        pytest.fail("the output did not end")
+
+    def ids(self, text):
+        return self.tokenizer.convert_tokens_to_ids(list(text))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def plugin():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ENFORCER_VLLM", "1")
+        load_general_plugins()
+
+
+@pytest.fixture(scope="module")
+def host():
+    return Host()
+
+
+@pytest.mark.parametrize("schema", [PERSON, ESSAY])
+def test_random_outputs_are_valid(host, schema):
+    for seed in range(5):
+        check_json(host.write(host.admit({"json": schema}, extra_args=BUDGET), seed), schema)
+
+
+@pytest.mark.parametrize("grammar", [GBNF, LARK])
+def test_grammars(host, grammar):
+    check_brackets(host.write(host.admit({"grammar": grammar}, extra_args=BUDGET), 0))
+
+
+def test_the_budget_ends_at_the_context_length(host):
+    check_json(host.write(host.admit({"json": ESSAY}, prompt=[500] * 104, extra_args=BUDGET), 0), ESSAY)
+    with pytest.raises(VLLMValidationError, match="max_tokens=3 is too small"):
+        host.admit({"json": ESSAY}, prompt=[500] * 125, extra_args=BUDGET)
+
+
+def test_drafts_are_checked_and_rolled_back(host):
+    request, end = host.start(host.admit({"choice": ["12"]})), host.tokenizer.eos_token_id
+    one, two, nine = host.ids("129")
+    grammar = request.structured_output_request.grammar
+    assert host.allowed(request, [one, two]) == [[one], [two], [end]]
+    assert host.allowed(request, [one, two, end])[:3] == [[one], [two], [end]]
+    assert host.allowed(request, [one, nine])[:2] == [[one], [two]]
+    assert grammar.validate_tokens([one, nine, two]) == [one]
+    assert not host.manager.accept_tokens(request, [one, nine])
+    assert host.allowed(request) == [[one]]
+    assert host.manager.accept_tokens(request, [one, two, end]) and grammar.is_terminated()
+
+
+def test_stop_tokens_end_a_complete_output_and_are_never_text(host):
+    one, two, three = host.ids("123")
+    request = host.start(host.admit({"regex": "[12]+"}, stop_token_ids=[two, 0]))
+    assert host.allowed(request, [one]) == [[one], sorted([0, host.tokenizer.eos_token_id, one, two])]
+    assert not host.manager.accept_tokens(request, [one, two, three])
+    assert host.manager.accept_tokens(request, [one, two])
+    assert request.structured_output_request.grammar.is_terminated()
+
+
+@pytest.mark.parametrize("method", ["fill_mask", "advance"])
+def test_a_work_limit_fails_the_request_and_raises_nothing(host, monkeypatch, method):
+    def at_the_limit(*args):
+        raise enforcer.ConstraintError("too much work")
+
+    request = host.start(host.admit({"regex": "1*"}))
+    with monkeypatch.context() as patch:
+        patch.setattr(enforcer.Matcher, method, at_the_limit)
+        host.allowed(request, host.ids("1"))
+    assert host.allowed(request) == [[host.tokenizer.eos_token_id]]
+    assert not host.manager.accept_tokens(request, [host.tokenizer.eos_token_id])
+
+
+def test_a_constraint_that_skipped_admission_fails_its_request(host):
+    admitted = host.admit({"regex": "a"})
+    admitted.sampling_params.structured_outputs.regex = "("
+    assert isinstance(host.start(admitted).structured_output_request.grammar, enforcer.ConstraintError)
+
+
+@pytest.mark.parametrize("fields", [{"regex": "a|\ud800"}, {"choice": ["\ud800"]}, {"json": {"const": {1}}}])
+def test_what_could_not_reach_the_engine_is_refused(host, fields):
+    with pytest.raises(VLLMValidationError):
+        host.admit(fields)
+
+
+def test_the_servers_whitespace_setting():
+    host = Host({"backend": "xgrammar", "disable_any_whitespace": True})
+    assert host.write(host.admit({"json": {"const": {"a": [True, None]}}}), 0) == '{"a":[true,null]}'
+
+
+def test_sentencepieces_first_space(mistral_tokenizer):
+    host = Host(tokenizer=mistral_tokenizer.name_or_path)
+    for text, prompt, skip_special_tokens in itertools.product(("yes", " yes"), PROMPTS, (True, False)):
+        admitted = host.admit({"choice": [text]}, prompt, skip_special_tokens=skip_special_tokens)
+        assert {host.write(admitted, seed) for seed in range(20)} == {text}
+
+
+@pytest.mark.parametrize(("name", "file"), [("mistral", "tokenizer.model.v1"), ("tekken", "tekken.json")])
+def test_mistrals_own_tokenizers(tmp_path, name, file):
+    (tmp_path / file).write_bytes(real_tokenizers.makers_file(name).read_bytes())
+    host = Host(tokenizer=str(tmp_path), tokenizer_mode="mistral")
+    for text, prompt in itertools.product(("yes", " yés"), PROMPTS):
+        assert {host.write(host.admit({"choice": [text]}, prompt), seed) for seed in range(20)} == {text}
+
+
+def test_a_reasoning_model_is_constrained_after_it_has_thought(tmp_path):
+    tokenizer = real_tokenizers.from_hub(MODEL)
+    tokenizer.add_tokens(["<think>", "</think>"])  # past the model's vocabulary, so the masks are cut to fit too
+    tokenizer.save_pretrained(tmp_path)
+    host = Host({"reasoning_parser": "deepseek_r1"}, tokenizer=str(tmp_path))
+    request, close = host.start(host.admit({"choice": ["1"]})), tokenizer.convert_tokens_to_ids("</think>")
+    thinking, answering = host.allowed(request, [close])
+    assert (len(thinking), answering) == (host.config.model_config.get_vocab_size(), host.ids("1"))
+    with pytest.raises(VLLMValidationError, match="reasoning parser"):
+        host.admit({"choice": ["1"]}, extra_args=BUDGET)
+
+
+def test_the_v2_processor_with_drafts_resumption_and_a_reused_slot(host):
+    size, end = host.config.model_config.get_vocab_size(), host.tokenizer.eos_token_id
+    states = RequestState(4, 128, 128, DRAFTS, size, torch.device("cpu"))
+    (processor,) = build_custom_logits_processors(host.config, states, False, [PROCESSOR])
+    one, two, three, nine = host.ids("1239")
+
+    def commit(slot, output):  # what the runner's kernels do
+        tokens = torch.tensor([1, 500, *output])
+        states.all_token_ids.gpu[slot, : len(tokens)] = tokens
+        states.prompt_len.np[slot], states.total_len.gpu[slot] = 2, len(tokens)
+
+    def add(slot, output, **arguments):
+        commit(slot, output)
+        return processor.add_request(slot, host.admit(None, extra_args=arguments).sampling_params)
+
+    def step(drafts):
+        rows = [(slot, offset, token) for slot in drafts for offset, token in enumerate([500, *drafts[slot]])]
+        slots, offsets, inputs = torch.tensor(rows, dtype=torch.int32).T
+        active = np.array(list(drafts))
+        context = LogitsContext(slots, torch.tensor(active), active, offsets, inputs, offsets, active)
+        logits = processor.apply(torch.zeros(len(rows), size), context)
+        return ["free" if row.all() else row.nonzero().flatten().tolist() for row in logits.isfinite()]
+
+    assert add(3, [], enforcer_regex="123") and add(0, [nine], enforcer_regex="91") and not add(1, [])
+    assert step({3: [one, two], 1: [one], 0: []}) == [[one], [two], [three], "free", "free", [one]]
+    commit(3, [one])
+    commit(0, [nine, one])
+    assert step({0: [end], 3: [nine]})[:3] == [[end], [end], [two]]
+    assert not add(3, [])
+    assert add(2, [one, two], enforcer_regex="123")
+    assert step({3: [], 2: []}) == ["free", [three]]
+
+
+def run_python(code, setting):
+    environment = {**os.environ, "ENFORCER_VLLM": setting}
+    return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+
+
+def test_switched_off_it_changes_nothing():
+    code = (
+        "import sys, vllm.plugins; vllm.plugins.load_general_plugins();"
+        "print(sorted(name for name in sys.modules if name.startswith('enforcer')))"
+    )
+    assert "['enforcer_vllm', 'enforcer_vllm._plugin']" in run_python(code, "").stdout
+
+
+def test_a_vllm_of_another_shape_fails_at_start_up():
+    code = (
+        "from vllm.v1.structured_output import StructuredOutputManager as Manager;"
+        "Manager.grammar_init = lambda self, requests: None;"
+        "import vllm.plugins; vllm.plugins.load_general_plugins()"
+    )
+    result = run_python(code, "1")
+    assert result.returncode and "StructuredOutputManager.grammar_init is missing or has changed" in result.stderr
