@@ -1,0 +1,75 @@
+"""Loads a model and listens."""
+
+import os
+import socket
+
+import uvicorn
+
+import enforcer
+from enforcer_server._app import create_app
+from enforcer_server._backend import Backend
+from enforcer_server._planning import Planner
+
+
+def serve(
+    model: str | os.PathLike[str],
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    device: str | None = None,
+    api_key: str | None = None,
+    reasoning: str | tuple[str, str] | None = None,
+    tool_style: str | enforcer.ToolStyle = "hermes",
+    max_context: int = 4096,
+    max_queue: int = 64,
+    max_body_bytes: int = 1 << 20,
+) -> None:
+    """Serve one model until the process is interrupted.
+
+    Args:
+        model: The path of a `.gguf` file, for llama.cpp; or else a name or folder, for transformers.
+        host: The address to listen on.
+        port: The port, or 0 for any that is free.
+        device: A torch device. For llama.cpp, any but "cpu" puts every layer on the build's GPU. None is the CPU.
+        api_key: If given, every route but `/health` needs it as a bearer token.
+        reasoning: How the model marks its reasoning: "think", "gemma4", or an opening and a closing marker.
+        tool_style: How the model writes tool calls, as for `enforcer.ToolCalls`.
+        max_context: The most tokens of a prompt and its reply together, unless the model's own limit is lower.
+        max_queue: The most requests in hand at once, the running one included. More get a 429.
+        max_body_bytes: A larger request gets a 413.
+
+    Raises:
+        ValueError: An option is wrong, or the model cannot be read.
+        OSError: The address is taken, or the model is not found.
+    """
+    for name, limit in {"max_context": max_context, "max_queue": max_queue, "max_body_bytes": max_body_bytes}.items():
+        if limit < 1:
+            raise ValueError(f"{name} must be at least 1, not {limit}")
+    if not 0 <= port <= 65535:
+        raise ValueError(f"port must be from 0 to 65535, not {port}")
+    if api_key == "":
+        raise ValueError("api_key is empty: give a key, or None to ask for none")
+    # What can fail at once does so before the slow load.
+    enforcer.ToolCalls([{"name": "any"}], style=tool_style)
+    if reasoning is not None:
+        enforcer.Reasoning({}, style=reasoning)
+    with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
+        # uvicorn leaves a socket that it is given as it is, and chunks must not wait to fill a packet.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        planner = Planner(_load(os.fspath(model), device, max_context), reasoning=reasoning, tool_style=tool_style)
+        app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
+        server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=5))
+        address = f"[{host}]" if ":" in host else host
+        print(f"Serving {planner.backend.name} at http://{address}:{listener.getsockname()[1]}/v1", flush=True)
+        server.run([listener])
+
+
+def _load(model: str, device: str | None, max_context: int) -> Backend:
+    # Imported late, since only one of the two hosts need be installed.
+    if model.lower().endswith(".gguf"):
+        from enforcer_server._llama_cpp import LlamaCppBackend
+
+        return LlamaCppBackend(model, device, max_context)
+    from enforcer_server._transformers import TransformersBackend
+
+    return TransformersBackend(model, device, max_context)
