@@ -10,6 +10,8 @@ from enforcer.errors import ConstraintError, VocabularyError
 from enforcer.matching.matcher import Matcher
 from enforcer.schema.explain import Explanation
 from enforcer.styles import ToolStyle
+from enforcer.text.pieces import Piece
+from enforcer.text.stream import TextStream
 from enforcer.vocabulary.vocabulary import Vocabulary
 
 __all__ = [
@@ -23,9 +25,11 @@ __all__ = [
     "Grammar",
     "JsonSchema",
     "Matcher",
+    "Piece",
     "Reasoning",
     "Regex",
     "SpecialToken",
+    "TextStream",
     "ToolCall",
     "ToolCalls",
     "ToolStyle",

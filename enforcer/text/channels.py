@@ -1,0 +1,116 @@
+"""Sorts characters into reasoning, content and tool calls, and drops the markers and the layout around a block."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from enforcer.text.characters import Character, first_match, text_of, undecided_from
+from enforcer.text.markers import Markers
+
+Channel = Literal["content", "reasoning", "tool_call"]
+
+# What `Reasoning` allows after a block: blank lines, or spaces on the same line.
+_LAYOUT = re.compile(r"[ \t\r\n]{0,7}\n|[ \t]{0,8}")
+_LONGEST_LAYOUT = 8
+_WHITESPACE = " \t\r\n"
+
+
+class Router:
+    """A state machine. Each step takes some held characters or moves on, or returns False to wait for more."""
+
+    def __init__(self, markers: Markers, *, is_opened: bool, is_constrained: bool) -> None:
+        self._markers, self._is_constrained = markers, is_constrained
+        self.held: list[Character] = []
+        self.channel: Channel = "reasoning" if is_opened else "content"
+        self._step: Callable[[str], bool] = self._layout if is_opened else self._start
+        self._runs: list[tuple[Channel, list[Character]]] = []
+        self._has_content = self._is_final = False
+
+    def route(self, characters: list[Character], *, final: bool) -> list[tuple[Channel, list[Character]]]:
+        """The characters whose channel is now known. An empty run marks the start of a channel."""
+        self.held += characters
+        self._is_final = final
+        while self.held and self._step(text_of(self.held)):
+            pass
+        runs, self._runs = self._runs, []
+        return runs
+
+    def _start(self, text: str) -> bool:
+        if opening := self._markers.opening:
+            # `Reasoning` has no layout before its block, so there the whitespace would be the value's own.
+            blank = 0 if self._is_constrained else min(len(text) - len(text.lstrip(_WHITESPACE)), _LONGEST_LAYOUT)
+            for start in range(blank + 1):
+                if text.startswith(opening, start):
+                    return self._enter("reasoning", self._layout, dropping=start + len(opening))
+            if not self._is_final and undecided_from(text, [opening]) <= blank:
+                return False
+        self._step = self._value_or_call if self._is_constrained else self._content
+        return True
+
+    def _layout(self, text: str) -> bool:
+        if not self._is_final and len(text) < _LONGEST_LAYOUT and not text.strip(_WHITESPACE):
+            return False
+        layout = _LAYOUT.match(text)
+        assert layout is not None
+        length = layout.end()
+        if self.channel == "content":
+            return self._enter("content", self._value_or_call if self._is_constrained else self._start, dropping=length)
+        # A closing marker may itself open with whitespace.
+        closing = self._markers.closing
+        if (found := text.find(closing)) >= 0:
+            length = min(length, found)
+        elif not self._is_final and undecided_from(text, [closing]) < length:
+            return False
+        return self._enter("reasoning", self._reasoning, dropping=length)
+
+    def _reasoning(self, text: str) -> bool:
+        closing = self._markers.closing
+        if self._send_until(text, [closing]) is None:
+            return False
+        # In the middle of an answer, whitespace is what keeps its words apart.
+        return self._enter("content", self._content if self._has_content else self._layout, dropping=len(closing))
+
+    def _content(self, text: str) -> bool:
+        opening = self._markers.opening
+        marker = self._send_until(text, [marker for marker in (opening, self._markers.call) if marker])
+        if marker is None:
+            return False
+        if marker == opening:
+            return self._enter("reasoning", self._layout, dropping=len(opening))
+        return self._enter("tool_call", self._rest)
+
+    def _value_or_call(self, text: str) -> bool:
+        call = self._markers.call
+        if call and text.startswith(call):
+            return self._enter("tool_call", self._rest)
+        if call.startswith(text) and not self._is_final:
+            return False
+        self._step = self._rest
+        return True
+
+    def _rest(self, text: str) -> bool:
+        self._send(len(text))
+        return False
+
+    def _enter(self, channel: Channel, step: Callable[[str], bool], *, dropping: int = 0) -> bool:
+        del self.held[:dropping]
+        self.channel, self._step = channel, step
+        self._runs.append((channel, []))
+        return True
+
+    def _send_until(self, text: str, markers: list[str]) -> str | None:
+        """Send what comes before any marker, and return the marker if it is complete."""
+        if span := first_match(text, markers):
+            self._send(span[0])
+            return text[span[0] : span[1]]
+        self._send(len(text) if self._is_final else undecided_from(text, markers))
+        return None
+
+    def _send(self, count: int) -> None:
+        run, self.held, names = self.held[:count], self.held[count:], self._markers.names
+        if self.channel == "tool_call":
+            run = [Character(letter, positions) for text, positions in run for letter in names.get(text, text)]
+        else:
+            run = [character for character in run if character.text not in names]
+        self._has_content |= self.channel == "content" and bool(run)
+        self._runs.append((self.channel, run))
