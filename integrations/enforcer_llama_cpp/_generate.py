@@ -106,6 +106,7 @@ def generate(
     if text is None or not processor.wrote(text):
         raise RuntimeError(f"the host's text is not a complete output of the constraint: {text!r}")
 
+    text = processor.with_markers(text)
     answer = Answer(value=constraint.parse(text), text=text, was_cut_short=processor.was_cut_short)
     if details:
         return answer
@@ -135,6 +136,9 @@ class _Chain(ConstraintProcessor):
 
     def wrote(self, text: str) -> bool:
         return self._output is not None and self._output.is_valid(text)
+
+    def with_markers(self, text: str) -> str:
+        return text if self._output is None else self._output.with_markers(text)
 
     def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
         for other in self._others:

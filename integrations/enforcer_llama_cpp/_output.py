@@ -29,6 +29,7 @@ class Output:
         self._vocabulary = compiled.vocabulary
         self._row = np.empty(self._vocabulary.mask_words, "<i4")
         self._text = bytearray()
+        self._markers: list[tuple[int, int]] = []  # special tokens, by their offset in the text
         self._valid_lengths = {0} if self.matcher.can_end else set()
         self._pause: int | None = None  # the silent token, while it stands in for the end tokens
         self._pauses = 0
@@ -38,7 +39,10 @@ class Output:
             if token == self._pause:
                 self._pauses += 1
             elif self.matcher.advance(token):
-                self._text += self._vocabulary.token_bytes(token) or b""
+                data = self._vocabulary.token_bytes(token)
+                if data is None:
+                    self._markers.append((len(self._text), token))
+                self._text += data or b""
                 if self.matcher.can_end:
                     self._valid_lengths.add(len(self._text))
             else:
@@ -54,6 +58,15 @@ class Output:
         if self._vocabulary.dummy_prefix and self._text.startswith(b" "):
             data = b" " + data
         return len(data) in self._valid_lengths and self._text.startswith(data)
+
+    def with_markers(self, text: str) -> str:
+        """`text`, which `is_valid`, with the names of the special tokens that the host leaves out."""
+        data = bytearray(text.encode())
+        dropped = self._vocabulary.dummy_prefix and self._text.startswith(b" ")
+        for offset, token in reversed(self._markers):
+            if (place := max(offset - dropped, 0)) <= len(data):
+                data[place:place] = self._vocabulary.decode([token], keep_special=True).encode()
+        return data.decode()
 
     def mask(self, scores: Scores, call: Call | None) -> None:
         if scores.shape != (len(self._vocabulary),):

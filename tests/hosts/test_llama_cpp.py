@@ -289,3 +289,10 @@ def test_example_runs_without_torch_or_transformers():
     instance, streamed = printed.split("\n", 1)
     assert instance == "Person(name='Ada', age=36)"
     assert json.loads(streamed) == {"name": "Ada", "age": 36}
+
+
+def test_generate_parses_markers_that_are_special_tokens(smol):
+    constraint = enforcer.Reasoning(Choice(["yes"]), style=("<|im_start|>", "<repo_name>"), block="required")
+    script = [read_vocabulary(smol).special_tokens[name] for name in ("<|im_start|>", "<repo_name>")]
+    assert generate(smol, "Hi", enforcer.Concat(enforcer.SpecialToken("<|im_start|>"), "a")) == "<|im_start|>a"
+    assert generate(smol, "Hi", constraint, logits_processor=[wanting(smol, *script, b"yes")]) == "yes"
