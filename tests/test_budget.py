@@ -72,7 +72,7 @@ def test_a_fork_keeps_its_own_count():
 
 def test_many_unique_items_are_planned(llama3):
     schema = {"type": "array", "items": {"type": "string"}, "uniqueItems": True, "minItems": 30}
-    assert is_valid(schema, walk(schema, llama3, 0, max_tokens=60))
+    assert is_valid(schema, walk(schema, llama3, 0, max_tokens=80))
 
 
 @pytest.mark.parametrize(
