@@ -1,0 +1,5 @@
+import sys
+
+from enforcer_cli import main
+
+sys.exit(main())

@@ -1,0 +1,49 @@
+"""The options with which `generate` names its constraint."""
+
+import argparse
+import re
+import sys
+
+import enforcer
+from enforcer_cli._errors import at
+from enforcer_cli._files import name_of, read_text
+from enforcer_cli._schemas import SCHEMA_HELP, add_schema_options, compile_for_bytes, read_schema, schema_options
+from enforcer_cli._table import printable
+
+
+def add_constraint_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("--schema", help=SCHEMA_HELP)
+    add("--regex", metavar="PATTERN", help="a Python pattern that the whole output matches")
+    add("--choice", action="append", metavar="TEXT", help="one possible output; repeat it for each")
+    add(
+        "--grammar", metavar="FILE", help="in GBNF if it is named *.gbnf or has `root ::=`, and otherwise Lark's syntax"
+    )
+    add_schema_options(parser)
+
+
+def read_constraint(arguments: argparse.Namespace) -> enforcer.Constraint:
+    """It is compiled here too, so that a mistake shows before the model loads."""
+    options = schema_options(arguments)
+    if arguments.schema is not None:
+        schema = enforcer.JsonSchema(read_schema(arguments.schema, options), **options)
+        _warn_of_unknown_keywords(compile_for_bytes(schema).explain())
+        return schema
+    if options:
+        raise ValueError(f"--{next(iter(options)).replace('_', '-')} applies only to --schema")
+    if arguments.grammar is not None:
+        with at(name_of(arguments.grammar)):
+            text = read_text(arguments.grammar)
+            is_gbnf = arguments.grammar.lower().endswith(".gbnf") or re.search(r"^\s*root\s*::=", text, re.MULTILINE)
+            return compile_for_bytes(enforcer.Grammar(text, syntax="gbnf" if is_gbnf else "lark")).constraint
+    with at("--choice" if arguments.choice else "--regex"):
+        constraint = enforcer.Choice(arguments.choice) if arguments.choice else enforcer.Regex(arguments.regex)
+        return compile_for_bytes(constraint).constraint
+
+
+def _warn_of_unknown_keywords(rows: list[enforcer.Explanation]) -> None:
+    """A misspelt keyword, or a file that is no schema, is legal and constrains nothing."""
+    is_idle = all(row.status == "annotation" for row in rows)
+    for row in rows:
+        if row.detail.startswith("unknown keyword") and (is_idle or "did you mean" in row.detail):
+            print(f"enforcer: warning: {printable(row.pointer)}: {row.detail}", file=sys.stderr)

@@ -1,0 +1,44 @@
+"""Runs a command, and turns whatever stops it into one line and a status."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from enforcer_cli import _check, _generate, _serve
+from enforcer_cli._errors import FAILED, one_line
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(FAILED, f"enforcer: error: {message} (see `{self.prog} --help`)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run `enforcer` with these arguments, or else the process's own, and return its exit status."""
+    # No abbreviations: a later option would change their meaning.
+    parser = _Parser(prog="enforcer", description="Constrained decoding for language models.", allow_abbrev=False)
+    commands = parser.add_subparsers(required=True)
+    for name, command in {"check": _check, "generate": _generate, "serve": _serve}.items():
+        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
+        own.set_defaults(run=command.run)
+        command.add_arguments(own)
+    arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe on Windows has a code page
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return _PIPE_CLOSED
+    except (ValueError, OSError, RuntimeError) as error:
+        print(f"enforcer: error: {one_line(error)}", file=sys.stderr)
+        return FAILED
+    return status

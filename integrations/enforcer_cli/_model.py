@@ -1,0 +1,58 @@
+"""What `generate` needs of a model, whichever host runs it."""
+
+import argparse
+from typing import Any, NamedTuple, Protocol
+
+import enforcer
+
+Prompt = str | list[dict[str, Any]]
+
+
+class Step(NamedTuple):
+    """The token that was written and the one that the model rated highest, with its own probabilities for them."""
+
+    token: int
+    probability: float
+    leader: int
+    leader_probability: float
+
+
+class Trace(NamedTuple):
+    vocabulary: enforcer.Vocabulary
+    max_tokens: int  # the budget, once the prompt has had its share of the context
+    steps: list[Step]
+
+
+class Reply(NamedTuple):
+    text: str
+    was_cut_short: bool
+    trace: Trace | None
+
+
+class Model(Protocol):
+    has_chat_template: bool
+
+    def reply(self, prompt: Prompt, constraint: enforcer.Constraint) -> Reply: ...
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", required=True, metavar="NAME_OR_GGUF", help="a .gguf file, or a transformers model's name or folder")
+    add("--device", help="a torch device; for a GGUF, any but cpu puts every layer on the GPU (default: cpu)")
+    add(
+        "--max-context",
+        type=positive,
+        default=4096,
+        metavar="N",
+        help="the most tokens of a prompt and its reply together (default: 4096)",
+    )
+
+
+def extra_for(model: str) -> str:
+    return "llama-cpp" if model.lower().endswith(".gguf") else "transformers"
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not {text!r}")
+    return int(text)

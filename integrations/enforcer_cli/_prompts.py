@@ -1,0 +1,50 @@
+"""A JSONL file of prompts, read whole before the model loads, so that a bad line costs no generation."""
+
+import json
+from typing import Any, NamedTuple
+
+from enforcer_cli._errors import at
+from enforcer_cli._files import load_json, name_of, read_text
+from enforcer_cli._model import Prompt
+
+
+class Record(NamedTuple):
+    line: int
+    source: str  # the line's own JSON, to be repeated beside its output
+    prompt: Prompt
+
+
+def read_prompts(path: str) -> list[Record]:
+    records = []
+    with at(name_of(path)):
+        # Not `splitlines`: a JSON string may hold U+2028.
+        for number, line in enumerate(read_text(path).split("\n"), 1):
+            # Files that were joined keep their byte-order marks.
+            if source := line.removeprefix("\ufeff").strip():
+                with at(f"line {number}"):
+                    records.append(Record(number, source, _prompt(_value(source))))
+        if not records:
+            raise ValueError("it holds no prompts")
+    return records
+
+
+def _value(source: str) -> Any:
+    try:
+        return load_json(source)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not JSON at column {error.colno} ({error.msg}); each line must be one JSON value") from None
+
+
+def _prompt(value: Any) -> Prompt:
+    if isinstance(value, dict):
+        given = [value[key] for key in ("prompt", "messages") if value.get(key) is not None]
+        if len(given) != 1:
+            raise ValueError(f"expected one of `prompt` and `messages`, and found the keys {list(value)}")
+        (value,) = given
+    if not isinstance(value, str | list) or not value:
+        raise ValueError(f"a prompt is a text or a list of messages, and not empty; found {value!r:.60}")
+    for index, message in enumerate(value if isinstance(value, list) else ()):
+        if not isinstance(message, dict) or not all(isinstance(message.get(key), str) for key in ("role", "content")):
+            hint = "each line must be one prompt, and a message"
+            raise ValueError(f"item {index} is {message!r:.60}; {hint} needs a `role` and a `content` that are text")
+    return value

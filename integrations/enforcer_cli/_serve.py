@@ -1,0 +1,47 @@
+"""Serve a model over OpenAI's API, with structured outputs."""
+
+import argparse
+import os
+
+from enforcer_cli._errors import needing
+from enforcer_cli._model import add_model_options, extra_for
+
+_OPTIONS = (
+    "host",
+    "port",
+    "device",
+    "api_key",
+    "reasoning",
+    "tool_style",
+    "max_context",
+    "max_queue",
+    "max_body_bytes",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_options(parser)
+    add = parser.add_argument
+    add("--host", help="the address to listen on (default: 127.0.0.1)")
+    add("--port", type=int, help="0 for any that is free (default: 8000)")
+    add(
+        "--api-key", metavar="KEY", help="the bearer token that clients must send (default: $ENFORCER_API_KEY, or none)"
+    )
+    add("--reasoning", nargs="+", metavar="STYLE", help="think, gemma4, or an opening and a closing marker")
+    add("--tool-style", metavar="STYLE", help="hermes, qwen, llama3 or mistral (default: hermes)")
+    add("--max-queue", type=int, metavar="N", help="the most requests in hand at once (default: 64)")
+    add("--max-body-bytes", type=int, metavar="N", help="the largest request (default: 1048576)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
+    # An empty key is passed on and refused: it is more often a mistake than a wish for an open server.
+    if "ENFORCER_API_KEY" in os.environ:
+        options.setdefault("api_key", os.environ["ENFORCER_API_KEY"])
+    if markers := arguments.reasoning:
+        options["reasoning"] = markers[0] if len(markers) == 1 else tuple(markers)
+    with needing("server", extra_for(arguments.model)):
+        import enforcer_server
+
+        enforcer_server.serve(arguments.model, **options)
+    return 0

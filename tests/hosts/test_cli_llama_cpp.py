@@ -1,0 +1,35 @@
+"""`enforcer generate` on a GGUF."""
+
+import json
+import re
+
+import gguf_models
+
+from enforcer_cli import main
+
+
+def run(capsys, model, *arguments):
+    return main(["generate", "--model", str(model), "--max-context", "256", *arguments]), *capsys.readouterr()
+
+
+def test_a_chat_reply_and_its_trace(capsys):
+    schema = '{"properties": {"name": {"type": "string"}, "age": {"type": "integer"}}, "type": "object"}'
+    prompt = "Ada is 36 years old. Give her name and age as JSON."
+    status, out, err = run(capsys, gguf_models.smollm2(), "--schema", schema, "--trace", prompt)
+    assert (status, json.loads(out)) == (0, {"name": "Ada", "age": 36})
+    assert re.search(r"^\d+ +'age' +[01]\.\d{3}$", err, re.MULTILINE)
+    assert re.search(r"^\d+ +<\|im_end\|> ", err, re.MULTILINE)
+
+
+def test_a_seed_repeats_a_sample_and_the_trace_spells_it(capsys):
+    sampled = (capsys, gguf_models.tiny_mistral(), "--regex", "[a-z]{20}", "--temperature", "1", "Hi")
+    _, out, err = run(*sampled, "--seed", "1", "--trace")
+    assert "".join(re.findall(r"^\d+ +'([a-z]+)'", err, re.MULTILINE)) + "\n" == out
+    assert out == run(*sampled, "--seed", "1")[1]
+    assert out != run(*sampled, "--seed", "2")[1]
+
+
+def test_a_missing_file_is_one_line(capsys, tmp_path):
+    status, out, err = run(capsys, tmp_path / "absent.gguf", "--regex", "a", "Hi")
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert "does not exist" in err

@@ -1,0 +1,103 @@
+"""`enforcer generate` on transformers: once with a real model, and otherwise with small random weights."""
+
+import json
+import re
+
+import pytest
+import tokenizers
+import torch
+import transformers
+
+from enforcer_cli import main
+
+PERSON = '{"properties": {"name": {"type": "string"}, "age": {"type": "integer"}}, "type": "object"}'
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """A model with no chat template, one token for each byte, and a context of 64."""
+    folder = tmp_path_factory.mktemp("tiny")
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE({text: i for i, text in enumerate(alphabet)}, []))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = tokenizers.decoders.ByteLevel()
+    transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<end>").save_pretrained(folder)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = transformers.LlamaConfig(vocab_size=257, eos_token_id=256, max_position_embeddings=64, **sizes)
+    torch.manual_seed(0)
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture
+def run(capsys, tiny):
+    def run(*arguments, model=tiny):
+        capsys.readouterr()
+        return main(["generate", "--model", model, *map(str, arguments)]), *capsys.readouterr()
+
+    return run
+
+
+def test_a_real_model_answers_and_the_trace_shows_what_it_wanted(run):
+    prompt = "Ada is 36 years old. Give her name and age as JSON."
+    status, out, err = run("--schema", PERSON, "--trace", prompt, model="HuggingFaceTB/SmolLM2-135M-Instruct")
+    assert (status, json.loads(out)) == (0, {"name": "Ada", "age": 36})
+    assert re.search(r"^0 +'\{.*' +0\.\d{3} +'.+' +0\.\d{3}$", err, re.MULTILINE)
+    assert re.search(r"^\d+ +'age' +[01]\.\d{3}$", err, re.MULTILINE)
+
+
+def test_choices(run):
+    assert run("--choice", "oui", "--choice", "été", "Hi")[:2] in [(0, "oui\n"), (0, "été\n")]
+
+
+@pytest.mark.parametrize("grammar", ['start: "a" ("b" | "c")\n', '# GBNF\nroot ::= "a" [bc]\n'])
+def test_a_grammar_in_either_syntax(run, tmp_path, grammar):
+    (tmp_path / "grammar").write_text(grammar, encoding="utf-16", newline="\r\n")
+    assert run("--grammar", tmp_path / "grammar", "Hi")[1] in ("ab\n", "ac\n")
+
+
+def test_a_seed_repeats_a_sample_with_or_without_a_trace(run):
+    sampled = ("--regex", "[a-z]{20}", "--temperature", 1, "Hi")
+    first = run(*sampled, "--seed", 1)[1]
+    assert first == run(*sampled, "--seed", 1, "--trace")[1]
+    assert first != run(*sampled, "--seed", 2)[1]
+
+
+def test_sampling_is_not_overruling(run):
+    # After the bans that keep UTF-8 valid, the likeliest token is often allowed, and is seldom the one sampled.
+    err = run("--regex", "(?s).{12}", "--temperature", 5, "--seed", 1, "--trace", "Hi")[2]
+    overruled, steps = map(int, re.search(r"at (\d+) of (\d+) tokens", err).groups())
+    assert 0 < overruled < steps - 1
+
+
+def test_the_budget_leaves_a_valid_output_and_a_warning(run):
+    status, out, err = run("--regex", "[a-z]+!", "--max-tokens", 4, "Hi")
+    assert status == 0
+    assert re.fullmatch(r"[a-z]{1,2}!\n", out)
+    assert "cut it short" in err
+
+
+def test_a_file_gives_a_line_for_each_prompt_even_if_one_fails(run, tmp_path):
+    messages = [{"role": "user", "content": "Hi"}]
+    inputs = ["a\u2028b", {"prompt": "x" * 70}, {"messages": messages}, {"id": "é", "output": 1, "prompt": "c"}]
+    text = "\r\n\r\n".join(json.dumps(value, ensure_ascii=False) for value in inputs)
+    (tmp_path / "p.jsonl").write_bytes(text.encode("utf-8-sig"))
+    status, out, err = run("--schema", '{"const": {"a": [1, "b c"]}}', "--prompts", tmp_path / "p.jsonl")
+    rows = [json.loads(line) for line in out.split("\n")[:-1]]
+    assert status == 2
+    assert [(row["line"], row["input"]) for row in rows] == list(zip([1, 3, 5, 7], inputs, strict=True))
+    assert rows[0]["output"] == rows[3]["output"] == {"a": [1, "b c"]}
+    assert "no chat template" in rows[2]["error"]
+    assert "p.jsonl: line 3: the prompt has 70 tokens, and the context holds 64" in err
+
+
+def test_a_text_output_is_a_json_string_in_a_file(run, tmp_path):
+    (tmp_path / "p.jsonl").write_text('"Hi"')
+    status, out, _ = run("--choice", '1\n"', "--prompts", tmp_path / "p.jsonl")
+    assert (status, out) == (0, '{"line": 1, "input": "Hi", "output": "1\\n\\"", "was_cut_short": false}\n')
+
+
+def test_a_model_that_cannot_be_loaded_is_one_line(run, tmp_path):
+    status, out, err = run("--regex", "a", "Hi", model=str(tmp_path))
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert err.startswith(f"enforcer: error: cannot load {tmp_path}: ")
