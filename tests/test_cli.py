@@ -145,6 +145,7 @@ def test_what_a_schema_file_means(run, schema, good, bad):
         ("s.json", '{\n"type": string}', "line 2, column 9: not JSON"),
         ("s.json", '{"type": "string", "type": "null"}', "the key 'type' comes twice"),
         ("s.json", '{\n"const": "é"}'.encode("cp1252"), "line 2 is not UTF-8"),
+        ("s.json", "// a note\n{}", "line 1, column 1: not JSON: Expecting value, at '// a note'"),
         ("s.json", " \n", "it is empty"),
         ("s.json", "[" * 100_000, "it is nested too deeply"),
         ("s.json", '{"type": "integer", "minimum": 2, "maximum": 1}', "#: unsatisfiable"),
@@ -195,11 +196,13 @@ def test_bad_arguments_are_one_line(run, arguments, cause):
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
-        ('"a"\n\n{"prompt": "b",}', "line 3: not JSON at column"),
+        ('"a"\n\n{"prompt": "b",}', "line 3: column 1"),
         ('{"question": "a"}', "line 1: expected one of `prompt` and `messages`, and found the keys ['question']"),
         ('{"prompt": "a", "messages": []}', "line 1: expected one of"),
         ('{"prompt": 5}', "line 1: a prompt is a text or a list of messages"),
         ('{"messages": [{"role": "user"}]}', "line 1: item 0 is {'role': 'user'}"),
+        ('[{"role": "USER", "content": "a"}]', "line 1: item 0 has the role 'USER'; the roles are system,"),
+        ('{"prompt": null}', "line 1: a prompt is a text or a list of messages, and not empty; found None"),
         ("\n", "it holds no prompts"),
     ],
 )

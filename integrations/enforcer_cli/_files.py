@@ -29,6 +29,12 @@ def load_json(text: str) -> Any:
     return json.loads(text, parse_float=Decimal, parse_constant=_refuse, object_pairs_hook=_without_repeats)
 
 
+def json_fault(error: json.JSONDecodeError) -> str:
+    """With the text at that place, since the parser has one message for a comment, a code fence and a bare word."""
+    found = error.doc[error.pos :].partition("\n")[0][:20]
+    return f"not JSON: {error.msg.removesuffix(' at')}, at {repr(found) if found else 'the end of the line'}"
+
+
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not a JSON number")
 

@@ -4,8 +4,11 @@ import json
 from typing import Any, NamedTuple
 
 from enforcer_cli._errors import at
-from enforcer_cli._files import load_json, name_of, read_text
+from enforcer_cli._files import json_fault, load_json, name_of, read_text
 from enforcer_cli._model import Prompt
+
+# Chat templates write any other role out as it is, or drop its message, and say nothing.
+_ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
 class Record(NamedTuple):
@@ -32,12 +35,13 @@ def _value(source: str) -> Any:
     try:
         return load_json(source)
     except json.JSONDecodeError as error:
-        raise ValueError(f"not JSON at column {error.colno} ({error.msg}); each line must be one JSON value") from None
+        raise ValueError(f"column {error.colno}: {json_fault(error)}; each line must be one JSON value") from None
 
 
 def _prompt(value: Any) -> Prompt:
     if isinstance(value, dict):
-        given = [value[key] for key in ("prompt", "messages") if value.get(key) is not None]
+        given = [value[key] for key in ("prompt", "messages") if key in value]
+        given = [item for item in given if item is not None] or given[:1]  # a table's export has nulls
         if len(given) != 1:
             raise ValueError(f"expected one of `prompt` and `messages`, and found the keys {list(value)}")
         (value,) = given
@@ -47,4 +51,6 @@ def _prompt(value: Any) -> Prompt:
         if not isinstance(message, dict) or not all(isinstance(message.get(key), str) for key in ("role", "content")):
             hint = "each line must be one prompt, and a message"
             raise ValueError(f"item {index} is {message!r:.60}; {hint} needs a `role` and a `content` that are text")
+        if message["role"] not in _ROLES:
+            raise ValueError(f"item {index} has the role {message['role']!r}; the roles are {', '.join(_ROLES)}")
     return value

@@ -7,7 +7,7 @@ from typing import Any
 
 import enforcer
 from enforcer_cli._errors import at
-from enforcer_cli._files import load_json, name_of, read_text
+from enforcer_cli._files import json_fault, load_json, name_of, read_text
 from enforcer_cli._wrappers import unwrap
 from enforcer_cli._yaml import load_yaml
 
@@ -50,7 +50,7 @@ def read_schema(source: str, options: dict[str, Any]) -> Any:
         try:
             document = load_json(text) if is_json else load_yaml(text)
         except json.JSONDecodeError as error:
-            raise ValueError(f"line {error.lineno}, column {error.colno}: not JSON: {error.msg}") from None
+            raise ValueError(f"line {error.lineno}, column {error.colno}: {json_fault(error)}") from None
         schema = unwrap(document)
         if not isinstance(schema, dict | bool):
             raise ValueError(f"a schema is an object or a boolean, not {schema!r:.60}")

@@ -22,9 +22,9 @@ def unwrap(value: Any) -> Any:
             return _arguments(value[key])
     for key in _OUTER_KEYS:
         if isinstance(inner := value.get(key), dict | list) and inner:
-            # The inner object may be too bare to show what it is.
-            is_typed = isinstance(inner, dict) and key in _WRAPPER_TYPES and not _SCHEMA_KEYWORDS & inner.keys()
-            return unwrap({"type": key, **inner} if is_typed else inner)
+            if isinstance(inner, dict) and key in _WRAPPER_TYPES and not _SCHEMA_KEYWORDS & inner.keys():
+                inner = {"type": key, **inner}  # by itself, it may be too bare to show what it is
+            return unwrap(inner)
     match value.get("type"):
         case "json_object":
             return {"type": "object"}
