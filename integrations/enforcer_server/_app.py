@@ -1,0 +1,77 @@
+"""The routes, and the checks at the door."""
+
+import hmac
+import time
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from enforcer_server._errors import ApiError
+from enforcer_server._exchange import Exchange, error_response
+from enforcer_server._planning import Planner
+from enforcer_server._requests import ChatRequest, CompletionRequest
+from enforcer_server._scheduler import Scheduler
+
+
+def create_app(planner: Planner, *, api_key: str | None, max_queue: int, max_body_bytes: int) -> FastAPI:
+    scheduler = Scheduler(planner, max_queue)
+    model = {"id": planner.backend.name, "object": "model", "created": int(time.time()), "owned_by": "byte-enforcer"}
+
+    async def check_key(request: Request) -> None:
+        scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        # Headers are decoded as Latin-1, so this gives back the bytes that were sent.
+        if api_key and not (
+            scheme.lower() == "bearer" and hmac.compare_digest(key.encode("latin-1"), api_key.encode())
+        ):
+            raise ApiError("the API key is missing or wrong", status=401, code="invalid_api_key")
+
+    v1 = APIRouter(prefix="/v1", dependencies=[Depends(check_key)])
+
+    @v1.post("/chat/completions")
+    async def chat(request: Request) -> Response:
+        return Exchange(scheduler, ChatRequest.read(await _body(request, max_body_bytes)))
+
+    @v1.post("/completions")
+    async def complete(request: Request) -> Response:
+        return Exchange(scheduler, CompletionRequest.read(await _body(request, max_body_bytes)))
+
+    @v1.get("/models")
+    async def list_models() -> dict[str, Any]:
+        return {"object": "list", "data": [model]}
+
+    @v1.get("/models/{name:path}")
+    async def get_model(name: str) -> dict[str, Any]:
+        planner.check_model(name)
+        return model
+
+    app = FastAPI(openapi_url=None, exception_handlers={ApiError: _refuse, HTTPException: _refuse})
+    app.include_router(v1)
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        return {"status": "ok", "requests": scheduler.requests}
+
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        error = ApiError(f"{error.detail}: {request.method} {request.url.path}", status=error.status_code)
+    return error_response(error)
+
+
+async def _body(request: Request, limit: int) -> bytes:
+    # Any web page can post the other types to loopback without asking first.
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise ApiError("the Content-Type must be application/json", status=415)
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise ApiError(f"the body is over the limit of {limit} bytes", status=413, code="request_too_large")
+    except ClientDisconnect:
+        raise ApiError("the body was cut off") from None
+    return bytes(body)

@@ -1,0 +1,32 @@
+"""What the server needs of a model."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+import enforcer
+
+Logits = NDArray[np.float32]
+
+
+class Backend(Protocol):
+    """One model, writing one sequence at a time. `render` and `encode` may be called while it does."""
+
+    name: str
+    context: int  # the most tokens of a prompt and its reply
+    vocabulary: enforcer.Vocabulary  # for a reply that opens a text
+    continuing_vocabulary: enforcer.Vocabulary  # for one whose first space is real
+
+    def render(self, messages: list[dict[str, Any]], **variables: Any) -> str:
+        """Apply the chat template. Raises ValueError if there is none."""
+
+    def encode(self, text: str, *, add_special: bool) -> list[int]:
+        """Tokenize, adding what the model expects around a text if `add_special`."""
+
+    def start(self, prompt: Sequence[int]) -> Logits:
+        """Forget the last sequence, and give the logits after a prompt."""
+
+    def step(self, token: int) -> Logits:
+        """The logits after one more token."""

@@ -1,0 +1,51 @@
+"""How likely the model found each token, before the constraint and the sampling fields had their say."""
+
+import codecs
+from typing import NamedTuple
+
+import numpy as np
+
+import enforcer
+from enforcer_server._backend import Logits
+
+_LOWEST = -9999.0  # OpenAI's stand-in for minus infinity, which JSON lacks
+
+
+class Candidate(NamedTuple):
+    data: bytes
+    logprob: float
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="backslashreplace")
+
+
+class Score(NamedTuple):
+    chosen: Candidate
+    alternatives: list[Candidate]
+    offset: int  # of the character in which the token starts, in the text of the whole reply
+
+
+class Scorer:
+    """The scores of one output, by position."""
+
+    def __init__(self, vocabulary: enforcer.Vocabulary, alternatives: int) -> None:
+        self._vocabulary, self._count = vocabulary, min(alternatives, len(vocabulary))
+        self._names = {token: name.encode() for name, token in vocabulary.special_tokens.items()}
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._offset = 0
+        self.scores: list[Score] = []
+
+    def record(self, logits: Logits, token: int) -> None:
+        shifted = logits.astype(np.float64) - logits.max()
+        logprobs = np.maximum(shifted - np.log(np.exp(shifted).sum()), _LOWEST)
+        best = np.argpartition(-logprobs, self._count - 1)[: self._count].tolist()
+        best.sort(key=lambda other: (-logprobs[other], other))
+        chosen, *others = (Candidate(self._bytes(each), float(logprobs[each])) for each in (token, *best))
+        self.scores.append(Score(chosen, others, self._offset))
+        if self._vocabulary.token_bytes(token):
+            self._offset += len(self._decoder.decode(chosen.data))
+
+    def _bytes(self, token: int) -> bytes:
+        data = self._vocabulary.token_bytes(token) or self._names.get(token, b"")
+        return data.removeprefix(b" ") if self._vocabulary.dummy_prefix and not self.scores else data

@@ -1,0 +1,121 @@
+"""Checks a request against the model, so that all that can be refused is refused before it waits its turn."""
+
+from dataclasses import dataclass
+
+import enforcer
+from enforcer_server._backend import Backend
+from enforcer_server._constraints import answer_constraint, tool_calls
+from enforcer_server._errors import ApiError
+from enforcer_server._prompts import ChatPrompt, completion_tokens
+from enforcer_server._requests import ChatRequest, CompletionRequest, Request
+from enforcer_server._sampling import Guide, Sampler
+
+_COMPLETION_TOKENS = 16  # OpenAI's default for /v1/completions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """All that one generation needs. It can be run once."""
+
+    prompt: list[int]
+    max_tokens: int
+    vocabulary: enforcer.Vocabulary
+    sampler: Sampler
+    guide: Guide | None
+    stream: enforcer.TextStream
+    alternatives: int | None  # how many for each token; None for no logprobs
+    calls: enforcer.ToolCalls | None = None
+    calls_only: enforcer.Matcher | None = None  # tells calls from a formatted answer, if the reply may be either
+
+
+class Planner:
+    def __init__(
+        self, backend: Backend, *, reasoning: str | tuple[str, str] | None, tool_style: str | enforcer.ToolStyle
+    ) -> None:
+        self.backend, self._reasoning, self._tool_style = backend, reasoning, tool_style
+
+    def check_model(self, name: str | None) -> None:
+        if name not in (None, self.backend.name):
+            message = f"the model {name!r} is not served here, only {self.backend.name!r}"
+            raise ApiError(message, status=404, param="model", code="model_not_found")
+
+    def plan(self, request: ChatRequest | CompletionRequest) -> Plan:
+        self.check_model(request.model)
+        size = len(self.backend.vocabulary)
+        if not all(0 <= token < size for token in request.logit_bias):
+            raise ApiError(f"logit_bias takes token ids from 0 to {size - 1}", param="logit_bias")
+        return self._chat(request) if isinstance(request, ChatRequest) else self._completion(request)
+
+    def _chat(self, request: ChatRequest) -> Plan:
+        if request.top_logprobs and not request.logprobs:
+            raise ApiError("top_logprobs needs logprobs to be true", param="top_logprobs")
+        answer = answer_constraint(request)
+        calls = tool_calls(request, self._tool_style, has_format=answer is not None)
+        prompt = ChatPrompt(self.backend, request)
+        opened = self._reasoning is not None and prompt.opens_reasoning(self._reasoning)
+        vocabulary = self.backend.vocabulary
+
+        def compiled(then: enforcer.Constraint) -> enforcer.CompiledConstraint:
+            if self._reasoning is not None:
+                then = enforcer.Reasoning(then, style=self._reasoning, block="opened" if opened else "optional")
+            return enforcer.compile(then, vocabulary)
+
+        constraint, calls_only = calls or answer, None
+        if calls and answer and request.tool_choice == "auto":
+            constraint, calls_only = enforcer.AnyOf(calls, answer), compiled(calls).matcher()
+        max_tokens = self._room(prompt.tokens, request.max_completion_tokens or request.max_tokens, "messages")
+        stream = enforcer.TextStream(
+            vocabulary,
+            stop=request.stop,
+            reasoning=self._reasoning,
+            reasoning_opened=opened,
+            tools=None if calls is None else self._tool_style,
+            sentences=_wants_sentences(request),
+            constrained=answer is not None,
+        )
+        return Plan(
+            prompt=prompt.tokens,
+            max_tokens=max_tokens,
+            vocabulary=vocabulary,
+            sampler=Sampler(request, prompt.tokens),
+            guide=Guide(compiled(constraint), max_tokens) if constraint else None,
+            stream=stream,
+            calls=calls,
+            calls_only=calls_only,
+            alternatives=request.top_logprobs if request.logprobs else None,
+        )
+
+    def _completion(self, request: CompletionRequest) -> Plan:
+        constraint = answer_constraint(request)
+        prompt = completion_tokens(self.backend, request)
+        continues_text = any(map(self.backend.vocabulary.token_bytes, prompt))
+        vocabulary = self.backend.continuing_vocabulary if continues_text else self.backend.vocabulary
+        # The default would squeeze nearly every constrained value.
+        max_tokens = self._room(prompt, request.max_tokens or (None if constraint else _COMPLETION_TOKENS), "prompt")
+        stream = enforcer.TextStream(
+            vocabulary, stop=request.stop, sentences=_wants_sentences(request), constrained=constraint is not None
+        )
+        return Plan(
+            prompt=prompt,
+            max_tokens=max_tokens,
+            vocabulary=vocabulary,
+            sampler=Sampler(request, prompt),
+            guide=Guide(enforcer.compile(constraint, vocabulary), max_tokens) if constraint else None,
+            stream=stream,
+            alternatives=request.logprobs,
+        )
+
+    def _room(self, prompt: list[int], wanted: int | None, param: str) -> int:
+        if not prompt:
+            raise ApiError("the prompt is empty, and this model adds no token to start from", param=param)
+        left = self.backend.context - len(prompt)
+        if left < 1:
+            message = (
+                f"the prompt has {len(prompt)} tokens, and the context holds {self.backend.context} with the reply"
+            )
+            raise ApiError(message, param=param, code="context_length_exceeded")
+        return min(left, wanted or left)
+
+
+def _wants_sentences(request: Request) -> bool:
+    return request.stream and request.stream_options.sentences

@@ -1,0 +1,78 @@
+"""Chooses each token: by the request's sampling fields, and within its constraint."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+import enforcer
+from enforcer_server._backend import Logits
+from enforcer_server._requests import Request
+
+
+class Sampler:
+    def __init__(self, request: Request, prompt: list[int]) -> None:
+        self._request = request
+        self._random = np.random.default_rng(None if request.seed is None else request.seed % 2**64)
+        self._seen = set(prompt)
+        self._written: Counter[int] = Counter()
+
+    def record(self, token: int) -> None:
+        self._seen.add(token)
+        self._written[token] += 1
+
+    def pick(self, logits: Logits, allowed: NDArray[np.intp]) -> int:
+        """One of `allowed`. The filters see only those, so that they cannot leave nothing."""
+        request = self._request
+        scores = self._adjusted(logits)[allowed]
+        if request.temperature < 1e-5:
+            return int(allowed[scores.argmax()])
+        weights = np.exp((scores - scores.max()) / request.temperature)
+        kept = np.flatnonzero(weights >= request.min_p)
+        if request.top_k > 0 or request.top_p < 1:
+            kept = kept[np.argsort(-weights[kept], kind="stable")][: request.top_k if request.top_k > 0 else None]
+            totals = weights[kept].cumsum()
+            kept = kept[: np.searchsorted(totals, request.top_p * totals[-1]) + 1]
+        return int(allowed[self._random.choice(kept, p=weights[kept] / weights[kept].sum())])
+
+    def _adjusted(self, logits: Logits) -> NDArray[np.float64]:
+        request, scores = self._request, logits.astype(np.float64)
+        if (penalty := request.repetition_penalty) != 1:
+            seen = list(self._seen)
+            scores[seen] *= np.where(scores[seen] > 0, 1 / penalty, penalty)
+        if request.presence_penalty or request.frequency_penalty:
+            counts = np.array(list(self._written.values()))
+            scores[list(self._written)] -= request.presence_penalty + request.frequency_penalty * counts
+        scores[list(request.logit_bias)] += list(request.logit_bias.values())
+        return scores
+
+
+class Guide:
+    """Keeps one output within its constraint and its budget.
+
+    The model first picks as if there were no budget. `Matcher.was_cut_short` would also count tokens that it never
+    wanted, and OpenAI's `parse()` throws away any reply whose finish_reason is "length".
+    """
+
+    def __init__(self, compiled: enforcer.CompiledConstraint, max_tokens: int) -> None:
+        self._unhurried, self._budgeted = compiled.matcher(), compiled.matcher(max_tokens=max_tokens)
+        self._row = np.empty(compiled.vocabulary.mask_words, np.int32)
+        self.was_hurried = False
+
+    def pick(self, sampler: Sampler, logits: Logits) -> int:
+        token = sampler.pick(logits, self._allowed(self._unhurried))
+        if not self._budgeted.advance(token):
+            self.was_hurried = True
+            token = sampler.pick(logits, self._allowed(self._budgeted))
+            _take(self._budgeted, token)
+        _take(self._unhurried, token)
+        return token
+
+    def _allowed(self, matcher: enforcer.Matcher) -> NDArray[np.intp]:
+        matcher.fill_mask(self._row)
+        return np.flatnonzero(np.unpackbits(self._row.astype("<i4").view(np.uint8), bitorder="little"))
+
+
+def _take(matcher: enforcer.Matcher, token: int) -> None:
+    if not matcher.advance(token):
+        raise RuntimeError(f"the matcher refused token {token}, which its mask allowed")

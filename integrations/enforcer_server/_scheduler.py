@@ -1,0 +1,61 @@
+"""Gives the model to one request at a time, in order of arrival, and keeps slow work off the event loop."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from enforcer_server._errors import ApiError
+from enforcer_server._generation import End, Event, generate
+from enforcer_server._planning import Plan, Planner
+from enforcer_server._requests import ChatRequest, CompletionRequest
+
+
+class Scheduler:
+    def __init__(self, planner: Planner, max_queue: int) -> None:
+        self.planner, self._max_queue = planner, max_queue
+        self.requests = 0
+        # One thread each, so that a step which outlives its request is over before the next request's first.
+        self._planning, self._model = ThreadPoolExecutor(1, "planning"), ThreadPoolExecutor(1, "model")
+        # Waiting on a lock, unlike waiting in an executor's queue, leaves nothing behind when it is cancelled.
+        self._planning_turn, self._model_turn = asyncio.Lock(), asyncio.Lock()
+
+    @contextlib.contextmanager
+    def place(self) -> Iterator[None]:
+        if self.requests >= self._max_queue:
+            raise ApiError(f"the queue of {self._max_queue} is full: try again later", status=429, code="queue_full")
+        self.requests += 1
+        try:
+            yield
+        finally:
+            self.requests -= 1
+
+    async def plan(self, request: ChatRequest | CompletionRequest) -> Plan:
+        async with self._planning_turn:
+            return await asyncio.wrap_future(self._planning.submit(self.planner.plan, request))
+
+    async def run(self, plan: Plan) -> AsyncGenerator[Event, None]:
+        """The events of a generation, which stops if this is closed."""
+        # Bounded by max_tokens. With it, a client that reads slowly does not hold the model.
+        events: asyncio.Queue[Event | Exception] = asyncio.Queue()
+        producer = asyncio.create_task(self._produce(plan, events))
+        try:
+            while True:
+                event = await events.get()
+                if isinstance(event, Exception):
+                    raise event
+                yield event
+                if isinstance(event, End):
+                    return
+        finally:
+            producer.cancel()
+
+    async def _produce(self, plan: Plan, events: asyncio.Queue[Event | Exception]) -> None:
+        steps = generate(self.planner.backend, plan)
+        try:
+            async with self._model_turn:
+                while (step := await asyncio.wrap_future(self._model.submit(next, steps, None))) is not None:
+                    for event in step:
+                        events.put_nowait(event)
+        except Exception as error:
+            events.put_nowait(error)

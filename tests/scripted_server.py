@@ -1,0 +1,67 @@
+"""The real application on loopback, over a model that says what a test tells it to."""
+
+import socket
+import threading
+from contextlib import contextmanager
+
+import numpy as np
+import uvicorn
+
+import enforcer
+from enforcer_server._app import create_app
+from enforcer_server._planning import Planner
+from server_support import connect
+
+
+class ScriptedModel:
+    """It prefers the next token of its script, and then the end token."""
+
+    name, context = "scripted", 100_000
+
+    def __init__(self, tokenizer, *, reply_opening=""):
+        self._tokenizer, self._reply_opening = tokenizer, reply_opening
+        self.vocabulary = enforcer.Vocabulary.from_tokenizer(tokenizer)
+        self.continuing_vocabulary = enforcer.Vocabulary.from_tokenizer(tokenizer, dummy_prefix=False)
+        self.script, self.prompts, self.steps = [], [], 0
+        self.before_step = lambda: None
+
+    def says(self, text):
+        self.script = self.encode(text, add_special=False)
+
+    def render(self, messages, *, add_generation_prompt, **variables):
+        history = "".join(f"{message['role']}: {message['content']}\n" for message in messages)
+        return history + f"assistant: {self._reply_opening}" * add_generation_prompt
+
+    def encode(self, text, *, add_special):
+        return self._tokenizer.encode(text, add_special_tokens=add_special)
+
+    def start(self, prompt):
+        self.prompts.append(self.vocabulary.decode(prompt))
+        self.steps = 0
+        return self.step(None)
+
+    def step(self, token):
+        self.before_step()
+        logits = np.zeros(len(self.vocabulary) + 8, np.float32)  # real heads are often padded
+        # Each position has a logprob of its own, so that one which strays is seen.
+        wanted = self.script[self.steps] if self.steps < len(self.script) else self.vocabulary.eos_token_ids[0]
+        logits[wanted] = 15 + self.steps / 100
+        self.steps += 1
+        return logits
+
+
+@contextmanager
+def serving(model, *, reasoning=None, tool_style="hermes", api_key=None, max_queue=8, max_body_bytes=1 << 16):
+    planner = Planner(model, reasoning=reasoning, tool_style=tool_style)
+    app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=5))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        base_url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        thread.start()
+        try:
+            with connect(base_url, api_key) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -1,0 +1,185 @@
+"""What reaches the client when the model's tokens are known, on Llama 3's and Mistral's vocabularies."""
+
+import functools
+import json
+
+import pytest
+
+from scripted_server import ScriptedModel, serving
+from server_support import deltas, joined, uses_completions
+
+pytestmark = uses_completions
+
+MESSAGES = [{"role": "user", "content": "Hi"}]
+PARAMETERS = {"properties": {"minutes": {"type": "integer"}}, "required": ["minutes"]}
+TOOLS = [{"type": "function", "function": {"name": "wait", "parameters": PARAMETERS}}]
+CALL = '<tool_call>\n{"name": "wait", "arguments": {"minutes": 5}}\n</tool_call>'
+
+
+@pytest.fixture(scope="module", params=["llama3", "mistral"])
+def tokenizer(request):
+    return request.getfixturevalue(f"{request.param}_tokenizer")
+
+
+@pytest.fixture(scope="module")
+def model(tokenizer):
+    return ScriptedModel(tokenizer)
+
+
+@pytest.fixture(scope="module")
+def client(model):
+    with serving(model, reasoning="think") as client:
+        yield client
+
+
+def chat(client, **options):
+    """The whole reply's choice, once a stream has been seen to say the same."""
+    create = functools.partial(client.chat.completions.create, model="scripted", messages=MESSAGES, temperature=0)
+    (choice,) = create(logprobs=True, **options).choices
+    chunks = list(create(logprobs=True, stream=True, **options))
+    for field in ("content", "reasoning_content"):
+        assert joined(chunks, field) == (getattr(choice.message, field) or "")
+        assert all(getattr(part.delta, field) for part in deltas(chunks, field))
+    assert [entry for part in deltas(chunks) for entry in part.logprobs.content] == choice.logprobs.content
+    streamed_calls = [
+        call.function.to_dict() for part in deltas(chunks, "tool_calls") for call in part.delta.tool_calls
+    ]
+    assert streamed_calls == [call.function.to_dict() for call in choice.message.tool_calls or ()]
+    assert chunks[-1].choices[0].finish_reason == choice.finish_reason
+    return choice
+
+
+def complete(client, **options):
+    return client.completions.create(model="scripted", prompt="Say", temperature=0, max_tokens=40, **options)
+
+
+def spelled(logprobs):
+    return b"".join(bytes(entry.bytes) for entry in logprobs.content).decode()
+
+
+def test_a_dummy_prefix_is_dropped_from_a_chat_but_not_from_a_completion(model, client):
+    model.says("Hello" if model.vocabulary.dummy_prefix else " Hello")
+    choice = chat(client)
+    expected = "Hello" if model.vocabulary.dummy_prefix else " Hello"
+    assert choice.message.content == spelled(choice.logprobs) == expected
+    assert complete(client).choices[0].text == " Hello"
+
+
+@pytest.mark.parametrize(
+    ("text", "content"),
+    [("The Caucasus", "The Caucasus"), ("A bass", "A bass"), ("An assistant came", "An "), ("Crabs 🦀", "Crabs 🦀")],
+)
+def test_held_text_is_sent_once(model, client, text, content):
+    model.says(text)
+    choice = chat(client, stop="assistant")
+    assert (choice.message.content, choice.finish_reason) == (content, "stop")
+
+
+def test_stop_strings_spare_reasoning_and_constrained_values(model, client):
+    model.says('<think>a, b</think>{"a": 1, "b": 2}')
+    message = chat(client, stop=",", response_format={"type": "json_object"}).message
+    assert (message.reasoning_content, message.content) == ("a, b", '{"a": 1, "b": 2}')
+
+
+def test_each_sentence_carries_its_own_logprobs(model, client):
+    model.says("Hello! I'm so glad you're here. I am 🦀.")
+    streamed = {"stream": True, "stream_options": {"sentences": True}}
+    parts = deltas(
+        client.chat.completions.create(
+            model="scripted", messages=MESSAGES, temperature=0, logprobs=True, top_logprobs=1, **streamed
+        )
+    )
+    assert [part.delta.content for part in parts] == ["Hello!", " I'm so glad you're here.", " I am 🦀."]
+    assert [spelled(part.logprobs) for part in parts] == [part.delta.content for part in parts]
+    entries = [entry for part in parts for entry in part.logprobs.content]
+    assert [entry.logprob for entry in entries] == sorted({entry.logprob for entry in entries})
+    assert all(entry.top_logprobs[0].bytes == entry.bytes for entry in entries)
+
+    text = ""
+    for chunk in list(complete(client, logprobs=0, **streamed))[:-1]:
+        (choice,) = chunk.choices
+        assert choice.logprobs.text_offset[0] == len(text)
+        text += choice.text
+        assert text[choice.logprobs.text_offset[-1] :] == choice.logprobs.tokens[-1]
+    assert text == complete(client).choices[0].text
+
+
+@pytest.mark.parametrize(
+    ("text", "reasoning", "content"),
+    [
+        ("<think>\nOkay</think>\n\nParis", "Okay", "Paris"),
+        ("<think>\n\n</think>\n\nItem 3", None, "Item 3"),
+        ("<think>a</think>\n\n    def f():", "a", "    def f():"),
+        ("<think>a</think> Paris", "a", "Paris"),
+        ("<think>a\n</think>\n\n", "a\n", ""),
+        ("\n\n no block", None, "\n\n no block"),
+        ("before<think>a</think> after", "a", "before after"),
+    ],
+)
+def test_whitespace_around_a_block_is_layout(model, client, text, reasoning, content):
+    model.says(text)
+    choice = chat(client)
+    assert (choice.message.reasoning_content, choice.message.content) == (reasoning, content)
+    assert spelled(choice.logprobs).lstrip(" ") == content.lstrip(" ")
+
+
+@pytest.mark.parametrize(
+    ("style", "opening", "closing"),
+    [("think", "<think>\n", "</think>"), ("gemma4", "<|channel>thought\n", "<channel|>")],
+)
+def test_a_block_that_the_template_opened(tokenizer, style, opening, closing):
+    model = ScriptedModel(tokenizer, reply_opening=opening)
+    model.says(f"Hmm{closing}\n\nyes")
+    with serving(model, reasoning=style) as client:
+        message = chat(client, extra_body={"structured_outputs": {"choice": ["no", "yes"]}}).message
+    assert (message.reasoning_content, message.content) == ("Hmm", "yes")
+
+
+def test_calls_after_a_block_are_calls(model, client):
+    model.says(f"<think>a</think>\n\n{CALL}\n{CALL}")
+    choice = chat(client, tools=TOOLS)
+    assert (choice.message.content, choice.finish_reason) == (None, "tool_calls")
+    assert [json.loads(call.function.arguments) for call in choice.message.tool_calls] == [{"minutes": 5}] * 2
+    assert len({call.id for call in choice.message.tool_calls}) == 2
+    assert '"name": "wait"' in model.prompts[-1]
+
+
+def test_tool_choice_none_leaves_a_call_as_text(model, client):
+    model.says(CALL)
+    message = chat(client, tools=TOOLS, tool_choice="none").message
+    assert (message.content, message.tool_calls) == (CALL, None)
+
+
+def test_a_formatted_answer_that_opens_like_a_call_is_content(model):
+    options = {"tools": TOOLS, "response_format": {"type": "json_object"}}
+    with serving(model, tool_style="llama3") as client:
+        model.says('{"name": "Ada"}')
+        assert chat(client, **options).message.content == '{"name": "Ada"}'
+        model.says('{"name": "wait", "parameters": {"minutes": 5}}')
+        assert chat(client, **options).message.tool_calls[0].function.name == "wait"
+
+
+def test_length_means_that_the_budget_changed_the_reply(model, client):
+    model.says('{"a": "one two three"}')
+    exact, options = len(model.script) + 1, {"response_format": {"type": "json_object"}}
+    choice = chat(client, max_tokens=exact, **options)
+    assert (choice.message.content, choice.finish_reason) == ('{"a": "one two three"}', "stop")
+    choice = chat(client, max_completion_tokens=exact - 1, **options)
+    assert (list(json.loads(choice.message.content)), choice.finish_reason) == (["a"], "length")
+    assert chat(client, max_tokens=2).finish_reason == "length"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"regex": "7[0-9]{0}"},
+        {"choice": ["7"]},
+        {"grammar": 'start: "7"'},
+        {"grammar": '# seven\nroot ::= "7"'},
+        {"json": {"const": 7}},
+        {"json": '{"const": 7}', "disable_any_whitespace": True},
+    ],
+)
+def test_structured_outputs_overrule_the_model(model, client, fields):
+    model.says("No")
+    assert complete(client, extra_body={"structured_outputs": fields}).choices[0].text == "7"
