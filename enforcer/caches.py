@@ -75,6 +75,9 @@ class Pool:
             spend(0)
         return value
 
+    def size(self) -> int:
+        return self.used + self.fixed
+
     def trim(self) -> None:
         """Call only at the start of an operation."""
         if self.used > self.limit:

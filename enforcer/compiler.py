@@ -2,11 +2,10 @@
 
 import operator
 import weakref
-from collections import OrderedDict
 from typing import Any
 
 from enforcer.automata.charsets import ANY, CharSet
-from enforcer.caches import OPERATION, SHARED, Pool
+from enforcer.caches import OPERATION, Pool
 from enforcer.constraints.base import Build, Constraint
 from enforcer.constraints.json_schema import as_constraint
 from enforcer.matching.budget import Budget
@@ -14,13 +13,12 @@ from enforcer.matching.budgeted_matcher import BudgetedMatcher
 from enforcer.matching.machine import Machine
 from enforcer.matching.matcher import Matcher
 from enforcer.matching.states import States
+from enforcer.recent import Recent
 from enforcer.schema.explain import Explanation, explain
 from enforcer.schema.spelling import Alphabet
 from enforcer.vocabulary.vocabulary import Vocabulary
 
 CONSTRAINT_BYTES = 48 << 20  # the states and masks of one compiled constraint
-RECENT_BYTES = 96 << 20  # the compiled constraints that `compile` keeps, together
-MOST_RECENT = 128
 
 
 class CompiledConstraint:
@@ -61,7 +59,7 @@ class CompiledConstraint:
 
 
 _WRITABLE: weakref.WeakKeyDictionary[Vocabulary, tuple[Alphabet, dict[str, int]]] = weakref.WeakKeyDictionary()
-_RECENT: OrderedDict[tuple[Constraint, Vocabulary], CompiledConstraint] = OrderedDict()
+_RECENT: Recent[CompiledConstraint] = Recent()
 
 
 def _writable(vocabulary: Vocabulary) -> tuple[Alphabet, dict[str, int]]:
@@ -92,12 +90,4 @@ def compile(constraint: Any, vocabulary: Vocabulary) -> CompiledConstraint:
         raise TypeError(f"expected a Vocabulary, not {type(vocabulary).__name__}: use Vocabulary.from_tokenizer")
     key = (as_constraint(constraint), vocabulary)
     with OPERATION:
-        found = _RECENT.pop(key, None) or CompiledConstraint(*key)
-        # In the shared pool, because their masks hold on to its rows.
-        SHARED.keep(_RECENT, key, found, 0)
-        size = sum([recent._pool.used + recent._pool.fixed for recent in _RECENT.values()])
-        while len(_RECENT) > 1 and (size > RECENT_BYTES or len(_RECENT) > MOST_RECENT):
-            pool = _RECENT.popitem(last=False)[1]._pool
-            size -= pool.used + pool.fixed
-            pool.empty()  # breaks the cycles through its tables, so that it is freed at once if nobody holds it
-        return found
+        return _RECENT.get(key, lambda: CompiledConstraint(*key))

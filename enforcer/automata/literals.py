@@ -54,7 +54,9 @@ class Literals(NamedTuple):
 
     def _walked(self, trie: Trie) -> tuple[Row, bytes, tuple[tuple[bytes | None, Trie], ...]]:
         blob, read = self
-        entries, nodes = _walk(trie.nodes, blob, trie.longest)
+        entries, nodes = _along(trie, blob)
+        if not len(entries) and not len(nodes):
+            return None, b"", ()
         exits: list[tuple[bytes | None, Trie | None]] = []
         if len(nodes) and read is None:
             exits = [(None, trie.rest(nodes))]
@@ -78,7 +80,7 @@ class Literals(NamedTuple):
     def groups(self, trie: Trie) -> list[Group]:
         texts = self.texts()
         found: list[Group] = []
-        for entry in _walk(trie.nodes, self.blob, trie.longest)[0].tolist():
+        for entry in _along(trie, self.blob)[0].tolist():
             prefix = trie.text(entry)
             matching = texts[bisect_left(texts, prefix) : bisect_left(texts, prefix + b"\xff\xff")]
             found.append((self._endings(matching, len(prefix)), None, trie.ids[entry].tobytes()))
@@ -88,26 +90,40 @@ class Literals(NamedTuple):
         return len(self.blob) if len(self.blob) < 64 else max(map(len, self.texts()))
 
 
-@kernel(TABLE, BYTES, INT)
-def _walk(nodes: Ints, blob: bytes, longest: int) -> tuple[Ints, Ints]:
-    """The entries along the texts, and the nodes where a text ends and a token goes on."""
-    entries, exits = [np.int32(0)][:0], [np.int32(0)][:0]
-    previous = np.zeros(longest + 1, np.int32)
-    node = depth = 0
+_scratch = np.empty((3, 0), np.int32)  # returning new arrays from a kernel costs more than the walk
+
+
+def _along(trie: Trie, blob: bytes) -> tuple[Ints, Ints]:
+    """The entries along the texts, and the nodes where one ends and a token goes on. Valid until the next call."""
+    global _scratch
+    size = max(len(trie.ids), trie.nodes.shape[1])
+    if size > _scratch.shape[1]:
+        _scratch = np.empty((3, size), np.int32)
+    entries, exits = divmod(_walk(trie.nodes, blob, trie.longest, _scratch), 1 << 32)
+    return _scratch[0, :entries], _scratch[1, :exits]
+
+
+@kernel(TABLE, BYTES, INT, TABLE, allocates=False)
+def _walk(nodes: Ints, blob: bytes, longest: int, out: Ints) -> int:
+    for level in range(longest + 1):
+        out[2, level] = 0  # the last node reached at each depth
+    node = depth = entries = exits = 0
     alive = True
     for offset in range(1, len(blob)):
         byte = blob[offset]
         if byte == 0xFE:
             if alive and nodes[SKIP, node] > node + 1:
-                exits.append(np.int32(node))
+                out[1, exits] = node
+                exits += 1
             node = depth = 0
             alive = True
         elif alive:
             node = child(nodes, node, byte)
             alive = node != 0
-            if alive and previous[depth] != node:  # sorted texts share a prefix only with their neighbours
-                previous[depth] = node
+            if alive and out[2, depth] != node:  # sorted texts share a prefix only with their neighbours
+                out[2, depth] = node
                 for entry in range(nodes[FIRST, node], nodes[FIRST, node + 1]):
-                    entries.append(np.int32(entry))
+                    out[0, entries] = entry
+                    entries += 1
             depth += 1
-    return np.array(entries), np.array(exits)
+    return entries << 32 | exits

@@ -8,18 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from enforcer.automata.charsets import Partition
+from enforcer.automata.charsets import ANY, CharSet, Partition
 from enforcer.automata.decoding import CLOSED, INVALID, PARTIAL, decode, span
 from enforcer.automata.search import distance, edges
-from enforcer.automata.terms import NEVER, UNBOUNDED, Term
+from enforcer.automata.terms import NEVER, Term
 from enforcer.caches import SHARED, spend
 from enforcer.native import INT, INTS, TABLE, Ints, inlined, kernel
 from enforcer.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
 
 FAR = (1 << 30) - 1  # lengths are clamped to this, to fit the heap
 
-# A state is three cells. Offset 0 is the dead state.
-_CLASSES, _DISTANCE, _TARGETS = range(3)
+# The cells of a state. Offset 0 is the dead state. The last four are a byte set: what leads back to the state.
+_CLASSES, _DISTANCE, _TARGETS, _LOOP = range(4)
+_STATE_CELLS = _LOOP + 4
+# A byte set has a bit for each ASCII character, but for two that stand for any other character and for anything odd.
+_NON_ASCII, _ODD = 0, 1
+_SUMMARISED = 300  # a trie with fewer nodes is scanned faster than it is summarised
 # A partition is the class of each ASCII character, a count, that many cuts, and their classes.
 _CUT_COUNT = 128
 # The cursor of a scan.
@@ -34,7 +38,7 @@ class _Heap:
     def reset(self) -> None:
         self.cells = np.zeros(1 << 12, np.int32)
         self.cells[_DISTANCE] = FAR + 1
-        self.size = 3
+        self.size = _STATE_CELLS
         self.terms: dict[int, Term] = {}
 
     def append(self, values: list[int]) -> int:
@@ -48,7 +52,7 @@ class _Heap:
         offset = self.offsets.get(term)
         if offset is None:
             length = distance(term)
-            offset = 0 if length == NEVER else self.append([0, min(length, FAR), 0])
+            offset = 0 if length == NEVER else self.append([0, min(length, FAR), 0, 0, 0, 0, 0])
             SHARED.keep(self.terms, offset, term, 100)
             SHARED.keep(self.offsets, term, offset, 150)
         return offset
@@ -64,6 +68,17 @@ class _Heap:
         classes, targets = edges(self.terms[state])
         first_target, partition = self.append(list(map(self.state, targets))), self.partition(classes)
         self.cells[state + _TARGETS], self.cells[state + _CLASSES] = first_target, partition
+        loop = _byte_set(
+            [members for members, target in zip(classes.members, targets, strict=True) if target is self.terms[state]]
+        )
+        self.cells[state + _LOOP : state + _STATE_CELLS] = np.frombuffer(loop.to_bytes(16, "little"), np.int32)
+
+
+def _byte_set(sets: list[CharSet]) -> int:
+    ranges = [bounds for members in sets for bounds in members.ranges()]
+    bits = sum((2 << min(high, 127)) - (1 << low) for low, high in ranges if low < 128) >> _ODD + 1 << _ODD + 1
+    others = sum(high + 1 - max(low, 128) for low, high in ranges if high >= 128)
+    return bits | (others == len(ANY) - 128) << _NON_ASCII
 
 
 _HEAP = _Heap()
@@ -84,9 +99,7 @@ def term_at(state: int) -> Term:
     return _HEAP.terms[state]
 
 
-def scan(
-    trie: Trie, term: Term, pending: int, least: int, most: int, quoted: bool, pruned: tuple[int, ...], ends: bool
-) -> Scan:
+def scan(trie: Trie, term: Term, pending: int, quoted: bool, pruned: tuple[int, ...], *, ends: bool) -> Scan:
     """Scan all but the subtrees at the sorted nodes `pruned`. `ends` is filled in only on request."""
     if not _HEAP.offsets:
         _HEAP.reset()
@@ -95,13 +108,58 @@ def scan(
     ids, exits = np.empty(len(trie.ids), np.int32), np.empty((trie.nodes.shape[1], 2), np.int32)
     details = np.empty((len(trie.ids) * ends, 4), np.int32)
     cursor, skipped = np.array([1, 0, 0, 0, 0, 0, 0], np.int32), np.array([*pruned, FAR], np.int32)
-    least, most = min(least, FAR), FAR if most == UNBOUNDED else min(most, FAR)
-    arguments = (trie.ids, stack, cursor, skipped, ids, exits, details, quoted, least, most)
+    summary = _NO_SUMMARY if ends or trie.nodes.shape[1] < _SUMMARISED else _summary(trie)
+    arguments = (trie.ids, summary, stack, cursor, skipped, ids, exits, details, quoted)
     while state := _scan(trie.nodes, _HEAP.cells, *arguments):
         _HEAP.expand(state)
     _, found, exit_count, ceiling, latest_exit, farthest, _ = cursor.tolist()
     spend(found)
     return Scan(ids[:found], exits[:exit_count], ceiling, latest_exit, farthest, details[:found])
+
+
+_NO_SUMMARY = np.zeros((0, 5), np.int32)
+
+
+def _summary(trie: Trie) -> Ints:
+    if "summary" not in trie.memo:
+        summary = _summarise(trie.nodes, trie.longest)
+        SHARED.keep(trie.memo, "summary", summary, summary.nbytes)
+    return trie.memo["summary"]
+
+
+@kernel(TABLE, INT)
+def _summarise(nodes: Ints, longest: int) -> Ints:
+    """For each subtree: the byte set of all that is in it, and its height."""
+    size = nodes.shape[1] - 1
+    summary = np.zeros((size, 5), np.int32)
+    pendings = np.zeros(longest + 1, np.int64)
+    for node in range(1, size):
+        depth, byte = nodes[DEPTH, node], int(nodes[LABEL, node])
+        pendings[depth], character = decode(pendings[depth - 1], byte, False)
+        bit = _ODD if character == INVALID or byte <= _ODD else _NON_ASCII if byte >= 0x80 else byte
+        summary[node, bit >> 5] = 1 << (bit & 31)
+    for node in range(size - 1, 0, -1):
+        below = node + 1
+        while below < nodes[SKIP, node]:
+            for word in range(4):
+                summary[node, word] |= summary[below, word]
+            summary[node, 4] = max(summary[node, 4], summary[below, 4])
+            below = nodes[SKIP, below]
+        summary[node, 4] += 1
+    return summary
+
+
+@inlined
+def _loops(heap: Ints, state: int, summary: Ints, node: int, quoted: bool) -> bool:
+    """Whether every byte in the subtree leaves the state as it is, so that all its tokens stay inside."""
+    stray = 0
+    for word in range(4):
+        stray |= summary[node, word] & ~heap[state + _LOOP + word]
+    if quoted:  # control characters, the quote and the backslash are not themselves in a string
+        stray |= (
+            summary[node, 0] & ~(1 << _NON_ASCII) | summary[node, 1] & 1 << 34 - 32 | summary[node, 2] & 1 << 92 - 64
+        )
+    return not stray
 
 
 @inlined
@@ -130,11 +188,12 @@ def _nearest(heap: Ints, state: int, low: int, high: int) -> int:
     return best
 
 
-@kernel(TABLE, INTS, INTS, TABLE, INTS, INTS, INTS, TABLE, TABLE, INT, INT, INT, allocates=False)
+@kernel(TABLE, INTS, INTS, TABLE, TABLE, INTS, INTS, INTS, TABLE, TABLE, INT, allocates=False)
 def _scan(
     nodes: Ints,
     heap: Ints,
     entries: Ints,
+    summary: Ints,
     stack: Ints,
     cursor: Ints,
     pruned: Ints,
@@ -142,8 +201,6 @@ def _scan(
     exits: Ints,
     ends: Ints,
     quoted: bool,
-    least: int,
-    most: int,
 ) -> int:
     """Returns 0 when done, or a state that needs its transitions."""
     node, found, exit_count = int(cursor[_NODE]), int(cursor[_FOUND]), int(cursor[_EXITS])
@@ -156,6 +213,22 @@ def _scan(
         if not classes:
             missing = state
             break
+        while pruned[next_pruned] < node:
+            next_pruned += 1
+        stop = nodes[SKIP, node]
+        if (
+            len(summary)
+            and not stack[depth - 1, 1]
+            and pruned[next_pruned] >= stop
+            and _loops(heap, state, summary, node, quoted)
+        ):
+            rest = heap[state + _DISTANCE] + (summary[node, 0] & 1 << _NON_ASCII)  # one may end in a partial character
+            ceiling, farthest = max(ceiling, count + summary[node, 4] + rest), max(farthest, rest)
+            for entry in range(nodes[FIRST, node], nodes[FIRST, stop]):
+                ids[found] = entries[entry]
+                found += 1
+            node = stop
+            continue
         pending, character = decode(int(stack[depth - 1, 1]), int(nodes[LABEL, node]), quoted != 0)
         rest = FAR + 1  # the characters that must still follow
         if character >= 0:
@@ -174,12 +247,10 @@ def _scan(
             if astral:
                 rest = min(rest, _nearest(heap, state, 0x10000, 0x10FFFF))
             rest += rest != FAR
-        elif character != INVALID and not heap[state + _DISTANCE] and count >= least:
+        elif character != INVALID and not heap[state + _DISTANCE]:
             rest = state = 0
             cursor[_LATEST_EXIT] = max(cursor[_LATEST_EXIT], count)
-        while pruned[next_pruned] < node:
-            next_pruned += 1
-        if rest > FAR or min(count + rest, FAR) > most or pruned[next_pruned] == node:
+        if rest > FAR or pruned[next_pruned] == node:
             node = nodes[SKIP, node]
             continue
         ceiling, farthest = max(ceiling, count + rest), max(farthest, rest)

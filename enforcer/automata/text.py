@@ -9,7 +9,7 @@ import numpy as np
 from enforcer.automata import decoding
 from enforcer.automata.decoding import BACKSLASH, CLOSED, PARTIAL, SHORT_ESCAPES, decode
 from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Group, Split, Tag, size_of, token_set
-from enforcer.automata.scan import scan, term_at
+from enforcer.automata.scan import FAR, scan, term_at
 from enforcer.automata.search import distance, edges, shortest, words
 from enforcer.automata.terms import EMPTY_TEXT, EVERYTHING, NEVER, UNBOUNDED, Term
 from enforcer.caches import SHARED
@@ -80,7 +80,7 @@ class Text(NamedTuple):
         return trie.memo.get(key) or SHARED.keep(trie.memo, key, self._limited(trie, pruned, found), 4 * trie.words)
 
     def _scan(self, trie: Trie, pruned: tuple[int, ...]) -> "_Scanned":
-        result = scan(trie, self.term, self.pending, 0, UNBOUNDED, self.mode == QUOTED, pruned, False)
+        result = scan(trie, self.term, self.pending, self.mode == QUOTED, pruned, ends=False)
         row, ids = token_set(trie, result.ids)
         found = _Scanned(
             (row, ids, self._exits(trie, result.exits, result.ids), b""),
@@ -103,7 +103,7 @@ class Text(NamedTuple):
         term, mode, least, most, pending = self
         key = ("needs", term, mode, pending, *pruned)
         if key not in trie.memo:
-            result = scan(trie, term, pending, 0, UNBOUNDED, mode == QUOTED, pruned, True)
+            result = scan(trie, term, pending, mode == QUOTED, pruned, ends=True)
             needs = result.ends[:, 3].astype(np.min_scalar_type(loose.ceiling))
             closes = result.ends[:, 0] == 0
             order = np.argsort(needs[~closes], kind="stable")
@@ -159,8 +159,10 @@ class Text(NamedTuple):
 
     def _grouped(self, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
         term, mode, least, most, pending = self
-        result = scan(trie, term, pending, least, most, mode == QUOTED, pruned, True)
-        states, partials, counts, _ = result.ends.astype(np.int64).T
+        result = scan(trie, term, pending, mode == QUOTED, pruned, ends=True)
+        states, _, counts, needs = result.ends.T
+        fits = ((states != 0) | (counts >= least)) & (needs <= (2 * FAR if most == UNBOUNDED else min(most, 2 * FAR)))
+        states, partials, counts, _ = result.ends[fits].astype(np.int64).T
         span = min(least, trie.longest) + 1
         keys, inverse = np.unique((states << 25 | partials) * span + np.minimum(counts, least), return_inverse=True)
         numbers: dict[Endings, int] = {}
@@ -174,7 +176,7 @@ class Text(NamedTuple):
             group_of_key.append(numbers.setdefault(endings, len(numbers)))
         group_of_entry = np.array(group_of_key, np.int32)[inverse]
         order = np.argsort(group_of_entry, kind="stable")
-        parts = np.split(result.ids[order], np.cumsum(np.bincount(group_of_entry))[:-1])
+        parts = np.split(result.ids[fits][order], np.cumsum(np.bincount(group_of_entry))[:-1])
         return [(endings, *token_set(trie, part)) for endings, part in zip(numbers, parts, strict=False)]
 
     def shared_endings(self) -> Endings:

@@ -5,6 +5,7 @@ turn and `anyOf` branches. A negation is pushed down to the keywords as written,
 shape: a shape may have been narrowed, and its complement would then be too wide.
 """
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -41,7 +42,21 @@ Conjunction = tuple[Subschema, ...]
 
 def conjunction(schemas: Iterable[Subschema]) -> Conjunction:
     """Without repeats, empty schemas or bare references, so that equal conjunctions look alike."""
-    return tuple({schema: None for schema in map(resolved, schemas) if schema.keywords})
+    found: dict[Subschema, None] = {}
+    for schema in schemas:
+        if len(schema.keywords) == 1:
+            schema = resolved(schema)
+            if len(schema.keywords) == 1 and schema.keywords.get("type"):
+                schema = _of_type(schema.keywords["type"])
+        if schema.keywords:
+            found[schema] = None
+    return tuple(found)
+
+
+@functools.cache
+def _of_type(kinds: int) -> Subschema:
+    """Most schemas are a bare type. Those that are alike share one node."""
+    return Subschema({"type": kinds})
 
 
 def possible_kinds(schemas: Iterable[Subschema]) -> int:

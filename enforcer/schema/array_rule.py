@@ -49,7 +49,9 @@ class ArrayRule(Rule):
         return None if items is None else joined((joined(items, self.comma), b"]"))
 
     def _owes_matches(self, place: Place) -> bool:
-        return any(count < rule.least for count, rule in zip(place.matches, self.shape.contains, strict=True))
+        return bool(place.matches) and any(
+            count < rule.least for count, rule in zip(place.matches, self.shape.contains, strict=True)
+        )
 
     def _can_close(self, place: Place) -> bool:
         return place.size >= self.shape.least and not self._owes_matches(place)
@@ -60,6 +62,9 @@ class ArrayRule(Rule):
         if 0 <= shape.most <= place.size:
             return
         size = place.size + (shape.most != UNBOUNDED or place.size < max(shape.least, self.uniform_from, 1))
+        if not shape.contains:
+            yield shape.schemas_at(place.size), Place(size, (), place.taken)
+            return
         answers: list[list[tuple[list[Subschema], int]]] = []
         for count, (schema, least, most, start) in zip(place.matches, shape.contains, strict=True):
             if place.size < start or (most == UNBOUNDED and count >= least):

@@ -12,14 +12,18 @@ from enforcer.automata.distinct import Distinct
 from enforcer.automata.literals import Literals
 from enforcer.automata.text import QUOTED, Text
 from enforcer.caches import spend
-from enforcer.schema.subschema import Subschema
-from enforcer.schema.values import ALL_KINDS, OBJECT, Value, parse
+from enforcer.schema.subschema import ANYTHING, Subschema, resolved
+from enforcer.schema.values import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, Value, parse
 
 _DEEPEST_CALL = 12  # beyond this, a node waits its turn rather than growing Python's stack
-# With only these, the empty array, the empty object and every kind of scalar have a value.
-_HARMLESS = frozenset(
-    {"type", "properties", "patternProperties", "additionalProperties", "items", "prefixItems", "additionalItems"}
-    | {"uniqueItems", "maxItems", "maxLength", "maxProperties", "propertyNames"}
+_LOOKS_DEEPEST = 6
+_STRING_LIMITS = frozenset({"pattern", "format", "minLength", "maxLength"})
+_NUMBER_LIMITS = frozenset({"multipleOf", "exclusiveMinimum", "exclusiveMaximum", "format"})
+_OBJECT_LIMITS = frozenset({"minProperties", "maxProperties", "propertyNames", "patternProperties"})
+# The keywords that concern one kind of value each.
+_PLAIN = frozenset(
+    {"type", "properties", "required", "additionalProperties", "items", "prefixItems", "additionalItems", "uniqueItems"}
+    | {"minItems", "maxItems", "minimum", "maximum", *_STRING_LIMITS, *_NUMBER_LIMITS, *_OBJECT_LIMITS}
 )
 
 
@@ -67,18 +71,34 @@ class Examples:
             self._waiting.update(self._askers[node])
 
 
-def obviously_has_value(schema: Subschema) -> bool:
+def obviously_has_value(schema: Subschema, depth: int = _LOOKS_DEEPEST) -> bool:
     """A shortcut for the commonest schemas, which spares building a node for each optional key."""
-    if schema.obvious is None:
-        keywords = schema.keywords
-        kinds = keywords.get("type", ALL_KINDS)
-        if _HARMLESS.issuperset(keywords):
-            schema.obvious = bool(kinds)
-        elif len(keywords) == 1 and "$ref" in keywords:
-            schema.obvious = obviously_has_value(keywords["$ref"])
-        else:
-            schema.obvious = bool(kinds & ~OBJECT) and keywords.keys() - _HARMLESS == {"required"}
-    return schema.obvious
+    if schema.obvious is None and depth:
+        schema.obvious = False  # in case it needs itself
+        schema.obvious = _is_obvious(resolved(schema).keywords, depth - 1)
+    return bool(schema.obvious)
+
+
+def _is_obvious(keywords: dict[str, Any], depth: int) -> bool:
+    get = keywords.get
+    kinds = get("type", ALL_KINDS)
+    if not _PLAIN.issuperset(keywords):
+        names = keywords.keys() - {"type"}
+        if names in ({"enum"}, {"const"}):
+            return bool(kinds & STRING) and any(text.isascii() for text in keywords[names.pop()].get(STRING, ()))
+        return keywords.keys() == {"anyOf"} and any(obviously_has_value(option, depth) for option in keywords["anyOf"])
+    if kinds & (NULL | BOOLEAN) or (kinds & ARRAY and not get("minItems")):
+        return True
+    if kinds & STRING and "pattern" not in keywords:
+        if len(_STRING_LIMITS.intersection(keywords)) <= 1:
+            return True
+        return "format" not in keywords and keywords["minLength"] <= keywords["maxLength"]
+    if kinds & NUMBER and _NUMBER_LIMITS.isdisjoint(keywords):
+        return any(get("minimum", small) <= small <= get("maximum", small) for small in (0, 1))
+    if kinds & OBJECT and _OBJECT_LIMITS.isdisjoint(keywords):
+        named, rest = get("properties", {}), get("additionalProperties", ANYTHING)
+        return all(key.isascii() and obviously_has_value(named.get(key, rest), depth) for key in get("required", ()))
+    return False
 
 
 def distinct_scalars(strings: list[Any], bare: list[Any]) -> Iterator[tuple[bytes, Value]]:

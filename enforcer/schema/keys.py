@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from enforcer.automata import terms
+from enforcer.automata.distinct import ANY_STRING
 from enforcer.automata.search import distance, is_infinite
 from enforcer.automata.terms import EVERYTHING, NEVER, UNBOUNDED, Term
 from enforcer.automata.text import Text
@@ -49,6 +50,12 @@ class Keys:
         return self._nodes.alphabet.spellings(name)
 
     def classes(self, *, patterns_only: bool) -> list[KeyClass]:
+        shape, nodes = self._shape, self._nodes
+        if nodes.alphabet.can_escape and not (
+            shape.wanted or shape.key_schemas or any(x.patterns for x in shape.layers)
+        ):
+            schemas = tuple([layer.rest for layer in shape.layers if layer.rest])  # the usual case, taken quickly
+            return [KeyClass(ANY_STRING, schemas)] if not patterns_only and nodes.has_value(schemas) else []
         found = []
         for term, schemas, matched in self._by_pattern():
             if (matched or not patterns_only) and self._nodes.has_value(schemas):

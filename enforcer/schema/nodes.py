@@ -10,7 +10,7 @@ from enforcer.automata.lexeme import TOO_LONG, Lexeme, joined
 from enforcer.automata.literals import Literals
 from enforcer.automata.rules import Frame, Push, Rule, Thread
 from enforcer.automata.text import RAW, Text
-from enforcer.caches import Pool
+from enforcer.caches import SHARED, Pool
 from enforcer.schema.algebra import Algebra, Conjunction, conjunction, possible_kinds
 from enforcer.schema.array_rule import ArrayRule
 from enforcer.schema.document import Document
@@ -19,8 +19,10 @@ from enforcer.schema.joints import BARE, OPENERS, joint
 from enforcer.schema.object_rule import ObjectRule
 from enforcer.schema.scalar_shapes import StringShape
 from enforcer.schema.spelling import Alphabet, bare_spellings
-from enforcer.schema.subschema import Subschema
+from enforcer.schema.subschema import NO_VALUE, Subschema
 from enforcer.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, Value
+
+_BARE_TYPES: dict[tuple[Conjunction, int, Alphabet], list[Lexeme]] = {}  # the same in every schema
 
 
 class Style(NamedTuple):
@@ -44,8 +46,11 @@ class Nodes:
         return self._nodes.get(key) or self.pool.keep(self._nodes, key, Node(self, key), 1500)
 
     def has_value(self, schemas: Sequence[Subschema]) -> bool:
-        if len(schemas) <= 1 and self.alphabet.can_write_any_json and all(map(obviously_has_value, schemas)):
-            return True
+        if len(schemas) <= 1 and self.alphabet.can_write_any_json:
+            if not schemas or schemas[0].obvious or obviously_has_value(schemas[0]):
+                return True
+            if schemas[0] is NO_VALUE:
+                return False
         return self.node(schemas).example() is not None
 
     def string_lexeme(self, shape: StringShape) -> Any:
@@ -86,6 +91,12 @@ class Node(Rule):
         """For a string after its opening quote, or for a number or a word."""
         if tag in self._lexemes:
             return self._lexemes[tag]
+        if len(self.schemas) > 1 or any(schema.keywords.keys() != {"type"} for schema in self.schemas):
+            return self._made_lexemes(tag)
+        key = (self.schemas, tag, self.nodes.alphabet)
+        return _BARE_TYPES.get(key) or SHARED.keep(_BARE_TYPES, key, self._made_lexemes(tag), 500)
+
+    def _made_lexemes(self, tag: int) -> list[Lexeme]:
         found: list[Any] = []
         listed: list[bytes] = []
         for kind in (STRING,) if tag == STRING else (NULL, BOOLEAN, NUMBER):

@@ -180,7 +180,7 @@ class ObjectRule(Rule):
                 spellings = self._spellings
                 threads.append((Literals.of([form for i in _bits(names) for form in spellings[i]], tagged=True), frame))
             for number, lexeme in classes:
-                unordered = place._replace(open=place.open & ~self.ordered)
+                unordered = tuple.__new__(Place, (place.open & ~self.ordered, *place[1:]))
                 threads.append((lexeme, push(self._unnamed, (unordered, number), frame.parent)))
             return threads
         index = self._index_of[tag]
