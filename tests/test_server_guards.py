@@ -70,6 +70,8 @@ def wait_for_requests(client, count):
         ({"structured_outputs": {"regex": r"(a)\1"}}, "(?i)backreference"),
         ({"structured_outputs": {"json": {"type": "integer", "minimum": 2, "maximum": 1}}}, "unsatisfiable"),
         ({"structured_outputs": {"regex": "[0-9]{9}"}, "max_tokens": 3}, "max_tokens=3 is too small"),
+        ({"tool_choice": 5}, "tool_choice: Input should be"),
+        ({"structured_outputs": {"json": 5}}, "structured_outputs.json: Input should be"),
         ({"tool_choice": "required"}, "no tools"),
         ({"tools": [{"type": "custom", "custom": {"name": "a"}}]}, "not the definition of a function"),
         ({"tools": [{"function": {"name": "a"}}], "tool_choice": {"type": "allowed_tools"}}, "not supported"),

@@ -1,5 +1,6 @@
 """The bodies of requests. A field that is not here is refused, since it might have changed the result."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -19,6 +20,7 @@ _WITHOUT_EFFECT = {
     "service_tier",
     "user",
 }
+_UNION_MEMBER = re.compile(r"str|dict\[str,any\]")  # pydantic puts the type that it tried in an error's path
 
 
 def _listed(value: Any) -> Any:
@@ -139,7 +141,7 @@ class Request(_Fields):
             return cls.model_validate({name: value for name, value in data.items() if name not in _WITHOUT_EFFECT})
         except pydantic.ValidationError as error:
             first = error.errors()[0]
-            param = ".".join(map(str, first["loc"]))
+            param = ".".join(part for part in map(str, first["loc"]) if not _UNION_MEMBER.fullmatch(part))
             if first["type"] in ("extra_forbidden", "none_required"):
                 raise ApiError(f"{param} is not supported", param=param, code="unsupported_parameter") from None
             raise ApiError(f"{param}: {first['msg']}", param=param, code="invalid_value") from None
