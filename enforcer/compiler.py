@@ -29,7 +29,7 @@ class CompiledConstraint:
         self._pool = Pool(CONSTRAINT_BYTES)
         with OPERATION:
             alphabet, special_tokens = _writable(vocabulary)
-            build = Build(alphabet, special_tokens, self._pool)
+            build = Build(alphabet, special_tokens, self._pool, vocabulary._index)
             machine = Machine(constraint._rule(build), vocabulary._index, self._pool)
         self._schemas = build.schemas
         self._states, self._budget = States(machine, counts_tokens=bool(build.counting)), Budget(machine)

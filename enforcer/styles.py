@@ -20,6 +20,8 @@ class ToolStyle(NamedTuple):
 
 
 REASONING_STYLES = {"think": ("<think>", "</think>"), "gemma4": ("<|channel>thought", "<channel|>")}
+# After a reasoning block: blank lines, or spaces on the same line. A later line's indentation is the answer's own.
+LAYOUT = r"[ \t\r\n]{0,7}\n|[ \t]{0,8}"
 
 _HERMES = ToolStyle("<tool_call>", '\n{"name": NAME, "arguments": ARGUMENTS}\n</tool_call>', "\n<tool_call>")
 TOOL_STYLES = {

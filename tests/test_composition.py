@@ -157,3 +157,29 @@ def test_forced_bytes():
     assert after(constraint, "").forced_bytes() == b'{"kind": "car'
     assert after(constraint, '{"kind": "cart').forced_bytes() == b'"}'
     assert after(enforcer.Choice(["a", "ab"]), "").forced_bytes() == b"a"
+
+
+def test_forced_bytes_are_withheld_when_the_budget_cannot_spell_them():
+    vocabulary, constraint = vocabulary_of([*SINGLE_BYTES, b"ab1", b"ab2"]), enforcer.Choice(["ab1", "ab2"])
+    assert after(constraint, "", vocabulary, max_tokens=2).forced_bytes() == b""
+    assert after(constraint, "", vocabulary, max_tokens=4).forced_bytes() == b"ab"
+
+
+def test_an_answer_cannot_pass_for_a_marker_or_for_layout():
+    constraint = enforcer.Reasoning(enforcer.Regex(".+"))
+    assert [accepts(constraint, t) for t in ("<b>", "<think>a", "<think>a</think>", "<think></think> ")] == [1, 0, 0, 0]
+    with pytest.raises(enforcer.ConstraintError, match="may itself open with '<think>'"):
+        enforcer.compile(enforcer.Reasoning(enforcer.Choice(["<think>"])), BYTES)
+
+
+def test_arguments_are_an_object_and_their_schema_is_never_dropped():
+    parameters = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "$ref": "#/definitions/a",
+        "definitions": {"a": {}},
+    }
+    constraint = enforcer.ToolCalls([{"name": "f", "parameters": parameters}], style="llama3", choice="f")
+    assert [accepts(constraint, f'{{"name":"f","parameters":{value}}}') for value in ("{}", "5")] == [True, False]
+    for tool in ({"name": "f", "input_schema": {}}, {"name": "f", "parameters": False}):
+        with pytest.raises(enforcer.ConstraintError, match="tool 'f'"):
+            enforcer.ToolCalls([tool])

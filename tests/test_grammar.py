@@ -80,6 +80,26 @@ def test_common_terminals_and_ignored_text(text, llama3_tokenizer, llama3):
     assert accepts_tokens(enforcer.Grammar(ARITHMETIC), tokens, llama3) == parses(lark.Lark(ARITHMETIC), text)
 
 
+@pytest.mark.parametrize(
+    "ignored", ["WS | SH_COMMENT", r"/\s+|#[^\n]*/", "/#[a-z]*/ | WS", "C_COMMENT | SH_COMMENT | WS"]
+)
+@pytest.mark.parametrize("text", ["a#b", "a#x\n12", "a#x12", 'a"b"', "a 12", "a/**/12", "a#\n"])
+def test_comments_swallow_what_they_can_and_a_lazy_branch_spares_the_others(ignored, text):
+    source = f"""
+        start: "a" VALUE
+        VALUE: ESCAPED_STRING | INT | "b"
+        SKIP: {ignored}
+        %import common (WS, SH_COMMENT, C_COMMENT, ESCAPED_STRING, INT)
+        %ignore SKIP
+    """
+    is_narrowed = (ignored, text) == ("/#[a-z]*/ | WS", "a#x12")  # no whitespace ends the comment
+    assert accepts(enforcer.Grammar(source), text) == (parses(lark.Lark(source), text) and not is_narrowed)
+
+
+def test_a_template():
+    assert accepts(enforcer.Grammar('start: list{"a"} list{"b"}\nlist{x}: x ("," x)*'), "a,ab")
+
+
 def test_json_in_gbnf(llama3):
     grammar = r"""
         root   ::= "[" ( value ("," ws value){0,1000000} )? "]"  # a comment
@@ -117,6 +137,8 @@ def test_hard_grammars_stay_polynomial(grammar, text):
         ("lark", "start: X\n%import .secret.X", "'secret' cannot be imported"),
         ("lark", "start: X\n%declare X", "line 1, column 8: the terminal 'X' has no pattern"),
         ("lark", "start: " + '"a"? "b"? ' * 20, "'start' expands past the limit"),
+        ("lark", 'start: t{"a"}\nt{x}: x | t{u{x}}\nu{x}: x x', "the template 't' is recursive"),
+        ("lark", "start: r0\n" + "".join(f"r{i}: " + '"a"? "b"? ' * 7 + "\n" for i in range(30)), "expands past"),
         ("lark", 'x: "a"', "no rule named `start`"),
         ("lark", 'start: "a" start', "unsatisfiable"),
         ("gbnf", 'root ::= "a"\n  gone', "line 2, column 3: the rule `gone` is not defined"),

@@ -8,13 +8,14 @@ from typing import Any
 from enforcer.automata import terms
 from enforcer.automata.combinators import OneLexeme, one_of_texts
 from enforcer.automata.rules import Rule
-from enforcer.automata.terms import EVERYTHING, Term
+from enforcer.automata.search import distance
+from enforcer.automata.terms import EVERYTHING, NEVER, Term
 from enforcer.automata.text import LAST, RAW, Text
 from enforcer.caches import Pool
 from enforcer.errors import ConstraintError
 from enforcer.schema.nodes import Node
 from enforcer.schema.spelling import Alphabet
-from enforcer.vocabulary.vocabulary import special_bytes
+from enforcer.vocabulary.vocabulary import TokenIndex, special_bytes
 
 
 @dataclasses.dataclass
@@ -24,14 +25,21 @@ class Build:
     alphabet: Alphabet
     special_tokens: Mapping[str, int]  # without the end tokens
     pool: Pool
+    index: TokenIndex
     schemas: list[tuple[str, Node]] = dataclasses.field(default_factory=list)  # for `explain`, with their names
     counting: list[Rule] = dataclasses.field(default_factory=list)  # the rules that count tokens
     is_first: bool = True
     is_last: bool = True
+    opens_answer: bool = False
     avoided: tuple[str, ...] = ()  # markers that free text must not contain
 
     def within(self, *, first: bool, last: bool) -> "Build":
-        return dataclasses.replace(self, is_first=self.is_first and first, is_last=self.is_last and last)
+        return dataclasses.replace(
+            self,
+            is_first=self.is_first and first,
+            is_last=self.is_last and last,
+            opens_answer=self.opens_answer and first,
+        )
 
     def encode(self, text: str) -> bytes:
         if missing := self.alphabet.missing(text):
@@ -49,6 +57,15 @@ class Build:
 
     def pattern(self, term: Term) -> OneLexeme:
         return OneLexeme(Text(term, LAST if self.is_last else RAW), may_be_empty=term.nullable)
+
+    def answer(self, term: Term) -> OneLexeme:
+        """A user's pattern. After reasoning, it must not open in a way that would be read as a marker or as layout."""
+        for opening in (*self.avoided, *" \t\r\n") if self.avoided and self.opens_answer else ():
+            confusing = terms.then(terms.literal(opening), EVERYTHING)
+            narrower = terms.both([term, terms.complement(confusing)])
+            if distance(terms.both([term, confusing])) != NEVER and distance(narrower) != NEVER:
+                term = narrower
+        return self.pattern(term)
 
     def free_text(self, marker: str) -> Term:
         """Any text that does not spell the marker."""

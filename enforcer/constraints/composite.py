@@ -10,12 +10,10 @@ from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.constraints.json_schema import as_constraint
 from enforcer.constraints.texts import Choice
 from enforcer.errors import ConstraintError
+from enforcer.matching.machine import Machine
 from enforcer.regex.translate import full_match
-from enforcer.styles import reasoning_markers
+from enforcer.styles import LAYOUT, reasoning_markers
 from enforcer.vocabulary.vocabulary import special_bytes
-
-# After a reasoning block: blank lines, or spaces on the same line. A later line's indentation is the answer's own.
-_LAYOUT = r"[ \t\r\n]{0,7}\n|[ \t]{0,8}"
 
 
 class SpecialToken(Constraint):
@@ -99,7 +97,7 @@ class Reasoning(Constraint):
             _, found, answer = text[0 if self._block == "opened" else len(opening) :].partition(closing)
             if not found:
                 raise ValueError(f"the reasoning block is not closed by {closing!r}")
-            text = re.sub(rf"\A(?:{_LAYOUT})", "", answer)
+            text = re.sub(rf"\A(?:{LAYOUT})", "", answer)
         return self._then.parse(text)
 
     def _rule(self, build: Build) -> Rule:
@@ -110,6 +108,11 @@ class Reasoning(Constraint):
             thought = Capped(thought, self._cap, opens_output=self._block == "opened" and build.is_first)
             build.counting.append(thought)
         opener = one_of_texts({b"" if self._block == "opened" else build.marker(opening)})
-        block = InTurn(opener, thought, closer, build.within(first=False, last=False).pattern(full_match(_LAYOUT)))
-        answer = self._then._rule(dataclasses.replace(build, is_first=False, avoided=(*build.avoided, opening)))
+        block = InTurn(opener, thought, closer, build.within(first=False, last=False).pattern(full_match(LAYOUT)))
+        answer = self._then._rule(
+            dataclasses.replace(build, is_first=False, opens_answer=True, avoided=(*build.avoided, opening))
+        )
+        machine = Machine(answer, build.index, build.pool)
+        if self._block == "optional" and machine.advance(machine.start, opening.encode(), lambda: iter(())):
+            raise ConstraintError(f"the answer may itself open with {opening!r}, so the block cannot be optional")
         return InTurn(OneOf(block, InTurn()) if self._block == "optional" else block, answer)

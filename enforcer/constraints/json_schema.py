@@ -13,6 +13,7 @@ from enforcer.schema.document import Document
 from enforcer.schema.joints import WHITESPACE_STYLES
 from enforcer.schema.nodes import Nodes, Style
 from enforcer.schema.sources import as_json_text, schema_of_type
+from enforcer.schema.values import ALL_KINDS
 
 
 class JsonSchema(Constraint):
@@ -62,10 +63,10 @@ class JsonSchema(Constraint):
 
         return pydantic.TypeAdapter(self._type).validate_json(text)
 
-    def _rule(self, build: Build, name: str = "") -> Rule:
+    def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Rule:
         document = Document(_load(self._text), {uri: _load(text) for uri, text in self._documents})
         build.pool.fixed += 8 * len(self._text) + 600 * len(document.subschemas)
-        root = root_rule(Nodes(document, self._style, build.alphabet, build.pool))
+        root = root_rule(Nodes(document, self._style, build.alphabet, build.pool), kinds)
         build.schemas.append((name, root))
         return root
 

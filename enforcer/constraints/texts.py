@@ -73,7 +73,7 @@ class Regex(Constraint):
             raise ConstraintError(
                 f"the tokenizer cannot spell {alphabet.missing_from(whole)!r}, which the pattern needs"
             )
-        return build.pattern(term)
+        return build.answer(term)
 
 
 class Grammar(Constraint):
@@ -113,5 +113,5 @@ class Grammar(Constraint):
             raise ConstraintError(f"unsatisfiable: the rule `{bnf.start}` derives no text{spelled}")
         match bnf.rules[bnf.start]:
             case [(Term() as term,)] if not bnf.ignored:
-                return build.pattern(term)
+                return build.answer(term)
         return rule

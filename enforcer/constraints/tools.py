@@ -11,6 +11,7 @@ from enforcer.constraints.base import Build, Constraint
 from enforcer.constraints.json_schema import JsonSchema
 from enforcer.errors import ConstraintError
 from enforcer.regex.translate import full_match
+from enforcer.schema.values import OBJECT
 from enforcer.styles import ToolStyle, tool_style
 
 _SPACE = r"[ \t\r\n]{0,4}"
@@ -80,7 +81,7 @@ class ToolCalls(Constraint):
         for name, schema in self._tools.items():
             try:
                 quoted = one_of_texts({inner.encode(json.dumps(name, ensure_ascii=False))})
-                by_name.append(InTurn(quoted, middle, schema._rule(inner, name)))
+                by_name.append(InTurn(quoted, middle, schema._rule(inner, name, OBJECT)))
             except ConstraintError as error:
                 raise ConstraintError(f"tool {name!r}: {error}") from None
         call = InTurn(head, OneOf(*by_name), tail)
@@ -104,12 +105,16 @@ def _read_tools(tools: Iterable[Mapping[str, Any]]) -> dict[str, JsonSchema]:
     for index, tool in enumerate(tools):
         if not isinstance(tool, Mapping) or tool.get("type", "function") != "function":
             raise ConstraintError(f"tool {index} is not the definition of a function")
-        name, parameters = _function(tool).get("name"), _function(tool).get("parameters") or _NO_ARGUMENTS
+        name, parameters = _function(tool).get("name"), _function(tool).get("parameters")
+        if parameters is None:
+            if others := _function(tool).keys() & {"input_schema", "inputSchema", "schema", "arguments"}:
+                raise ConstraintError(f"tool {name!r}: its schema must be under 'parameters', not {others.pop()!r}")
+            parameters = {}
         if not isinstance(name, str) or not name or name in found:
             raise ConstraintError(f"tool {index} needs a name of its own, not {name!r}")
         if not isinstance(parameters, Mapping) or parameters.get("type", "object") != "object":
             raise ConstraintError(f"tool {name!r}: its parameters must be the schema of an object")
-        found[name] = JsonSchema({**parameters, "type": "object"})
+        found[name] = JsonSchema(parameters or _NO_ARGUMENTS)
     if not found:
         raise ConstraintError("there are no tools")
     return found

@@ -10,13 +10,17 @@ from lark.load_grammar import load_grammar, stdlib_loader
 
 from enforcer.automata import terms
 from enforcer.automata.charsets import CharSet
-from enforcer.automata.search import matches, shortest
-from enforcer.automata.terms import EVERYTHING, Term
+from enforcer.automata.search import distance, edges, matches
+from enforcer.automata.terms import NEVER, Term
+from enforcer.caches import spend
 from enforcer.errors import ConstraintError
 from enforcer.grammar.productions import Bnf, Productions, Symbol, error_at
-from enforcer.regex.translate import full_match, is_lazy
+from enforcer.regex.translate import branches
+from enforcer.regex.unicode import python_class
 
 MOST_ALTERNATIVES = 20_000  # Lark multiplies out a rule's optional parts
+MOST_TEMPLATE_USES = 500
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _BUNDLED = ("common.lark", "unicode.lark")
 
 
@@ -39,7 +43,11 @@ def read_lark(text: str, alphabet: CharSet) -> Bnf:
         productions.setdefault(str(rule.origin.name), []).append(body)
     if "start" not in productions:
         raise error_at(text, 0, "there is no rule named `start`")
-    return Bnf(productions, "start", _ignored([symbols[name] for name in ignored]))
+    return Bnf(
+        productions,
+        "start",
+        _ignored([term for one in terminals if one.name in ignored for term in _alternatives(one, text, alphabet)]),
+    )
 
 
 def _bundled_only(base: Any, path: str) -> Any:
@@ -74,32 +82,70 @@ def _check_size(grammar: Any, text: str) -> None:
             sizes[id(tree)] = total + (in_rule and tree.data in ("expr", "maybe"))
         return sizes[id(tree)]
 
-    trees = [(name, tree, True) for name, _, tree, _ in grammar.rule_defs]
-    for name, tree, in_rule in trees + [(name, tree, False) for name, (tree, _) in grammar.term_defs]:
-        if size(tree, in_rule) > MOST_ALTERNATIVES * (1 if in_rule else 20):
-            raise _located(text, f"'{name}' expands past the limit; move some of its optional parts into rules")
+    total = 0
+    for name, copies, tree in _instances(grammar, text):
+        total += copies * size(tree, True)
+        if total > MOST_ALTERNATIVES:
+            raise _located(text, f"'{name}' expands past the limit; move some optional parts into rules of their own")
+    for name, (tree, _) in grammar.term_defs:
+        if size(tree, False) > 20 * MOST_ALTERNATIVES:
+            raise _located(text, f"'{name}' expands past the limit")
+
+
+def _instances(grammar: Any, text: str) -> list[tuple[str, int, Any]]:
+    """Each rule, and at most how many copies of it there are once templates are applied."""
+    trees = {name: tree for name, _, tree, _ in grammar.rule_defs}
+    copies = {name: int(not parameters) for name, parameters, _, _ in grammar.rule_defs}
+    stack: list[tuple[str, ...]] = [(name,) for name, count in copies.items() if count]
+    uses = 0
+    while stack:
+        path = stack.pop()
+        for usage in trees[path[-1]].find_data("template_usage"):
+            name, uses = usage.children[0].name, uses + 1
+            if name not in trees or name in path or uses > MOST_TEMPLATE_USES:
+                raise _located(text, f"the template '{name}' is recursive, is a parameter, or is used too often")
+            copies[name] += 1
+            stack.append((*path, name))
+    return [(name, copies[name], tree) for name, tree in trees.items()]
+
+
+def _alternatives(terminal: Any, text: str, alphabet: CharSet) -> list[Term]:
+    try:
+        found = branches(terminal.pattern.to_regexp(), alphabet)
+    except ValueError as error:
+        raise _located(text, str(error), terminal.pattern.raw or terminal.name) from None
+    return [terms.first_match(term) if is_lazy else term for term, is_lazy in found]  # as ESCAPED_STRING needs
 
 
 def _terminal(terminal: Any, text: str, alphabet: CharSet) -> Symbol:
     pattern = terminal.pattern
-    try:
-        if pattern.type == "str" and pattern.value and not pattern.flags:
-            return pattern.value.encode()
-        term = full_match(pattern.to_regexp(), 0, alphabet)
-    except ValueError as error:
-        raise _located(text, str(error), pattern.raw or terminal.name) from None
-    if is_lazy(pattern.to_regexp()):  # as in ESCAPED_STRING: it stops at its first chance
-        return terms.first_match(term)
-    return term
+    if pattern.type == "str" and pattern.value and not pattern.flags and not _SURROGATE.search(pattern.value):
+        return pattern.value.encode()
+    return terms.either(_alternatives(terminal, text, alphabet))
 
 
-def _ignored(symbols: list[Symbol]) -> tuple[Term, ...]:
-    """Lark skips as much as it can, so a comment that runs to the end of its line must not stop sooner."""
-    found = [symbol if isinstance(symbol, Term) else terms.literal(bytes(symbol).decode()) for symbol in symbols]  # type: ignore[arg-type]
-    line_end = terms.literal("\n") if any(matches(term, "\n") for term in found) else terms.NOTHING
-    for index, term in enumerate(found):
-        if term.plain and term is not terms.NOTHING and term is not EVERYTHING:
-            opening = shortest(term)
-            if matches(term, opening + "a 1") and not matches(term, opening + "\na"):
-                found[index] = terms.then(term, line_end)
+def _ignored(options: list[Term]) -> tuple[Term, ...]:
+    """Lark skips as much as it can. So a comment that could go on must be followed by whitespace that ends it."""
+    blanks = CharSet.of(blank for blank in " \t\r\n" if any(matches(term, blank) for term in options))
+    found = []
+    for term in options:
+        extenders = _extenders(term)
+        if not extenders - python_class("s", False):
+            found.append(term)
+        elif term.plain:
+            found.append(terms.then(term, terms.chars(blanks - extenders)))
     return tuple(found)
+
+
+def _extenders(start: Term) -> CharSet:
+    """The characters that can continue a text which already matches."""
+    found, reached, seen = CharSet(()), [start], {start}
+    for term in reached:
+        classes, targets = edges(term)
+        for members, target in zip(classes.members, targets, strict=True):
+            spend(1000)
+            if distance(target) != NEVER:
+                found |= members if term.nullable else found
+                reached += {target} - seen
+                seen.add(target)
+    return found

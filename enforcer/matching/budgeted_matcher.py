@@ -110,6 +110,16 @@ class BudgetedMatcher(Matcher):
         self._step = (state, token, step, step[3] + 1, note)
         return True
 
+    def forced_bytes(self) -> bytes:
+        """As for any matcher, but empty unless the budget can pay for the text however it is spelled."""
+        text, (state, _, _, count, _) = super().forced_bytes(), self._step
+        if not text:
+            return text
+        with OPERATION:
+            threads = self._states.machine.advance(state.threads, text, self._backwards)
+            rest = self._budget.cost(self._budget.plan(threads, extended(self._backwards, text)))
+        return text if len(text) + self._index.dummy_prefix + rest <= self._limit - count else b""
+
     def _is_slack(self) -> bool:
         state, _, _, count, _ = self._step
         return (state.reach or self._budget.reach(state)) < self._limit - count

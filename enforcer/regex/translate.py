@@ -74,9 +74,27 @@ def search(pattern: str, reading: Reading) -> Term:
     return _TERMS[key]
 
 
-def is_lazy(pattern: str) -> bool:
-    """Whether a pattern has a repeat that matches as little as it can."""
-    stack: list[Any] = [_parse(pattern, 0, ecma=False)]
+def branches(pattern: str, alphabet: CharSet) -> list[tuple[Term, bool]]:
+    """The outermost alternatives of a pattern, and whether each has a repeat that matches as little as it can."""
+    tree = _parse(pattern, 0, ecma=False)
+    found, stack = [], [list(tree)]
+    while stack:
+        items = stack.pop()
+        name, value = (items[-1][0].name, items[-1][1]) if items else ("", ())
+        spend(100 * len(items))
+        if name == "BRANCH":
+            stack += [items[:-1] + list(branch) for branch in value[1]]
+        elif name == "SUBPATTERN" and not value[1] and not value[2]:
+            stack.append(items[:-1] + list(value[3]))
+        else:
+            translator = _Translator(alphabet)
+            term = translator.finish(translator.sequence(items, tree.state.flags, Reading.PYTHON, 0))
+            found.append((term, _is_lazy(items)))
+    return found
+
+
+def _is_lazy(items: Items) -> bool:
+    stack: list[Any] = [items]
     while stack:
         part = stack.pop()
         if part is _parser.MIN_REPEAT:

@@ -5,15 +5,15 @@ from enforcer.schema.document import Document
 from enforcer.schema.explain import narrowed_negation
 from enforcer.schema.nodes import Node, Nodes
 from enforcer.schema.object_shapes import ObjectShape
-from enforcer.schema.subschema import NO_VALUE, Subschema, kinds_of
+from enforcer.schema.subschema import ANYTHING, NO_VALUE, Subschema, kinds_of
 from enforcer.schema.values import ALL_KINDS, ARRAY, OBJECT, STRING
 
 
-def root_rule(nodes: Nodes) -> Node:
+def root_rule(nodes: Nodes, kinds: int) -> Node:
     document = nodes.document
     if not nodes.alphabet.can_write_any_json:
         _check_spelling(document, nodes)
-    root = nodes.node([document.root])
+    root = nodes.node([document.root, ANYTHING if kinds == ALL_KINDS else Subschema({"type": kinds})])
     if not root.openings():
         raise ConstraintError(_why_unsatisfiable(root, nodes))
     return root

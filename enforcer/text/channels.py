@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from typing import Literal
 
+from enforcer.styles import LAYOUT
 from enforcer.text.characters import Character, first_match, text_of, undecided_from
 from enforcer.text.markers import Markers
 
 Channel = Literal["content", "reasoning", "tool_call"]
 
-# What `Reasoning` allows after a block: blank lines, or spaces on the same line.
-_LAYOUT = re.compile(r"[ \t\r\n]{0,7}\n|[ \t]{0,8}")
+_LAYOUT = re.compile(LAYOUT)
 _LONGEST_LAYOUT = 8
 _WHITESPACE = " \t\r\n"
 

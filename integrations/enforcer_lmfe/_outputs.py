@@ -24,7 +24,7 @@ class Outputs:
     """The sequences seen lately, each with its matcher, or None if it broke the constraint.
 
     Outputs begin at column `start`. If that is unknown, a sequence that does not extend a known one by a
-    single token is a prompt.
+    single allowed token is a prompt.
     """
 
     def __init__(self, first: Matcher, vocabulary: enforcer.Vocabulary, *, start: int | None = None) -> None:
@@ -41,7 +41,8 @@ class Outputs:
                 # Whatever follows an end token is padding.
                 if matcher is not None and not matcher.is_finished:
                     matcher = matcher.fork()
-                    matcher = matcher if matcher.advance(token) else None
+                    if not matcher.advance(token):
+                        matcher = self._first if self.start is None else None
             self._known[digest(ids)] = matcher
             if len(self._known) > _MOST_SEQUENCES:
                 self._known.popitem(last=False)

@@ -34,6 +34,11 @@ def schema_constraint(parser: JsonSchemaParser) -> enforcer.Constraint:
         if id(subschema) not in exact:
             _bound_array(subschema, config)
             _anchor_pattern(subschema)
+        elif subschema.get("items") is False:
+            raise enforcer.ConstraintError(
+                "JsonSchemaParser cannot tell `items: false` from `items: {}`, and under oneOf, not, if or contains "
+                "a guess could let invalid output through: use maxItems"
+            )
     return enforcer.JsonSchema(
         schema, key_order="schema" if config.force_json_field_order else "any", whitespace=whitespace_style(config)
     )
