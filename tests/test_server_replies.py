@@ -3,6 +3,7 @@
 import functools
 import json
 
+import openai
 import pytest
 
 from scripted_server import ScriptedModel, serving
@@ -144,6 +145,37 @@ def test_calls_after_a_block_are_calls(model, client):
     assert '"name": "wait"' in model.prompts[-1]
 
 
+def test_arguments_keep_every_digit(model, client):
+    written = ['{"x": 0.12345678901234567891}', '{"x": 0.12345678901234567892}', '{"x": 1e2}']
+    tools = [{"type": "function", "function": {"name": "f", "parameters": {"properties": {"x": {"type": "number"}}}}}]
+    model.says("\n".join(f'<tool_call>\n{{"name": "f", "arguments": {each}}}\n</tool_call>' for each in written))
+    assert [call.function.arguments for call in chat(client, tools=tools).message.tool_calls] == written
+
+
+def test_offsets_count_a_broken_character_and_no_dummy_prefix(mistral_tokenizer):
+    model = ScriptedModel(mistral_tokenizer)
+    with serving(model) as client:
+        for script, text, tokens, offsets in [
+            (["<0xF0>", "a", "<0xF0>", "<0xC3>", "<0xA9>", "b"], "\ufffda\ufffdéb", None, [0, 1, 2, 3, 3, 4]),
+            (["<s>", "▁Hello", "▁there"], "Hello there", ["Hello", " there"], [0, 5]),
+        ]:
+            model.script = mistral_tokenizer.convert_tokens_to_ids(script)
+            (choice,) = client.completions.create(model="scripted", prompt=[1], temperature=0, logprobs=0).choices
+            assert (choice.text, choice.logprobs.text_offset) == (text, offsets)
+            assert tokens in (None, choice.logprobs.tokens)
+
+
+@pytest.mark.parametrize("fields", [{"choice": ["no", " yes"]}, {"regex": "\nyes"}, {"grammar": 'root ::= " yes"'}])
+def test_an_answer_that_layout_would_spoil_is_refused(client, fields):
+    with pytest.raises(openai.BadRequestError, match="cannot open with whitespace"):
+        chat(client, extra_body={"structured_outputs": fields})
+
+
+def test_an_answer_that_can_do_without_its_whitespace_is_served(model, client):
+    model.says("<think>a</think> yes")
+    assert chat(client, extra_body={"structured_outputs": {"regex": " ?yes"}}).message.content == "yes"
+
+
 def test_tool_choice_none_leaves_a_call_as_text(model, client):
     model.says(CALL)
     message = chat(client, tools=TOOLS, tool_choice="none").message
@@ -157,6 +189,21 @@ def test_a_formatted_answer_that_opens_like_a_call_is_content(model):
         assert chat(client, **options).message.content == '{"name": "Ada"}'
         model.says('{"name": "wait", "parameters": {"minutes": 5}}')
         assert chat(client, **options).message.tool_calls[0].function.name == "wait"
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("<think>a b c d e f g h i j k</think>yes", {"extra_body": {"structured_outputs": {"choice": ["yes"]}}}),
+        ("1234567890123", {"extra_body": {"structured_outputs": {"regex": "[0-9]+"}}}),
+        ("a b c d e f", {"tools": TOOLS}),
+        (f"{CALL}\n{CALL}", {"tools": TOOLS}),
+    ],
+    ids=["reasoning", "a value that may end anywhere", "free text beside tools", "calls"],
+)
+def test_every_reply_that_the_budget_closed_says_length(model, client, text, options):
+    model.says(text)
+    assert chat(client, max_tokens=len(model.script), **options).finish_reason == "length"
 
 
 def test_length_means_that_the_budget_changed_the_reply(model, client):

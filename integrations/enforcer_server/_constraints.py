@@ -3,12 +3,16 @@
 import re
 from typing import Literal
 
+import numpy as np
+
 import enforcer
 from enforcer_server._errors import ApiError
 from enforcer_server._requests import ChatRequest, Request, StructuredOutputs
+from enforcer_server._sampling import tokens_in
 
 _GBNF_RULE = re.compile(r"^[ \t]*[\w-]+[ \t]*::=", re.MULTILINE)
 _ANY_OBJECT = {"type": "object"}
+_WHITESPACE = (b" ", b"\t", b"\r", b"\n")
 
 
 def answer_constraint(request: Request) -> enforcer.Constraint | None:
@@ -35,6 +39,24 @@ def tool_calls(request: ChatRequest, style: str | enforcer.ToolStyle, *, has_for
     if choice == "auto" and has_format:
         choice = "required"
     return enforcer.ToolCalls(request.tools, style=style, choice=choice, parallel=request.parallel_tool_calls)
+
+
+def check_apart_from_layout(request: ChatRequest, answer: enforcer.Constraint, vocabulary: enforcer.Vocabulary) -> None:
+    """After a reasoning block, an answer would lose the whitespace that opens it, and be valid no more."""
+    fields = request.structured_outputs
+    if fields is None or isinstance(answer, enforcer.JsonSchema):
+        return
+    if fields.choice is not None:
+        is_at_risk = any(choice.encode().startswith(_WHITESPACE) for choice in fields.choice)
+    else:
+        # `Reasoning` keeps a pattern from opening with whitespace, unless it must.
+        row = np.empty(vocabulary.mask_words, np.int32)
+        enforcer.compile(answer, vocabulary).matcher().fill_mask(row)
+        openings = (vocabulary.token_bytes(int(token)) or b"" for token in tokens_in(row))
+        is_at_risk = all(opening.startswith(_WHITESPACE) for opening in openings)
+    if is_at_risk:
+        message = "the answer cannot open with whitespace, which is layout after this model's reasoning"
+        raise ApiError(message, param="structured_outputs")
 
 
 def _structured(fields: StructuredOutputs) -> enforcer.Constraint:

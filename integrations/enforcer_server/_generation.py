@@ -1,5 +1,7 @@
 """The decoding loop. Streamed and whole responses are both made of its events."""
 
+import contextlib
+import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,9 +22,14 @@ class Text(NamedTuple):
     scores: list[Score] | None
 
 
+class Call(NamedTuple):
+    name: str
+    arguments: str
+
+
 class End(NamedTuple):
     reason: str
-    calls: list[enforcer.ToolCall]
+    calls: list[Call]
     prompt_tokens: int
     completion_tokens: int
 
@@ -65,10 +72,30 @@ def generate(backend: Backend, plan: Plan) -> Iterator[list[Event]]:
         # A formatted answer can open as a call does: Llama 3's marker is `{"name":`.
         last += texts([piece._replace(channel="content") for piece in call_pieces])
         call_pieces.clear()
-    calls = plan.calls.parse("".join(piece.text for piece in call_pieces)) if plan.calls and call_pieces else []
+    calls = _calls(plan.calls, "".join(piece.text for piece in call_pieces)) if plan.calls and call_pieces else []
     ran_out = not (has_ended or stream.stopped) or (guide is not None and guide.was_hurried)
     reason = "length" if ran_out else "tool_calls" if calls else "stop"
     yield [*last, End(reason, calls, len(plan.prompt), len(tokens))]
+
+
+def _calls(constraint: enforcer.ToolCalls, text: str) -> list[Call]:
+    """With the arguments as the model wrote them, since a round trip through floats would change long numbers."""
+    calls, end = [], 0
+    for call in constraint.parse(text):
+        start, end = _span(call.arguments, text, end)
+        calls.append(Call(call.name, text[start:end]))
+    return calls
+
+
+def _span(arguments: object, text: str, start: int) -> tuple[int, int]:
+    """Of the first object from `start` on that reads as these arguments."""
+    while True:
+        start = text.index("{", start)
+        with contextlib.suppress(json.JSONDecodeError):
+            value, end = json.JSONDecoder().raw_decode(text, start)
+            if value == arguments:
+                return start, end
+        start += 1
 
 
 def _fitted(logits: Logits, size: int) -> Logits:

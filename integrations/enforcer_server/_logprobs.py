@@ -33,7 +33,7 @@ class Scorer:
         self._vocabulary, self._count = vocabulary, min(alternatives, len(vocabulary))
         self._names = {token: name.encode() for name, token in vocabulary.special_tokens.items()}
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._offset = 0
+        self._offset, self._drops_space = 0, vocabulary.dummy_prefix
         self.scores: list[Score] = []
 
     def record(self, logits: Logits, token: int) -> None:
@@ -42,10 +42,21 @@ class Scorer:
         best = np.argpartition(-logprobs, self._count - 1)[: self._count].tolist()
         best.sort(key=lambda other: (-logprobs[other], other))
         chosen, *others = (Candidate(self._bytes(each), float(logprobs[each])) for each in (token, *best))
-        self.scores.append(Score(chosen, others, self._offset))
+        offset = self._offset
         if self._vocabulary.token_bytes(token):
-            self._offset += len(self._decoder.decode(chosen.data))
+            self._drops_space = False
+            if chosen.data:
+                offset = self._read(chosen.data)
+        self.scores.append(Score(chosen, others, offset))
+
+    def _read(self, data: bytes) -> int:
+        """Count a token's characters, and give the offset of the one in which it starts."""
+        # Its first byte may show that the bytes before it were no character, which then read as U+FFFD.
+        self._offset += len(self._decoder.decode(data[:1]))
+        start = self._offset if self._decoder.getstate()[0] else self._offset - 1
+        self._offset += len(self._decoder.decode(data[1:]))
+        return start
 
     def _bytes(self, token: int) -> bytes:
         data = self._vocabulary.token_bytes(token) or self._names.get(token, b"")
-        return data.removeprefix(b" ") if self._vocabulary.dummy_prefix and not self.scores else data
+        return data.removeprefix(b" ") if self._drops_space else data

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import enforcer
 from enforcer_server._backend import Backend
-from enforcer_server._constraints import answer_constraint, tool_calls
+from enforcer_server._constraints import answer_constraint, check_apart_from_layout, tool_calls
 from enforcer_server._errors import ApiError
 from enforcer_server._prompts import ChatPrompt, completion_tokens
 from enforcer_server._requests import ChatRequest, CompletionRequest, Request
@@ -50,6 +50,8 @@ class Planner:
         if request.top_logprobs and not request.logprobs:
             raise ApiError("top_logprobs needs logprobs to be true", param="top_logprobs")
         answer = answer_constraint(request)
+        if answer is not None and self._reasoning is not None:
+            check_apart_from_layout(request, answer, self.backend.continuing_vocabulary)
         calls = tool_calls(request, self._tool_style, has_format=answer is not None)
         prompt = ChatPrompt(self.backend, request)
         opened = self._reasoning is not None and prompt.opens_reasoning(self._reasoning)

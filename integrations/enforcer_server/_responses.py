@@ -1,14 +1,12 @@
 """Writes a generation's events in OpenAI's shapes."""
 
-import json
 import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-import enforcer
-from enforcer_server._generation import End, Event, Text
+from enforcer_server._generation import Call, End, Event, Text
 from enforcer_server._logprobs import Candidate, Score
 
 Json = dict[str, Any]
@@ -114,8 +112,8 @@ def _entry(candidate: Candidate) -> Json:
     return {"token": candidate.text, "bytes": list(candidate.data), "logprob": candidate.logprob}
 
 
-def _call(call: enforcer.ToolCall) -> Json:
-    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+def _call(call: Call) -> Json:
+    function = {"name": call.name, "arguments": call.arguments}
     # Mistral's templates take back no other id than one of nine letters and digits.
     return {"id": uuid.uuid4().hex[:9], "type": "function", "function": function}
 

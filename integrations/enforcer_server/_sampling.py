@@ -70,7 +70,11 @@ class Guide:
 
     def _allowed(self, matcher: enforcer.Matcher) -> NDArray[np.intp]:
         matcher.fill_mask(self._row)
-        return np.flatnonzero(np.unpackbits(self._row.astype("<i4").view(np.uint8), bitorder="little"))
+        return tokens_in(self._row)
+
+
+def tokens_in(mask: NDArray[np.int32]) -> NDArray[np.intp]:
+    return np.flatnonzero(np.unpackbits(mask.astype("<i4").view(np.uint8), bitorder="little"))
 
 
 def _take(matcher: enforcer.Matcher, token: int) -> None:
