@@ -26,13 +26,20 @@ def read_text(path: str) -> str:
 
 def load_json(text: str) -> Any:
     """With exact numbers, and no key silently replaced by a later one."""
-    return json.loads(text, parse_float=Decimal, parse_constant=_refuse, object_pairs_hook=_without_repeats)
+    return json.loads(text, parse_float=_decimal, parse_constant=_refuse, object_pairs_hook=_without_repeats)
 
 
 def json_fault(error: json.JSONDecodeError) -> str:
     """With the text at that place, since the parser has one message for a comment, a code fence and a bare word."""
     found = error.doc[error.pos :].partition("\n")[0][:20]
     return f"not JSON: {error.msg.removesuffix(' at')}, at {repr(found) if found else 'the end of the line'}"
+
+
+def _decimal(text: str) -> Decimal:
+    try:
+        return Decimal(text)
+    except ArithmeticError:
+        raise ValueError(f"the exponent of {text:.40} is too large") from None
 
 
 def _refuse(constant: str) -> None:

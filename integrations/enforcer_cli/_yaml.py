@@ -33,6 +33,12 @@ class _Loader(yaml.SafeLoader):
                 node.value[index] = yaml.ScalarNode(_TAG + "str", key.value, key.start_mark), value
         return node
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (AttributeError, LookupError, TypeError):  # PyYAML trusts a value to fit its explicit tag
+            raise _error(f"this value is no {node.tag.replace(_TAG, '!!')}", node) from None
+
 
 def _number(_: yaml.SafeLoader, node: yaml.ScalarNode) -> int | Decimal:
     if re.match(r"[-+]?0[0-9]", node.value):
@@ -61,6 +67,8 @@ def load_yaml(text: str) -> Any:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ValueError(f"line {line}: YAML does not allow the character U+{error.character:04X}") from None
+    except OverflowError:
+        raise ValueError("a \\U escape is beyond the last character of Unicode") from None
     if len(documents) != 1:
         raise ValueError(f"expected one YAML document, and found {len(documents)}")
     return documents[0]
