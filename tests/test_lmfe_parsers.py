@@ -86,6 +86,19 @@ def test_unions_and_sequences_run_on_the_engine(accepts):
     assert accepts(SequenceParser([]), "", "a") == [True, False]
 
 
+def test_an_items_keyword_that_the_parser_lost_is_refused_under_a_negation(accepts):
+    parser = JsonSchemaParser({"oneOf": [{"type": "array", "prefixItems": [{}], "items": {}}, {"type": "array"}]})
+    with pytest.raises(enforcer.ConstraintError, match="cannot tell"):
+        accepts(parser, "[1,2]")
+
+
+def test_a_prompt_that_extends_another_by_a_banned_token_is_a_prompt(smol_tokenizer):
+    allowed = build_transformers_prefix_allowed_tokens_fn(smol_tokenizer, StringParser("yes"))
+    prompt = smol_tokenizer.encode("Q:")
+    first = list(allowed(0, torch.tensor(prompt)))
+    assert list(allowed(0, torch.tensor(prompt + smol_tokenizer.encode(" ")))) == first
+
+
 def test_a_pydantic_schema_survives_the_parser(accepts):
     class Pet(pydantic.BaseModel):
         default: int = pydantic.Field(gt=0, le=3)

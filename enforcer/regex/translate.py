@@ -80,7 +80,8 @@ def branches(pattern: str, alphabet: CharSet) -> list[tuple[Term, bool]]:
     found, stack = [], [list(tree)]
     while stack:
         items = stack.pop()
-        name, value = (items[-1][0].name, items[-1][1]) if items else ("", ())
+        name = items[-1][0].name if items else ""
+        value: Any = items[-1][1] if items else None
         spend(100 * len(items))
         if name == "BRANCH":
             stack += [items[:-1] + list(branch) for branch in value[1]]
