@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 # llama.cpp comes ready built from conda-forge, in an environment of its own.
 LLAMA_CPP_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/byte-enforcer-tests/llama-cpp-0.3.16
 
-.PHONY: demo test test-hosts test-llama-cpp lint
+.PHONY: bench bench-processors demo test test-hosts test-llama-cpp lint
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py
@@ -18,6 +18,16 @@ test-hosts: test-llama-cpp test-vllm
 
 test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 	$(LLAMA_CPP_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_*llama_cpp*.py)
+
+# The bundled schemas, or `make bench CASES=path/to/maskbench/data`.
+bench: $(VENV)/bench.installed
+	$(BIN)/python benchmarks/masks.py $(if $(CASES),--cases $(CASES))
+	$(BIN)/python benchmarks/grammars.py
+	$(BIN)/python benchmarks/long_life.py $(if $(CASES),--cases $(CASES))
+
+# On CUDA if there is a GPU.
+bench-processors: $(VENV)/bench.installed
+	$(BIN)/python benchmarks/processors.py
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
@@ -36,6 +46,10 @@ $(VENV)/demo.installed: requirements/demo.txt pyproject.toml | $(BIN)/python
 
 $(VENV)/dev.installed: requirements/dev.txt $(VENV)/demo.installed
 	$(INSTALL) --requirement requirements/dev.txt
+	touch $@
+
+$(VENV)/bench.installed: requirements/bench.txt $(VENV)/dev.installed
+	$(INSTALL) --requirement requirements/bench.txt --constraint requirements/dev.txt
 	touch $@
 
 $(LLAMA_CPP_ENV)/bin/python:
