@@ -77,7 +77,10 @@ class Text(NamedTuple):
         if not least and most == UNBOUNDED:
             return found
         key = (term, mode, least, most, pending, *pruned)
-        return trie.memo.get(key) or SHARED.keep(trie.memo, key, self._limited(trie, pruned, found), 4 * trie.words)
+        if key not in trie.memo:
+            limited = Text(term, mode, least, most, pending)._limited(trie, pruned, found)
+            SHARED.keep(trie.memo, key, limited, 4 * trie.words)
+        return trie.memo[key]
 
     def _scan(self, trie: Trie, pruned: tuple[int, ...]) -> "_Scanned":
         result = scan(trie, self.term, self.pending, self.mode == QUOTED, pruned, ends=False)
@@ -111,8 +114,7 @@ class Text(NamedTuple):
             table = (*inside, result.ids[closes], needs[closes], result.exits.copy())
             SHARED.keep(trie.memo, key, table, 600 + sum(part.nbytes for part in table))
         inside_ids, inside_needs, closer_ids, closer_needs, exits = trie.memo[key]
-        most = loose.ceiling if most == UNBOUNDED else min(most, loose.ceiling)
-        least = min(least, loose.latest_exit + 1)
+        most = loose.ceiling if most == UNBOUNDED else most
         closers = closer_ids[(least <= closer_needs) & (closer_needs <= most)]
         tokens = np.concatenate([inside_ids[: inside_needs.searchsorted(most, "right")], closers])
         exits = self._exits(trie, exits[(least <= exits[:, 1]) & (exits[:, 1] <= most)], tokens)

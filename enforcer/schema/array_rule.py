@@ -36,7 +36,7 @@ class ArrayRule(Rule):
         self.shape, self.nodes = shape, nodes
         self.start = Place(0, (0,) * len(shape.contains))
         # From here on, every index has the same schemas.
-        self.uniform_from = max([0, *(len(first) for first, _ in shape.layers), *(c.start for c in shape.contains)])
+        self.uniform_from = max([shape.prefix_length(), *(c.start for c in shape.contains)])
         self.is_simple = not shape.contains and not shape.unique
         self.comma = b", " if nodes.style.whitespace == "spaced" else b","
         self._items: dict[Place, list[tuple[Node, Place]]] = {}

@@ -35,6 +35,10 @@ class ArrayShape(Shape):
     # For `unevaluatedItems`: counts of first items (UNBOUNDED for all), and `contains` schemas.
     evaluated: tuple[int | Subschema, ...] = ()
 
+    def prefix_length(self) -> int:
+        """From this index on, `schemas_at` gives the same schemas."""
+        return max((len(first) for first, _ in self.layers), default=0)
+
     def schemas_at(self, index: int) -> list[Subschema]:
         return [first[index] if index < len(first) else rest for first, rest in self.layers]
 

@@ -68,7 +68,7 @@ def _empty_parts(node: Node, nodes: Nodes) -> list[tuple[str, Node]]:
     if isinstance(shape, ObjectShape):
         parts = [(f"the key {key!r}", nodes.node(shape.schemas_for(key))) for key in shape.required]
     else:
-        count = min(shape.least, 1 + max((len(first) for first, _ in shape.layers), default=0))
+        count = min(shape.least, 1 + shape.prefix_length())
         parts = [(f"item {index}", nodes.node(shape.schemas_at(index))) for index in range(count)]
     return [(name, part) for name, part in parts if part.example() is None]
 

@@ -58,7 +58,7 @@ def _visit(root: Node) -> None:
         node = queue.popleft()
         parts = [shape.schemas_for(key) for shape in node.shapes(OBJECT) for key in shape.names()]
         for shape in node.shapes(ARRAY):
-            parts += map(shape.schemas_at, range(1 + max((len(first) for first, _ in shape.layers), default=0)))
+            parts += map(shape.schemas_at, range(1 + shape.prefix_length()))
         fresh = [part for part in dict.fromkeys(map(root.nodes.node, parts)) if part not in seen]
         seen.update(fresh)
         queue += fresh
