@@ -18,19 +18,20 @@ Value = TypeVar("Value")
 SHARED_BYTES = 192 << 20
 WORK_BYTES = 128 << 20
 
+LOCK = threading.RLock()
+
 
 class _Operation:
     """Entered around anything that builds tables. Reading a finished entry needs no lock."""
 
-    __slots__ = ("depth", "lock", "work")
+    __slots__ = ("depth", "work")
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
         self.depth = 0
         self.work = 0
 
     def __enter__(self) -> None:
-        self.lock.acquire()
+        LOCK.acquire()
         if not self.depth:
             self.work = 0
             if SHARED.used > SHARED.limit:
@@ -41,9 +42,13 @@ class _Operation:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self.depth -= 1
-        self.lock.release()
+        LOCK.release()
         if kind is RecursionError:
-            raise ConstraintError("the constraint is nested too deeply") from None
+            raise too_deep() from None
+
+
+def too_deep() -> ConstraintError:
+    return ConstraintError("the constraint is nested too deeply")
 
 
 def spend(size: int) -> None:
@@ -56,13 +61,14 @@ def spend(size: int) -> None:
 class Pool:
     """Tables that share one bound in bytes."""
 
-    __slots__ = ("fixed", "limit", "tables", "used")
+    __slots__ = ("fixed", "lasting", "limit", "tables", "used")
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.used = 0
         self.fixed = 0  # bytes that its owner holds and cannot evict
-        self.tables: list[dict[Any, Any]] = []
+        self.tables: list[dict[Any, Any]] = []  # those that are not empty
+        self.lasting: list[dict[Any, Any]] = []  # those that their owner fills, and charges for, without `keep`
 
     def keep(self, table: dict[Key, Value], key: Key, value: Value, size: int) -> Value:
         """Store `value`, which takes about `size` bytes with its key, and return it."""
@@ -78,14 +84,18 @@ class Pool:
     def size(self) -> int:
         return self.used + self.fixed
 
-    def trim(self) -> None:
-        """Call only at the start of an operation."""
+    def begin(self) -> None:
+        """With LOCK, a cheaper way into an operation that holds no other. The caller turns a RecursionError."""
+        if not OPERATION.depth:
+            OPERATION.work = 0
+            if SHARED.used > SHARED.limit:
+                SHARED.empty()
         if self.used > self.limit:
             self.empty()
 
     def empty(self) -> None:
         tables, self.tables, self.used = self.tables, [], 0
-        for table in tables:
+        for table in tables + self.lasting:
             table.clear()
 
 
@@ -93,6 +103,4 @@ OPERATION = _Operation()
 SHARED = Pool(SHARED_BYTES)
 
 if hasattr(os, "register_at_fork"):  # a child must not inherit half-built tables, or a lock that nobody holds
-    os.register_at_fork(
-        before=OPERATION.lock.acquire, after_in_parent=OPERATION.lock.release, after_in_child=OPERATION.lock.release
-    )
+    os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)

@@ -12,7 +12,7 @@ from enforcer.matching.budget import Budget
 from enforcer.matching.budgeted_matcher import BudgetedMatcher
 from enforcer.matching.machine import Machine
 from enforcer.matching.matcher import Matcher
-from enforcer.matching.states import States
+from enforcer.matching.steps import Steps
 from enforcer.recent import Recent
 from enforcer.schema.explain import Explanation, explain
 from enforcer.schema.spelling import Alphabet
@@ -32,7 +32,7 @@ class CompiledConstraint:
             build = Build(alphabet, special_tokens, self._pool, vocabulary._index)
             machine = Machine(constraint._rule(build), vocabulary._index, self._pool)
         self._schemas = build.schemas
-        self._states, self._budget = States(machine, counts_tokens=bool(build.counting)), Budget(machine)
+        self._steps, self._budget = Steps(machine, counts_tokens=bool(build.counting)), Budget(machine)
 
     def matcher(self, *, max_tokens: int | None = None) -> Matcher:
         """A matcher at the start of an output.
@@ -44,15 +44,16 @@ class CompiledConstraint:
             ConstraintError: No valid output fits in `max_tokens`. The message gives the number needed.
         """
         if max_tokens is None:
-            return Matcher(self._states)
-        matcher = BudgetedMatcher(self._states, self._budget, operator.index(max_tokens))
+            return Matcher(self._steps)
+        matcher = BudgetedMatcher(self._steps, self._budget, operator.index(max_tokens))
         matcher.begin()
         return matcher
 
     def explain(self) -> list[Explanation]:
         """Each keyword of a JSON Schema, as enforced, narrowed (and how) or an annotation."""
         with OPERATION:
-            return [row._replace(pointer=name + row.pointer) for name, root in self._schemas for row in explain(root)]
+            rows = ((name, row) for name, document, root in self._schemas for row in explain(document, root))
+            return [row._replace(pointer=name + row.pointer) for name, row in rows]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compile, (self.constraint, self.vocabulary)

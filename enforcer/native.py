@@ -35,6 +35,15 @@ def kernel(*arguments: Any, allocates: bool = True) -> Callable[[Function], Func
     return decorate
 
 
+def unchecked(function: Function) -> Function:
+    """A kernel without numba's check of its arguments' types, which costs more than a short loop.
+
+    Only for arguments that the engine has made or checked itself.
+    """
+    compiled: Any = function
+    return compiled.get_overload(compiled.signatures[0]) if hasattr(compiled, "signatures") else function
+
+
 def inlined(function: Function) -> Function:
     """Leave a function as Python, and let kernels call it too."""
     return register_jitable(_nrt=False, forceinline=True)(function)

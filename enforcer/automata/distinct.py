@@ -13,13 +13,13 @@ from enforcer.automata.decoding import candidates, characters
 from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Group, Split, Tag, set_bits, token_set, unpack
 from enforcer.automata.search import distance, edges, is_infinite, never_narrows
 from enforcer.automata.terms import EVERYTHING, NEVER, UNBOUNDED
-from enforcer.automata.text import Text
-from enforcer.automata.wordsets import WordSet, after_prefix, first_characters
+from enforcer.automata.text import ANY_STRING, Text
+from enforcer.automata.wordsets import WordSet, after_prefix, common, first_characters
 from enforcer.caches import SHARED, spend
 from enforcer.native import Ints
 from enforcer.vocabulary.trie import LABEL, Trie
 
-ANY_STRING = Text(EVERYTHING)
+_ONLY_EMPTY = frozenset([""])
 
 
 class Distinct(NamedTuple):
@@ -38,16 +38,20 @@ class Distinct(NamedTuple):
 
     def split(self, trie: Trie) -> Split:
         pruned = self._pruned(trie)
-        return self.text.scanned(trie, pruned).split if pruned else self.text.split(trie)
+        if not pruned:
+            return trie.splits.get(self.text) or self.text.split(trie)
+        found = self.text.scanned(trie, pruned).split
+        # The end of a rival is the same in every schema.
+        return SHARED.keep(trie.splits, self, found, 500) if self.rivals == _ONLY_EMPTY else found
 
     def _pruned(self, trie: Trie) -> tuple[int, ...]:
         """The nodes at which the string has become a rival, or can become nothing else."""
         text, rivals = self
-        if text != ANY_STRING and (text.pending or text.most != UNBOUNDED or not never_narrows(text.term)):
+        if text is not ANY_STRING and (text.pending or text.most != UNBOUNDED or not never_narrows(text.term)):
             return tuple(sorted(node for node, state in self._near_rivals(trie) if state is None))
-        closers = _closers(trie)
-        spelled = closers.keys() & rivals if isinstance(rivals, frozenset) else filter(rivals.__contains__, closers)
-        return tuple(sorted([node for word in spelled for node in closers[word]]))
+        words, nodes = trie.memo.get("closers") or _closers(trie)
+        spelled = common(rivals, words)
+        return tuple(sorted([node for word in spelled for node in nodes[word]])) if spelled else ()
 
     def _near_rivals(self, trie: Trie) -> Iterator[tuple[int, "Distinct | None"]]:
         """Each node where the string still has a rival, with its state; or has just failed because of one."""
@@ -134,16 +138,13 @@ def _outnumbers(text: Text, count: int) -> bool:
     return False
 
 
-def _closers(trie: Trie) -> dict[str, list[int]]:
-    """The nodes where a string closes, by the characters before the quote."""
-    found: dict[str, list[int]] | None = trie.memo.get("closers")
-    if found is None:
-        found = {}
-        for node in np.flatnonzero(trie.nodes[LABEL, :-1] == ord('"')).tolist():
-            path = trie.path(node)
-            exits: list[tuple[int, Tag]] = []
-            ANY_STRING.consume(path, 0, exits)
-            if exits == [(len(path), None)]:
-                found.setdefault(characters(0, path[:-1]), []).append(node)
-        SHARED.keep(trie.memo, "closers", found, 200 + 250 * len(found))
-    return found
+def _closers(trie: Trie) -> tuple[frozenset[str], dict[str, list[int]]]:
+    """The strings that a token closes, and the nodes where each does."""
+    found: dict[str, list[int]] = {}
+    for node in np.flatnonzero(trie.nodes[LABEL, :-1] == ord('"')).tolist():
+        path = trie.path(node)
+        exits: list[tuple[int, Tag]] = []
+        ANY_STRING.consume(path, 0, exits)
+        if exits == [(len(path), None)]:
+            found.setdefault(characters(0, path[:-1]), []).append(node)
+    return SHARED.keep(trie.memo, "closers", (frozenset(found), found), 400 + 300 * len(found))

@@ -6,17 +6,18 @@ one replacement, each in C, and equal sets hash alike in every schema.
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from enforcer.automata.lexeme import Endings, Group, Row, Split, Tag, size_of, token_set
+from enforcer.automata.lexeme import Endings, Group, Split, Tag, size_of, token_set
 from enforcer.caches import SHARED
-from enforcer.native import BYTES, INT, TABLE, Ints, kernel
+from enforcer.native import BYTES, INTS, TABLE, Ints, kernel, unchecked
 from enforcer.vocabulary.trie import FIRST, SKIP, Trie, child
 
 _GAP = b"\xfe"  # never part of UTF-8
 _ENDED = _GAP + _GAP
+_FEW = 512  # tokens, or bytes of text
 
 
 class Literals(NamedTuple):
@@ -24,7 +25,7 @@ class Literals(NamedTuple):
     read: bytes | None  # the bytes so far, if the whole text is wanted as the tag
 
     @classmethod
-    def of(cls, texts: Iterable[bytes], *, tagged: bool = False) -> "Literals":
+    def of(cls, texts: Iterable[bytes], *, tagged: bool = False) -> Self:
         """The texts are distinct, and none is empty."""
         return tuple.__new__(cls, (_GAP + _GAP.join(sorted(texts)) + _GAP, b"" if tagged else None))
 
@@ -47,24 +48,30 @@ class Literals(NamedTuple):
 
     def split(self, trie: Trie) -> Split:
         blob, read = self
-        row, ids, exits = trie.memo.get((blob, read is None)) or self._walked(trie)
-        if exits and read is not None:
-            exits = tuple([(read + (text or b""), rest) for text, rest in exits])
-        return row, ids, exits, b""
+        key = (blob, read is None)
+        found: Split | None = trie.memo.get(key)
+        if found is None:
+            counts = _walk(trie.nodes, trie.ids, blob, _scratch.fitting(trie))
+            if counts < _FEW and len(blob) < _FEW:  # no exit, and quicker to find again than to keep
+                return None, _scratch.ids[:counts].tobytes(), (), b""
+            found = self._walked(trie, counts)
+            SHARED.keep(trie.memo, key, found, size_of(*found[:2]) + len(blob))
+        if not read or not found[2]:
+            return found
+        exits: Any = found[2]
+        return found[0], found[1], tuple([(read + text, rest) for text, rest in exits]), b""
 
-    def _walked(self, trie: Trie) -> tuple[Row, bytes, tuple[tuple[bytes | None, Trie], ...]]:
-        blob, read = self
-        entries, nodes = _along(trie, blob)
-        if not len(entries) and not len(nodes):
-            return None, b"", ()
+    def _walked(self, trie: Trie, counts: int) -> Split:
+        """A tag is only what is left of its text."""
+        exit_count, id_count = divmod(counts, 1 << 32)
+        nodes = _scratch.table[_EXITS, :exit_count]
         exits: list[tuple[bytes | None, Trie | None]] = []
-        if len(nodes) and read is None:
-            exits = [(None, trie.rest(nodes))]
-        elif len(nodes):
+        if self.read is not None:
             exits = [(trie.path(node), trie.rest(nodes[i : i + 1])) for i, node in enumerate(nodes.tolist())]
-        row, ids = token_set(trie, trie.ids[entries])
-        found = (row, ids, tuple([(text, rest) for text, rest in exits if rest]))
-        return SHARED.keep(trie.memo, (blob, read is None), found, size_of(row, ids) + len(blob))
+        elif exit_count:
+            exits = [(None, trie.rest(nodes))]
+        row, ids = token_set(trie, _scratch.ids[:id_count])
+        return row, ids, tuple([(text, rest) for text, rest in exits if rest]), b""
 
     def texts(self) -> list[bytes]:
         return self.blob[1:-1].split(_GAP)
@@ -80,7 +87,8 @@ class Literals(NamedTuple):
     def groups(self, trie: Trie) -> list[Group]:
         texts = self.texts()
         found: list[Group] = []
-        for entry in _along(trie, self.blob)[0].tolist():
+        count = _walk(trie.nodes, trie.ids, self.blob, _scratch.fitting(trie)) % (1 << 32)
+        for entry in _scratch.table[_ENTRIES, :count].tolist():
             prefix = trie.text(entry)
             matching = texts[bisect_left(texts, prefix) : bisect_left(texts, prefix + b"\xff\xff")]
             found.append((self._endings(matching, len(prefix)), None, trie.ids[entry].tobytes()))
@@ -90,40 +98,72 @@ class Literals(NamedTuple):
         return len(self.blob) if len(self.blob) < 64 else max(map(len, self.texts()))
 
 
-_scratch = np.empty((3, 0), np.int32)  # returning new arrays from a kernel costs more than the walk
+class Strings(Literals):
+    """JSON strings after their opening quote. None opens another, so one can end only at a quote, and only once."""
+
+    __slots__ = ()
+
+    def consume(self, data: bytes, start: int, exits: list[tuple[int, Tag]]) -> "Strings | None":
+        blob, read = self
+        text = data[start:]
+        prefix = _GAP + text
+        first = blob.find(prefix)
+        if first >= 0 and blob[first + len(prefix)] != 0xFE:
+            rest = blob[first : blob.index(_GAP, blob.rfind(prefix) + 1) + 1].replace(prefix, _GAP)
+            return tuple.__new__(Strings, (rest, None if read is None else read + text))
+        size = 0
+        while size := text.find(34, size) + 1:
+            if prefix[: size + 1] + _GAP in blob:
+                exits.append((start + size, None if read is None else read + text[:size]))
+                break
+        return None
 
 
-def _along(trie: Trie, blob: bytes) -> tuple[Ints, Ints]:
-    """The entries along the texts, and the nodes where one ends and a token goes on. Valid until the next call."""
-    global _scratch
-    size = max(len(trie.ids), trie.nodes.shape[1])
-    if size > _scratch.shape[1]:
-        _scratch = np.empty((3, size), np.int32)
-    entries, exits = divmod(_walk(trie.nodes, blob, trie.longest, _scratch), 1 << 32)
-    return _scratch[0, :entries], _scratch[1, :exits]
+# What a walk writes: the ids and entries along the texts, the nodes where one ends and a token goes on, and the last
+# node reached at each depth.
+_IDS, _ENTRIES, _EXITS, _PATH = range(4)
 
 
-@kernel(TABLE, BYTES, INT, TABLE, allocates=False)
-def _walk(nodes: Ints, blob: bytes, longest: int, out: Ints) -> int:
-    for level in range(longest + 1):
-        out[2, level] = 0  # the last node reached at each depth
-    node = depth = entries = exits = 0
+class _Scratch:
+    """Returning new arrays from a kernel costs more than the walk. Its contents last until the next one."""
+
+    def __init__(self) -> None:
+        self._size = 0
+
+    def fitting(self, trie: Trie) -> Ints:
+        if trie.size > self._size:
+            self._size = trie.size
+            self.table = np.empty((4, trie.size), np.int32)
+            self.ids = self.table[_IDS]
+        return self.table
+
+
+_scratch = _Scratch()
+
+
+@unchecked
+@kernel(TABLE, INTS, BYTES, TABLE, allocates=False)
+def _walk(nodes: Ints, ids: Ints, blob: bytes, out: Ints) -> int:
+    """Returns the count of exits in the high half, and of entries in the low."""
+    node = depth = deepest = entries = exits = 0
     alive = True
     for offset in range(1, len(blob)):
         byte = blob[offset]
         if byte == 0xFE:
             if alive and nodes[SKIP, node] > node + 1:
-                out[1, exits] = node
+                out[_EXITS, exits] = node
                 exits += 1
             node = depth = 0
             alive = True
         elif alive:
             node = child(nodes, node, byte)
             alive = node != 0
-            if alive and out[2, depth] != node:  # sorted texts share a prefix only with their neighbours
-                out[2, depth] = node
+            # Sorted texts share a prefix only with their neighbours.
+            if alive and (depth >= deepest or out[_PATH, depth] != node):
+                out[_PATH, depth] = node
+                deepest = depth + 1
                 for entry in range(nodes[FIRST, node], nodes[FIRST, node + 1]):
-                    out[0, entries] = entry
+                    out[_IDS, entries], out[_ENTRIES, entries] = ids[entry], entry
                     entries += 1
             depth += 1
-    return entries << 32 | exits
+    return exits << 32 | entries

@@ -45,10 +45,11 @@ class Rule:
 
 
 class Frame:
-    """Interned, so that equal frames are usually the same object. They never form a cycle."""
+    """Interned, so that equal frames are usually the same object. Parents never form a cycle."""
 
-    __slots__ = ("parent", "position", "rule")
+    __slots__ = ("parent", "position", "resumed", "rule")
 
     rule: Rule
     position: Any
     parent: "Frame"
+    resumed: dict[Tag, Any]  # the machine's state after each tag

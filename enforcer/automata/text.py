@@ -11,7 +11,7 @@ from enforcer.automata.decoding import BACKSLASH, CLOSED, PARTIAL, SHORT_ESCAPES
 from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Group, Split, Tag, size_of, token_set
 from enforcer.automata.scan import FAR, scan, term_at
 from enforcer.automata.search import distance, edges, shortest, words
-from enforcer.automata.terms import EMPTY_TEXT, EVERYTHING, NEVER, UNBOUNDED, Term
+from enforcer.automata.terms import EMPTY_TEXT, EVERYTHING, NEVER, NOTHING, UNBOUNDED, Term
 from enforcer.caches import SHARED
 from enforcer.native import Ints
 from enforcer.vocabulary.trie import Trie
@@ -20,6 +20,7 @@ from enforcer.vocabulary.trie import Trie
 QUOTED, RAW, LAST = "quoted", "raw", "last"
 _WIDEST_CHARACTER = 12  # an escaped surrogate pair
 _not_ordinary = re.compile(rb"[^ !#-\[\]-~]").search
+_IS_ORDINARY = [not _not_ordinary(bytes([byte])) for byte in range(256)]
 
 
 class _Scanned(NamedTuple):
@@ -39,18 +40,27 @@ class Text(NamedTuple):
     pending: int = 0  # a partial character
 
     def consume(self, data: bytes, start: int, exits: list[tuple[int, Tag]]) -> "Text | None":
+        if self is ANY_STRING:
+            special = _not_ordinary(data, start)
+            if special is None:
+                return self
+            if special[0] == b'"':
+                exits.append((special.end(), None))
+                return None
         term, mode, least, most, pending = self
         quoted = mode == QUOTED
         if term is EVERYTHING and quoted and not pending and not _not_ordinary(data, start):
-            if most == UNBOUNDED and not least:
-                return self
             count = len(data) - start
         else:
             count = 0
             for offset in range(start, len(data)):
-                pending, character = decode(pending, data[offset], quoted)
+                character = data[offset]
+                if pending or not _IS_ORDINARY[character]:
+                    pending, character = decode(pending, character, quoted)
                 if character >= 0:
                     term = term.memo.get(character) or term.derive(character)
+                    if term is NOTHING:
+                        return None
                     count += 1
                     if not quoted and term.nullable:
                         exits.append((offset + 1, None))
@@ -62,11 +72,16 @@ class Text(NamedTuple):
         if rest >= NEVER or 0 <= most < count + rest or (term is EMPTY_TEXT and not quoted):
             return None
         most = most if most == UNBOUNDED else most - count
-        return tuple.__new__(Text, (term, mode, least - count if least > count else 0, most, pending))
+        after = tuple.__new__(Text, (term, mode, least - count if least > count else 0, most, pending))
+        return ANY_STRING if after == ANY_STRING else after
 
     def split(self, trie: Trie) -> Split:
-        found: _Scanned | None = trie.memo.get(self)
-        return (found or self.scanned(trie, ())).split
+        found: Split | None = trie.splits.get(self)
+        if found is None:
+            found = self.scanned(trie, ()).split
+            if self.most == UNBOUNDED and not self.least:  # there are too many lengths to keep each
+                SHARED.keep(trie.splits, self, found, 100)
+        return found
 
     def scanned(self, trie: Trie, pruned: tuple[int, ...]) -> "_Scanned":
         """Without the subtrees at `pruned`. Lengths that no token can tell apart share one result."""
@@ -193,6 +208,9 @@ class Text(NamedTuple):
         if self.term is EVERYTHING:
             return self.least + _WIDEST_CHARACTER
         return 6 * self.scanned(trie, ()).farthest + _WIDEST_CHARACTER
+
+
+ANY_STRING = Text(EVERYTHING)
 
 
 def _partial_distance(term: Term, pending: int) -> int:

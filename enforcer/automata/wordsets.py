@@ -4,7 +4,8 @@ A small set is a frozenset. A large one branches on its first character, and sha
 branches with the set that it grew from.
 """
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Collection, Iterable, Iterator
 
 _FLAT_SIZE = 64
 _DEEPEST = 32
@@ -56,6 +57,21 @@ def after_prefix(words: WordSet, prefix: str) -> WordSet:
         return words
     size = len(prefix)
     return frozenset([word[size:] for word in words if word.startswith(prefix)])
+
+
+def common(words: WordSet, others: frozenset[str]) -> Collection[str]:
+    if isinstance(words, frozenset):
+        return words & others
+    by_first = _by_first_character(others)
+    return [word for first in by_first.keys() & words.branches for word in by_first[first] if word in words]
+
+
+@functools.lru_cache(256)
+def _by_first_character(words: frozenset[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for word in words:
+        found.setdefault(word[:1], []).append(word)
+    return found
 
 
 def first_characters(words: WordSet) -> Iterable[str]:

@@ -11,7 +11,7 @@ from enforcer.errors import ConstraintError
 from enforcer.schema.build import root_rule
 from enforcer.schema.document import Document
 from enforcer.schema.joints import WHITESPACE_STYLES
-from enforcer.schema.nodes import Nodes, Style
+from enforcer.schema.nodes import Nodes, Style, shared_nodes
 from enforcer.schema.sources import as_json_text, schema_of_type
 from enforcer.schema.values import ALL_KINDS
 
@@ -66,8 +66,9 @@ class JsonSchema(Constraint):
     def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Rule:
         document = Document(_load(self._text), {uri: _load(text) for uri, text in self._documents})
         build.pool.fixed += 8 * len(self._text) + 600 * len(document.subschemas)
-        root = root_rule(Nodes(document, self._style, build.alphabet, build.pool), kinds)
-        build.schemas.append((name, root))
+        nodes = Nodes(self._style, build.alphabet, build.pool, shared_nodes(self._style, build.alphabet))
+        root = root_rule(document, nodes, kinds)
+        build.schemas.append((name, document, root))
         return root
 
 

@@ -14,8 +14,8 @@ from enforcer.automata.lexeme import UNKNOWN_BYTE, Row, set_bits, size_of, unpac
 from enforcer.automata.terms import NEVER
 from enforcer.caches import OPERATION, spend
 from enforcer.matching.endings import Finisher
-from enforcer.matching.machine import Machine, Past, Threads, extended
-from enforcer.matching.states import State
+from enforcer.matching.machine import Machine, Past, extended
+from enforcer.matching.state import State, Threads
 from enforcer.native import Ints
 from enforcer.vocabulary.trie import UNSPELLABLE, Trie
 
@@ -64,11 +64,11 @@ class Budget:
             found = self.machine.pool.keep(self._costs, ending, self.index.trie.spell(ending)[0] + 1, 100 + len(ending))
         return found
 
-    def plan(self, threads: Threads, past: Past) -> bytes | None:
-        """The cheapest of the threads' endings, with no unknown bytes."""
+    def plan(self, state: State | None, past: Past) -> bytes | None:
+        """The cheapest of the state's endings, with no unknown bytes."""
         written = b""
-        while True:
-            endings = (self._finisher.finish(lexeme.endings(), frame) for lexeme, frame in threads)
+        while state is not None:
+            endings = (self._finisher.finish(lexeme.endings(), frame) for lexeme, frame in state.threads)
             known = [ending for ending in endings if ending is not None and not ending.startswith(UNKNOWN_BYTE)]
             if not known:
                 return None
@@ -77,7 +77,8 @@ class Budget:
             if not unknown:
                 return written
             spend(1000)
-            threads, past = self.machine.advance(threads, head, past), extended(past, head)
+            state, past = self.machine.advance(state, head, past), extended(past, head)
+        return None
 
     def options(self, state: State) -> list[Option]:
         """Every token that the state surely allows, cheapest first. The end tokens are not among them."""
@@ -103,7 +104,7 @@ class Budget:
                         row = known_row if row is None else known_row | row
                     groups[text] = (row, known_ids)
             for tag, rest in lexeme.split(trie)[2]:
-                self._gather(self.machine.resume(frame, tag), rest, groups)
+                self._gather(self.machine.resume(frame, tag).threads, rest, groups)
 
     def affordable(self, state: State, left: int) -> Ints:
         """The row of the options that fit when `left` tokens remain after them. The caller must not change it."""

@@ -11,7 +11,7 @@ from enforcer.errors import ConstraintError
 from enforcer.matching.budget import Budget
 from enforcer.matching.machine import extended
 from enforcer.matching.matcher import Matcher, Step
-from enforcer.matching.states import States
+from enforcer.matching.steps import Steps
 from enforcer.native import Ints
 from enforcer.vocabulary.trie import UNSPELLABLE
 
@@ -40,8 +40,8 @@ _UNCUT, _CUT = _Note(), _Note(was_cut=True)
 class BudgetedMatcher(Matcher):
     __slots__ = ("_budget", "_choice", "_limit")
 
-    def __init__(self, states: States, budget: Budget, max_tokens: int) -> None:
-        super().__init__(states)
+    def __init__(self, steps: Steps, budget: Budget, max_tokens: int) -> None:
+        super().__init__(steps)
         self._budget, self._limit = budget, max_tokens
         self._choice: _Choice | None = None
         self._step = (*self._step[:4], _UNCUT)
@@ -49,7 +49,7 @@ class BudgetedMatcher(Matcher):
     def begin(self) -> None:
         """Refuse a budget that cannot suffice."""
         with OPERATION:
-            plan = self._budget.plan(self._step[0].threads, self._backwards)
+            plan = self._budget.plan(self._step[0], self._backwards)
             if plan is not None and self._index.dummy_prefix:
                 spellings = [b" " + plan] + [plan] * (not plan.startswith(b" "))
                 plan = min(spellings, key=self._budget.cost)
@@ -70,7 +70,7 @@ class BudgetedMatcher(Matcher):
 
     def _searched(self, most: int) -> bytes | None:
         """An output made by always taking the token with the cheapest ending, however many bytes that takes."""
-        scout, written = Matcher(self._states), b""
+        scout, written = Matcher(self._steps), b""
         for _ in range(most):
             if scout.can_end:
                 return written
@@ -88,7 +88,7 @@ class BudgetedMatcher(Matcher):
         return bool(self._step[4].was_cut) or (choice is not None and choice.step is self._step and choice.is_cut)
 
     def fork(self) -> "BudgetedMatcher":
-        twin = BudgetedMatcher(self._states, self._budget, self._limit)
+        twin = BudgetedMatcher(self._steps, self._budget, self._limit)
         twin._step, twin._choice = self._step, self._choice
         return twin
 
@@ -116,8 +116,8 @@ class BudgetedMatcher(Matcher):
         if not text:
             return text
         with OPERATION:
-            threads = self._states.machine.advance(state.threads, text, self._backwards)
-            rest = self._budget.cost(self._budget.plan(threads, extended(self._backwards, text)))
+            after = self._steps.machine.advance(state, text, self._backwards)
+            rest = self._budget.cost(self._budget.plan(after, extended(self._backwards, text)))
         return text if len(text) + self._index.dummy_prefix + rest <= self._limit - count else b""
 
     def _is_slack(self) -> bool:
@@ -127,7 +127,7 @@ class BudgetedMatcher(Matcher):
     def _binding(self) -> _Choice | None:
         """None if the budget surely removes nothing here."""
         state = self._step[0]
-        if self._is_slack() and not (state.mask or self._states.mask(state))[2]:
+        if self._is_slack() and not (state.mask or self._steps.mask(state))[2]:
             return None
         if self._choice is not None and self._choice.step is self._step:
             return self._choice
@@ -140,12 +140,12 @@ class BudgetedMatcher(Matcher):
     def _choose(self, full: Ints) -> _Choice:
         state, _, _, count, note = self._step
         budget, trie, left = self._budget, state.trie, self._limit - count - 1
-        doubtful = self._states.mask(state)[2]
+        doubtful = (state.mask or self._steps.mask(state))[2]
         blank = trie.ids[trie.entries(0)].tolist()  # a lone dummy prefix
         plans, unaffordable = {}, []
         for token in (*doubtful, *blank):
             if after := self._after(token):
-                plan = budget.plan(after.threads, extended(self._backwards, self._index.texts[token]))
+                plan = budget.plan(after, extended(self._backwards, self._index.texts[token]))
                 if plan is not None and budget.cost(plan) <= left:
                     plans[token] = plan
                 else:
@@ -157,7 +157,7 @@ class BudgetedMatcher(Matcher):
             plans.update(dict.fromkeys(self._index.end_tokens, b""))
         plan = note.plan
         if plan is None or UNKNOWN_BYTE in plan or (plan and not self._after(self._index.trie.spell(plan)[1])):
-            plan = budget.plan(state.threads, self._backwards)
+            plan = budget.plan(state, self._backwards)
         if plan and budget.cost(plan) <= left + 1:
             token = self._index.trie.spell(plan)[1]
             plans[token] = plan[len(self._index.texts[token]) :]

@@ -2,7 +2,8 @@
 
 from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Tag
 from enforcer.automata.rules import Frame
-from enforcer.matching.machine import FORK, Machine, Threads
+from enforcer.matching.machine import FORK, Machine
+from enforcer.matching.state import Threads
 from enforcer.vocabulary.trie import Trie
 
 
@@ -84,7 +85,7 @@ class Finisher:
                 key = (frame, tag, rest)
                 tail = self._tail_reach.get(key)
                 if tail is None:
-                    tail = self.reach(self.machine.resume(frame, tag), rest)
+                    tail = self.reach(self.machine.resume(frame, tag).threads, rest)
                     self.machine.pool.keep(self._tail_reach, key, tail, 200)
                 most = max(most, tail)
         return most

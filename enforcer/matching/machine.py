@@ -8,10 +8,10 @@ import numpy as np
 from enforcer.automata.lexeme import Endings, Group, Lexeme, Split, Tag
 from enforcer.automata.rules import Frame, Push, Rule, Thread
 from enforcer.caches import Pool, spend
+from enforcer.matching.state import State, Threads
 from enforcer.vocabulary.trie import Trie
 from enforcer.vocabulary.vocabulary import TokenIndex
 
-Threads = tuple[tuple[Lexeme, Frame], ...]
 # Gives the output before the bytes in hand, as pieces from last to first.
 Past = Callable[[], Iterator[bytes]]
 
@@ -66,75 +66,94 @@ class Fork(_Textless):
 FORK = Fork()
 
 
-class _Unread(tuple[tuple[Lexeme, Frame], ...]):
-    """Threads that came from a rule which wanted the text and did not get it."""
-
-    __slots__ = ()
-
-
 class Machine:
     def __init__(self, root: Rule, index: TokenIndex, pool: Pool) -> None:
         self.index, self.pool = index, pool
         self._frames: dict[tuple[Rule, Hashable, Frame], Frame] = {}
-        self._resumed: dict[tuple[Frame, Tag], Threads] = {}
+        self._states: dict[Threads, State] = {}
+        pool.lasting += (self._frames, self._states)
         self.reads = 0  # how often the text so far has been read
         self.end = End(index)
         self.bottom = Frame()
-        self.bottom.rule, self.bottom.position = Bottom(self.end), None
-        self.finished: Threads = ((self.end, self.bottom),)
-        self.start = self.resume(self.push(root, None, self.bottom), None)
+        self.bottom.rule, self.bottom.position, self.bottom.resumed = Bottom(self.end), None, {}
+        self.start = State(self.resume(self.push(root, None, self.bottom), None).threads, index.opening_trie)
 
     def push(self, rule: Rule, position: Hashable, parent: Frame) -> Frame:
         key = (rule, position, parent)
         frame = self._frames.get(key)
         if frame is None:
-            frame = self.pool.keep(self._frames, key, Frame(), 400)
+            frame = self._frames[key] = Frame()
             frame.rule, frame.position, frame.parent = key
+            frame.resumed = {}
+            self.pool.used += 600
         return frame
 
-    def count_token(self, threads: Threads) -> Threads:
-        counted: list[tuple[Lexeme, Frame]] = []
-        for lexeme, frame in threads:
-            rule = frame.rule
-            counted += rule.count_token(lexeme, frame, self.push) if rule.counts_tokens else [(lexeme, frame)]
-        return tuple(counted)
-
-    def can_end(self, current: Threads) -> bool:
-        return any(lexeme is self.end for lexeme, _ in current)
-
-    def resume(self, frame: Frame, tag: Tag) -> Threads:
-        """The threads after a lexeme, for any text that it may have had."""
-        key = (frame, tag)
-        found = self._resumed.get(key)
+    def state(self, threads: Threads) -> State:
+        found = self._states.get(threads)
         if found is None:
-            found = self._close(frame, tag, None)
-            self.pool.keep(self._resumed, key, found, 250 + 200 * len(found))
+            found = self._states[threads] = State(threads, self.index.trie)
+            self.pool.used += 450 + 250 * len(threads)
         return found
 
-    def _close(self, frame: Frame, tag: Tag, past: Past | None) -> Threads:
-        """Resume `frame`, and every frame that is returned to from there."""
+    def finished(self) -> State:
+        return self.resume(self.bottom, None)
+
+    def count_token(self, state: State) -> State:
+        counted: list[tuple[Lexeme, Frame]] = []
+        for lexeme, frame in state.threads:
+            rule = frame.rule
+            counted += rule.count_token(lexeme, frame, self.push) if rule.counts_tokens else [(lexeme, frame)]
+        return self.state(tuple(counted))
+
+    def can_end(self, state: State) -> bool:
+        return any(lexeme is self.end for lexeme, _ in state.threads)
+
+    def resume(self, frame: Frame, tag: Tag) -> State:
+        """The state after a lexeme, for any text that it may have had."""
+        found: State | None = frame.resumed.get(tag)
+        if found is not None:
+            return found
+        rule = frame.rule
+        needs_text = rule.reads_text
+        threads: Any = rule.resume(frame, None if needs_text else tag, self.push)
+        if len(threads) != 1 or needs_text:
+            threads, has_reader = self._close(threads, None)
+            needs_text = needs_text or has_reader
+        elif threads[0][0] is None:
+            # Only a return: every way to the outer frame shares its state, and so its masks.
+            return self.pool.keep(frame.resumed, tag, self.resume(threads[0][1], None), 50)
+        found = State(tuple(threads), self.index.trie)
+        found.needs_text = needs_text
+        return self.pool.keep(frame.resumed, tag, found, 400 + 200 * len(threads))
+
+    def _resume_reading(self, frame: Frame, tag: Tag, past: Past) -> State:
+        """The state after a lexeme, for the text that it did have."""
+        self.reads += 1
+        self.pool.used += 3000  # a rule that reads keeps a new set of keys or items
+        rule = frame.rule
+        opened = rule.resume(frame, rule.read(past()) if rule.reads_text else tag, self.push)
+        return self.state(self._close(opened, past)[0])
+
+    def _close(self, opened: Sequence[Thread], past: Past | None) -> tuple[Threads, bool]:
+        """Resume every frame that is returned to. Also says whether one of them wants the text."""
         threads: list[tuple[Lexeme, Frame]] = []
         returns: list[Frame] = []
-        seen: set[Frame] | None = None
-        unread = False
+        seen: set[Frame] = set()
+        has_reader = False
         while True:
-            rule = frame.rule
-            if rule.reads_text:
-                unread = past is None
-                tag = None if past is None else rule.read(past())
-            for thread in rule.resume(frame, tag, self.push):
+            for thread in opened:
                 if thread[0] is not None:
                     threads.append(thread)  # type: ignore[arg-type]
-                elif seen is None or thread[1] not in seen:
-                    seen = seen or set()
+                elif thread[1] not in seen:
                     seen.add(thread[1])
                     returns.append(thread[1])
             if not returns:
-                break
-            frame, tag = returns.pop(), None
+                return self.merge(threads) if len(threads) > _FEW_THREADS else tuple(threads), has_reader
             spend(100)
-        current = self.merge(threads) if len(threads) > _FEW_THREADS else tuple(threads)
-        return _Unread(current) if unread else current
+            frame = returns.pop()
+            rule = frame.rule
+            has_reader = has_reader or rule.reads_text
+            opened = rule.resume(frame, rule.read(past()) if past and rule.reads_text else None, self.push)
 
     def merge(self, threads: Sequence[tuple[Lexeme, Frame]]) -> Threads:
         """Make one thread of those that differ only in where they return to."""
@@ -154,37 +173,51 @@ class Machine:
             merged.append((lexeme, frames.pop()))
         return tuple(merged)
 
-    def advance(self, current: Threads, data: bytes, past: Past) -> Threads:
-        """The threads that survive `data`, which is not empty. None survive if it is not allowed."""
+    def advance(self, state: State, data: bytes, past: Past) -> State | None:
+        """The state after `data`, which is not empty, or None if it is not allowed."""
+        threads, offset = state.threads, 0
         survivors: list[tuple[Lexeme, Frame]] = []
         exits: list[tuple[int, Tag]] = []
-        waiting: dict[int, list[tuple[Frame, Tag]]] = {}
-        offset = 0
+        waiting: list[tuple[int, Tag, Frame]] = []
         while True:
-            for lexeme, frame in current:
+            for lexeme, frame in threads:
                 after = lexeme.consume(data, offset, exits)
                 if after is not None:
                     survivors.append((after, frame))
                 while exits:
                     stop, tag = exits.pop()
-                    waiting.setdefault(stop, []).append((frame, tag))
+                    waiting.append((stop, tag, frame))
             if not waiting:
                 break
-            offset = min(waiting)
-            current = ()
-            ended = waiting.pop(offset)
-            for frame, tag in ended:
-                resumed = self.resume(frame, tag)
-                if type(resumed) is _Unread:
-                    self.reads += 1
-                    resumed = self._close(frame, tag, extended(past, data[:offset]))
-                current += resumed
+            if len(waiting) == 1:
+                offset, tag, frame = waiting.pop()
+                resumed: State = frame.resumed.get(tag) or self.resume(frame, tag)
+                if resumed.needs_text:
+                    resumed = self._resume_reading(frame, tag, extended(past, data[:offset]))
+                threads = resumed.threads
+                if offset == len(data) and threads and not survivors:
+                    return resumed
+            else:
+                offset, threads = self._resume_earliest(waiting, data, past)
             if offset == len(data):
-                survivors += current
+                survivors += threads
                 break
-            if len(ended) > 1:
-                current = self.merge(current)
-        return self.merge(survivors) if len(survivors) > _FEW_THREADS else tuple(survivors)
+        if not survivors:
+            return None
+        return self.state(self.merge(survivors) if len(survivors) > _FEW_THREADS else tuple(survivors))
+
+    def _resume_earliest(self, waiting: list[tuple[int, Tag, Frame]], data: bytes, past: Past) -> tuple[int, Threads]:
+        """Take the lexemes that end first off the list. Going on from them together keeps ambiguity polynomial."""
+        offset = min([stop for stop, _, _ in waiting])
+        ended = [(tag, frame) for stop, tag, frame in waiting if stop == offset]
+        waiting[:] = [entry for entry in waiting if entry[0] != offset]
+        threads: list[tuple[Lexeme, Frame]] = []
+        for tag, frame in ended:
+            resumed = self.resume(frame, tag)
+            if resumed.needs_text:
+                resumed = self._resume_reading(frame, tag, extended(past, data[:offset]))
+            threads += resumed.threads
+        return offset, self.merge(threads) if len(ended) > 1 and offset < len(data) else tuple(threads)
 
 
 def extended(past: Past, data: bytes) -> Past:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from enforcer.matching.masks import write
-from enforcer.matching.states import State, States
+from enforcer.matching.state import State
+from enforcer.matching.steps import Steps
 from enforcer.native import Ints
 
 # The history is a chain of (state, token that led to it, the step before, tokens so far, the budget's note).
@@ -18,16 +19,16 @@ Step = tuple[State, int, Any, int, Any]
 class Matcher:
     """Says which tokens may come next. Get one from `CompiledConstraint.matcher`; use it from one thread at a time."""
 
-    __slots__ = ("_index", "_states", "_step", "_words")
+    __slots__ = ("_index", "_step", "_steps", "_words")
 
-    def __init__(self, states: States) -> None:
-        self._states, self._index, self._words = states, states.index, states.index.trie.words
-        self._step: Step = (states.start, -1, None, 0, None)
+    def __init__(self, steps: Steps) -> None:
+        self._steps, self._index, self._words = steps, steps.index, steps.index.trie.words
+        self._step: Step = (steps.machine.start, -1, None, 0, None)
 
     @property
     def can_end(self) -> bool:
         """Whether the output so far is complete, so that an end token is allowed."""
-        return self._states.machine.can_end(self._step[0].threads)
+        return self._steps.machine.can_end(self._step[0])
 
     @property
     def is_finished(self) -> bool:
@@ -45,7 +46,7 @@ class Matcher:
         `row` is a contiguous int32 array of at least `Vocabulary.mask_words`. Words past those are cleared.
         """
         state = self._step[0]
-        base, ids, doubtful = state.mask or self._states.mask(state)
+        base, ids, doubtful = state.mask or self._steps.mask(state)
         try:
             if len(row) < self._words:
                 raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {self._words}")
@@ -69,14 +70,14 @@ class Matcher:
         state = self._step[0]
         if state.is_in_string and 0 <= token < len(self._index.texts) and self._index.is_ordinary[token]:
             return state
-        return self._states.after(state, token, self._backwards)
+        return self._steps.after(state, token, self._backwards)
 
     def forced_bytes(self) -> bytes:
         """The text that must come next, so that a host can write it without running the model.
 
         It stops before a special token and after 4,096 bytes, and may end inside a character.
         """
-        return self._states.forced(self._step[0], self._backwards)
+        return self._steps.forced(self._step[0], self._backwards)
 
     def _backwards(self) -> Iterator[bytes]:
         step = self._step
@@ -86,7 +87,7 @@ class Matcher:
 
     def fork(self) -> "Matcher":
         """An independent matcher at the same place, in constant time."""
-        twin = Matcher(self._states)
+        twin = Matcher(self._steps)
         twin._step = self._step
         return twin
 

@@ -18,7 +18,7 @@ from enforcer.schema.object_shapes import Members, ObjectShape
 from enforcer.schema.overlap import rivals_of
 from enforcer.schema.scalar_shapes import BooleanShape, NullShape, NumberShape, ScalarShape, StringShape
 from enforcer.schema.shapes import Shape, negation
-from enforcer.schema.subschema import ANYTHING, NO_VALUE, Subschema, kinds_of, resolved
+from enforcer.schema.subschema import ANYTHING, NO_VALUE, Place, Subschema, kinds_of, resolved
 from enforcer.schema.values import ALL_KINDS, ARRAY, CONTAINERS, KINDS, OBJECT, STRING
 
 # Combining branches keeps this many shapes, or as many as one keyword lists if that is more.
@@ -44,11 +44,13 @@ def conjunction(schemas: Iterable[Subschema]) -> Conjunction:
     """Without repeats, empty schemas or bare references, so that equal conjunctions look alike."""
     found: dict[Subschema, None] = {}
     for schema in schemas:
-        if len(schema.keywords) == 1:
+        keywords = schema.keywords
+        if "$ref" in keywords:
             schema = resolved(schema)
-            if len(schema.keywords) == 1 and schema.keywords.get("type"):
-                schema = _of_type(schema.keywords["type"])
-        if schema.keywords:
+            keywords = schema.keywords
+        if len(keywords) == 1 and keywords.get("type"):
+            found[_of_type(keywords["type"])] = None
+        elif keywords:
             found[schema] = None
     return tuple(found)
 
@@ -73,7 +75,7 @@ class Algebra:
         self._cuts = 0
         self._partial: set[Conjunction] = set()  # scalars that lost shapes
         self._annotating = 0  # how many enclosing schemas have an `unevaluated` keyword
-        self.cut: set[tuple[Subschema, str]] = set()  # the keywords at which shapes were dropped
+        self.cut: set[tuple[Place | None, str]] = set()  # the keywords at which shapes were dropped
 
     def shapes(self, schemas: Conjunction, kind: int) -> list[Any]:
         """The values of one kind that meet all the schemas."""
@@ -135,12 +137,12 @@ class Algebra:
             elif name in _DEPENDENCIES:
                 for key, needed in value.items() if shapes and shapes[0].kind == OBJECT else ():
                     shapes = self._branch(
-                        [self._depending(shape, key, needed) for shape in shapes], MOST_SHAPES, schema, name
+                        [self._depending(shape, key, needed) for shape in shapes], MOST_SHAPES, schema.place, name
                     )
             else:
                 width = sum(map(len, value.values())) if name == "enum" else len(value) if name.endswith("Of") else 0
                 cases: list[Iterable[Shape]] = [self._cases(shape, name, value, schema) for shape in shapes]
-                shapes = self._branch(cases, max(MOST_SHAPES, 2 * width), schema, name)
+                shapes = self._branch(cases, max(MOST_SHAPES, 2 * width), schema.place, name)
         return shapes
 
     def _meet_unseen(self, shapes: list[Any], name: str, schema: Subschema) -> list[Any]:
@@ -150,7 +152,7 @@ class Algebra:
         cases = ((shape, self._meet_keywords([shape.copy()], alone)) for shape in shapes)
         return [found.but(evaluated=shape.evaluated) for shape, results in cases for found in results]
 
-    def _branch(self, cases: list[Iterable[Shape]], most: int, schema: Subschema, name: str) -> list[Shape]:
+    def _branch(self, cases: list[Iterable[Shape]], most: int, place: Place | None, name: str) -> list[Shape]:
         """The plausible cases, taking turns among the shapes that they came from, up to the limit."""
         turns = (
             itertools.chain.from_iterable(itertools.zip_longest(*cases)) if len(cases) > 1 else itertools.chain(*cases)
@@ -158,7 +160,7 @@ class Algebra:
         limit = max(most, len(cases))
         found = list(itertools.islice(filter(self._is_plausible, filter(None, turns)), limit + 1))
         if len(found) > limit:
-            self.cut.add((schema, name))
+            self.cut.add((place, name))
             self._cuts += 1
         return found[:limit]
 
@@ -251,8 +253,8 @@ class Algebra:
                     cases.append(self._violations(shape, blamed))
                 else:
                     settled.append(shape)
-            place = blamed.parent or blamed
-            shapes = self._branch(cases, MOST_FAILURES, place, blamed.path[0] if blamed.parent else "") if cases else []
+            outer, steps = blamed.place or (None, ())
+            shapes = self._branch(cases, MOST_FAILURES, outer, steps[0] if outer else "") if cases else []
         return settled
 
     def _violations(self, shape: Shape, schema: Subschema) -> Iterator[Shape]:

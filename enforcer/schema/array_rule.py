@@ -185,9 +185,11 @@ class ArrayRule(Rule):
         if tag is not None:
             if place.is_unsure:
                 return ((Doubt(), frame),)
-            rule = self._remembering if self.shape.unique else self
-            items = self._next_items(place)
-            return [thread for node, after in items for thread in node.open(tag, push(rule, after, frame.parent), push)]
+            threads: list[Thread] = []
+            for node, after in self._next_items(place):
+                rule, position = (_UNIQUE_ITEM, (self, after)) if self.shape.unique else (self, after)
+                threads += node.open(tag, push(rule, position, frame.parent), push)
+            return threads
         lead, style = b"," if place.size else b"", self.nodes.style.whitespace
         if place.is_unsure and not self._is_roomy(place):
             return ((Doubt(joint(style, lead, ALL_KINDS, b"]")), frame),)
@@ -218,10 +220,6 @@ class ArrayRule(Rule):
     @cached_property
     def _is_plentiful(self) -> bool:
         return self.nodes.node(self.shape.schemas_at(self.uniform_from)).is_plentiful()
-
-    @cached_property
-    def _remembering(self) -> "UniqueItem":
-        return UniqueItem(self)
 
     def _after_item(self, place: Place) -> bytes:
         """The ending from a place that is not the start."""
@@ -262,21 +260,22 @@ class ArrayRule(Rule):
 
 
 class UniqueItem(Rule):
-    """Goes on from an item of an array whose items are unique, and remembers it."""
+    """Goes on from an item of an array whose items are unique, and remembers it. A position is a rule and a place."""
 
     reads_text = True
-
-    def __init__(self, rule: ArrayRule) -> None:
-        self.rule = rule
 
     def read(self, backwards: Iterator[bytes]) -> Tag:
         return last_value(backwards)
 
     def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
-        place: Place = frame.position
+        rule, place = frame.position
         place = place._replace(is_unsure=True) if tag is None else place._replace(taken=place.taken.plus(tag))
-        self.rule.nodes.pool.used += 3000 + 50 * len(place.taken.others)
-        return ((None, push(self.rule, place, frame.parent)),)
+        rule.nodes.pool.used += 50 * len(place.taken.others)
+        return ((None, push(rule, place, frame.parent)),)
 
     def ending(self, position: Any, tag: Any) -> bytes:
-        return self.rule.ending(position._replace(is_unsure=True), None)
+        rule, place = position
+        return rule.ending(place._replace(is_unsure=True), None)
+
+
+_UNIQUE_ITEM = UniqueItem()

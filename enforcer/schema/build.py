@@ -9,13 +9,14 @@ from enforcer.schema.subschema import ANYTHING, NO_VALUE, Subschema, kinds_of
 from enforcer.schema.values import ALL_KINDS, ARRAY, OBJECT, STRING
 
 
-def root_rule(nodes: Nodes, kinds: int) -> Node:
-    document = nodes.document
+def root_rule(document: Document, nodes: Nodes, kinds: int) -> Node:
     if not nodes.alphabet.can_write_any_json:
         _check_spelling(document, nodes)
-    root = nodes.node([document.root, ANYTHING if kinds == ALL_KINDS else Subschema({"type": kinds})])
+    schemas = [document.root, ANYTHING if kinds == ALL_KINDS else Subschema({"type": kinds})]
+    root = nodes.node(schemas)
     if not root.openings():
-        raise ConstraintError(_why_unsatisfiable(root, nodes))
+        own = Nodes(nodes.style, nodes.alphabet, nodes.pool)  # a shared node has no place in this document
+        raise ConstraintError(_why_unsatisfiable(document, own.node(schemas)))
     return root
 
 
@@ -35,12 +36,13 @@ def _check_spelling(document: Document, nodes: Nodes) -> None:
             raise ConstraintError(f"{schema.pointer()}: the tokenizer cannot spell {missing!r}, which this needs")
 
 
-def _why_unsatisfiable(node: Node, nodes: Nodes) -> str:
+def _why_unsatisfiable(document: Document, node: Node) -> str:
     """Follows required members and items down to the schema that is to blame."""
-    visited, place, reason = set(), "#", ""
+    node.openings()  # notes where combinations of branches were dropped
+    nodes, visited, place, reason = node.nodes, set(), "#", ""
     while not reason:
         visited.add(node)
-        written = [schema for schema in node.schemas if schema.path]
+        written = [schema for schema in node.schemas if schema.place and schema.place[1]]
         place = written[0].pointer() if written else place
         inner = _empty_parts(node, nodes)
         if NO_VALUE in node.schemas:
@@ -55,7 +57,7 @@ def _why_unsatisfiable(node: Node, nodes: Nodes) -> str:
             node = inner[0][1]
     if nodes.algebra.cut:
         reason += ", among the combinations of branches that fit the limit"
-    elif hard := narrowed_negation(nodes.document):
+    elif hard := narrowed_negation(document):
         reason += f", given that a value cannot fail a subschema by `{hard}` alone"
     return f"{place}: unsatisfiable: {reason}"
 

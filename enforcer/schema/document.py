@@ -52,7 +52,7 @@ class Document:
             raise ValueError(message) if parent is None else ConstraintError(f"{parent.pointer(*path)}: {message}")
         found = self._read.get(id(raw))
         if found is None:
-            found = self._read[id(raw)] = Subschema({}, parent, path)
+            found = self._read[id(raw)] = Subschema({}, (parent and parent.place, path))
             self.subschemas.append((found, raw, scope))
         return found
 
@@ -172,7 +172,7 @@ class Document:
         found = {}
         for key, item in value.items():
             if name == "dependentRequired" or (name == "dependencies" and isinstance(item, list)):
-                found[key] = Subschema({"required": _names(item)}, schema, (name, key))
+                found[key] = Subschema({"required": _names(item)}, (schema.place, (name, key)))
             else:
                 found[key] = self._subschema(item, schema, (name, key), scope)
         return found

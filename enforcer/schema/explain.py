@@ -34,15 +34,15 @@ class Explanation(NamedTuple):
     detail: str = ""
 
 
-def explain(root: Node) -> list[Explanation]:
+def explain(document: Document, root: Node) -> list[Explanation]:
     _visit(root)
     found = []
-    for schema, raw, (_, draft, _) in root.nodes.document.subschemas:
+    for schema, raw, (_, draft, _) in document.subschemas:
         for name, value in raw.items():
             if draft.lone_ref and "$ref" in raw and name in READERS and name != "$ref":
                 reason: str | None = "before draft 2019-09, the keywords beside `$ref` have no effect"
             else:
-                reason = _why_annotation(root, schema, name, value)
+                reason = _why_annotation(document, schema, name, value)
             if reason is not None:
                 found.append(Explanation(schema.pointer(name), "annotation", reason))
             else:
@@ -64,10 +64,10 @@ def _visit(root: Node) -> None:
         queue += fresh
 
 
-def _why_annotation(root: Node, schema: Subschema, name: str, value: Any) -> str | None:
+def _why_annotation(document: Document, schema: Subschema, name: str, value: Any) -> str | None:
     keywords = schema.keywords
     if name == "nullable" and value is True and "type" in keywords:
-        return None if root.nodes.document.is_openapi else "an OpenAPI keyword, and the schema names a draft"
+        return None if document.is_openapi else "an OpenAPI keyword, and the schema names a draft"
     if name not in READERS:
         if name in _ANNOTATIONS:
             return ""
@@ -102,7 +102,7 @@ def _narrowings(root: Node, schema: Subschema, name: str, value: Any) -> list[st
             found.append("no undeclared keys, unless the schema needs them")
     elif name in _NEGATING and (hard := _hard_to_fail(keywords[name])):
         found.append(f"a value must fail a subschema plainly, and not by `{hard}` alone")
-    if (schema, name) in root.nodes.algebra.cut:
+    if (schema.place, name) in root.nodes.algebra.cut:
         found.append("there are too many combinations of branches, and only the first are kept")
     return found
 

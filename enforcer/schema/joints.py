@@ -60,7 +60,7 @@ class Joint:
                     stack.append((below, move))
 
     def split(self, trie: Trie) -> Split:
-        found: Split | None = trie.memo.get(self)
+        found: Split | None = trie.splits.get(self)
         if found is None:
             entries: list[int] = []
             ends: dict[int, list[int]] = {}
@@ -74,7 +74,7 @@ class Joint:
             )
             row, ids = token_set(trie, trie.ids[entries])
             found = (row, ids, tuple((tag, rest) for tag, rest in rests if rest), b"")
-            SHARED.keep(trie.memo, self, found, size_of(row, ids))
+            SHARED.keep(trie.splits, self, found, size_of(row, ids))
         return found
 
     def endings(self) -> Endings:

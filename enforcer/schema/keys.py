@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from enforcer.automata import terms
-from enforcer.automata.distinct import ANY_STRING
 from enforcer.automata.search import distance, is_infinite
 from enforcer.automata.terms import EVERYTHING, NEVER, UNBOUNDED, Term
-from enforcer.automata.text import Text
+from enforcer.automata.text import ANY_STRING, Text
 from enforcer.regex.translate import Reading, search
 from enforcer.schema.algebra import conjunction
 from enforcer.schema.object_shapes import ObjectShape
@@ -48,6 +47,12 @@ class Keys:
         ):
             return []
         return self._nodes.alphabet.spellings(name)
+
+    def each_spelled(self) -> list[list[bytes]]:
+        """The spellings of each name."""
+        if self._allowed is None and self._nodes.alphabet.is_literal("".join(self.names)):
+            return [[name.encode() + b'"'] for name in self.names]
+        return list(map(self.spellings, self.names))
 
     def classes(self, *, patterns_only: bool) -> list[KeyClass]:
         shape, nodes = self._shape, self._nodes

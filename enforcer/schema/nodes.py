@@ -1,28 +1,31 @@
 """A node is the rule for one JSON value that must meet some schemas. Nodes are made when they are first needed."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from enforcer.automata import terms
 from enforcer.automata.charsets import CharSet
 from enforcer.automata.lexeme import TOO_LONG, Lexeme, joined
-from enforcer.automata.literals import Literals
+from enforcer.automata.literals import Literals, Strings
 from enforcer.automata.rules import Frame, Push, Rule, Thread
 from enforcer.automata.text import RAW, Text
 from enforcer.caches import SHARED, Pool
 from enforcer.schema.algebra import Algebra, Conjunction, conjunction, possible_kinds
 from enforcer.schema.array_rule import ArrayRule
-from enforcer.schema.document import Document
 from enforcer.schema.examples import Examples, distinct_scalars, obviously_has_value
-from enforcer.schema.joints import BARE, OPENERS, joint
+from enforcer.schema.joints import BARE, OPENERS, Joint, joint
 from enforcer.schema.object_rule import ObjectRule
 from enforcer.schema.scalar_shapes import StringShape
 from enforcer.schema.spelling import Alphabet, bare_spellings
 from enforcer.schema.subschema import NO_VALUE, Subschema
 from enforcer.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, Value
 
-_BARE_TYPES: dict[tuple[Conjunction, int, Alphabet], list[Lexeme]] = {}  # the same in every schema
+# A schema with only these keywords has no subschemas, and its values are hashable.
+_LEAF_KEYWORDS = frozenset(
+    {"type", "format", "pattern", "minLength", "maxLength", "multipleOf"}
+    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+)
 
 
 class Style(NamedTuple):
@@ -32,18 +35,30 @@ class Style(NamedTuple):
 
 
 class Nodes:
-    """All the nodes of one compiled schema."""
+    """All the nodes of one compiled schema. It takes those of leaf schemas from `shared`, if that is given."""
 
-    def __init__(self, document: Document, style: Style, alphabet: Alphabet, pool: Pool) -> None:
-        self.document, self.style, self.alphabet, self.pool = document, style, alphabet, pool
+    def __init__(self, style: Style, alphabet: Alphabet, pool: Pool, shared: "Nodes | None" = None) -> None:
+        self.style, self.alphabet, self.pool, self._shared = style, alphabet, pool, shared
         self.algebra = Algebra(pool)
         self.examples = Examples()
-        self._nodes: dict[Conjunction, Node] = {}
+        self._nodes: dict[Hashable, Node] = {}
         self.writable_kinds = alphabet.writable_kinds(style.whitespace == "spaced")
 
     def node(self, schemas: Iterable[Subschema]) -> "Node":
         key = conjunction(schemas)
+        if self._shared and len(key) <= 1:
+            keywords = key[0].keywords if key else {}
+            if _LEAF_KEYWORDS.issuperset(keywords):
+                return self._shared._leaf(keywords)
         return self._nodes.get(key) or self.pool.keep(self._nodes, key, Node(self, key), 1500)
+
+    def _leaf(self, keywords: dict[str, Any]) -> "Node":
+        key = tuple(keywords.items())
+        found = self._nodes.get(key)
+        if found is None:
+            node = Node(self, conjunction([Subschema(keywords)]))
+            found = self.pool.keep(self._nodes, key, node, 3000 + len(keywords.get("pattern", "")))
+        return found
 
     def has_value(self, schemas: Sequence[Subschema]) -> bool:
         if len(schemas) <= 1 and self.alphabet.can_write_any_json:
@@ -60,8 +75,28 @@ class Nodes:
         return shape.lexeme()
 
 
+_SHARED_NODES: dict[tuple[Style, Alphabet], Nodes] = {}
+
+
+def shared_nodes(style: Style, alphabet: Alphabet) -> Nodes:
+    """Most values are leaves such as `{"type": "string"}`, and the same few come up in every schema."""
+    key = (style, alphabet)
+    return _SHARED_NODES.get(key) or SHARED.keep(_SHARED_NODES, key, Nodes(style, alphabet, SHARED), 2000)
+
+
 class Node(Rule):
-    __slots__ = ("_containers", "_lexemes", "_openings", "_scalars", "best", "is_solved", "kinds", "nodes", "schemas")
+    __slots__ = (
+        "_colon",
+        "_containers",
+        "_lexemes",
+        "_openings",
+        "_scalars",
+        "best",
+        "is_solved",
+        "kinds",
+        "nodes",
+        "schemas",
+    )
 
     def __init__(self, nodes: Nodes, schemas: Conjunction) -> None:
         self.nodes, self.schemas = nodes, schemas
@@ -72,6 +107,7 @@ class Node(Rule):
         self._containers: dict[int, list[Any]] = {}
         self._scalars: tuple[list[tuple[bytes, Value]], Iterator[tuple[bytes, Value]]] | None = None
         self._openings: dict[int, list[Any]] | None = None
+        self._colon: Joint | None = None
 
     def example(self) -> bytes | None:
         """The shortest value, or None if there is none."""
@@ -91,12 +127,6 @@ class Node(Rule):
         """For a string after its opening quote, or for a number or a word."""
         if tag in self._lexemes:
             return self._lexemes[tag]
-        if len(self.schemas) > 1 or any(schema.keywords.keys() != {"type"} for schema in self.schemas):
-            return self._made_lexemes(tag)
-        key = (self.schemas, tag, self.nodes.alphabet)
-        return _BARE_TYPES.get(key) or SHARED.keep(_BARE_TYPES, key, self._made_lexemes(tag), 500)
-
-    def _made_lexemes(self, tag: int) -> list[Lexeme]:
         found: list[Any] = []
         listed: list[bytes] = []
         for kind in (STRING,) if tag == STRING else (NULL, BOOLEAN, NUMBER):
@@ -112,7 +142,7 @@ class Node(Rule):
                     whole = kind == NUMBER and shape.numbers.whole
                     listed += [form for payload in shape.listed() for form in bare_spellings(kind, payload, whole)]
         if listed:
-            found.append(Literals.of(set(listed)))
+            found.append((Strings if tag == STRING else Literals).of(set(listed)))
             self.nodes.pool.used += len(found[-1].blob)
         self._lexemes[tag] = list(dict.fromkeys(filter(None, found)))
         return self._lexemes[tag]
@@ -161,18 +191,17 @@ class Node(Rule):
             self._openings = found
         return self._openings
 
-    def after(self, lead: bytes, parent: Frame, push: Push) -> list[Thread]:
-        """The threads for `lead` and then a value."""
-        return [(joint(self.nodes.style.whitespace, lead, sum(self.openings()), b""), push(self, None, parent))]
+    def after_key(self, parent: Frame, push: Push) -> tuple[Thread]:
+        """The thread for a colon and then a value."""
+        if self._colon is None:
+            self._colon = joint(self.nodes.style.whitespace, b":", sum(self.openings()), b"")
+        return ((self._colon, push(self, None, parent)),)
 
     def open(self, tag: int, parent: Frame, push: Push) -> list[Thread]:
         """The threads for a value that a joint has opened."""
-        ways = self.openings().get(tag, ())
-        if tag < ARRAY:
-            return [(lexeme, parent) for lexeme in ways]
         threads: list[Thread] = []
-        for rule in ways:
-            threads += rule.resume(push(rule, rule.start, parent), None, push)
+        for way in (self._openings or self.openings()).get(tag, ()):
+            threads += ((way, parent),) if tag < ARRAY else way.resume(push(way, way.start, parent), None, push)
         return threads
 
     def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:

@@ -5,27 +5,29 @@ order. A key is offered only if the object can still be completed after it.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from enforcer.automata.distinct import ANY_STRING, Distinct
+from enforcer.automata.distinct import Distinct
 from enforcer.automata.distinct import distinct as distinct_from
 from enforcer.automata.lexeme import LONGEST_ENDING, TOO_LONG, UNKNOWN_BYTE, Tag, joined
-from enforcer.automata.literals import Literals
+from enforcer.automata.literals import Strings
 from enforcer.automata.rules import Frame, Push, Rule, Thread
 from enforcer.automata.search import is_infinite
 from enforcer.automata.terms import EVERYTHING, UNBOUNDED
-from enforcer.automata.text import Text
+from enforcer.automata.text import ANY_STRING, Text
 from enforcer.automata.wordsets import WordSet, with_word, word_set
 from enforcer.caches import spend
-from enforcer.schema.joints import CLOSE, Doubt, joint
+from enforcer.schema.joints import CLOSE, Doubt, Joint, joint
 from enforcer.schema.keys import KeyClass, Keys
 from enforcer.schema.object_shapes import ObjectShape
 from enforcer.schema.values import STRING, last_value
 
 if TYPE_CHECKING:
     from enforcer.schema.nodes import Nodes
+
+Item = TypeVar("Item")
 
 
 class Place(NamedTuple):
@@ -39,7 +41,11 @@ class Place(NamedTuple):
 
 
 def _bits(mask: int) -> list[int]:
-    return [index for index, bit in enumerate(bin(mask)[:1:-1]) if bit == "1"]
+    return list(_selected(itertools.count(), mask))
+
+
+def _selected(items: Iterable[Item], mask: int) -> Iterator[Item]:
+    return itertools.compress(items, bin(mask)[:1:-1].encode().replace(b"0", b"\0"))
 
 
 class ObjectRule(Rule):
@@ -71,7 +77,8 @@ class ObjectRule(Rule):
         """For each named key; none if it cannot be used."""
         spend(200 * len(self.names))
         has_value, schemas_for = self.nodes.has_value, self.shape.schemas_for
-        found = [self.keys.spellings(name) if has_value(schemas_for(name)) else [] for name in self.names]
+        pairs = zip(self.names, self.keys.each_spelled(), strict=True)
+        found = [forms if has_value(schemas_for(name)) else [] for name, forms in pairs]
         if self._avoids_extras:
             for index in range(self.declared, len(found)):
                 found[index] *= self.required >> index & 1
@@ -109,7 +116,8 @@ class ObjectRule(Rule):
     def _after_name(self, place: Place, index: int) -> Place:
         bit = 1 << index
         passed = 2 * bit - 1 if bit & self.ordered else bit | self.ordered
-        return tuple.__new__(Place, (place.open & ~passed, self._grown(place), *place[2:]))
+        names, _, wanted, taken, is_unsure = place
+        return tuple.__new__(Place, (names & ~passed, self._grown(place), wanted, taken, is_unsure))
 
     def _after_unnamed(self, place: Place, key_class: KeyClass, key: str | None) -> Place:
         taken = place.taken if key is None else with_word(self._taken(place), key)
@@ -140,6 +148,8 @@ class ObjectRule(Rule):
         names, blocking = place.open, owed & self.ordered
         if blocking:
             names &= 2 * (blocking & -blocking) - 1
+        if shape.most == UNBOUNDED and shape.least <= 1 and (blocking or not self._classes):
+            return names, []
         is_full = 0 <= shape.most <= place.size + owed.bit_count() + place.wanted.bit_count()
         if is_full:
             names &= owed
@@ -157,43 +167,41 @@ class ObjectRule(Rule):
                 classes = []
         return names, classes
 
-    def _can_close(self, place: Place) -> bool:
-        return not place.open & self.required and not place.wanted and place.size >= self.shape.least
-
     def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
         place: Place = frame.position
         if tag is None:
-            lead, style = b"," if place.size else b"", self.nodes.style.whitespace
-            if place.is_unsure and not self._is_roomy(place):
-                return ((Doubt(joint(style, lead, STRING, b"}")), frame),)
-            can_close = self._can_close(place)
-            can_go_on = not can_close or (place.open and self.shape.most == UNBOUNDED) or any(self._next_keys(place))
-            return ((joint(style, lead, STRING if can_go_on else 0, b"}" if can_close else b""), frame),)
+            return ((self._joint(place), frame),)
+        if type(tag) is bytes:
+            index = self._index_of[tag]
+            value = self.nodes.node(self.shape.schemas_for(self.names[index]))
+            return value.after_key(push(self, self._after_name(place, index), frame.parent), push)
         if tag == CLOSE:
             return ((None, frame.parent),)
-        if tag == STRING:
-            if place.is_unsure:
-                return ((Doubt(), frame),)
-            names, classes = self._next_keys(place)
-            threads: list[Thread] = []
-            if names:
-                spellings = self._spellings
-                threads.append((Literals.of([form for i in _bits(names) for form in spellings[i]], tagged=True), frame))
-            for number, lexeme in classes:
-                unordered = tuple.__new__(Place, (place.open & ~self.ordered, *place[1:]))
-                threads.append((lexeme, push(self._unnamed, (unordered, number), frame.parent)))
-            return threads
-        index = self._index_of[tag]
-        value = self.nodes.node(self.shape.schemas_for(self.names[index]))
-        return value.after(b":", push(self, self._after_name(place, index), frame.parent), push)
+        if place.is_unsure:
+            return ((Doubt(), frame),)
+        names, classes = self._next_keys(place)
+        threads: list[Thread] = []
+        if names:
+            forms = itertools.chain.from_iterable(_selected(self._spellings, names))
+            threads.append((Strings.of(forms, tagged=True), frame))
+        for number, lexeme in classes:
+            unordered = tuple.__new__(Place, (place.open & ~self.ordered, *place[1:]))
+            threads.append((lexeme, push(_UNNAMED_KEY, (self, unordered, number), frame.parent)))
+        return threads
+
+    def _joint(self, place: Place) -> Joint | Doubt:
+        names, size, wanted, _, is_unsure = place
+        lead, style = b"," if size else b"", self.nodes.style.whitespace
+        if is_unsure and not self._is_roomy(place):
+            return Doubt(joint(style, lead, STRING, b"}"))
+        if names & self.required or wanted or size < self.shape.least:
+            return joint(style, lead, STRING, b"")
+        can_go_on = (names and self.shape.most == UNBOUNDED) or any(self._next_keys(place))
+        return joint(style, lead, STRING if can_go_on else 0, b"}")
 
     def _is_roomy(self, place: Place) -> bool:
         """Whether an unnamed key is left, whichever the last one was."""
         return self._fresh_count(place, 2) == 2
-
-    @cached_property
-    def _unnamed(self) -> "UnnamedKey":
-        return UnnamedKey(self)
 
     def shortest(self) -> bytes | None:
         plain = not self.shape.wanted and self.shape.least <= self.required.bit_count()
@@ -277,27 +285,26 @@ class ObjectRule(Rule):
 
 
 class UnnamedKey(Rule):
-    """Goes on from a key that the schema does not name, and remembers it. A position is a place and a class."""
+    """Goes on from a key that the schema does not name, and remembers it. A position is a rule, place and class."""
 
     reads_text = True
-
-    def __init__(self, rule: ObjectRule) -> None:
-        self.rule = rule
 
     def read(self, backwards: Iterator[bytes]) -> Tag:
         key: str = last_value(backwards)[1]
         return key
 
     def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
-        rule, (place, number) = self.rule, frame.position
+        rule, place, number = frame.position
         key_class = rule._classes[number]
-        rule.nodes.pool.used += 3000 * (tag is not None)  # the new set of keys
         after = push(rule, rule._after_unnamed(place, key_class, tag), frame.parent)
-        return rule.nodes.node(key_class.schemas).after(b":", after, push)
+        return rule.nodes.node(key_class.schemas).after_key(after, push)
 
     def ending(self, position: Any, tag: Any) -> bytes:
-        rule, (place, number) = self.rule, position
+        rule, place, number = position
         key_class = rule._classes[number]
         value = rule.nodes.node(key_class.schemas).example() or TOO_LONG
         rest = rule.ending(rule._after_unnamed(place, key_class, None), None)
         return joined((rule.colon, value, rest))
+
+
+_UNNAMED_KEY = UnnamedKey()

@@ -9,7 +9,7 @@ from enforcer.automata import terms
 from enforcer.automata.distinct import Distinct, distinct
 from enforcer.automata.search import distance, is_infinite, matches
 from enforcer.automata.terms import EVERYTHING, NEVER, UNBOUNDED, Term
-from enforcer.automata.text import QUOTED, Text
+from enforcer.automata.text import ANY_STRING, QUOTED, Text
 from enforcer.automata.wordsets import NO_WORDS, WordSet, word_set
 from enforcer.regex.translate import Reading, full_match, search
 from enforcer.schema.formats import FORMATS, INTEGER_FORMATS
@@ -180,6 +180,8 @@ class StringShape(ScalarShape):
     def text(self) -> Text | None:
         """The lexeme for its strings, the excluded ones too, or None if there are none."""
         term, least = self.term, self.least
+        if term is EVERYTHING and not least and self.most == UNBOUNDED:
+            return ANY_STRING
         if term is not EVERYTHING:
             if isinstance(term, terms.Repeat) and isinstance(term.body, terms.Chars) and term.high == UNBOUNDED:
                 term = terms.repeat(term.body, max(term.low, least))

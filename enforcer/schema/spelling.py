@@ -69,12 +69,15 @@ class Alphabet:
             return ALL_KINDS
         return sum(kind for kind in _SYNTAX if self.missing_syntax(kind, spaced) is None)
 
+    def is_literal(self, text: str) -> bool:
+        """Whether a string's only spelling is its own characters."""
+        return self.can_write_any_json and len(encode_basestring_ascii(text)) == len(text) + 2
+
     def spellings(self, text: str) -> list[bytes]:
         """A string after its opening quote, as `json.dumps` writes it with and without `ensure_ascii`."""
-        escaped = encode_basestring_ascii(text)[1:]
-        if len(escaped) == len(text) + 1 and self.can_write_any_json:
-            return [escaped.encode()]
+        if self.is_literal(text):
+            return [text.encode() + b'"']
         if _SURROGATE.search(text):
             return []
-        forms = dict.fromkeys([encode_basestring(text)[1:], escaped])
+        forms = dict.fromkeys([encode_basestring(text)[1:], encode_basestring_ascii(text)[1:]])
         return [form.encode() for form in forms if self.missing(form) is None]

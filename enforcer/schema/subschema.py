@@ -4,15 +4,19 @@ from typing import Any
 
 from enforcer.schema.values import ALL_KINDS
 
+# The place of the schema around it, if any, and the steps from there. Not the schema itself: without that cycle,
+# a document is freed as soon as it is dropped, and the garbage collector never has to find it.
+Place = tuple[Any, tuple[Any, ...]]
+
 
 class Subschema:
     """`keywords` holds only those that constrain a value, in the order written, with subschemas in place of dicts."""
 
-    __slots__ = ("foreign", "keywords", "kinds", "obvious", "parent", "path")
+    __slots__ = ("foreign", "keywords", "kinds", "obvious", "place")
 
-    def __init__(self, keywords: dict[str, Any], parent: "Subschema | None" = None, path: tuple[Any, ...] = ()) -> None:
+    def __init__(self, keywords: dict[str, Any], place: Place | None = None) -> None:
         self.keywords = keywords
-        self.parent, self.path = parent, path
+        self.place = place  # None if the user did not write it
         # Keywords that its draft does not define. They are enforced, but a validator may pass a value that breaks
         # one, so breaking it does not count as failing the schema.
         self.foreign: tuple[str, ...] = ()
@@ -21,10 +25,9 @@ class Subschema:
 
     def pointer(self, *more: Any) -> str:
         steps = list(more)
-        place: Subschema | None = self
+        place = self.place
         while place is not None:
-            steps[:0] = place.path
-            place = place.parent
+            place, steps[:0] = place
         document = steps.pop(0) if steps and isinstance(steps[0], DocumentName) else ""
         return f"{document}#" + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 

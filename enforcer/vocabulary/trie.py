@@ -32,15 +32,17 @@ def byte_set(members: bytes) -> bytes:
 
 
 class Trie:
-    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "memo", "nodes", "words")
+    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "memo", "nodes", "size", "splits", "words")
 
     def __init__(self, blob: bytes, ends: Ints, ids: Ints, lengths: Ints) -> None:
         """Entry i is the last `lengths[i]` bytes of token `ids[i]`, which stops at `ends[ids[i]]` in `blob`."""
         self.blob, self.ends, self.ids, self.lengths = blob, ends, ids, lengths
         self.nodes = _build(blob, ends, ids, lengths)
+        self.size = max(len(ids), self.nodes.shape[1])  # room for any list of entries or nodes
         self.longest = int(lengths.max(initial=0))
         self.words = (len(ends) + 31) // 32
         self.memo: dict[Any, Any] = {}  # what lexemes have learnt about this trie
+        self.splits: dict[Any, Any] = {}  # the part of that which a mask looks up by the lexeme itself
 
     @classmethod
     def of(cls, texts: Sequence[bytes]) -> "Trie":
