@@ -4,12 +4,14 @@ The kernel reads transitions from one integer heap. It stops when it meets a sta
 Python derives them, and it goes on from the same node.
 """
 
+import struct
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from enforcer.automata.charsets import ANY, CharSet, Partition
+from enforcer.automata.charsets import Partition
 from enforcer.automata.decoding import CLOSED, INVALID, PARTIAL, decode, span
+from enforcer.automata.runs import NON_ASCII, ODD, is_odd_space, widest_run
 from enforcer.automata.search import distance, edges
 from enforcer.automata.terms import NEVER, Term
 from enforcer.caches import SHARED, spend
@@ -18,11 +20,9 @@ from enforcer.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
 
 FAR = (1 << 30) - 1  # lengths are clamped to this, to fit the heap
 
-# The cells of a state. Offset 0 is the dead state. The last four are a byte set: what leads back to the state.
-_CLASSES, _DISTANCE, _TARGETS, _LOOP = range(4)
-_STATE_CELLS = _LOOP + 4
-# A byte set has a bit for each ASCII character, but for two that stand for any other character and for anything odd.
-_NON_ASCII, _ODD = 0, 1
+# The cells of a state. Offset 0 is the dead state. The last six are its widest run, whose byte set takes four.
+_CLASSES, _DISTANCE, _TARGETS, _RUN_LONGEST, _RUN_FARTHEST, _RUN = range(6)
+_STATE_CELLS = _RUN + 4
 _SUMMARISED = 300  # a trie with fewer nodes is scanned faster than it is summarised
 # A partition is the class of each ASCII character, a count, that many cuts, and their classes.
 _CUT_COUNT = 128
@@ -52,7 +52,7 @@ class _Heap:
         offset = self.offsets.get(term)
         if offset is None:
             length = distance(term)
-            offset = 0 if length == NEVER else self.append([0, min(length, FAR), 0, 0, 0, 0, 0])
+            offset = 0 if length == NEVER else self.append([0, min(length, FAR), *[0] * (_STATE_CELLS - 2)])
             SHARED.keep(self.terms, offset, term, 100)
             SHARED.keep(self.offsets, term, offset, 150)
         return offset
@@ -65,20 +65,13 @@ class _Heap:
         return offset
 
     def expand(self, state: int) -> None:
-        classes, targets = edges(self.terms[state])
+        term = self.terms[state]
+        classes, targets = edges(term)
         first_target, partition = self.append(list(map(self.state, targets))), self.partition(classes)
-        self.cells[state + _TARGETS], self.cells[state + _CLASSES] = first_target, partition
-        loop = _byte_set(
-            [members for members, target in zip(classes.members, targets, strict=True) if target is self.terms[state]]
-        )
-        self.cells[state + _LOOP : state + _STATE_CELLS] = np.frombuffer(loop.to_bytes(16, "little"), np.int32)
-
-
-def _byte_set(sets: list[CharSet]) -> int:
-    ranges = [bounds for members in sets for bounds in members.ranges()]
-    bits = sum((2 << min(high, 127)) - (1 << low) for low, high in ranges if low < 128) >> _ODD + 1 << _ODD + 1
-    others = sum(high + 1 - max(low, 128) for low, high in ranges if high >= 128)
-    return bits | (others == len(ANY) - 128) << _NON_ASCII
+        byte_set, longest, farthest = widest_run(term)
+        run = (min(longest, FAR) if farthest < FAR // 2 else 0, min(farthest, FAR))
+        words = struct.unpack("<4i", byte_set.to_bytes(16, "little"))
+        self.cells[state : state + _STATE_CELLS] = partition, self.cells[state + _DISTANCE], first_target, *run, *words
 
 
 _HEAP = _Heap()
@@ -136,7 +129,8 @@ def _summarise(nodes: Ints, longest: int) -> Ints:
     for node in range(1, size):
         depth, byte = nodes[DEPTH, node], int(nodes[LABEL, node])
         pendings[depth], character = decode(pendings[depth - 1], byte, False)
-        bit = _ODD if character == INVALID or byte <= _ODD else _NON_ASCII if byte >= 0x80 else byte
+        is_odd = character == INVALID or byte <= ODD or is_odd_space(character)
+        bit = ODD if is_odd else NON_ASCII if byte >= 0x80 else byte
         summary[node, bit >> 5] = 1 << (bit & 31)
     for node in range(size - 1, 0, -1):
         below = node + 1
@@ -150,14 +144,14 @@ def _summarise(nodes: Ints, longest: int) -> Ints:
 
 
 @inlined
-def _loops(heap: Ints, state: int, summary: Ints, node: int, quoted: bool) -> bool:
-    """Whether every byte in the subtree leaves the state as it is, so that all its tokens stay inside."""
-    stray = 0
+def _survives(heap: Ints, state: int, summary: Ints, node: int, quoted: bool) -> bool:
+    """Whether the subtree fits the state's run, so that all its tokens stay inside."""
+    stray = int(summary[node, 4] > heap[state + _RUN_LONGEST])
     for word in range(4):
-        stray |= summary[node, word] & ~heap[state + _LOOP + word]
+        stray |= summary[node, word] & ~heap[state + _RUN + word]
     if quoted:  # control characters, the quote and the backslash are not themselves in a string
         stray |= (
-            summary[node, 0] & ~(1 << _NON_ASCII) | summary[node, 1] & 1 << 34 - 32 | summary[node, 2] & 1 << 92 - 64
+            summary[node, 0] & ~(1 << NON_ASCII) | summary[node, 1] & 1 << 34 - 32 | summary[node, 2] & 1 << 92 - 64
         )
     return not stray
 
@@ -220,9 +214,9 @@ def _scan(
             len(summary)
             and not stack[depth - 1, 1]
             and pruned[next_pruned] >= stop
-            and _loops(heap, state, summary, node, quoted)
+            and _survives(heap, state, summary, node, quoted)
         ):
-            rest = heap[state + _DISTANCE] + (summary[node, 0] & 1 << _NON_ASCII)  # one may end in a partial character
+            rest = heap[state + _RUN_FARTHEST] + (summary[node, 0] & 1 << NON_ASCII)  # and a partial character
             ceiling, farthest = max(ceiling, count + summary[node, 4] + rest), max(farthest, rest)
             for entry in range(nodes[FIRST, node], nodes[FIRST, stop]):
                 ids[found] = entries[entry]

@@ -214,18 +214,26 @@ def _magnitude(number: Number) -> int:
 
 def _digits_between(low: int, high: int) -> Term:
     """Up to three digits, leading zeros allowed."""
+    return terms.either(_padded(low, high, width) for width in (1, 2, 3))
 
-    def padded(low: int, high: int, width: int) -> Term:
-        size = 10**width
-        if low > high or low >= size or high < 0:
-            return NOTHING
-        if low <= 0 and high >= size - 1:
-            return terms.repeat(terms.chars(CharSet.of("0123456789")), width, width)
-        size //= 10
-        rests = (padded(low - digit * size, high - digit * size, width - 1) for digit in range(10))
-        return terms.either(terms.then(terms.literal(str(digit)), rest) for digit, rest in enumerate(rests))
 
-    return terms.either(padded(low, high, width) for width in (1, 2, 3))
+def _padded(low: int, high: int, width: int) -> Term:
+    size = 10**width
+    key = low, high, _ = max(low, 0), min(high, size - 1), width
+    if low > high:
+        return NOTHING
+    if key not in _PADDED:
+        if high - low + 1 == size:
+            found = terms.repeat(terms.chars(CharSet.of("0123456789")), width, width)
+        else:
+            size //= 10
+            rests = (_padded(low - digit * size, high - digit * size, width - 1) for digit in range(10))
+            found = terms.either(terms.then(terms.literal(str(digit)), rest) for digit, rest in enumerate(rests))
+        SHARED.keep(_PADDED, key, found, 200)
+    return _PADDED[key]
+
+
+_PADDED: dict[tuple[int, int, int], Term] = {}
 
 
 class _Spelling:
