@@ -1,7 +1,7 @@
 """The compiled constraints that are kept for reuse.
 
 Most are asked for once, and each one that is kept lengthens the garbage collector's pauses. So only a few new
-ones are kept, and many more of those that have been asked for again.
+ones are kept, the latest alone with its states, and many more of those that have been asked for again.
 """
 
 from collections.abc import Callable, Hashable
@@ -29,7 +29,11 @@ class Recent(Generic[Entry]):
     def get(self, key: Hashable, build: Callable[[], Entry]) -> Entry:
         mark = hash(key)
         is_reused = mark in self._seen
-        found = self._reused.pop(key, None) or self._new.pop(key, None) or build()
+        found = self._reused.pop(key, None) or self._new.pop(key, None)
+        if found is None:
+            if self._new:
+                next(reversed(self._new.values()))._pool.empty()
+            found = build()
         self._seen[mark] = self._seen.pop(mark, None)
         if len(self._seen) > MOST_REMEMBERED:
             del self._seen[next(iter(self._seen))]

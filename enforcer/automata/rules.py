@@ -22,6 +22,7 @@ class Rule:
     # it gets None instead, and must leave whatever depends on that text to be tried token by token.
     reads_text = False
     counts_tokens = False
+    is_shared = False  # it serves many constraints, and its only position is None
 
     def resume(self, frame: "Frame", tag: Any, push: Push) -> Sequence[Thread]:
         """The threads that go on after a lexeme ended with `tag`, or a nested rule returned (None)."""

@@ -8,7 +8,9 @@ mask is kept as one shared row and a short list of further ids.
 
 import numpy as np
 
-from enforcer.automata.lexeme import ROW_THRESHOLD, Row, set_bits, unpack
+from enforcer.automata.lexeme import ROW_THRESHOLD, Lexeme, Row, Split, set_bits, size_of, unpack
+from enforcer.automata.rules import Rule
+from enforcer.caches import SHARED, spend
 from enforcer.matching.machine import Machine
 from enforcer.matching.state import Fold, State
 from enforcer.native import BYTES, INTS, Ints, kernel
@@ -22,7 +24,12 @@ def fold(machine: Machine, state: State, trie: Trie) -> Fold:
     row: Row = None
     ids = doubtful = b""
     for lexeme, frame in state.threads:
-        more_row, more_ids, exits, more_doubtful = trie.splits.get(lexeme) or lexeme.split(trie)
+        if frame.rule.is_shared:
+            split = trie.splits.get((lexeme, frame.rule)) or _split_whole(machine, lexeme, frame.rule, trie)
+            frame = frame.parent
+        else:
+            split = trie.splits.get(lexeme) or lexeme.split(trie)
+        more_row, more_ids, exits, more_doubtful = split
         ids += more_ids
         if more_doubtful:
             doubtful += more_doubtful
@@ -46,6 +53,28 @@ def fold(machine: Machine, state: State, trie: Trie) -> Fold:
             machine.pool.used += row.nbytes
             ids = b""
     return row, ids, doubtful
+
+
+def _split_whole(machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Split:
+    """Split as if a lexeme and all the rest of its rule were one lexeme. That holds for every constraint."""
+    row: Row = None
+    ids = doubtful = b""
+    past_end: dict[Trie, None] = {}
+    stack = [(first, machine.push(rule, None, machine.bottom), trie)]
+    while stack:
+        lexeme, frame, part = stack.pop()
+        if lexeme is machine.end:
+            past_end[part] = None
+            continue
+        spend(300)
+        more_row, more_ids, exits, more_doubtful = lexeme.split(part)
+        ids, doubtful = ids + more_ids, doubtful + more_doubtful
+        if more_row is not None:
+            row = more_row if row is None else row | more_row
+        stack += [(*thread, rest) for tag, rest in exits for thread in machine.resume(frame, tag).threads]
+    after = trie.union(list(past_end))
+    split = (row, ids, ((None, after),) if after else (), doubtful)
+    return SHARED.keep(trie.splits, (first, rule), split, size_of(row, ids + doubtful))
 
 
 def _either(machine: Machine, first: Ints, second: Ints) -> Ints:

@@ -92,6 +92,7 @@ class Node(Rule):
         "_openings",
         "_scalars",
         "best",
+        "is_shared",
         "is_solved",
         "kinds",
         "nodes",
@@ -103,6 +104,7 @@ class Node(Rule):
         self.kinds = possible_kinds(schemas) & nodes.writable_kinds
         self.best: bytes | None = None  # the shortest value known
         self.is_solved = False
+        self.is_shared = nodes.pool is SHARED
         self._lexemes: dict[int, list[Lexeme]] = {}
         self._containers: dict[int, list[Any]] = {}
         self._scalars: tuple[list[tuple[bytes, Value]], Iterator[tuple[bytes, Value]]] | None = None

@@ -81,6 +81,13 @@ class Trie:
         is_kept[tokens] = False
         return self._of_tails(ids[is_kept[ids]], lengths[is_kept[ids]])
 
+    def union(self, rests: Sequence["Trie"]) -> "Trie | None":
+        """One trie of all the entries of some that `rest` has made."""
+        if len(rests) <= 1:
+            return rests[0] if rests else None
+        ids, lengths = zip(*[(rest.ids, rest.lengths) for rest in rests], strict=True)
+        return self._of_tails(np.concatenate(ids), np.concatenate(lengths))
+
     def _of_tails(self, ids: Ints, lengths: Ints) -> "Trie | None":
         """Equal tries are shared, and with them all that lexemes learn about them."""
         if not len(ids):
