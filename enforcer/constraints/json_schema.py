@@ -45,7 +45,7 @@ class JsonSchema(Constraint):
         check_option("whitespace", whitespace, WHITESPACE_STYLES)
         if registry is not None and not isinstance(registry, Mapping):
             raise ConstraintError(f"registry must map URIs to schemas, not be {type(registry).__name__}")
-        self._type = None if isinstance(schema, Mapping | bool | str | bytes) else schema
+        self._type = None if isinstance(schema, (dict, bool, str, bytes, Mapping)) else schema
         # Kept as text: later changes to the caller's dict cannot reach it, and it is its own cache key.
         self._text = as_json_text(schema if self._type is None and schema is not None else schema_of_type(schema))
         self._documents = tuple((uri, as_json_text(getattr(d, "contents", d))) for uri, d in (registry or {}).items())
@@ -86,9 +86,12 @@ def _identity(source: Any) -> Hashable:
     return source
 
 
+_DECODER = json.JSONDecoder(parse_float=Decimal)
+
+
 def _load(text: str) -> Any:
     try:
-        return json.loads(text, parse_float=Decimal)
+        return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise ConstraintError(
             f"the schema is not JSON: {error.msg} at line {error.lineno}, column {error.colno}"

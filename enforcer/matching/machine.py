@@ -126,8 +126,12 @@ class Machine:
         found.needs_text = needs_text
         return self.pool.keep(frame.resumed, tag, found, 400 + 200 * len(threads))
 
-    def _resume_reading(self, frame: Frame, tag: Tag, past: Past) -> State:
-        """The state after a lexeme, for the text that it did have."""
+    def _resume_at(self, frame: Frame, tag: Tag, data: bytes, past: Past) -> State:
+        """The state after a lexeme, for the text that it did have: `past` and then `data`."""
+        found = self.resume(frame, tag)
+        if not found.needs_text:
+            return found
+        past = extended(past, data)
         self.reads += 1
         self.pool.used += 3000  # a rule that reads keeps a new set of keys or items
         rule = frame.rule
@@ -175,7 +179,24 @@ class Machine:
 
     def advance(self, state: State, data: bytes, past: Past) -> State | None:
         """The state after `data`, which is not empty, or None if it is not allowed."""
-        threads, offset = state.threads, 0
+        offset = 0
+        exits: list[tuple[int, Tag]] = []
+        while len(state.threads) == 1:  # the usual case, with nothing to merge
+            ((lexeme, frame),) = state.threads
+            after = lexeme.consume(data, offset, exits)
+            if not exits:
+                return None if after is None else state if after is lexeme else self.state(((after, frame),))
+            if after is not None or len(exits) > 1:
+                break
+            offset, tag = exits.pop()
+            state = frame.resumed.get(tag) or self.resume(frame, tag)
+            if state.needs_text:
+                state = self._resume_at(frame, tag, data[:offset], past)
+            if offset == len(data):
+                return state if state.threads else None
+        return self._advance_all(state.threads, data, offset, past)
+
+    def _advance_all(self, threads: Threads, data: bytes, offset: int, past: Past) -> State | None:
         survivors: list[tuple[Lexeme, Frame]] = []
         exits: list[tuple[int, Tag]] = []
         waiting: list[tuple[int, Tag, Frame]] = []
@@ -185,15 +206,12 @@ class Machine:
                 if after is not None:
                     survivors.append((after, frame))
                 while exits:
-                    stop, tag = exits.pop()
-                    waiting.append((stop, tag, frame))
+                    waiting.append((*exits.pop(), frame))
             if not waiting:
                 break
             if len(waiting) == 1:
                 offset, tag, frame = waiting.pop()
-                resumed: State = frame.resumed.get(tag) or self.resume(frame, tag)
-                if resumed.needs_text:
-                    resumed = self._resume_reading(frame, tag, extended(past, data[:offset]))
+                resumed = self._resume_at(frame, tag, data[:offset], past)
                 threads = resumed.threads
                 if offset == len(data) and threads and not survivors:
                     return resumed
@@ -213,10 +231,7 @@ class Machine:
         waiting[:] = [entry for entry in waiting if entry[0] != offset]
         threads: list[tuple[Lexeme, Frame]] = []
         for tag, frame in ended:
-            resumed = self.resume(frame, tag)
-            if resumed.needs_text:
-                resumed = self._resume_reading(frame, tag, extended(past, data[:offset]))
-            threads += resumed.threads
+            threads += self._resume_at(frame, tag, data[:offset], past).threads
         return offset, self.merge(threads) if len(ended) > 1 and offset < len(data) else tuple(threads)
 
 

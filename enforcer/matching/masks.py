@@ -13,7 +13,7 @@ from enforcer.automata.rules import Rule
 from enforcer.caches import SHARED, spend
 from enforcer.matching.machine import Machine
 from enforcer.matching.state import Fold, State
-from enforcer.native import BYTES, INTS, Ints, kernel
+from enforcer.native import BYTES, INTS, Ints, kernel, unchecked
 from enforcer.vocabulary.trie import Trie
 
 NO_ROW = np.zeros(0, np.int32)
@@ -84,9 +84,10 @@ def _either(machine: Machine, first: Ints, second: Ints) -> Ints:
     return first | second
 
 
+@unchecked
 @kernel(INTS, INTS, BYTES)
 def write(out: Ints, row: Ints, ids: bytes) -> None:
-    """The caller has checked that `out` is wide enough."""
+    """The caller has checked the type and the width of `out`."""
     for word in range(len(row)):
         out[word] = row[word]
     rest = out[len(row) :]

@@ -11,6 +11,8 @@ from enforcer.matching.state import State
 from enforcer.matching.steps import Steps
 from enforcer.native import Ints
 
+_INT32 = np.dtype(np.int32)
+
 # The history is a chain of (state, token that led to it, the step before, tokens so far, the budget's note).
 # Forks share it, and nothing in it changes.
 Step = tuple[State, int, Any, int, Any]
@@ -47,12 +49,11 @@ class Matcher:
         """
         state = self._step[0]
         base, ids, doubtful = state.mask or self._steps.mask(state)
-        try:
-            if len(row) < self._words:
-                raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {self._words}")
-            write(row, base, ids)
-        except TypeError:
-            raise TypeError("the row must be a writable, contiguous, one-dimensional NumPy array of int32") from None
+        if not (isinstance(row, np.ndarray) and row.dtype == _INT32 and row.ndim == 1 and row.flags.carray):
+            raise TypeError("the row must be a writable, contiguous, one-dimensional NumPy array of int32")
+        if len(row) < self._words:
+            raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {self._words}")
+        write(row, base, ids)
         for token in doubtful:
             if self._after(token):
                 row.view(np.uint32)[token >> 5] |= 1 << (token & 31)

@@ -16,44 +16,59 @@ class Steps:
     def __init__(self, machine: Machine, *, counts_tokens: bool) -> None:
         self._counts_tokens = counts_tokens
         self.machine, self.index, self.pool = machine, machine.index, machine.pool
+        self._texts = self.index.texts
+        self._prefixed = machine.start if self.index.dummy_prefix else None
 
     def mask(self, state: State) -> Mask:
-        trie = state.trie
+        pool, trie = self.pool, state.trie
         with LOCK:
-            self.pool.begin()
+            pool.begin()
             try:
                 row, ids, doubtful = fold(self.machine, state, trie)
             except RecursionError:
                 raise too_deep() from None
-            if trie is not self.index.trie:  # a lone dummy prefix writes nothing
+            if state is self._prefixed:  # a lone dummy prefix writes nothing
                 ids += trie.ids[trie.entries(0)].tobytes()
-            self.pool.used += 250 + len(ids) + 10 * len(doubtful)
-            tokens = tuple(set(unpack(doubtful).tolist())) if doubtful else ()
+            tokens: tuple[int, ...] = ()
+            if doubtful:
+                tokens = tuple(set(unpack(doubtful).tolist()))
+                pool.used += 40 * len(tokens)
+            pool.used += 450 + len(ids)  # with room for the first move
             state.mask = mask = (NO_ROW if row is None else row, ids, tokens)
-        return mask
+            return mask
 
     def after(self, state: State, token: int, past: Past) -> State | None:
         """The state that `token` leads to, or None if the constraint forbids it."""
-        index, machine = self.index, self.machine
-        data = index.texts[token] if 0 <= token < len(index.texts) else b""
+        machine, pool, texts = self.machine, self.pool, self._texts
+        data = texts[token] if 0 <= token < len(texts) else b""
         with LOCK:
-            self.pool.begin()
+            pool.begin()
             reads = machine.reads
             try:
-                if not data:
-                    found = machine.finished() if token in index.end_tokens and machine.can_end(state) else None
-                elif state.trie is index.trie or (data := data.removeprefix(b" ")):
+                if data and state is not self._prefixed:
                     found = machine.advance(state, data, past)
                 else:
-                    found = machine.state(state.threads)
+                    found = self._after_unusual(state, token, data, past)
             except RecursionError:
                 raise too_deep() from None
-            if found is not None:
-                if self._counts_tokens:
-                    found = machine.count_token(found)
-                if machine.reads == reads:  # otherwise the move depends on the text so far
-                    self.pool.keep(state.moves, token, found, 100 if state.moves else 300)
-        return found
+            if found is None:
+                return None
+            if self._counts_tokens:
+                found = machine.count_token(found)
+            if machine.reads == reads:  # otherwise the move depends on the text so far
+                if not state.moves:
+                    pool.tables.append(state.moves)
+                state.moves[token] = found
+                pool.used += 100
+            return found
+
+    def _after_unusual(self, state: State, token: int, data: bytes, past: Past) -> State | None:
+        """A token that is not text, or one that may open with the dummy prefix."""
+        machine = self.machine
+        if not data:
+            return machine.finished() if token in self.index.end_tokens and machine.can_end(state) else None
+        state, data = machine.state(state.threads), data.removeprefix(b" ")
+        return machine.advance(state, data, past) if data else state
 
     def forced(self, state: State, past: Past) -> bytes:
         text = b""

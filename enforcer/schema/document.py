@@ -72,9 +72,10 @@ class Document:
             if draft.lone_ref and "$ref" in raw:
                 raw = {"$ref": raw["$ref"]}
             for name, value in raw.items():
-                reader = READERS.get(name)
-                if reader is not None:
-                    value = reader(self, value, schema, name, inner)
+                if name == "type" and type(value) is str and value in TYPES:  # the commonest by far
+                    keywords[name] = TYPES[value]
+                elif name in READERS:
+                    value = READERS[name](self, value, schema, name, inner)
                     if value is not _SKIP:
                         keywords[name] = value
                         if name in draft.foreign:
@@ -201,25 +202,26 @@ def _expect(value: Any, kind: Any, wanted: str) -> Any:
 
 
 def _type(value: Any) -> int:
-    if isinstance(value, str) and value in TYPES:
-        return TYPES[value]
     kinds = 0
-    for name in value if isinstance(value, list) else [value]:
+    names = value if isinstance(value, list) else [value]
+    for name in names:
         if not isinstance(name, str) or name not in TYPES:
             raise ValueError(f"{_describe(name)} is not a type; the types are {', '.join(TYPES)}")
         kinds |= TYPES[name]
-    return kinds & ~INTEGER if "number" in value else kinds
+    return kinds & ~INTEGER if "number" in names else kinds
 
 
 def _enum(values: Any) -> dict[int, frozenset[Any]]:
+    if set(map(type, _expect(values, list, "an array"))) == {str}:
+        return {STRING: frozenset(values)}
     by_kind: dict[int, list[Any]] = {}
-    for kind, payload in map(freeze, _expect(values, list, "an array")):
+    for kind, payload in map(freeze, values):
         by_kind.setdefault(kind, []).append(payload)
     return {kind: frozenset(payloads) for kind, payloads in by_kind.items()}
 
 
 def _names(value: Any) -> list[str]:
-    if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
+    if not isinstance(value, list) or not {str}.issuperset(map(type, value)):
         raise ValueError(f"must be an array of strings, not {_describe(value)}")
     return value
 

@@ -42,8 +42,11 @@ def freeze(data: Any) -> Value:
     return NUMBER, exact(data)
 
 
+_DECODER = json.JSONDecoder(parse_float=Decimal)
+
+
 def parse(text: bytes) -> Value:
-    return freeze(json.loads(text, parse_float=Decimal))
+    return freeze(_DECODER.decode(text.decode()))
 
 
 class Taken(NamedTuple):
