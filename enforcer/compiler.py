@@ -14,7 +14,7 @@ from enforcer.matching.machine import Machine
 from enforcer.matching.matcher import Matcher
 from enforcer.matching.steps import Steps
 from enforcer.recent import Recent
-from enforcer.schema.explain import Explanation, explain
+from enforcer.schema.explain import Explanation
 from enforcer.schema.spelling import Alphabet
 from enforcer.vocabulary.vocabulary import Vocabulary
 
@@ -31,7 +31,7 @@ class CompiledConstraint:
             alphabet, special_tokens = _writable(vocabulary)
             build = Build(alphabet, special_tokens, self._pool, vocabulary._index)
             machine = Machine(constraint._rule(build), vocabulary._index, self._pool)
-        self._schemas = build.schemas
+        self._explainers = build.explainers
         self._steps, self._budget = Steps(machine, counts_tokens=bool(build.counting)), Budget(machine)
 
     def matcher(self, *, max_tokens: int | None = None) -> Matcher:
@@ -52,8 +52,7 @@ class CompiledConstraint:
     def explain(self) -> list[Explanation]:
         """Each keyword of a JSON Schema, as enforced, narrowed (and how) or an annotation."""
         with OPERATION:
-            rows = ((name, row) for name, document, root in self._schemas for row in explain(document, root))
-            return [row._replace(pointer=name + row.pointer) for name, row in rows]
+            return [row for explainer in self._explainers for row in explainer()]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compile, (self.constraint, self.vocabulary)
@@ -65,11 +64,12 @@ _RECENT: Recent[CompiledConstraint] = Recent()
 
 def _writable(vocabulary: Vocabulary) -> tuple[Alphabet, dict[str, int]]:
     """The characters and the special tokens that a constraint may ask for."""
-    if vocabulary not in _WRITABLE:
+    found = _WRITABLE.get(vocabulary)
+    if found is None:
         index = vocabulary._index
         alphabet = Alphabet(CharSet.of_ranges(index.spellable) & ANY, index.has_backslash)
-        _WRITABLE[vocabulary] = alphabet, {name: token for token, name in vocabulary._names.items()}
-    return _WRITABLE[vocabulary]
+        found = _WRITABLE[vocabulary] = alphabet, {name: token for token, name in vocabulary._names.items()}
+    return found
 
 
 def compile(constraint: Any, vocabulary: Vocabulary) -> CompiledConstraint:
@@ -89,6 +89,6 @@ def compile(constraint: Any, vocabulary: Vocabulary) -> CompiledConstraint:
     """
     if not isinstance(vocabulary, Vocabulary):
         raise TypeError(f"expected a Vocabulary, not {type(vocabulary).__name__}: use Vocabulary.from_tokenizer")
-    key = (as_constraint(constraint), vocabulary)
+    checked = as_constraint(constraint)
     with OPERATION:
-        return _RECENT.get(key, lambda: CompiledConstraint(*key))
+        return _RECENT.get((type(checked), checked._key, vocabulary), lambda: CompiledConstraint(checked, vocabulary))

@@ -4,18 +4,18 @@ A small set is a frozenset. A large one branches on its first character, and sha
 branches with the set that it grew from.
 """
 
-import functools
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 _FLAT_SIZE = 64
 _DEEPEST = 32
 
 
 class Branches:
-    __slots__ = ("branches", "size")
+    __slots__ = ("branches", "common", "size")
 
     def __init__(self, branches: dict[str, "WordSet"], size: int) -> None:
         self.branches, self.size = branches, size  # the empty word is under ""
+        self.common: dict[frozenset[str], frozenset[str]] = {}
 
     def __len__(self) -> int:
         return self.size
@@ -59,19 +59,12 @@ def after_prefix(words: WordSet, prefix: str) -> WordSet:
     return frozenset([word[size:] for word in words if word.startswith(prefix)])
 
 
-def common(words: WordSet, others: frozenset[str]) -> Collection[str]:
+def common(words: WordSet, others: frozenset[str]) -> frozenset[str]:
     if isinstance(words, frozenset):
         return words & others
-    by_first = _by_first_character(others)
-    return [word for first in by_first.keys() & words.branches for word in by_first[first] if word in words]
-
-
-@functools.lru_cache(256)
-def _by_first_character(words: frozenset[str]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for word in words:
-        found.setdefault(word[:1], []).append(word)
-    return found
+    if others not in words.common:  # an object asks this of the same names before each of its keys
+        words.common[others] = frozenset(word for word in others if word[:1] in words.branches and word in words)
+    return words.common[others]
 
 
 def first_characters(words: WordSet) -> Iterable[str]:

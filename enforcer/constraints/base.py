@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from enforcer.automata import terms
@@ -13,8 +13,7 @@ from enforcer.automata.terms import EVERYTHING, NEVER, Term
 from enforcer.automata.text import LAST, RAW, Text
 from enforcer.caches import Pool
 from enforcer.errors import ConstraintError
-from enforcer.schema.document import Document
-from enforcer.schema.nodes import Node
+from enforcer.schema.explain import Explanation
 from enforcer.schema.spelling import Alphabet
 from enforcer.vocabulary.vocabulary import TokenIndex, special_bytes
 
@@ -27,7 +26,7 @@ class Build:
     special_tokens: Mapping[str, int]  # without the end tokens
     pool: Pool
     index: TokenIndex
-    schemas: list[tuple[str, Document, Node]] = dataclasses.field(default_factory=list)  # named, for `explain`
+    explainers: list[Callable[[], list[Explanation]]] = dataclasses.field(default_factory=list)  # one for each schema
     counting: list[Rule] = dataclasses.field(default_factory=list)  # the rules that count tokens
     is_first: bool = True
     is_last: bool = True

@@ -1,18 +1,22 @@
 """The constraint for JSON."""
 
+import functools
 import json
 from collections.abc import Hashable, Mapping
 from decimal import Decimal
 from typing import Any, Literal
 
 from enforcer.automata.rules import Rule
+from enforcer.caches import Pool
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.errors import ConstraintError
 from enforcer.schema.build import root_rule
 from enforcer.schema.document import Document
+from enforcer.schema.explain import Explanation, explain
 from enforcer.schema.joints import WHITESPACE_STYLES
 from enforcer.schema.nodes import Nodes, Style, shared_nodes
 from enforcer.schema.sources import as_json_text, schema_of_type
+from enforcer.schema.spelling import Alphabet
 from enforcer.schema.values import ALL_KINDS
 
 
@@ -64,12 +68,20 @@ class JsonSchema(Constraint):
         return pydantic.TypeAdapter(self._type).validate_json(text)
 
     def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Rule:
-        document = Document(_load(self._text), {uri: _load(text) for uri, text in self._documents})
-        build.pool.fixed += 8 * len(self._text) + 600 * len(document.subschemas)
+        document = self._document()
+        build.pool.fixed += 2 * len(self._text) + 600 * len(document.subschemas)
+        build.explainers.append(functools.partial(self._explain, build.alphabet, name, kinds))
         nodes = Nodes(self._style, build.alphabet, build.pool, shared_nodes(self._style, build.alphabet))
-        root = root_rule(document, nodes, kinds)
-        build.schemas.append((name, document, root))
-        return root
+        return root_rule(document, nodes, kinds)
+
+    def _explain(self, alphabet: Alphabet, name: str, kinds: int) -> list[Explanation]:
+        """Reads the schema again, so that a compiled constraint need not hold on to its annotations."""
+        document = self._document()
+        root = root_rule(document, Nodes(self._style, alphabet, Pool(0)), kinds)
+        return [row._replace(pointer=name + row.pointer) for row in explain(document, root)]
+
+    def _document(self) -> Document:
+        return Document(_load(self._text), {uri: _load(text) for uri, text in self._documents})
 
 
 def as_constraint(source: Any) -> Constraint:

@@ -99,7 +99,7 @@ class BudgetedMatcher(Matcher):
 
     def advance(self, token: int) -> bool:
         token, step = operator.index(token), self._step
-        state = step[0].moves.get(token) or self._after(token)
+        state = step[0].known.get(token) or self._after(token)
         if state is None:
             return False
         note = _CUT if step[4].was_cut else _UNCUT

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from enforcer.automata.lexeme import Endings, Group, Lexeme, Split, Tag
 from enforcer.automata.rules import Frame, Push, Rule, Thread
 from enforcer.caches import Pool, spend
@@ -22,7 +20,7 @@ class End:
     """The lexeme of a complete output: it takes the end tokens, and no text."""
 
     def __init__(self, index: TokenIndex) -> None:
-        self.ids = np.array(index.end_tokens, np.int32).tobytes()
+        self.ids = index.end_ids
         self.tries = (index.trie, index.opening_trie)
 
     def consume(self, data: bytes, start: int, exits: list[tuple[int, Tag]]) -> None:

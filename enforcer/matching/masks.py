@@ -37,10 +37,10 @@ def fold(machine: Machine, state: State, trie: Trie) -> Fold:
             row = more_row if row is None else _either(machine, row, more_row)
         for tag, rest in exits:
             after: State = frame.resumed.get(tag) or machine.resume(frame, tag)
-            tail = after.folds.get(rest)
+            tail = after.known.get(rest)
             if tail is None:
                 tail = fold(machine, after, rest)
-                machine.pool.keep(after.folds, rest, tail, 250 + len(tail[1]) + len(tail[2]))
+                machine.pool.keep(after.known, rest, tail, 250 + len(tail[1]) + len(tail[2]))
             more_row, more_ids, more_doubtful = tail
             ids += more_ids
             if more_doubtful:

@@ -61,7 +61,7 @@ class Matcher:
     def advance(self, token: int) -> bool:
         """Take a token. Returns False, and changes nothing, if it is not allowed."""
         token, step = operator.index(token), self._step
-        state = step[0].moves.get(token) or self._after(token)
+        state = step[0].known.get(token) or self._after(token)
         if state is None:
             return False
         self._step = (state, token, step, step[3] + 1, None)

@@ -1,5 +1,7 @@
 """A place in a constraint, with all that has been worked out about it, so that a warm step is a lookup."""
 
+from typing import Any
+
 from enforcer.automata.lexeme import Lexeme, Row
 from enforcer.automata.rules import Frame
 from enforcer.automata.text import ANY_STRING
@@ -13,14 +15,14 @@ Fold = tuple[Row, bytes, bytes]
 
 
 class State:
-    __slots__ = ("folds", "is_in_string", "mask", "moves", "needs_text", "reach", "threads", "trie")
+    __slots__ = ("is_in_string", "known", "mask", "needs_text", "reach", "threads", "trie")
 
     def __init__(self, threads: Threads, trie: Trie) -> None:
         self.threads = threads
         self.trie = trie  # the vocabulary's, or its variant for the first token
         self.mask: Mask | None = None
-        self.moves: dict[int, State] = {}
-        self.folds: dict[Trie, Fold] = {}  # over what is left of the tokens that run into it
+        # By token, the state that it leads to. By a trie of what is left of the tokens that run into it, its fold.
+        self.known: dict[int | Trie, Any] = {}
         self.reach: int | None = None  # for the budget
         self.needs_text = False  # it came from a rule which wanted the text and did not get it
         # Free text has too many tokens to remember, and most of them change nothing.

@@ -56,9 +56,9 @@ class Steps:
             if self._counts_tokens:
                 found = machine.count_token(found)
             if machine.reads == reads:  # otherwise the move depends on the text so far
-                if not state.moves:
-                    pool.tables.append(state.moves)
-                state.moves[token] = found
+                if not state.known:
+                    pool.tables.append(state.known)
+                state.known[token] = found
                 pool.used += 100
             return found
 

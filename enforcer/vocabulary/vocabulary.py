@@ -114,6 +114,7 @@ class TokenIndex:
         # A flag for each token that is whole characters, none of them special in a JSON string.
         self.is_ordinary = bytes([bool(_ORDINARY.fullmatch(text)) and _is_utf8(text) for text in self.texts])
         self.end_tokens = end_tokens
+        self.end_ids = np.array(end_tokens, np.int32).tobytes()
         self.dummy_prefix = dummy_prefix
         self.has_backslash = any(b"\\" in text for text in self.texts)
         self.spellable = _spellable(self.texts, singles if splits_characters else set())
