@@ -52,8 +52,8 @@ class Budget:
         """With more tokens left than this, the budget removes none that the state surely allows."""
         if state.reach is None:
             with OPERATION:
-                is_opening = state.trie is not self.index.trie
-                state.reach = NEVER if is_opening else self._finisher.reach(state.threads, state.trie) + 1
+                trie = self.machine.trie_at(state)
+                state.reach = self._finisher.reach(state.threads, trie) + 1 if trie is self.index.trie else NEVER
         return state.reach
 
     def cost(self, ending: bytes | None) -> int:
@@ -85,7 +85,7 @@ class Budget:
         found = self._options.get(state)
         if found is None:
             groups: dict[bytes, tuple[Row, list[bytes]]] = {}
-            self._gather(state.threads, state.trie, groups)
+            self._gather(state.threads, self.machine.trie_at(state), groups)
             found = [Option(self.cost(text), text, row, b"".join(ids)) for text, (row, ids) in groups.items()]
             found = sorted((option for option in found if _has_any(option)), key=lambda option: option[:2])
             size = sum(size_of(option.row, option.ids) + len(option.ending) for option in found)
@@ -112,7 +112,7 @@ class Budget:
         count = bisect_right(options, left, key=lambda option: option.cost)
         row = self._rows.get((state, count))
         if row is None:
-            row = np.zeros(state.trie.words, np.int32)
+            row = np.zeros(self.index.trie.words, np.int32)
             for option in options[:count]:
                 if option.row is not None:
                     row |= option.row

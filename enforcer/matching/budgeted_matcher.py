@@ -127,7 +127,9 @@ class BudgetedMatcher(Matcher):
     def _binding(self) -> _Choice | None:
         """None if the budget surely removes nothing here."""
         state = self._step[0]
-        if self._is_slack() and not (state.mask or self._steps.mask(state))[2]:
+        if state.row is None:
+            self._steps.find_mask(state)
+        if self._is_slack() and not state.doubtful:
             return None
         if self._choice is not None and self._choice.step is self._step:
             return self._choice
@@ -139,11 +141,10 @@ class BudgetedMatcher(Matcher):
 
     def _choose(self, full: Ints) -> _Choice:
         state, _, _, count, note = self._step
-        budget, trie, left = self._budget, state.trie, self._limit - count - 1
-        doubtful = (state.mask or self._steps.mask(state))[2]
+        budget, trie, left = self._budget, self._steps.machine.trie_at(state), self._limit - count - 1
         blank = trie.ids[trie.entries(0)].tolist()  # a lone dummy prefix
         plans, unaffordable = {}, []
-        for token in (*doubtful, *blank):
+        for token in (*state.doubtful, *blank):
             if after := self._after(token):
                 plan = budget.plan(after, extended(self._backwards, self._index.texts[token]))
                 if plan is not None and budget.cost(plan) <= left:

@@ -74,7 +74,7 @@ class Machine:
         self.end = End(index)
         self.bottom = Frame()
         self.bottom.rule, self.bottom.position, self.bottom.resumed = Bottom(self.end), None, {}
-        self.start = State(self.resume(self.push(root, None, self.bottom), None).threads, index.opening_trie)
+        self.start = State(self.resume(self.push(root, None, self.bottom), None).threads)
 
     def push(self, rule: Rule, position: Hashable, parent: Frame) -> Frame:
         key = (rule, position, parent)
@@ -89,9 +89,13 @@ class Machine:
     def state(self, threads: Threads) -> State:
         found = self._states.get(threads)
         if found is None:
-            found = self._states[threads] = State(threads, self.index.trie)
+            found = self._states[threads] = State(threads)
             self.pool.used += 450 + 250 * len(threads)
         return found
+
+    def trie_at(self, state: State) -> Trie:
+        """The vocabulary's trie, or its variant for the first token."""
+        return self.index.opening_trie if state is self.start else self.index.trie
 
     def finished(self) -> State:
         return self.resume(self.bottom, None)
@@ -120,7 +124,7 @@ class Machine:
         elif threads[0][0] is None:
             # Only a return: every way to the outer frame shares its state, and so its masks.
             return self.pool.keep(frame.resumed, tag, self.resume(threads[0][1], None), 50)
-        found = State(tuple(threads), self.index.trie)
+        found = State(tuple(threads))
         found.needs_text = needs_text
         return self.pool.keep(frame.resumed, tag, found, 400 + 200 * len(threads))
 

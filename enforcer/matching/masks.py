@@ -12,9 +12,12 @@ from enforcer.automata.lexeme import ROW_THRESHOLD, Lexeme, Row, Split, set_bits
 from enforcer.automata.rules import Rule
 from enforcer.caches import SHARED, spend
 from enforcer.matching.machine import Machine
-from enforcer.matching.state import Fold, State
+from enforcer.matching.state import State
 from enforcer.native import BYTES, INTS, Ints, kernel, unchecked
 from enforcer.vocabulary.trie import Trie
+
+# A row, further ids, and the ids that only the text so far can decide.
+Fold = tuple[Row, bytes, bytes]
 
 NO_ROW = np.zeros(0, np.int32)
 _MOST_ID_BYTES = 8 * ROW_THRESHOLD

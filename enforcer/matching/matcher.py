@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy import ndarray  # a module with `__getattr__` is slow to look into
 
 from enforcer.matching.masks import write
 from enforcer.matching.state import State
@@ -48,13 +49,15 @@ class Matcher:
         `row` is a contiguous int32 array of at least `Vocabulary.mask_words`. Words past those are cleared.
         """
         state = self._step[0]
-        base, ids, doubtful = state.mask or self._steps.mask(state)
-        if not (isinstance(row, np.ndarray) and row.dtype == _INT32 and row.ndim == 1 and row.flags.carray):
+        base = state.row
+        if base is None:
+            base = self._steps.find_mask(state)
+        if not (isinstance(row, ndarray) and row.dtype == _INT32 and row.ndim == 1 and row.flags.carray):
             raise TypeError("the row must be a writable, contiguous, one-dimensional NumPy array of int32")
         if len(row) < self._words:
             raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {self._words}")
-        write(row, base, ids)
-        for token in doubtful:
+        write(row, base, state.ids)
+        for token in state.doubtful:
             if self._after(token):
                 row.view(np.uint32)[token >> 5] |= 1 << (token & 31)
 

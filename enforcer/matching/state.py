@@ -2,28 +2,26 @@
 
 from typing import Any
 
-from enforcer.automata.lexeme import Lexeme, Row
+from enforcer.automata.lexeme import Lexeme
 from enforcer.automata.rules import Frame
-from enforcer.automata.text import ANY_STRING
 from enforcer.native import Ints
 from enforcer.vocabulary.trie import Trie
 
 Threads = tuple[tuple[Lexeme, Frame], ...]
-# A row, further ids, and the ids that only the text so far can decide.
-Mask = tuple[Ints, bytes, tuple[int, ...]]
-Fold = tuple[Row, bytes, bytes]
 
 
 class State:
-    __slots__ = ("is_in_string", "known", "mask", "needs_text", "reach", "threads", "trie")
+    __slots__ = ("doubtful", "ids", "is_in_string", "known", "needs_text", "reach", "row", "threads")
 
-    def __init__(self, threads: Threads, trie: Trie) -> None:
+    # The mask, once `row` is set: that row, further ids, and the ids that only the text so far can decide.
+    ids: bytes
+    doubtful: tuple[int, ...]
+
+    def __init__(self, threads: Threads) -> None:
         self.threads = threads
-        self.trie = trie  # the vocabulary's, or its variant for the first token
-        self.mask: Mask | None = None
+        self.row: Ints | None = None
         # By token, the state that it leads to. By a trie of what is left of the tokens that run into it, its fold.
         self.known: dict[int | Trie, Any] = {}
         self.reach: int | None = None  # for the budget
         self.needs_text = False  # it came from a rule which wanted the text and did not get it
-        # Free text has too many tokens to remember, and most of them change nothing.
-        self.is_in_string = len(threads) == 1 and threads[0][0] is ANY_STRING
+        self.is_in_string = False  # free text has too many tokens to remember, and most of them change nothing

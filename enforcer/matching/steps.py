@@ -1,10 +1,12 @@
 """The way from a matcher into the machine: each call is one operation, and its result is remembered on the state."""
 
 from enforcer.automata.lexeme import unpack
+from enforcer.automata.text import ANY_STRING
 from enforcer.caches import LOCK, OPERATION, too_deep
 from enforcer.matching.machine import Machine, Past, extended
 from enforcer.matching.masks import NO_ROW, fold
-from enforcer.matching.state import Mask, State
+from enforcer.matching.state import State
+from enforcer.native import Ints
 from enforcer.vocabulary.trie import Trie
 from enforcer.vocabulary.vocabulary import SPECIAL
 
@@ -16,11 +18,13 @@ class Steps:
     def __init__(self, machine: Machine, *, counts_tokens: bool) -> None:
         self._counts_tokens = counts_tokens
         self.machine, self.index, self.pool = machine, machine.index, machine.pool
-        self._texts = self.index.texts
+        self._texts, self._trie = self.index.texts, self.index.trie
         self._prefixed = machine.start if self.index.dummy_prefix else None
 
-    def mask(self, state: State) -> Mask:
-        pool, trie = self.pool, state.trie
+    def find_mask(self, state: State) -> Ints:
+        """Set the state's mask, and return its row."""
+        pool = self.pool
+        trie = self.index.opening_trie if state is self._prefixed else self._trie
         with LOCK:
             pool.begin()
             try:
@@ -29,13 +33,13 @@ class Steps:
                 raise too_deep() from None
             if state is self._prefixed:  # a lone dummy prefix writes nothing
                 ids += trie.ids[trie.entries(0)].tobytes()
-            tokens: tuple[int, ...] = ()
-            if doubtful:
-                tokens = tuple(set(unpack(doubtful).tolist()))
-                pool.used += 40 * len(tokens)
-            pool.used += 450 + len(ids)  # with room for the first move
-            state.mask = mask = (NO_ROW if row is None else row, ids, tokens)
-            return mask
+            state.ids = ids
+            state.doubtful = tuple(set(unpack(doubtful).tolist())) if doubtful else ()
+            state.is_in_string = state.threads[0][0] is ANY_STRING and len(state.threads) == 1
+            pool.used += 350 + len(ids) + 10 * len(doubtful)  # with room for the first move
+            row = NO_ROW if row is None else row
+            state.row = row  # last, since other threads read it without the lock
+            return row
 
     def after(self, state: State, token: int, past: Past) -> State | None:
         """The state that `token` leads to, or None if the constraint forbids it."""

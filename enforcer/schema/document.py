@@ -84,6 +84,8 @@ class Document:
             if isinstance(error, ConstraintError) and "#" in str(error).partition(" ")[0]:
                 raise
             raise ConstraintError(f"{schema.pointer(*[name] * bool(name))}: {error}") from None
+        if len(keywords) == 1 and keywords.get("type"):  # spares the search for a value later
+            schema.obvious = True
         if len(raw) > 1 and not _RESPELLED.isdisjoint(raw):
             _respell(keywords, raw, self.is_openapi)
 

@@ -1,7 +1,7 @@
 """A node is the rule for one JSON value that must meet some schemas. Nodes are made when they are first needed."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from enforcer.automata import terms
@@ -44,12 +44,15 @@ class Nodes:
         self._nodes: dict[Hashable, Node] = {}
         self.writable_kinds = alphabet.writable_kinds(style.whitespace == "spaced")
 
-    def node(self, schemas: Iterable[Subschema]) -> "Node":
+    def node(self, schemas: Sequence[Subschema]) -> "Node":
+        shared = self._shared
+        if shared and len(schemas) == 1 and _LEAF_KEYWORDS.issuperset(schemas[0].keywords):
+            return shared._leaf(schemas[0].keywords)  # the usual case, taken quickly
         key = conjunction(schemas)
-        if self._shared and len(key) <= 1:
+        if shared and len(key) <= 1:
             keywords = key[0].keywords if key else {}
             if _LEAF_KEYWORDS.issuperset(keywords):
-                return self._shared._leaf(keywords)
+                return shared._leaf(keywords)
         return self._nodes.get(key) or self.pool.keep(self._nodes, key, Node(self, key), 1500)
 
     def _leaf(self, keywords: dict[str, Any]) -> "Node":
@@ -66,7 +69,10 @@ class Nodes:
                 return True
             if schemas[0] is NO_VALUE:
                 return False
-        return self.node(schemas).example() is not None
+        node = self.node(schemas)
+        if node.kinds & STRING and node.lexemes(STRING):  # spares finding a pattern's shortest word
+            return True
+        return node.example() is not None
 
     def string_lexeme(self, shape: StringShape) -> Any:
         if not self.alphabet.can_escape:

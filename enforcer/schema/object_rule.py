@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from enforcer.schema.nodes import Nodes
 
 Item = TypeVar("Item")
+_AS_DIGITS, _AS_FLAGS = bytes.maketrans(b"\0\1", b"01"), bytes.maketrans(b"01", b"\0\1")
 
 
 class Place(NamedTuple):
@@ -44,8 +45,12 @@ def _bits(mask: int) -> list[int]:
     return list(_selected(itertools.count(), mask))
 
 
+def _mask(flags: Iterable[bool]) -> int:
+    return int(b"0" + bytes(flags).translate(_AS_DIGITS)[::-1], 2)
+
+
 def _selected(items: Iterable[Item], mask: int) -> Iterator[Item]:
-    return itertools.compress(items, bin(mask)[:1:-1].encode().replace(b"0", b"\0"))
+    return itertools.compress(items, bin(mask)[:1:-1].encode().translate(_AS_FLAGS))
 
 
 class ObjectRule(Rule):
@@ -56,8 +61,7 @@ class ObjectRule(Rule):
         self.names = list(self.keys.names)
         self.declared = len(shape.declared[0]) if len(shape.declared) == 1 else len(set().union(*shape.declared))
         self.ordered = (1 << self.declared) - 1 if nodes.style.key_order == "schema" else 0
-        required = set(shape.required)
-        self.required = sum([1 << index for index, name in enumerate(self.names) if name in required])
+        self.required = _mask(map(set(shape.required).__contains__, self.names))
         space = b" " * (nodes.style.whitespace == "spaced")
         self.comma, self.colon = b"," + space, b":" + space
 
@@ -98,13 +102,12 @@ class ObjectRule(Rule):
 
     @cached_property
     def start(self) -> Place:
-        usable = sum([1 << index for index, forms in enumerate(self._spellings) if forms])
-        return Place(usable | self.required, 0, (1 << len(self.shape.wanted)) - 1)
+        return Place(_mask(map(bool, self._spellings)) | self.required, 0, (1 << len(self.shape.wanted)) - 1)
 
     def has_value(self) -> bool:
         if self.shape.wanted or self.shape.least or self.shape.most != UNBOUNDED:
             return self.shortest() is not None
-        return all(self._is_possible(name) for name in self.shape.required)
+        return all(map(self._is_possible, self.shape.required))
 
     def frees_any_of(self, names: list[str]) -> bool:
         """Whether one of these keys may be in any of its objects."""
@@ -181,9 +184,11 @@ class ObjectRule(Rule):
             return ((Doubt(), frame),)
         names, classes = self._next_keys(place)
         threads: list[Thread] = []
-        if names:
+        if names & names - 1:
             forms = itertools.chain.from_iterable(_selected(self._spellings, names))
             threads.append((Strings.of(forms, tagged=True), frame))
+        elif names:
+            threads.append((Strings.of(self._spellings[names.bit_length() - 1], tagged=True), frame))
         for number, lexeme in classes:
             unordered = tuple.__new__(Place, (place.open & ~self.ordered, *place[1:]))
             threads.append((lexeme, push(_UNNAMED_KEY, (self, unordered, number), frame.parent)))

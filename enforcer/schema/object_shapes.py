@@ -1,5 +1,6 @@
 """The shape of objects."""
 
+import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
@@ -68,8 +69,7 @@ class ObjectShape(Shape):
 
     def names(self) -> dict[str, None]:
         """Every key that it has a word on, the declared ones first."""
-        groups = (*self.declared, self.required, *(layer.named for layer in self.layers))
-        return dict.fromkeys([name for group in groups for name in group])
+        return dict.fromkeys(itertools.chain(*self.declared, self.required, *[layer.named for layer in self.layers]))
 
     def restrict(self, name: str, value: Any, schema: Subschema) -> None:
         if name in ("properties", "patternProperties", "additionalProperties"):
