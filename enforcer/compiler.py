@@ -90,5 +90,6 @@ def compile(constraint: Any, vocabulary: Vocabulary) -> CompiledConstraint:
     if not isinstance(vocabulary, Vocabulary):
         raise TypeError(f"expected a Vocabulary, not {type(vocabulary).__name__}: use Vocabulary.from_tokenizer")
     checked = as_constraint(constraint)
+    key: tuple[Any, ...] = (type(checked), checked._key, vocabulary)  # quicker to hash than the constraint
     with OPERATION:
-        return _RECENT.get((type(checked), checked._key, vocabulary), lambda: CompiledConstraint(checked, vocabulary))
+        return _RECENT.get(key, lambda: CompiledConstraint(checked, vocabulary))

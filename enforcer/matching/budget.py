@@ -53,7 +53,7 @@ class Budget:
         if state.reach is None:
             with OPERATION:
                 trie = self.machine.trie_at(state)
-                state.reach = self._finisher.reach(state.threads, trie) + 1 if trie is self.index.trie else NEVER
+                state.reach = self._finisher.reach(state, trie) + 1 if trie is self.index.trie else NEVER
         return state.reach
 
     def cost(self, ending: bytes | None) -> int:

@@ -1,9 +1,11 @@
 """Short texts that finish an output from a thread, and cheap upper bounds on their length."""
 
-from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Tag
-from enforcer.automata.rules import Frame
+from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Lexeme, Tag
+from enforcer.automata.rules import Frame, Rule
+from enforcer.caches import SHARED
 from enforcer.matching.machine import FORK, Machine
-from enforcer.matching.state import Threads
+from enforcer.matching.masks import reached, split_whole
+from enforcer.matching.state import State
 from enforcer.vocabulary.trie import Trie
 
 
@@ -14,7 +16,7 @@ class Finisher:
         self._lengths: dict[Frame, int] = {}
         self._texts: dict[Frame, bytes] = {}
         self._frame_reach: dict[Frame, int] = {}
-        self._tail_reach: dict[tuple[Frame, Tag, Trie], int] = {}
+        self._tail_reach: dict[tuple[State, Trie], int] = {}
 
     def _own_ending(self, frame: Frame, tag: Tag) -> bytes:
         found = self._own.get((frame, tag))
@@ -72,20 +74,34 @@ class Finisher:
             return None
         return path + own + self._text(self._outer(frame))
 
-    def reach(self, threads: Threads, trie: Trie) -> int:
-        """After any token that the threads surely allows, the output can be finished in this many bytes."""
+    def reach(self, state: State, trie: Trie) -> int:
+        """After any token that the state surely allows, the output can be finished in this many bytes."""
         most = 0
-        for lexeme, frame in threads:
-            beyond = self._frame_reach.get(frame)
-            if beyond is None:
-                beyond = frame.rule.reach(frame.position) + self._above(frame)
-                self.machine.pool.keep(self._frame_reach, frame, beyond, 100)
-            most = max(most, lexeme.reach(trie) + beyond)
-            for tag, rest in lexeme.split(trie)[2]:
-                key = (frame, tag, rest)
+        for lexeme, frame in state.threads:
+            if frame.rule.is_shared:
+                inside = self._shared_reach(lexeme, frame.rule, trie) + self._above(frame)
+                exits, frame = split_whole(self.machine, lexeme, frame.rule, trie)[2], frame.parent
+            else:
+                inside = lexeme.reach(trie) + (self._frame_reach.get(frame) or self._reach_past(frame))
+                exits = (trie.splits.get(lexeme) or lexeme.split(trie))[2]
+            most = max(most, inside)
+            for tag, rest in exits:
+                key = (self.machine.resume(frame, tag), rest)
                 tail = self._tail_reach.get(key)
                 if tail is None:
-                    tail = self.reach(self.machine.resume(frame, tag).threads, rest)
-                    self.machine.pool.keep(self._tail_reach, key, tail, 200)
+                    tail = self.machine.pool.keep(self._tail_reach, key, self.reach(*key), 200)
                 most = max(most, tail)
         return most
+
+    def _reach_past(self, frame: Frame) -> int:
+        beyond = frame.rule.reach(frame.position) + self._above(frame)
+        return self.machine.pool.keep(self._frame_reach, frame, beyond, 100)
+
+    def _shared_reach(self, first: Lexeme, rule: Rule, trie: Trie) -> int:
+        """Up to the rule's return. That holds for every constraint."""
+        key = ("reach", first, rule)
+        if key not in trie.memo:
+            parts = reached(self.machine, first, rule, trie)
+            most = max(lexeme.reach(part) + self._reach_past(frame) for lexeme, frame, part in parts)
+            SHARED.keep(trie.memo, key, most, 200)
+        return trie.memo[key]

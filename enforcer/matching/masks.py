@@ -6,10 +6,12 @@ The splits depend only on the vocabulary and the lexeme, so nearly all are share
 mask is kept as one shared row and a short list of further ids.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from enforcer.automata.lexeme import ROW_THRESHOLD, Lexeme, Row, Split, set_bits, size_of, unpack
-from enforcer.automata.rules import Rule
+from enforcer.automata.rules import Frame, Rule
 from enforcer.caches import SHARED, spend
 from enforcer.matching.machine import Machine
 from enforcer.matching.state import State
@@ -28,7 +30,7 @@ def fold(machine: Machine, state: State, trie: Trie) -> Fold:
     ids = doubtful = b""
     for lexeme, frame in state.threads:
         if frame.rule.is_shared:
-            split = trie.splits.get((lexeme, frame.rule)) or _split_whole(machine, lexeme, frame.rule, trie)
+            split = trie.splits.get((lexeme, frame.rule)) or split_whole(machine, lexeme, frame.rule, trie)
             frame = frame.parent
         else:
             split = trie.splits.get(lexeme) or lexeme.split(trie)
@@ -58,26 +60,36 @@ def fold(machine: Machine, state: State, trie: Trie) -> Fold:
     return row, ids, doubtful
 
 
-def _split_whole(machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Split:
-    """Split as if a lexeme and all the rest of its rule were one lexeme. That holds for every constraint."""
+def split_whole(machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Split:
+    """Split as if a lexeme and all the rest of its shared rule were one lexeme. That holds for every constraint."""
+    found: Split | None = trie.splits.get((first, rule))
+    if found is not None:
+        return found
     row: Row = None
     ids = doubtful = b""
     past_end: dict[Trie, None] = {}
-    stack = [(first, machine.push(rule, None, machine.bottom), trie)]
-    while stack:
-        lexeme, frame, part = stack.pop()
+    for lexeme, _frame, part in reached(machine, first, rule, trie):
         if lexeme is machine.end:
             past_end[part] = None
             continue
-        spend(300)
-        more_row, more_ids, exits, more_doubtful = lexeme.split(part)
+        more_row, more_ids, _, more_doubtful = lexeme.split(part)
         ids, doubtful = ids + more_ids, doubtful + more_doubtful
         if more_row is not None:
             row = more_row if row is None else row | more_row
-        stack += [(*thread, rest) for tag, rest in exits for thread in machine.resume(frame, tag).threads]
     after = trie.union(list(past_end))
-    split = (row, ids, ((None, after),) if after else (), doubtful)
-    return SHARED.keep(trie.splits, (first, rule), split, size_of(row, ids + doubtful))
+    found = (row, ids, ((None, after),) if after else (), doubtful)
+    return SHARED.keep(trie.splits, (first, rule), found, size_of(row, ids + doubtful))
+
+
+def reached(machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Iterator[tuple[Lexeme, Frame, Trie]]:
+    """Each thread that a token gets to if the rule is the whole output, with what is left of those tokens."""
+    stack = [(first, machine.push(rule, None, machine.bottom), trie)]
+    while stack:
+        spend(300)
+        lexeme, frame, part = entry = stack.pop()
+        yield entry
+        for tag, rest in lexeme.split(part)[2]:
+            stack += [(*thread, rest) for thread in machine.resume(frame, tag).threads]
 
 
 def _either(machine: Machine, first: Ints, second: Ints) -> Ints:
