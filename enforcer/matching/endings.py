@@ -1,5 +1,7 @@
 """Short texts that finish an output from a thread, and cheap upper bounds on their length."""
 
+from collections.abc import Hashable
+
 from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Lexeme, Tag
 from enforcer.automata.rules import Frame, Rule
 from enforcer.caches import SHARED
@@ -12,17 +14,19 @@ from enforcer.vocabulary.trie import Trie
 class Finisher:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self._own: dict[tuple[Frame, Tag], bytes] = {}
+        self._own: dict[tuple[Rule, Hashable, Tag], bytes] = {}
+        self._own_reach: dict[tuple[Rule, Hashable], int] = {}
         self._lengths: dict[Frame, int] = {}
         self._texts: dict[Frame, bytes] = {}
         self._frame_reach: dict[Frame, int] = {}
         self._tail_reach: dict[tuple[State, Trie], int] = {}
 
     def _own_ending(self, frame: Frame, tag: Tag) -> bytes:
-        found = self._own.get((frame, tag))
+        key = (frame.rule, frame.position, tag)
+        found = self._own.get(key)
         if found is None:
             found = frame.rule.ending(frame.position, tag)
-            self.machine.pool.keep(self._own, (frame, tag), found, 200 + len(found) % (LONGEST_ENDING + 1))
+            self.machine.pool.keep(self._own, key, found, 200 + len(found) % (LONGEST_ENDING + 1))
         return found
 
     def _length(self, start: Frame) -> int:
@@ -94,8 +98,9 @@ class Finisher:
         return most
 
     def _reach_past(self, frame: Frame) -> int:
-        beyond = frame.rule.reach(frame.position) + self._above(frame)
-        return self.machine.pool.keep(self._frame_reach, frame, beyond, 100)
+        keep, key = self.machine.pool.keep, (frame.rule, frame.position)
+        own = self._own_reach.get(key) or keep(self._own_reach, key, frame.rule.reach(frame.position), 150)
+        return keep(self._frame_reach, frame, own + self._above(frame), 100)
 
     def _shared_reach(self, first: Lexeme, rule: Rule, trie: Trie) -> int:
         """Up to the rule's return. That holds for every constraint."""

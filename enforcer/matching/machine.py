@@ -130,15 +130,20 @@ class Machine:
 
     def _resume_at(self, frame: Frame, tag: Tag, data: bytes, past: Past) -> State:
         """The state after a lexeme, for the text that it did have: `past` and then `data`."""
-        found = self.resume(frame, tag)
-        if not found.needs_text:
-            return found
+        unread = self.resume(frame, tag)
+        if not unread.needs_text:
+            return unread
         past = extended(past, data)
         self.reads += 1
-        self.pool.used += 3000  # a rule that reads keeps a new set of keys or items
         rule = frame.rule
-        opened = rule.resume(frame, rule.read(past()) if rule.reads_text else tag, self.push)
-        return self.state(self._close(opened, past)[0])
+        if rule.reads_text:  # the tokens that a mask tries one by one mostly end the same text
+            tag = rule.read(past())
+            if (tag,) in frame.resumed:
+                return frame.resumed[(tag,)]
+        threads, has_reader = self._close(rule.resume(frame, tag, self.push), past)
+        self.pool.used += 3000  # a rule that reads keeps a new set of keys or items
+        found = self.state(threads)
+        return found if has_reader else self.pool.keep(frame.resumed, (tag,), found, 200)
 
     def _close(self, opened: Sequence[Thread], past: Past | None) -> tuple[Threads, bool]:
         """Resume every frame that is returned to. Also says whether one of them wants the text."""
