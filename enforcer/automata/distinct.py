@@ -30,6 +30,9 @@ class Distinct(NamedTuple):
         text, rivals = self
         before = len(exits)
         after = text.consume(data, start, exits)
+        if after is text is ANY_STRING and data.isascii() and 92 not in data:  # the usual case, taken quickly
+            rivals = after_prefix(rivals, data[start:].decode())
+            return tuple.__new__(Distinct, (text, rivals)) if rivals else text
         if after is not None:
             return distinct(after, after_prefix(rivals, characters(text.pending, data[start:])))
         if len(exits) > before and characters(text.pending, data[start : exits[-1][0] - 1]) in rivals:

@@ -6,6 +6,7 @@ The splits depend only on the vocabulary and the lexeme, so nearly all are share
 mask is kept as one shared row and a short list of further ids.
 """
 
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,6 +23,7 @@ from enforcer.vocabulary.trie import Trie
 Fold = tuple[Row, bytes, bytes]
 
 NO_ROW = np.zeros(0, np.int32)
+_SHIFTS = (0, 8, 16, 24) if sys.byteorder == "little" else (24, 16, 8, 0)
 _MOST_ID_BYTES = 8 * ROW_THRESHOLD
 
 
@@ -100,7 +102,7 @@ def _either(machine: Machine, first: Ints, second: Ints) -> Ints:
 
 
 @unchecked
-@kernel(INTS, INTS, BYTES)
+@kernel(INTS, INTS, BYTES, allocates=False)
 def write(out: Ints, row: Ints, ids: bytes) -> None:
     """The caller has checked the type and the width of `out`."""
     for word in range(len(row)):
@@ -108,5 +110,8 @@ def write(out: Ints, row: Ints, ids: bytes) -> None:
     rest = out[len(row) :]
     for word in range(len(rest)):
         rest[word] = 0
-    for token in np.frombuffer(ids, np.int32):
+    for start in range(0, len(ids), 4):
+        token = 0
+        for offset, shift in enumerate(_SHIFTS):
+            token |= ids[start + offset] << shift
         out[token >> 5] |= 1 << (token & 31)
