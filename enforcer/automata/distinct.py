@@ -17,7 +17,7 @@ from enforcer.automata.text import ANY_STRING, Text
 from enforcer.automata.wordsets import WordSet, after_prefix, common, first_characters
 from enforcer.caches import SHARED, spend
 from enforcer.native import Ints
-from enforcer.vocabulary.trie import LABEL, Trie
+from enforcer.vocabulary.trie import Trie
 
 _ONLY_EMPTY = frozenset([""])
 
@@ -144,7 +144,7 @@ def _outnumbers(text: Text, count: int) -> bool:
 def _closers(trie: Trie) -> tuple[frozenset[str], dict[str, list[int]]]:
     """The strings that a token closes, and the nodes where each does."""
     found: dict[str, list[int]] = {}
-    for node in np.flatnonzero(trie.nodes[LABEL, :-1] == ord('"')).tolist():
+    for node in trie.nodes_of(ord('"')).tolist():
         path = trie.path(node)
         exits: list[tuple[int, Tag]] = []
         ANY_STRING.consume(path, 0, exits)

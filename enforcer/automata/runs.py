@@ -23,6 +23,7 @@ class Run(NamedTuple):
     byte_set: int
     longest: int  # in characters
     farthest: int  # after any part of it, no more characters than this must follow
+    is_any_text: bool = False
 
 
 @inlined
@@ -42,10 +43,17 @@ def widest_run(term: Term) -> Run:
     return max([exact, *_runs(term)], key=lambda run: (run.byte_set.bit_count() + 64 * (run.byte_set & 1), run.longest))
 
 
+def run_of_any_text(term: Term) -> Run | None:
+    """An unanchored pattern has one until it has matched."""
+    return next((run for run in _runs(term) if run.is_any_text), None)
+
+
 def _runs(term: Term, depth: int = 4) -> Iterator[Run]:
     """Each is a repeat of one class that the term opens with."""
     if isinstance(term, Repeat) and isinstance(term.body, Chars):
-        yield Run(_byte_set(term.body.members), NEVER if term.high == UNBOUNDED else term.high, term.least)
+        is_endless = term.high == UNBOUNDED
+        is_any_text = is_endless and term.body is ANY_CHARACTER
+        yield Run(_byte_set(term.body.members), NEVER if is_endless else term.high, term.least, is_any_text)
     elif not depth:
         return
     elif isinstance(term, Either):

@@ -68,7 +68,7 @@ class _Heap:
         term = self.terms[state]
         classes, targets = edges(term)
         first_target, partition = self.append(list(map(self.state, targets))), self.partition(classes)
-        byte_set, longest, farthest = widest_run(term)
+        byte_set, longest, farthest, _ = widest_run(term)
         run = (min(longest, FAR) if farthest < FAR // 2 else 0, min(farthest, FAR))
         words = struct.unpack("<4i", byte_set.to_bytes(16, "little"))
         self.cells[state : state + _STATE_CELLS] = partition, self.cells[state + _DISTANCE], first_target, *run, *words

@@ -9,6 +9,7 @@ import numpy as np
 from enforcer.automata import decoding
 from enforcer.automata.decoding import BACKSLASH, CLOSED, PARTIAL, SHORT_ESCAPES, decode
 from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Group, Split, Tag, size_of, token_set
+from enforcer.automata.runs import run_of_any_text
 from enforcer.automata.scan import FAR, scan, term_at
 from enforcer.automata.search import distance, edges, shortest, words
 from enforcer.automata.terms import EMPTY_TEXT, EVERYTHING, NEVER, NOTHING, UNBOUNDED, Term
@@ -18,6 +19,7 @@ from enforcer.vocabulary.trie import Trie
 
 # The text is inside a JSON string, or is raw, or is raw and ends the output.
 QUOTED, RAW, LAST = "quoted", "raw", "last"
+_MANY_TOKENS = 300  # a smaller trie is scanned whole
 _WIDEST_CHARACTER = 12  # an escaped surrogate pair
 _not_ordinary = re.compile(rb"[^ !#-\[\]-~]").search
 _IS_ORDINARY = [not _not_ordinary(bytes([byte])) for byte in range(256)]
@@ -98,15 +100,29 @@ class Text(NamedTuple):
         return trie.memo[key]
 
     def _scan(self, trie: Trie, pruned: tuple[int, ...]) -> "_Scanned":
+        is_whole = self.mode == QUOTED and not self.pending and not pruned and len(trie.ids) > _MANY_TOKENS
+        run = run_of_any_text(self.term) if is_whole and self.term is not EVERYTHING else None
+        found = self._scan_quotes(trie, run.farthest) if run else self._scan_all(trie, pruned)
+        return SHARED.keep(trie.memo, (*self, *pruned), found, size_of(*found.split[:2]))
+
+    def _scan_all(self, trie: Trie, pruned: tuple[int, ...]) -> "_Scanned":
         result = scan(trie, self.term, self.pending, self.mode == QUOTED, pruned, ends=False)
-        row, ids = token_set(trie, result.ids)
-        found = _Scanned(
-            (row, ids, self._exits(trie, result.exits, result.ids), b""),
-            result.ceiling,
-            result.latest_exit,
-            result.farthest,
-        )
-        return SHARED.keep(trie.memo, (*self, *pruned), found, size_of(row, ids))
+        split = (*token_set(trie, result.ids), self._exits(trie, result.exits, result.ids), b"")
+        return _Scanned(split, result.ceiling, result.latest_exit, result.farthest)
+
+    def _scan_quotes(self, trie: Trie, farthest: int) -> "_Scanned":
+        """For a term that no text can kill. It differs from any string only in the tokens that have a quote."""
+        if "quotes" not in trie.memo:
+            nodes = trie.nodes_of(ord('"'))
+            parts = trie.through(nodes), ANY_STRING._scan_all(trie, tuple(nodes.tolist()))
+            SHARED.keep(trie.memo, "quotes", parts, 2 * parts[0].nodes.nbytes + size_of(*parts[1].split[:2]))
+        quotes, others = trie.memo["quotes"]
+        own = self._scan_all(quotes, ())
+        (row, ids, exits, _), (other_row, other_ids, _, _) = own.split, others.split
+        row = other_row if row is None else row if other_row is None else row | other_row
+        farthest = max(min(farthest + others.farthest, FAR), own.farthest)
+        ceiling = max(own.ceiling, others.ceiling + farthest)
+        return _Scanned((row, ids + other_ids, exits, b""), ceiling, own.latest_exit, farthest)
 
     def _exits(self, trie: Trie, exits: Ints, inside: Ints) -> tuple[tuple[Tag, Trie], ...]:
         if self.mode == LAST or not len(exits):

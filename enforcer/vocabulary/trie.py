@@ -81,6 +81,17 @@ class Trie:
         is_kept[tokens] = False
         return self._of_tails(ids[is_kept[ids]], lengths[is_kept[ids]])
 
+    def nodes_of(self, byte: int) -> Ints:
+        """The nodes that this byte leads to, in order."""
+        return np.flatnonzero(self.nodes[LABEL, 1:-1] == byte).astype(np.int32) + 1
+
+    def through(self, nodes: Ints) -> "Trie":
+        """The trie of the whole entries that pass through one of `nodes`."""
+        is_kept = np.zeros(len(self.ids), bool)
+        for start, stop in zip(self.nodes[FIRST, nodes], self.nodes[FIRST, self.nodes[SKIP, nodes]], strict=True):
+            is_kept[start:stop] = True
+        return Trie(self.blob, self.ends, self.ids[is_kept], self.lengths[is_kept])
+
     def union(self, rests: Sequence["Trie"]) -> "Trie | None":
         """One trie of all the entries of some that `rest` has made."""
         if len(rests) <= 1:
