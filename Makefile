@@ -22,6 +22,7 @@ test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 # The bundled schemas, or `make bench CASES=path/to/maskbench/data`.
 bench: $(VENV)/bench.installed
 	$(BIN)/python benchmarks/masks.py $(if $(CASES),--cases $(CASES))
+	$(BIN)/python benchmarks/masks.py $(if $(CASES),--cases $(CASES)) --peer glrmask --first 1000
 	$(BIN)/python benchmarks/grammars.py
 	$(BIN)/python benchmarks/long_life.py $(if $(CASES),--cases $(CASES))
 

@@ -1,4 +1,4 @@
-"""What the benchmarks share: Llama 3's tokenizer, the cases, and one loop that drives either engine."""
+"""What the benchmarks share: Llama 3's tokenizer, the cases, and one loop that drives any engine."""
 
 import itertools
 import json
@@ -106,6 +106,39 @@ class Llguidance:
             def step(token: int) -> bool:
                 matcher.unsafe_compute_mask_ptr(address, row.nbytes)
                 return bool(int(row[token >> 5]) >> (token & 31) & 1) and matcher.consume_token(token)
+
+            return step
+
+        return start
+
+
+class Glrmask:
+    name = "GLRMask"
+
+    def __init__(self, tokenizer: Any) -> None:
+        import glrmask
+
+        ours = enforcer.Vocabulary.from_tokenizer(tokenizer)
+        texts = {token: text for token in range(len(ours)) if (text := ours.token_bytes(token))}
+        self.library, self.vocabulary = glrmask, glrmask.Vocab.from_id_to_bytes(texts)
+        self.end = glrmask.TokenSet([tokenizer.eos_token_id])
+        self.row = np.zeros(ours.mask_words, np.int32)
+
+    def compile(self, source: Any) -> Callable[[], Step]:
+        """`source` is a schema."""
+        library, row = self.library, self.row
+        ended = library.Expr.sequence(library.Grammar.from_json_schema(json.dumps(source)), self.end)
+        compiled = library.Grammar.from_expr(ended).compile(self.vocabulary)
+
+        def start() -> Step:
+            matcher = compiled.start()
+
+            def step(token: int) -> bool:
+                matcher.fill_mask(row)
+                if not int(row[token >> 5]) >> (token & 31) & 1:
+                    return False
+                matcher.commit_token(token)
+                return True
 
             return step
 

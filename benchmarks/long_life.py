@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import json
 import random
 import resource
@@ -62,5 +63,6 @@ if __name__ == "__main__":
     parser.add_argument("--cases", type=Path, help="a MaskBench folder, or a JSON Lines file of its cases")
     parser.add_argument("--first", type=int, help="only this many cases")
     arguments, tokenizer = parser.parse_args(), llama3()
+    gc.freeze()  # one pass of the collector over transformers would outweigh a thousand steps
     memory_over_schemas(tokenizer, arguments.cases, arguments.first)
     time_along_outputs(tokenizer)

@@ -1,4 +1,4 @@
-"""Replays labelled texts through byte-enforcer and llguidance, each schema new to both, and compares their times.
+"""Replays labelled texts through byte-enforcer and a peer, each schema new to both, and compares their times.
 
   step     one mask and one token, over every text
   first    compiling and the first mask
@@ -9,17 +9,20 @@ Times count only the cases that both engines get right. The bundled schemas and 
 
 import argparse
 import gc
+import os
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from harness import Llguidance, Ours, labelled_texts, llama3, read_cases, replay
+from harness import Glrmask, Llguidance, Ours, labelled_texts, llama3, read_cases, replay
 
 Times = dict[str, list[float]]
+Engine = Ours | Llguidance | Glrmask
+PEERS = {"llguidance": Llguidance, "glrmask": Glrmask}
 
 
-def measure(engine: Ours | Llguidance, schema: Any, texts: list[tuple[bool, list[int]]]) -> Times | None:
+def measure(engine: Engine, schema: Any, texts: list[tuple[bool, list[int]]]) -> Times | None:
     """None if the engine refuses the schema or misjudges a text."""
     began = perf_counter()
     try:
@@ -58,10 +61,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cases", type=Path, help="a MaskBench folder, or a JSON Lines file of its cases")
     parser.add_argument("--first", type=int, help="only this many cases")
+    parser.add_argument("--peer", choices=PEERS, default="llguidance")
     parser.add_argument("--plot", type=Path, help="draw the distributions in this image")
-    arguments, tokenizer = parser.parse_args(), llama3()
-    engines: list[Ours | Llguidance] = []
-    for kind in (Ours, Llguidance):
+    arguments = parser.parse_args()
+    os.environ["RAYON_NUM_THREADS"] = "1"  # one core for each engine
+    tokenizer = llama3()
+    peer = PEERS[arguments.peer]
+    engines: list[Engine] = []
+    for kind in (Ours, peer):
         began = perf_counter()
         engines.append(kind(tokenizer))
         print(f"{kind.name}: the vocabulary was ready in {perf_counter() - began:.2f} s")
@@ -75,8 +82,8 @@ def main() -> None:
             right[name] += result is not None
             for metric, values in result.items() if result and all(results.values()) else ():
                 times[name][metric].append(np.array(values))
-    print(f"{'microseconds':16}{Ours.name:>16}{Llguidance.name:>14}{'ratio':>8}")
-    print(f"{'cases right':16}{right[Ours.name]:16}{right[Llguidance.name]:14}")
+    print(f"{'microseconds':16}{Ours.name:>16}{peer.name:>14}{'ratio':>8}")
+    print(f"{'cases right':16}{right[Ours.name]:16}{right[peer.name]:14}")
     for metric in ("step", "first", "request"):
         for label, percentile in (("p50", 50), ("mean", None), ("p99", 99)):
             samples = (np.concatenate(own[metric]) * 1e6 for own in times.values())

@@ -25,20 +25,23 @@ class Recent(Generic[Entry]):
         self._new: dict[Hashable, Entry] = {}
         self._reused: dict[Hashable, Entry] = {}
         self._seen: dict[int, None] = {}  # hashes, which outlive their entries
+        self._is_latest_whole = False  # whether the last new one still has its states
 
     def get(self, key: Hashable, build: Callable[[], Entry]) -> Entry:
         mark = hash(key)
         is_reused = mark in self._seen
         found = self._reused.pop(key, None) or self._new.pop(key, None)
         if found is None:
-            if self._new:
+            if self._is_latest_whole and self._new:
                 next(reversed(self._new.values()))._pool.empty()
+            self._is_latest_whole = False
             found = build()
         self._seen[mark] = self._seen.pop(mark, None)
         if len(self._seen) > MOST_REMEMBERED:
             del self._seen[next(iter(self._seen))]
         # In the shared pool, because their masks hold on to its rows.
         SHARED.keep(self._reused if is_reused else self._new, key, found, 0)
+        self._is_latest_whole |= not is_reused
         self._trim(found)
         return found
 

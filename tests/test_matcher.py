@@ -73,7 +73,9 @@ def test_a_wide_row_is_cleared_and_a_bad_one_refused():
     assert not row[BYTES.mask_words :].any()
     with pytest.raises(ValueError, match="needs 9"):
         matcher.fill_mask(row[:8])
-    for bad in (row.astype(np.int64), np.zeros(40, np.int32)[::2], [0] * 20):
+    frozen = np.frombuffer(bytes(80), np.int32)
+    others = [row.astype(dtype) for dtype in (np.int64, np.uint32, np.float32, row.dtype.newbyteorder())]
+    for bad in (*others, np.zeros(40, np.int32)[::2], row[::-1], np.zeros((20, 20), np.int32), frozen, [0] * 20, None):
         with pytest.raises(TypeError, match="int32"):
             matcher.fill_mask(bad)
 

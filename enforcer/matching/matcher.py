@@ -52,7 +52,8 @@ class Matcher:
         base = state.row
         if base is None:
             base = self._steps.find_mask(state)
-        if not (isinstance(row, ndarray) and row.dtype == _INT32 and row.ndim == 1 and row.flags.carray):
+        is_vector = isinstance(row, ndarray) and row.dtype == _INT32 and row.ndim == 1
+        if not (is_vector and (flags := row.flags).c_contiguous and flags.writeable):
             raise TypeError("the row must be a writable, contiguous, one-dimensional NumPy array of int32")
         if len(row) < self._words:
             raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {self._words}")
