@@ -61,14 +61,14 @@ def spend(size: int) -> None:
 class Pool:
     """Tables that share one bound in bytes."""
 
-    __slots__ = ("fixed", "lasting", "limit", "tables", "used")
+    __slots__ = ("fixed", "limit", "standing", "tables", "used")
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.used = 0
         self.fixed = 0  # bytes that its owner holds and cannot evict
         self.tables: list[dict[Any, Any]] = []  # those that are not empty
-        self.lasting: list[dict[Any, Any]] = []  # those that their owner fills, and charges for, without `keep`
+        self.standing: list[dict[Any, Any]] = []  # those that their owner fills, and charges for, without `keep`
 
     def keep(self, table: dict[Key, Value], key: Key, value: Value, size: int) -> Value:
         """Store `value`, which takes about `size` bytes with its key, and return it."""
@@ -85,7 +85,10 @@ class Pool:
         return self.used + self.fixed
 
     def begin(self) -> None:
-        """With LOCK, a cheaper way into an operation that holds no other. The caller turns a RecursionError."""
+        """Enter an operation without the cost of `with OPERATION`, and empty this pool too if it is full.
+
+        The caller holds LOCK, starts no operation inside this one, and turns a RecursionError into `too_deep()`.
+        """
         if not OPERATION.depth:
             OPERATION.work = 0
             if SHARED.used > SHARED.limit:
@@ -95,7 +98,7 @@ class Pool:
 
     def empty(self) -> None:
         tables, self.tables, self.used = self.tables, [], 0
-        for table in tables + self.lasting:
+        for table in tables + self.standing:
             table.clear()
 
 

@@ -51,8 +51,7 @@ class CompiledConstraint:
 
     def explain(self) -> list[Explanation]:
         """Each keyword of a JSON Schema, as enforced, narrowed (and how) or an annotation."""
-        with OPERATION:
-            return [row for explainer in self._explainers for row in explainer()]
+        return [row for explainer in self._explainers for row in explainer()]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compile, (self.constraint, self.vocabulary)

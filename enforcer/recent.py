@@ -1,7 +1,7 @@
 """The compiled constraints that are kept for reuse.
 
 Most are asked for once, and each one that is kept lengthens the garbage collector's pauses. So only a few new
-ones are kept, the latest alone with its states, and many more of those that have been asked for again.
+ones are kept, mostly without their states, and many more of those that have been asked for again.
 """
 
 from collections.abc import Callable, Hashable
@@ -10,6 +10,7 @@ from typing import Generic, Protocol, TypeVar
 from enforcer.caches import SHARED, Pool
 
 RECENT_BYTES = 96 << 20
+_QUICK_TO_REBUILD = 4 << 20  # bytes of tables
 MOST_NEW, MOST_REUSED, MOST_REMEMBERED = 4, 128, 4096
 
 
@@ -25,25 +26,29 @@ class Recent(Generic[Entry]):
         self._new: dict[Hashable, Entry] = {}
         self._reused: dict[Hashable, Entry] = {}
         self._seen: dict[int, None] = {}  # hashes, which outlive their entries
-        self._is_latest_whole = False  # whether the last new one still has its states
+        self._latest: Hashable = None  # the key of the last new one, until its states are dropped
 
     def get(self, key: Hashable, build: Callable[[], Entry]) -> Entry:
         mark = hash(key)
         is_reused = mark in self._seen
         found = self._reused.pop(key, None) or self._new.pop(key, None)
         if found is None:
-            if self._is_latest_whole and self._new:
-                next(reversed(self._new.values()))._pool.empty()
-            self._is_latest_whole = False
+            self._drop_latest_states()
             found = build()
         self._seen[mark] = self._seen.pop(mark, None)
         if len(self._seen) > MOST_REMEMBERED:
             del self._seen[next(iter(self._seen))]
         # In the shared pool, because their masks hold on to its rows.
         SHARED.keep(self._reused if is_reused else self._new, key, found, 0)
-        self._is_latest_whole |= not is_reused
+        if not is_reused:
+            self._latest = key
         self._trim(found)
         return found
+
+    def _drop_latest_states(self) -> None:
+        entry, self._latest = self._new.get(self._latest), None
+        if entry is not None and entry._pool.size() < _QUICK_TO_REBUILD:
+            entry._pool.empty()
 
     def _trim(self, kept: Entry) -> None:
         size = sum([entry._pool.size() for table in (self._new, self._reused) for entry in table.values()])

@@ -4,6 +4,7 @@ import gc
 import itertools
 import json
 import re
+import tracemalloc
 
 import pytest
 import regex
@@ -11,6 +12,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import enforcer
+from enforcer import caches
 from enforcer.schema.subschema import Subschema
 from support import (
     AWKWARD,
@@ -126,3 +128,54 @@ def test_a_dropped_schema_is_freed_without_the_collector():
     finally:
         gc.enable()
     assert not [keywords for keywords in held if "only here" in keywords.get("properties", ())]
+
+
+def test_a_costly_compilation_outlasts_the_next_one():
+    costly = enforcer.compile({"enum": [f"kept value {i}" for i in range(50_000)]}, BYTES)
+    used = costly._pool.used
+    enforcer.compile({"title": "the next one"}, BYTES)
+    assert costly._pool.used == used > 500_000
+
+
+def test_the_shared_pool_is_charged_for_long_examples(monkeypatch):
+    monkeypatch.setattr(caches.SHARED, "limit", caches.SHARED.used + (8 << 20))
+    tracemalloc.start()
+    try:
+        for shorter in range(60):
+            items = {"type": "string", "minLength": 1_000_000 - shorter}
+            enforcer.compile({"type": "array", "minItems": 1, "items": items}, BYTES)
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert held < 30 << 20
+
+
+MANY_WAYS = {"allOf": [{"anyOf": [{"minLength": i}, {"maxLength": 99 - i}]} for i in range(9)]}
+
+
+@pytest.mark.parametrize(
+    ("schema", "place"),
+    [
+        ({"properties": {"a": MANY_WAYS}}, "#/properties/a"),
+        ({"additionalProperties": MANY_WAYS}, "#/additionalProperties"),
+        ({"patternProperties": {"a": MANY_WAYS}}, "#/patternProperties/a"),
+        ({"items": MANY_WAYS}, "#/items"),
+    ],
+    ids=range(4),
+)
+def test_explain_finds_dropped_branches_that_no_output_has_reached(schema, place):
+    rows = enforcer.compile(schema, BYTES).explain()
+    cut = [row.pointer for row in rows if "too many combinations" in row.detail]
+    assert cut == [f"{place}/allOf/{index}/anyOf" for index in (7, 8)]
+
+
+def test_explain_has_its_own_allowance_of_work(monkeypatch):
+    names = [f"key {i}" for i in range(8)]
+    schema = {"type": "object", "properties": dict.fromkeys(names, MANY_WAYS), "required": names}
+    compiled = enforcer.compile(schema, BYTES)
+    monkeypatch.setattr(caches, "WORK_BYTES", caches.OPERATION.work + 1000)
+    assert len(compiled.explain()) > 8 * 9
+
+
+def test_a_long_chain_of_returns_needs_no_recursion():
+    assert after(enforcer.Concat(*[""] * 2000, "a"), "a").can_end

@@ -17,7 +17,7 @@ from enforcer.vocabulary.trie import FIRST, SKIP, Trie, child
 
 _GAP = b"\xfe"  # never part of UTF-8
 _ENDED = _GAP + _GAP
-_FEW = 512  # tokens, or bytes of text
+_FEW_TOKENS, _FEW_BYTES = 512, 512  # a walk that is within both is quicker to repeat than to keep
 
 
 class Literals(NamedTuple):
@@ -52,7 +52,7 @@ class Literals(NamedTuple):
         found: Split | None = trie.memo.get(key)
         if found is None:
             counts = _walk(trie.nodes, trie.ids, blob, _scratch.fitting(trie))
-            if counts < _FEW and len(blob) < _FEW:  # no exit, and quicker to find again than to keep
+            if counts < _FEW_TOKENS and len(blob) < _FEW_BYTES:  # and no exit, which would be in the high half
                 return None, _scratch.ids[:counts].tobytes(), (), b""
             found = self._walked(trie, counts)
             SHARED.keep(trie.memo, key, found, size_of(*found[:2]) + len(blob))
@@ -132,9 +132,8 @@ class _Scratch:
 
     def fitting(self, trie: Trie) -> Ints:
         if trie.size > self._size:
-            self._size = trie.size
             self.table = np.empty((4, trie.size), np.int32)
-            self.ids = self.table[_IDS]
+            self.ids, self._size = self.table[_IDS], trie.size
         return self.table
 
 

@@ -129,7 +129,7 @@ def _summarise(nodes: Ints, longest: int) -> Ints:
     for node in range(1, size):
         depth, byte = nodes[DEPTH, node], int(nodes[LABEL, node])
         pendings[depth], character = decode(pendings[depth - 1], byte, False)
-        is_odd = character == INVALID or byte <= ODD or is_odd_space(character)
+        is_odd = character == INVALID or byte <= ODD or (character >= 0x80 and is_odd_space(character))
         bit = ODD if is_odd else NON_ASCII if byte >= 0x80 else byte
         summary[node, bit >> 5] = 1 << (bit & 31)
     for node in range(size - 1, 0, -1):

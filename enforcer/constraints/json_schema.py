@@ -3,11 +3,10 @@
 import functools
 import json
 from collections.abc import Hashable, Mapping
-from decimal import Decimal
 from typing import Any, Literal
 
 from enforcer.automata.rules import Rule
-from enforcer.caches import Pool
+from enforcer.caches import OPERATION, Pool
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.errors import ConstraintError
 from enforcer.schema.build import root_rule
@@ -17,7 +16,7 @@ from enforcer.schema.joints import WHITESPACE_STYLES
 from enforcer.schema.nodes import Nodes, Style, shared_nodes
 from enforcer.schema.sources import as_json_text, schema_of_type
 from enforcer.schema.spelling import Alphabet
-from enforcer.schema.values import ALL_KINDS
+from enforcer.schema.values import ALL_KINDS, EXACT_JSON
 
 
 class JsonSchema(Constraint):
@@ -69,15 +68,16 @@ class JsonSchema(Constraint):
 
     def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Rule:
         document = self._document()
-        build.pool.fixed += 2 * len(self._text) + 600 * len(document.subschemas)
+        build.pool.fixed += 8 * len(self._text) + 600 * len(document.subschemas)
         build.explainers.append(functools.partial(self._explain, build.alphabet, name, kinds))
         nodes = Nodes(self._style, build.alphabet, build.pool, shared_nodes(self._style, build.alphabet))
         return root_rule(document, nodes, kinds)
 
     def _explain(self, alphabet: Alphabet, name: str, kinds: int) -> list[Explanation]:
         """Reads the schema again, so that a compiled constraint need not hold on to its annotations."""
-        document = self._document()
-        root = root_rule(document, Nodes(self._style, alphabet, Pool(0)), kinds)
+        with OPERATION:
+            document = self._document()
+            root = root_rule(document, Nodes(self._style, alphabet, Pool(0)), kinds)
         return [row._replace(pointer=name + row.pointer) for row in explain(document, root)]
 
     def _document(self) -> Document:
@@ -98,12 +98,9 @@ def _identity(source: Any) -> Hashable:
     return source
 
 
-_DECODER = json.JSONDecoder(parse_float=Decimal)
-
-
 def _load(text: str) -> Any:
     try:
-        return _DECODER.decode(text)
+        return EXACT_JSON.decode(text)
     except json.JSONDecodeError as error:
         raise ConstraintError(
             f"the schema is not JSON: {error.msg} at line {error.lineno}, column {error.colno}"

@@ -87,7 +87,7 @@ class Finisher:
                 exits, frame = split_whole(self.machine, lexeme, frame.rule, trie)[2], frame.parent
             else:
                 inside = lexeme.reach(trie) + (self._frame_reach.get(frame) or self._reach_past(frame))
-                exits = (trie.splits.get(lexeme) or lexeme.split(trie))[2]
+                exits = lexeme.split(trie)[2]
             most = max(most, inside)
             for tag, rest in exits:
                 key = (self.machine.resume(frame, tag), rest)

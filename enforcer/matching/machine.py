@@ -69,7 +69,7 @@ class Machine:
         self.index, self.pool = index, pool
         self._frames: dict[tuple[Rule, Hashable, Frame], Frame] = {}
         self._states: dict[Threads, State] = {}
-        pool.lasting += (self._frames, self._states)
+        pool.standing += (self._frames, self._states)
         self.reads = 0  # how often the text so far has been read
         self.end = End(index)
         self.bottom = Frame()
@@ -118,12 +118,12 @@ class Machine:
         rule = frame.rule
         needs_text = rule.reads_text
         threads: Any = rule.resume(frame, None if needs_text else tag, self.push)
-        if len(threads) != 1 or needs_text:
+        if len(threads) != 1 or threads[0][0] is None:
+            if len(threads) == 1 and tag is not None and not needs_text:
+                # A closing bracket: every way to the outer frame shares its state, and so its masks.
+                return self.pool.keep(frame.resumed, tag, self.resume(threads[0][1], None), 50)
             threads, has_reader = self._close(threads, None)
             needs_text = needs_text or has_reader
-        elif threads[0][0] is None:
-            # Only a return: every way to the outer frame shares its state, and so its masks.
-            return self.pool.keep(frame.resumed, tag, self.resume(threads[0][1], None), 50)
         found = State(tuple(threads))
         found.needs_text = needs_text
         return self.pool.keep(frame.resumed, tag, found, 400 + 200 * len(threads))

@@ -26,6 +26,8 @@ class Steps:
         pool = self.pool
         trie = self.index.opening_trie if state is self._prefixed else self._trie
         with LOCK:
+            if state.row is not None:  # another thread was first
+                return state.row
             pool.begin()
             try:
                 row, ids, doubtful = fold(self.machine, state, trie)

@@ -18,7 +18,7 @@ from enforcer.schema.object_shapes import Members, ObjectShape
 from enforcer.schema.overlap import rivals_of
 from enforcer.schema.scalar_shapes import BooleanShape, NullShape, NumberShape, ScalarShape, StringShape
 from enforcer.schema.shapes import Shape, negation
-from enforcer.schema.subschema import ANYTHING, NO_VALUE, Place, Subschema, kinds_of, resolved
+from enforcer.schema.subschema import ANYTHING, NO_VALUE, Location, Subschema, kinds_of, resolved
 from enforcer.schema.values import ALL_KINDS, ARRAY, CONTAINERS, KINDS, OBJECT, STRING
 
 # Combining branches keeps this many shapes, or as many as one keyword lists if that is more.
@@ -75,7 +75,7 @@ class Algebra:
         self._cuts = 0
         self._partial: set[Conjunction] = set()  # scalars that lost shapes
         self._annotating = 0  # how many enclosing schemas have an `unevaluated` keyword
-        self.cut: set[tuple[Place | None, str]] = set()  # the keywords at which shapes were dropped
+        self.cut: set[tuple[Location | None, str]] = set()  # the keywords at which shapes were dropped
 
     def shapes(self, schemas: Conjunction, kind: int) -> list[Any]:
         """The values of one kind that meet all the schemas."""
@@ -152,7 +152,7 @@ class Algebra:
         cases = ((shape, self._meet_keywords([shape.copy()], alone)) for shape in shapes)
         return [found.but(evaluated=shape.evaluated) for shape, results in cases for found in results]
 
-    def _branch(self, cases: list[Iterable[Shape]], most: int, place: Place | None, name: str) -> list[Shape]:
+    def _branch(self, cases: list[Iterable[Shape]], most: int, place: Location | None, name: str) -> list[Shape]:
         """The plausible cases, taking turns among the shapes that they came from, up to the limit."""
         turns = (
             itertools.chain.from_iterable(itertools.zip_longest(*cases)) if len(cases) > 1 else itertools.chain(*cases)

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from enforcer.automata.distinct import Distinct
 from enforcer.automata.literals import Literals
 from enforcer.automata.text import QUOTED, Text
-from enforcer.caches import spend
+from enforcer.caches import Pool, spend
 from enforcer.schema.subschema import ANYTHING, Subschema, resolved
 from enforcer.schema.values import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, Value, parse
 
@@ -35,7 +35,8 @@ class Solvable(Protocol):
 
 
 class Examples:
-    def __init__(self) -> None:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
         self._asking: list[Solvable] = []
         self._askers: dict[Solvable, dict[Solvable, None]] = {}
         self._waiting: dict[Solvable, None] = {}
@@ -68,6 +69,7 @@ class Examples:
         spend(1000)
         if text is not None and (node.best is None or len(text) < len(node.best)):
             node.best = text
+            self._pool.used += len(text)
             self._waiting.update(self._askers[node])
 
 

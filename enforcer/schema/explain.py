@@ -1,16 +1,20 @@
 """What became of each keyword of a schema."""
 
+import contextlib
 import difflib
 from collections import deque
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from enforcer.caches import OPERATION
+from enforcer.errors import ConstraintError
 from enforcer.schema.document import READERS, Document
 from enforcer.schema.formats import FORMATS
-from enforcer.schema.keys import MOST_OVERLAPPING_PATTERNS
+from enforcer.schema.keys import MOST_OVERLAPPING_PATTERNS, Keys
 from enforcer.schema.nodes import Node
 from enforcer.schema.numbers import MOST_DIGITS
 from enforcer.schema.subschema import INTEGER, Subschema
-from enforcer.schema.values import ARRAY, NUMBER, OBJECT
+from enforcer.schema.values import ARRAY, KINDS, NUMBER, OBJECT
 
 _MOST_NODES = 5000  # looked at for combinations that went past the limit
 _ANNOTATIONS = frozenset(
@@ -35,7 +39,8 @@ class Explanation(NamedTuple):
 
 
 def explain(document: Document, root: Node) -> list[Explanation]:
-    _visit(root)
+    with contextlib.suppress(ConstraintError), OPERATION:  # the limit on work ends the visit, as _MOST_NODES does
+        _visit(root)
     found = []
     for schema, raw, (_, draft, _) in document.subschemas:
         for name, value in raw.items():
@@ -56,8 +61,12 @@ def _visit(root: Node) -> None:
     seen, queue = {root}, deque([root])
     while queue and len(seen) < _MOST_NODES:
         node = queue.popleft()
-        parts = [shape.schemas_for(key) for shape in node.shapes(OBJECT) for key in shape.names()]
-        for shape in node.shapes(ARRAY):
+        shapes = {kind: node.shapes(kind) for kind in KINDS}
+        parts: list[Sequence[Subschema]] = []
+        for shape in shapes[OBJECT]:
+            parts += map(shape.schemas_for, shape.names())
+            parts += (key_class.schemas for key_class in Keys(shape, root.nodes).classes(patterns_only=False))
+        for shape in shapes[ARRAY]:
             parts += map(shape.schemas_at, range(1 + shape.prefix_length()))
         fresh = [part for part in dict.fromkeys(map(root.nodes.node, parts)) if part not in seen]
         seen.update(fresh)

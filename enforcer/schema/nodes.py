@@ -40,7 +40,7 @@ class Nodes:
     def __init__(self, style: Style, alphabet: Alphabet, pool: Pool, shared: "Nodes | None" = None) -> None:
         self.style, self.alphabet, self.pool, self._shared = style, alphabet, pool, shared
         self.algebra = Algebra(pool)
-        self.examples = Examples()
+        self.examples = Examples(pool)
         self._nodes: dict[Hashable, Node] = {}
         self.writable_kinds = alphabet.writable_kinds(style.whitespace == "spaced")
 
@@ -165,9 +165,9 @@ class Node(Rule):
                 self._scalars = None  # a generator that an error has stopped must not pass for a finished one
                 known += itertools.islice(more, 1)
                 self._scalars = known, more
-                self.nodes.pool.used += 300
                 if index == len(known):
                     return
+                self.nodes.pool.used += 300 + 2 * len(known[index][0])
             yield known[index]
 
     def has_plenty(self) -> bool:

@@ -6,7 +6,7 @@ from enforcer.schema.values import ALL_KINDS
 
 # The place of the schema around it, if any, and the steps from there. Not the schema itself: without that cycle,
 # a document is freed as soon as it is dropped, and the garbage collector never has to find it.
-Place = tuple[Any, tuple[Any, ...]]
+Location = tuple[Any, tuple[Any, ...]]
 
 
 class Subschema:
@@ -14,7 +14,7 @@ class Subschema:
 
     __slots__ = ("foreign", "keywords", "kinds", "obvious", "place")
 
-    def __init__(self, keywords: dict[str, Any], place: Place | None = None) -> None:
+    def __init__(self, keywords: dict[str, Any], place: Location | None = None) -> None:
         self.keywords = keywords
         self.place = place  # None if the user did not write it
         # Keywords that its draft does not define. They are enforced, but a validator may pass a value that breaks

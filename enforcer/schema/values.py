@@ -42,11 +42,11 @@ def freeze(data: Any) -> Value:
     return NUMBER, exact(data)
 
 
-_DECODER = json.JSONDecoder(parse_float=Decimal)
+EXACT_JSON = json.JSONDecoder(parse_float=Decimal)
 
 
 def parse(text: bytes) -> Value:
-    return freeze(_DECODER.decode(text.decode()))
+    return freeze(EXACT_JSON.decode(text.decode()))
 
 
 class Taken(NamedTuple):
