@@ -19,9 +19,9 @@ test-hosts: test-llama-cpp test-vllm
 test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 	$(LLAMA_CPP_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_*llama_cpp*.py)
 
-# The bundled schemas, or `make bench CASES=path/to/maskbench/data`.
+# The bundled schemas, or `make bench CASES=path/to/maskbench/data`. PLOT names an image to draw.
 bench: $(VENV)/bench.installed
-	$(BIN)/python benchmarks/masks.py $(if $(CASES),--cases $(CASES))
+	$(BIN)/python benchmarks/masks.py $(if $(CASES),--cases $(CASES)) $(if $(PLOT),--plot $(PLOT))
 	$(BIN)/python benchmarks/masks.py $(if $(CASES),--cases $(CASES)) --peer glrmask --first 1000
 	$(BIN)/python benchmarks/grammars.py
 	$(BIN)/python benchmarks/long_life.py $(if $(CASES),--cases $(CASES))

@@ -29,7 +29,7 @@ def measure(engine: Engine, schema: Any, texts: list[tuple[bool, list[int]]]) ->
         start = engine.compile(schema)
     except ValueError:
         return None
-    start()(texts[0][1][0] if texts else 0)
+    start()(0)  # only the mask: token 0 is "!", which opens no JSON
     times: Times = {"step": [], "first": [perf_counter() - began], "request": []}
     for number, (is_valid, tokens) in enumerate(texts):
         accepted, steps = replay(start(), tokens)
