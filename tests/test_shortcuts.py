@@ -138,7 +138,7 @@ def test_a_costly_compilation_outlasts_the_next_one():
 
 
 def test_the_shared_pool_is_charged_for_long_examples(monkeypatch):
-    monkeypatch.setattr(caches.SHARED, "limit", caches.SHARED.used + (8 << 20))
+    monkeypatch.setattr(caches.SHARED, "limit", 8 << 20)
     tracemalloc.start()
     try:
         for shorter in range(60):
