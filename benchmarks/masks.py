@@ -23,12 +23,12 @@ PEERS = {"llguidance": Llguidance, "glrmask": Glrmask}
 
 
 def measure(engine: Engine, schema: Any, texts: list[tuple[bool, list[int]]]) -> Times | None:
-    """None if the engine refuses the schema or misjudges a text."""
+    """None if the engine refuses the schema or misjudges a text; no times if it rightly finds no valid one."""
     began = perf_counter()
     try:
         start = engine.compile(schema)
-    except ValueError:
-        return None
+    except ValueError as error:
+        return {} if "unsatisfiable" in str(error).lower() and not any(is_valid for is_valid, _ in texts) else None
     start()(0)  # only the mask: token 0 is "!", which opens no JSON
     times: Times = {"step": [], "first": [perf_counter() - began], "request": []}
     for number, (is_valid, tokens) in enumerate(texts):
