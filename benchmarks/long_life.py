@@ -30,15 +30,19 @@ def long_outputs() -> dict[str, tuple[Any, Any]]:
 
 
 def time_along_outputs(tokenizer: Any) -> None:
-    print(f"{'microseconds a step':36}{'tokens 500-1,500':>18}{'9,500-10,500':>14}{'ratio':>7}")
-    for max_tokens in (None, 100_000):
-        for name, (schema, value) in long_outputs().items():
-            start = Ours(tokenizer, max_tokens).compile({**schema, "title": str(max_tokens)})
-            accepted, times = replay(start(), tokens_of(tokenizer, json.dumps(value))[:10_500])
-            if not accepted:
-                raise SystemExit(f"the output for {name!r} was rejected")
-            early, late = np.mean(times[500:1500]) * 1e6, np.mean(times[9500:]) * 1e6
-            print(f"{name + ', with a budget' * bool(max_tokens):36}{early:18.0f}{late:14.0f}{late / early:7.2f}")
+    print(f"{'microseconds a step':20}{'near 1,000':>12}{'near 10,000':>13}{'the same, with a budget':>26}")
+    for name, (schema, value) in long_outputs().items():
+        tokens = tokens_of(tokenizer, json.dumps(value))[:10_500]
+        steps = [Ours(tokenizer, most).compile({**schema, "title": str(most)})() for most in (None, 100_000)]
+        times: list[list[float]] = [[], []]
+        for start in range(0, len(tokens), 100):  # in turns, so that both meet the same machine
+            for step, own in zip(steps, times, strict=True):
+                accepted, seconds = replay(step, tokens[start : start + 100])
+                if not accepted:
+                    raise SystemExit(f"the output for {name!r} was rejected")
+                own += seconds
+        means = [np.mean(part) * 1e6 for own in times for part in (own[500:1500], own[9500:])]
+        print(f"{name:19}" + "".join(f"{mean:13.0f}" for mean in means))
 
 
 def memory_over_schemas(tokenizer: Any, source: Path | None, first: int | None) -> None:
@@ -63,6 +67,6 @@ if __name__ == "__main__":
     parser.add_argument("--cases", type=Path, help="a MaskBench folder, or a JSON Lines file of its cases")
     parser.add_argument("--first", type=int, help="only this many cases")
     arguments, tokenizer = parser.parse_args(), llama3()
-    gc.freeze()  # one pass of the collector over transformers would outweigh a thousand steps
     memory_over_schemas(tokenizer, arguments.cases, arguments.first)
+    gc.freeze()  # one pass of the collector over all that would outweigh a thousand steps
     time_along_outputs(tokenizer)
