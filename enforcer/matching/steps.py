@@ -37,7 +37,7 @@ class Steps:
                 ids += trie.ids[trie.entries(0)].tobytes()
             state.ids = ids
             state.doubtful = tuple(set(unpack(doubtful).tolist())) if doubtful else ()
-            state.is_in_string = state.threads[0][0] is ANY_STRING and len(state.threads) == 1
+            state.is_in_string = len(state.threads) == 1 and state.threads[0][0] is ANY_STRING
             pool.used += 350 + len(ids) + 10 * len(doubtful)  # with room for the first move
             row = NO_ROW if row is None else row
             state.row = row  # last, since other threads read it without the lock
