@@ -1,5 +1,7 @@
 """How model families mark their reasoning and their tool calls. A marker may name special tokens or be plain text."""
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from enforcer.errors import ConstraintError
@@ -46,3 +48,9 @@ def tool_style(style: str | ToolStyle) -> ToolStyle:
     if not found.start or "ARGUMENTS" not in found.call.partition("NAME")[2]:
         raise ConstraintError("a ToolStyle needs a `start`, and NAME and then ARGUMENTS in its `call`")
     return found
+
+
+def marker_pieces(marker: str, special_names: Iterable[str]) -> list[str]:
+    """Plain text and the names of special tokens, in turn. Of two names that start together, the longer wins."""
+    names = sorted((name for name in special_names if name and name in marker), key=len, reverse=True)
+    return re.split(f"({'|'.join(map(re.escape, names))})", marker) if names else [marker]

@@ -42,7 +42,7 @@ class Distinct(NamedTuple):
     def split(self, trie: Trie) -> Split:
         pruned = self._pruned(trie)
         if not pruned:
-            return trie.splits.get(self.text) or self.text.split(trie)
+            return self.text.split(trie)
         found = self.text.scanned(trie, pruned).split
         # The end of a rival is the same in every schema.
         return SHARED.keep(trie.splits, self, found, 500) if self.rivals == _ONLY_EMPTY else found

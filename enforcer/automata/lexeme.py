@@ -59,6 +59,11 @@ def token_set(trie: Trie, ids: Ints) -> tuple[Row, bytes]:
     return row, b""
 
 
+def either_row(first: Row, second: Row) -> Row:
+    """Their union, which is one of them if that will do."""
+    return second if first is None else first if second is None or second is first else first | second
+
+
 def size_of(row: Row, ids: bytes) -> int:
     return 300 + len(ids) + (0 if row is None else row.nbytes)
 

@@ -39,7 +39,7 @@ class Literals(NamedTuple):
                 return None
             if blob[first + len(prefix)] == 0xFE:
                 exits.append((stop, None if read is None else read + prefix[1:]))
-        rest = blob[first : blob.index(_GAP, blob.rfind(prefix) + 1) + 1].replace(prefix, _GAP)
+        rest = _after_prefix(blob, prefix, first)
         if rest.startswith(_ENDED):
             if rest == _ENDED:
                 return None
@@ -109,7 +109,7 @@ class Strings(Literals):
         prefix = _GAP + text
         first = blob.find(prefix)
         if first >= 0 and blob[first + len(prefix)] != 0xFE:
-            rest = blob[first : blob.index(_GAP, blob.rfind(prefix) + 1) + 1].replace(prefix, _GAP)
+            rest = _after_prefix(blob, prefix, first)
             return tuple.__new__(Strings, (rest, None if read is None else read + text))
         size = 0
         while size := text.find(34, size) + 1:
@@ -117,6 +117,11 @@ class Strings(Literals):
                 exits.append((start + size, None if read is None else read + text[:size]))
                 break
         return None
+
+
+def _after_prefix(blob: bytes, prefix: bytes, first: int) -> bytes:
+    """What is left of the texts that open with `prefix`, gap included. The first of them is at `first`."""
+    return blob[first : blob.index(_GAP, blob.rfind(prefix) + 1) + 1].replace(prefix, _GAP)
 
 
 # What a walk writes: the ids and entries along the texts, the nodes where one ends and a token goes on, and the last

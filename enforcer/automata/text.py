@@ -8,7 +8,7 @@ import numpy as np
 
 from enforcer.automata import decoding
 from enforcer.automata.decoding import BACKSLASH, CLOSED, PARTIAL, SHORT_ESCAPES, decode
-from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Group, Split, Tag, size_of, token_set
+from enforcer.automata.lexeme import LONGEST_ENDING, Endings, Group, Split, Tag, either_row, size_of, token_set
 from enforcer.automata.runs import run_of_any_text
 from enforcer.automata.scan import FAR, scan, term_at
 from enforcer.automata.search import distance, edges, shortest, words
@@ -119,10 +119,9 @@ class Text(NamedTuple):
         quotes, others = trie.memo["quotes"]
         own = self._scan_all(quotes, ())
         (row, ids, exits, _), (other_row, other_ids, _, _) = own.split, others.split
-        row = other_row if row is None else row if other_row is None else row | other_row
         farthest = max(min(farthest + others.farthest, FAR), own.farthest)
         ceiling = max(own.ceiling, others.ceiling + farthest)
-        return _Scanned((row, ids + other_ids, exits, b""), ceiling, own.latest_exit, farthest)
+        return _Scanned((either_row(row, other_row), ids + other_ids, exits, b""), ceiling, own.latest_exit, farthest)
 
     def _exits(self, trie: Trie, exits: Ints, inside: Ints) -> tuple[tuple[Tag, Trie], ...]:
         if self.mode == LAST or not len(exits):

@@ -1,7 +1,6 @@
 """What all constraints share, and what they are given to build their rules with."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from enforcer.caches import Pool
 from enforcer.errors import ConstraintError
 from enforcer.schema.explain import Explanation
 from enforcer.schema.spelling import Alphabet
+from enforcer.styles import marker_pieces
 from enforcer.vocabulary.vocabulary import TokenIndex, special_bytes
 
 
@@ -48,11 +48,9 @@ class Build:
 
     def marker(self, text: str) -> bytes:
         """Text in which the name of a special token stands for that token."""
-        names = sorted((name for name in self.special_tokens if name and name in text), key=len, reverse=True)
-        pieces = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
         return b"".join(
             special_bytes(self.special_tokens[piece]) if index % 2 else self.encode(piece)
-            for index, piece in enumerate(pieces)
+            for index, piece in enumerate(marker_pieces(text, self.special_tokens))
         )
 
     def pattern(self, term: Term) -> OneLexeme:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.automata.lexeme import UNKNOWN_BYTE, Row, set_bits, size_of, unpack
+from enforcer.automata.lexeme import UNKNOWN_BYTE, Row, either_row, set_bits, size_of, unpack
 from enforcer.automata.terms import NEVER
 from enforcer.caches import OPERATION, spend
 from enforcer.matching.endings import Finisher
@@ -100,9 +100,7 @@ class Budget:
                     spend(100)
                     known_row, known_ids = groups.get(text) or (None, [])
                     known_ids.append(ids)
-                    if known_row is not None and row is not known_row:
-                        row = known_row if row is None else known_row | row
-                    groups[text] = (row, known_ids)
+                    groups[text] = (either_row(known_row, row), known_ids)
             for tag, rest in lexeme.split(trie)[2]:
                 self._gather(self.machine.resume(frame, tag).threads, rest, groups)
 

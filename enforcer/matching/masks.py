@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from enforcer.automata.lexeme import ROW_THRESHOLD, Lexeme, Row, Split, set_bits, size_of, unpack
+from enforcer.automata.lexeme import ROW_THRESHOLD, Lexeme, Row, Split, either_row, set_bits, size_of, unpack
 from enforcer.automata.rules import Frame, Rule
 from enforcer.caches import SHARED, spend
 from enforcer.matching.machine import Machine
@@ -75,9 +75,7 @@ def split_whole(machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Spli
             past_end[part] = None
             continue
         more_row, more_ids, _, more_doubtful = lexeme.split(part)
-        ids, doubtful = ids + more_ids, doubtful + more_doubtful
-        if more_row is not None:
-            row = more_row if row is None else row | more_row
+        row, ids, doubtful = either_row(row, more_row), ids + more_ids, doubtful + more_doubtful
     after = trie.union(list(past_end))
     found = (row, ids, ((None, after),) if after else (), doubtful)
     return SHARED.keep(trie.splits, (first, rule), found, size_of(row, ids + doubtful))

@@ -18,13 +18,12 @@ class Steps:
     def __init__(self, machine: Machine, *, counts_tokens: bool) -> None:
         self._counts_tokens = counts_tokens
         self.machine, self.index, self.pool = machine, machine.index, machine.pool
-        self._texts, self._trie = self.index.texts, self.index.trie
+        self._texts = self.index.texts
         self._prefixed = machine.start if self.index.dummy_prefix else None
 
     def find_mask(self, state: State) -> Ints:
         """Set the state's mask, and return its row."""
-        pool = self.pool
-        trie = self.index.opening_trie if state is self._prefixed else self._trie
+        pool, trie = self.pool, self.machine.trie_at(state)
         with LOCK:
             if state.row is not None:  # another thread was first
                 return state.row

@@ -1,7 +1,6 @@
 """Markers as plain strings, in which one character stands for each special token."""
 
-import re
-
+from enforcer.styles import marker_pieces
 from enforcer.vocabulary.vocabulary import Vocabulary
 
 _FIRST_STAND_IN = 0xD800  # decoding never gives a surrogate, so no text can pass for a special token
@@ -17,13 +16,11 @@ class Markers:
         self.opening, self.closing, self.call = map(self._spell, (opening, closing, call))
 
     def _spell(self, marker: str) -> str:
-        names = [name for name in self._vocabulary._names.values() if name and name in marker] if marker else []
-        if not names:
-            return marker
-        return re.sub("|".join(map(re.escape, sorted(names, key=len, reverse=True))), self._stand_in, marker)
+        pieces = marker_pieces(marker, self._vocabulary._names.values()) if marker else []
+        return "".join(self._stand_in(piece) if index % 2 else piece for index, piece in enumerate(pieces))
 
-    def _stand_in(self, name: re.Match[str]) -> str:
-        token = self._vocabulary.special_tokens[name[0]]
+    def _stand_in(self, name: str) -> str:
+        token = self._vocabulary.special_tokens[name]
         stand_in = self.stand_ins.setdefault(token, chr(_FIRST_STAND_IN + len(self.stand_ins)))
-        self.names[stand_in] = name[0]
+        self.names[stand_in] = name
         return stand_in
