@@ -1,10 +1,10 @@
 """The options with which `generate` names its constraint."""
 
 import argparse
-import re
 import sys
 
 import enforcer
+from enforcer import hosting
 from enforcer_cli._errors import at
 from enforcer_cli._files import name_of, read_text
 from enforcer_cli._schemas import SCHEMA_HELP, add_schema_options, compile_for_bytes, read_schema, schema_options
@@ -16,9 +16,7 @@ def add_constraint_options(parser: argparse.ArgumentParser) -> None:
     add("--schema", help=SCHEMA_HELP)
     add("--regex", metavar="PATTERN", help="a Python pattern that the whole output matches")
     add("--choice", action="append", metavar="TEXT", help="one possible output; repeat it for each")
-    add(
-        "--grammar", metavar="FILE", help="in GBNF if it is named *.gbnf or has `root ::=`, and otherwise Lark's syntax"
-    )
+    add("--grammar", metavar="FILE", help="GBNF if it is named *.gbnf or has a `::=` rule, and otherwise Lark's syntax")
     add_schema_options(parser)
 
 
@@ -31,14 +29,12 @@ def read_constraint(arguments: argparse.Namespace) -> enforcer.Constraint:
         return schema
     if options:
         raise ValueError(f"--{next(iter(options)).replace('_', '-')} applies only to --schema")
-    if arguments.grammar is not None:
-        with at(name_of(arguments.grammar)):
-            text = read_text(arguments.grammar)
-            is_gbnf = arguments.grammar.lower().endswith(".gbnf") or re.search(r"^\s*root\s*::=", text, re.MULTILINE)
-            return compile_for_bytes(enforcer.Grammar(text, syntax="gbnf" if is_gbnf else "lark")).constraint
-    with at("--choice" if arguments.choice else "--regex"):
-        constraint = enforcer.Choice(arguments.choice) if arguments.choice else enforcer.Regex(arguments.regex)
-        return compile_for_bytes(constraint).constraint
+    with at("--choice" if arguments.choice else "--regex" if arguments.grammar is None else name_of(arguments.grammar)):
+        text = None if arguments.grammar is None else read_text(arguments.grammar)
+        if text is not None and arguments.grammar.lower().endswith(".gbnf"):
+            return compile_for_bytes(enforcer.Grammar(text, syntax="gbnf")).constraint
+        fields = {"regex": arguments.regex, "choice": arguments.choice, "grammar": text}
+        return compile_for_bytes(hosting.read_constraint(fields)).constraint
 
 
 def _warn_of_unknown_keywords(rows: list[enforcer.Explanation]) -> None:

@@ -6,14 +6,16 @@ import math
 import re
 import sys
 from collections.abc import Callable
+from typing import Any
 
 from tqdm import tqdm
 
 import enforcer
+from enforcer.hosting import Answer
 from enforcer_cli._constraints import add_constraint_options, read_constraint
 from enforcer_cli._errors import FAILED, at, needing, one_line
 from enforcer_cli._files import name_of, read_text
-from enforcer_cli._model import Model, Prompt, Reply, add_model_options, extra_for, positive
+from enforcer_cli._model import Model, Prompt, add_model_options, extra_for, positive
 from enforcer_cli._prompts import Record, read_prompts
 from enforcer_cli._trace import describe
 
@@ -49,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
             prompt = read_text(prompt).removesuffix("\n")
     if not prompt:
         raise ValueError("the prompt is empty")
-    reply = _reply(_load(arguments), prompt, constraint, raw=arguments.raw)
+    reply = _reply(_load(arguments), prompt, constraint, arguments)
     print(reply.text)
     if reply.was_cut_short:
         print("enforcer: warning: the output is valid, but --max-tokens or the context cut it short", file=sys.stderr)
@@ -62,7 +64,7 @@ def _run_file(records: list[Record], constraint: enforcer.Constraint, arguments:
         # Input and output are spliced in as text, since a round trip through floats would change long numbers.
         fields = {"line": str(record.line), "input": record.source}
         try:
-            reply = _reply(model, record.prompt, constraint, raw=arguments.raw)
+            reply = _reply(model, record.prompt, constraint, arguments)
         except RuntimeError as error:
             fields["error"], status = json.dumps(one_line(error), ensure_ascii=False), FAILED
             tqdm.write(f"enforcer: error: {name_of(arguments.prompts)}: line {record.line}: {error}", sys.stderr)
@@ -77,31 +79,31 @@ def _run_file(records: list[Record], constraint: enforcer.Constraint, arguments:
 
 def _load(arguments: argparse.Namespace) -> Model:
     extra = extra_for(arguments.model)
-    host: Callable[[argparse.Namespace], Model]
+    host: Callable[[str, str | None, int], Model]
     with needing(extra):
         if extra == "llama-cpp":
-            from enforcer_cli._llama_cpp import LlamaCppModel
+            from enforcer_cli._llama_cpp import LlamaCppHost
 
-            host = LlamaCppModel
+            host = LlamaCppHost
         else:
-            from enforcer_cli._transformers import TransformersModel
+            from enforcer_cli._transformers import TransformersHost
 
-            host = TransformersModel
+            host = TransformersHost
     try:
-        return host(arguments)
+        return host(arguments.model, arguments.device, arguments.max_context)
     except Exception as error:  # hosts raise anything, down to an AssertionError for a missing GPU
         raise RuntimeError(f"cannot load {arguments.model}: {one_line(error)}") from error
 
 
-def _reply(model: Model, prompt: Prompt, constraint: enforcer.Constraint, *, raw: bool) -> Reply:
+def _reply(model: Model, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Answer[Any]:
     if not model.has_chat_template and not isinstance(prompt, str):
         raise RuntimeError("the model has no chat template, so it takes a text and not messages")
-    if model.has_chat_template and isinstance(prompt, str) and not raw:
+    if model.has_chat_template and isinstance(prompt, str) and not arguments.raw:
         prompt = [{"role": "user", "content": prompt}]
     try:
-        reply = model.reply(prompt, constraint)
+        answer, trace = model.reply(prompt, constraint, arguments)
     except Exception as error:  # a chat template, too, may refuse a prompt with an error of its own
         raise RuntimeError(one_line(error)) from error
-    if reply.trace:
-        tqdm.write(describe(reply.trace, constraint), sys.stderr)
-    return reply
+    if trace:
+        tqdm.write(describe(trace, constraint), sys.stderr)
+    return answer

@@ -4,17 +4,10 @@ import argparse
 from typing import Any, NamedTuple, Protocol
 
 import enforcer
+from _enforcer_shared.diagnostics import Step
+from enforcer.hosting import Answer
 
 Prompt = str | list[dict[str, Any]]
-
-
-class Step(NamedTuple):
-    """The token that was written and the one that the model rated highest, with its own probabilities for them."""
-
-    token: int
-    probability: float
-    leader: int
-    leader_probability: float
 
 
 class Trace(NamedTuple):
@@ -23,16 +16,14 @@ class Trace(NamedTuple):
     steps: list[Step]
 
 
-class Reply(NamedTuple):
-    text: str
-    was_cut_short: bool
-    trace: Trace | None
+Reply = tuple[Answer[Any], Trace | None]
 
 
 class Model(Protocol):
-    has_chat_template: bool
+    @property
+    def has_chat_template(self) -> bool: ...
 
-    def reply(self, prompt: Prompt, constraint: enforcer.Constraint) -> Reply: ...
+    def reply(self, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Reply: ...
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """Where the constraint overruled the model."""
 
 import enforcer
+from enforcer.hosting import Follower
 from enforcer_cli._model import Trace
 from enforcer_cli._table import table
 
@@ -15,13 +16,13 @@ def describe(trace: Trace, constraint: enforcer.Constraint) -> str:
         text = names.get(token, f"<{token}>") if data is None else f"'{data.decode(errors='backslashreplace')}'"
         return [text, f"{probability:.3f}"]
 
-    matcher = enforcer.compile(constraint, vocabulary).matcher(max_tokens=trace.max_tokens)
+    follower = Follower(enforcer.compile(constraint, vocabulary), max_tokens=trace.max_tokens)
     rows, overruled = [], 0
     for index, step in enumerate(trace.steps):
-        is_overruled = step.leader != step.token and not matcher.fork().advance(step.leader)
+        is_overruled = not follower.count_allowed([step.leader])
         wanted = cells(step.leader, step.leader_probability) if is_overruled else ["", ""]
         rows.append([str(index), *cells(step.token, step.probability), *wanted])
         overruled += is_overruled
-        matcher.advance(step.token)
+        follower.follow([step.token])
     summary = f"The constraint overruled the model at {overruled} of {len(rows)} tokens."
     return table(("step", "token", "p", "overruled", "p"), rows) + "\n" + summary

@@ -1,6 +1,7 @@
 """Constrained decoding for llama-cpp-python. It needs neither torch nor transformers."""
 
-from enforcer_llama_cpp._generate import Answer, generate
+from enforcer.hosting import Answer
+from enforcer_llama_cpp._generate import generate
 from enforcer_llama_cpp._processor import ConstraintProcessor
 from enforcer_llama_cpp._vocabulary import read_vocabulary
 

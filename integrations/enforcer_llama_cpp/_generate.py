@@ -2,32 +2,19 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-import enforcer
+from enforcer.hosting import Answer
 from enforcer_llama_cpp._host import Call
-from enforcer_llama_cpp._output import Scores
 from enforcer_llama_cpp._processor import ConstraintProcessor
+from enforcer_llama_cpp._text import Scores
 
 T = TypeVar("T")
 Prompt = str | Sequence[Mapping[str, Any]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Answer(Generic[T]):
-    """What `generate(..., details=True)` returns."""
-
-    value: T
-    """The parsed output."""
-    text: str
-    """The exact text that the model wrote."""
-    was_cut_short: bool
-    """Whether the token budget removed a choice. The output is valid either way."""
 
 
 @overload
@@ -89,9 +76,8 @@ def generate(
     for name in ("stream", "echo"):
         if options.get(name):
             raise ValueError(f"generate returns one parsed value: for `{name}`, use ConstraintProcessor")
-    constraint = enforcer.as_constraint(constraint)
     bias, others = options.pop("logit_bias", None) or {}, options.pop("logits_processor", None) or ()
-    processor = _Chain(constraint, llm, max_tokens, bias, others)
+    processor = _Chain(constraint, llm, bias, others, max_tokens=max_tokens)
     options.update(max_tokens=max_tokens, logits_processor=llama_cpp.LogitsProcessorList([processor]))
 
     response: Any
@@ -103,42 +89,28 @@ def generate(
         response = llm.create_chat_completion(messages, **options)
         text = response["choices"][0]["message"]["content"]
     # A stopping criterion may end the output early, and a chat handler may ignore processors or rewrite the text.
-    if text is None or not processor.wrote(text):
+    follower = None if text is None or processor._text is None else processor._text.complete_at(text)
+    if follower is None:
         raise RuntimeError(f"the host's text is not a complete output of the constraint: {text!r}")
-
-    text = processor.with_markers(text)
-    answer = Answer(value=constraint.parse(text), text=text, was_cut_short=processor.was_cut_short)
-    if details:
-        return answer
-    if answer.was_cut_short:
+    answer = follower.answer()
+    if answer.was_cut_short and not details:
         message = f"max_tokens={max_tokens} or the context cut the output short; it is valid, but may say less"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return answer.value
+    return answer if details else answer.value
 
 
 class _Chain(ConstraintProcessor):
     """Runs the caller's processors and bias inside ours, where an exception is not lost."""
 
     def __init__(
-        self,
-        constraint: enforcer.Constraint,
-        llm: llama_cpp.Llama,
-        max_tokens: int,
-        bias: Mapping[int | str, float],
-        others: Iterable[llama_cpp.LogitsProcessor],
+        self, constraint: object, llm: llama_cpp.Llama, bias: Mapping[Any, float], others: Iterable[Any], **options: Any
     ) -> None:
-        super().__init__(constraint, llm, max_tokens=max_tokens)
+        super().__init__(constraint, llm, **options)
         self._others = list(others)
         self._bias = {int(token): float(amount) for token, amount in bias.items()}
         for token in self._bias:
             if not 0 <= token < llm.n_vocab():
                 raise ValueError(f"logit_bias names token {token}, outside the vocabulary of {llm.n_vocab()}")
-
-    def wrote(self, text: str) -> bool:
-        return self._output is not None and self._output.is_valid(text)
-
-    def with_markers(self, text: str) -> str:
-        return text if self._output is None else self._output.with_markers(text)
 
     def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
         for other in self._others:

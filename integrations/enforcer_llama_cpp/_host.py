@@ -6,12 +6,13 @@ what the host will do to the text; and an exception cannot cross the C callback.
 
 import sys
 from dataclasses import dataclass
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, NoReturn
 
 import llama_cpp
 
 _GENERATE = llama_cpp.Llama.generate.__code__
+_SAMPLE = llama_cpp.Llama.sample.__code__
 _COMPLETE = llama_cpp.Llama._create_completion.__code__
 _NEEDED = {
     _GENERATE: {"self", "sample_idx", "grammar"},
@@ -66,17 +67,13 @@ def check_host(llm: llama_cpp.Llama) -> None:
 
 def current_call() -> Call | None:
     """None in a hand-written loop."""
-    frame: Any = sys._getframe(1)
-    while frame is not None and frame.f_code is not _GENERATE:
-        frame = frame.f_back
+    frame = _frame_of(_GENERATE)
     if frame is None:
         return None
     inner = frame.f_locals
     llm = inner["self"]
     sampling = (llm, llm._sampler, inner["sample_idx"] + 1, inner["grammar"] is not None)
-    while frame is not None and frame.f_code is not _COMPLETE:  # a subclass may have wrapped `generate`
-        frame = frame.f_back
-    if frame is None:
+    if (frame := _frame_of(_COMPLETE)) is None:
         return Call(*sampling)
     outer = frame.f_locals
     tokens, stream = outer["completion_tokens"], outer["stream"]
@@ -91,6 +88,26 @@ def current_call() -> Call | None:
         unsent=tuple(tokens[outer["returned_tokens"] :]) if stream else (),
         streams_single_tokens=bool(stream) and outer["logprobs"] is not None,
     )
+
+
+def raise_at_next_eval(error: BaseException) -> None:
+    """Raise `error`; or in a loop over `Llama.sample`, which would ignore it, have the model's next step raise it."""
+    if (frame := _frame_of(_SAMPLE)) is None:
+        raise error
+    llm = frame.f_locals["self"]
+
+    def evaluate(*args: Any, **kwargs: Any) -> NoReturn:
+        del llm.eval
+        raise error
+
+    llm.eval = evaluate
+
+
+def _frame_of(code: CodeType) -> FrameType | None:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code is not code:
+        frame = frame.f_back
+    return frame
 
 
 def _variables(code: CodeType) -> set[str]:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import enforcer
-from enforcer_llama_cpp._host import Call, check_host, current_call
-from enforcer_llama_cpp._output import Output, Scores, force, silent_token
+from enforcer.hosting import Follower
+from enforcer_llama_cpp._host import Call, check_host, current_call, raise_at_next_eval
+from enforcer_llama_cpp._text import HostText, Scores, force, silent_token
 from enforcer_llama_cpp._vocabulary import printable_vocabulary
 
 
@@ -30,18 +31,18 @@ class ConstraintProcessor:
     """
 
     def __init__(self, constraint: Any, llm: llama_cpp.Llama, *, max_tokens: int | None = None) -> None:
-        self._compiled = enforcer.compile(constraint, printable_vocabulary(llm))
-        self._compiled.matcher(max_tokens=max_tokens)  # fail here, not after the model has read the prompt
+        self._compiled = self._compile(constraint, printable_vocabulary(llm))
+        Follower(self._compiled, max_tokens=max_tokens)  # fail here, not after the model has read the prompt
         check_host(llm)
         self._llm, self._max_tokens = llm, max_tokens
-        self._output: Output | None = None
-        self._sampler: weakref.ref[Any] | None = None  # of the call that `_output` belongs to
+        self._text: HostText | None = None
+        self._sampler: weakref.ref[Any] | None = None  # of the call that `_text` belongs to
         self._ids: NDArray[np.intc] | None = None  # or the last ids of the hand-written loop that it belongs to
 
     @property
     def was_cut_short(self) -> bool:
         """Whether the token budget removed a choice in the latest output."""
-        return self._output is not None and self._output.matcher.was_cut_short
+        return self._text is not None and self._text.follower.was_cut_short
 
     def __call__(self, input_ids: NDArray[np.intc], scores: Scores) -> Scores:
         """Mask `scores` in place, and return them."""
@@ -50,42 +51,46 @@ class ConstraintProcessor:
             call = current_call()
             self._step(np.asarray(input_ids), scores, call)
         except BaseException as error:  # the host would ignore even KeyboardInterrupt, and sample freely
-            if call is not None:
-                call.raise_after_sampling(error)
             # A token is sampled all the same. llama.cpp aborts the process if it is one that its grammar forbids.
             if call is None or not call.has_grammar:
-                vocabulary = self._compiled.vocabulary
-                silent = silent_token(vocabulary) if call else None
-                force(scores, vocabulary.eos_token_ids[0] if silent is None else silent)
-            if call is None:
-                raise
+                force(scores, _filler(self._compiled.vocabulary))
+            (raise_at_next_eval if call is None else call.raise_after_sampling)(error)
         return scores
 
-    def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
-        output = self._output_of_loop(ids) if call is None else self._output_of_call(call)
-        output.follow(ids if call is None else ids[: call.length])
-        output.mask(scores, call)
+    def _compile(self, constraint: Any, vocabulary: enforcer.Vocabulary) -> enforcer.CompiledConstraint:
+        return enforcer.compile(constraint, vocabulary)
 
-    def _output_of_call(self, call: Call) -> Output:
-        if self._output is None or self._sampler is None or self._sampler() is not call.sampler:
+    def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
+        text = self._text_of_loop(ids) if call is None else self._text_of_call(call)
+        text.read(ids if call is None else ids[: call.length])
+        text.mask(scores, call)
+
+    def _text_of_call(self, call: Call) -> HostText:
+        if self._text is None or self._sampler is None or self._sampler() is not call.sampler:
             if call.llm is not self._llm:
                 raise ValueError("this processor was made for another Llama")
             if call.has_grammar:
                 raise ValueError("a constraint cannot be combined with `grammar`, `response_format` or a forced tool")
             compiled, budget = self._compiled, self._max_tokens
             if call.drops_first_space:
-                compiled = enforcer.compile(compiled.constraint, printable_vocabulary(self._llm, dummy_prefix=True))
+                compiled = self._compile(compiled.constraint, printable_vocabulary(self._llm, dummy_prefix=True))
             if budget is not None:
                 budget = min(budget, call.max_tokens or self._llm.n_ctx() - call.length)
-            self._output = Output(compiled, call.length, budget)
+            self._text = HostText(Follower(compiled, max_tokens=budget), call.length)
             self._sampler, self._ids = weakref.ref(call.sampler), None
-        return self._output
+        return self._text
 
-    def _output_of_loop(self, ids: NDArray[np.intc]) -> Output:
+    def _text_of_loop(self, ids: NDArray[np.intc]) -> HostText:
         """With no `Llama.generate` on the stack, only the ids can say whether a new output begins."""
         last = self._ids
         goes_on = last is not None and len(ids) - len(last) in (0, 1) and np.array_equal(ids[: len(last)], last)
-        if self._output is None or not goes_on:
-            self._output = Output(self._compiled, len(ids), self._max_tokens)
+        if self._text is None or not goes_on:
+            self._text = HostText(Follower(self._compiled, max_tokens=self._max_tokens), len(ids))
         self._sampler, self._ids = None, ids.copy()  # the host reuses its array
-        return self._output
+        return self._text
+
+
+def _filler(vocabulary: enforcer.Vocabulary) -> int:
+    """Never an end token, at which the caller would stop before the error reached it."""
+    others = (token for token in range(len(vocabulary)) if token not in vocabulary.eos_token_ids)
+    return next(others) if (silent := silent_token(vocabulary)) is None else silent

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from enforcer_lmfe._rules import Rules
+from enforcer_lmfe._rules import rules_of
 from enforcer_lmfe._tokenizer_data import TokenizerData, as_tokenizer_data
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def build_transformers_prefix_allowed_tokens_fn(
     """
     from enforcer_lmfe._transformers import AllowedTokens
 
-    return AllowedTokens(as_tokenizer_data(tokenizer_data), Rules(character_level_parser), max_tokens)
+    return AllowedTokens(as_tokenizer_data(tokenizer_data), rules_of(character_level_parser), max_tokens)
 
 
 def generate_enforced(
@@ -76,4 +76,4 @@ def build_llamacpp_logits_processor(
     from enforcer_lmfe._llama_cpp import LlamaProcessor
 
     source = llm._source if isinstance(llm, TokenizerData) else llm
-    return LlamaProcessor(source, Rules(character_level_parser), analyze, max_tokens)
+    return LlamaProcessor(rules_of(character_level_parser), source, analyze, max_tokens=max_tokens)

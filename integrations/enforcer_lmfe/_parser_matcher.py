@@ -17,7 +17,7 @@ _MOST_MASKS = 1024
 
 
 class ParserMatcher:
-    """The part of `enforcer.Matcher` that the hosts use."""
+    """The part of `enforcer.Matcher` that a `Follower` uses to go forward. It deals with what follows an end token."""
 
     was_cut_short = False  # There is no budget.
 
@@ -31,7 +31,6 @@ class ParserMatcher:
         self._pending = b""  # The start of a character that the parser has not seen yet.
         self._drops_space = vocabulary.dummy_prefix
         self._masks: dict[Hashable, NDArray[np.int32]] = {}  # Shared with forks.
-        self.is_finished = False
 
     @property
     def can_end(self) -> bool:
@@ -42,9 +41,8 @@ class ParserMatcher:
 
     def advance(self, token: int) -> bool:
         if token in self._vocabulary.eos_token_ids:
-            self.is_finished = self.can_end
-            return self.is_finished
-        after = None if self.is_finished else self._after(token)
+            return self.can_end
+        after = self._after(token)
         if after is not None:
             self._parser, self._pending = after
             self._drops_space = False
@@ -52,7 +50,7 @@ class ParserMatcher:
 
     def fill_mask(self, row: NDArray[np.int32]) -> None:
         state = _state_key(self._parser)
-        key = (state, self._pending, self._drops_space, self.is_finished)
+        key = (state, self._pending, self._drops_space)
         mask = self._masks.get(key)
         if mask is None:
             mask = self._mask()
@@ -64,8 +62,7 @@ class ParserMatcher:
 
     def _mask(self) -> NDArray[np.int32]:
         allowed = np.zeros(32 * self._vocabulary.mask_words, np.bool_)
-        if not self.is_finished:
-            allowed[self._text_tokens()] = True
+        allowed[self._text_tokens()] = True
         allowed[list(self._vocabulary.eos_token_ids)] = self.can_end
         if not allowed.any():
             raise enforcer.ConstraintError(

@@ -1,25 +1,34 @@
 """Choose between the engine and the parser itself."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import enforcer
 from enforcer_lmfe._convert import to_constraint
 from enforcer_lmfe._parser_matcher import ParserMatcher
 
-Matcher = enforcer.Matcher | ParserMatcher
+
+def rules_of(parser: Any) -> Any:
+    """A constraint if the engine can serve the parser, and otherwise the parser."""
+    return to_constraint(parser) or parser
 
 
-class Rules:
-    """What a parser allows, for any vocabulary."""
+def compile_rules(rules: Any, vocabulary: enforcer.Vocabulary) -> enforcer.CompiledConstraint:
+    if isinstance(rules, enforcer.Constraint):
+        return enforcer.compile(rules, vocabulary)
+    return cast(enforcer.CompiledConstraint, _CompiledParser(rules, vocabulary))
 
-    def __init__(self, parser: Any) -> None:
-        self._parser, self.constraint = parser, to_constraint(parser)
 
-    def matcher(self, vocabulary: enforcer.Vocabulary, max_tokens: int | None) -> Matcher:
-        if self.constraint is not None:
-            return enforcer.compile(self.constraint, vocabulary).matcher(max_tokens=max_tokens)
+@dataclass(frozen=True)
+class _CompiledParser:
+    """The part of a `CompiledConstraint` that the hosts use."""
+
+    constraint: Any
+    vocabulary: enforcer.Vocabulary
+
+    def matcher(self, *, max_tokens: int | None) -> ParserMatcher:
         if max_tokens is not None:
             raise enforcer.ConstraintError(
                 "max_tokens needs lm-format-enforcer's own parsers: a custom one cannot say how far it is from its end"
             )
-        return ParserMatcher(self._parser, vocabulary)
+        return ParserMatcher(self.constraint, self.vocabulary)

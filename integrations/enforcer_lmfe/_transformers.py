@@ -1,66 +1,57 @@
 """Serve transformers' `prefix_allowed_tokens_fn`, and `generate_enforced` on top of it."""
 
-import weakref
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from enforcer_lmfe._outputs import Outputs, Tokens, allowed_flags
-from enforcer_lmfe._rules import Rules
+from _enforcer_shared.diagnostics import report
+from enforcer.hosting import Batch, Follower
+from enforcer_lmfe._rules import compile_rules
+from enforcer_lmfe._sequences import Sequences, Tokens
 from enforcer_lmfe._tokenizer_data import TokenizerData
 from enforcer_torch import apply_masks
 from enforcer_transformers._call import GenerateCall, current_call, end_tokens
-from enforcer_transformers._diagnostics import diagnose
+from enforcer_transformers._diagnostics import steps_of
 
 
 class AllowedTokens:
     """Lists the tokens that may follow a sequence. It serves any number of `generate` calls."""
 
-    def __init__(self, data: TokenizerData, rules: Rules, max_tokens: int | None) -> None:
+    def __init__(self, data: TokenizerData, rules: Any, max_tokens: int | None) -> None:
         self._data, self._rules, self._max_tokens = data, rules, max_tokens
-        vocabulary = data._vocabulary()
-        self._outside_generate = Outputs(rules.matcher(vocabulary, max_tokens), vocabulary)
-        self._running: dict[int, Outputs] = {}  # By the id of each `generate` call's identity.
+        self._outside_generate = Sequences(Follower(compile_rules(rules, data._vocabulary()), max_tokens=max_tokens))
+        self._running: dict[int, Sequences] = {}
 
     def __call__(self, batch_id: int, sent: torch.Tensor) -> list[int]:
-        return np.flatnonzero(allowed_flags(self._mask(current_call(), _to_host(sent)))).tolist()
+        return np.flatnonzero(self._follower(current_call(), batch_id, _to_host(sent)).allowed()).tolist()
 
     def _process(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         """The same as a logits processor, which spares making lists of ids."""
         call = current_call()
         if call is not None and call.foreign_ids:
             return scores  # The main model checks this draft, under the constraint.
-        if call is not None and input_ids.shape[1] < (self._outputs_of(call, input_ids.shape[1]).start or 0):
+        if call is not None and input_ids.shape[1] < (self._sequences_of(call, input_ids.shape[1]).start or 0):
             return scores  # A forced opening token.
-        return apply_masks(scores, np.stack([self._mask(call, ids) for ids in _to_host(input_ids)]))
+        batch = Batch(self._follower(call, row, ids) for row, ids in enumerate(_to_host(input_ids)))
+        return apply_masks(scores, batch.masks())
 
-    def _mask(self, call: GenerateCall | None, ids: Tokens) -> NDArray[np.int32]:
-        outputs = self._outside_generate if call is None else self._outputs_of(call, len(ids))
-        matcher = outputs.matcher(ids)
-        if matcher is None and call is not None and call.keeps_every_token:
-            # A row that a stopping criterion has closed is padded, with an end token if there is no pad token.
-            if ids[-1] not in (call.config.pad_token_id, *end_tokens(call.config.eos_token_id)):
-                raise RuntimeError(
-                    f"the output was given token {ids[-1]}, which the parser had banned. Either a logits "
-                    "processor lifted the ban, or the model's scores are NaN."
-                )
-        return outputs.mask(matcher)
+    def _follower(self, call: GenerateCall | None, row: int, ids: Tokens) -> Follower:
+        if call is None:
+            return self._outside_generate.follower(ids)
+        follower = self._sequences_of(call, len(ids)).follower(ids)
+        call.check_nothing_refused([follower], row)
+        return follower
 
-    def _outputs_of(self, call: GenerateCall, start: int) -> Outputs:
+    def _sequences_of(self, call: GenerateCall, length: int) -> Sequences:
         if call.foreign_ids:
             raise ValueError("for an assistant model with another tokenizer, use generate_enforced")
-        key, config = id(call.identity), call.config
-        if key not in self._running:
-            vocabulary = self._data._vocabulary(end_tokens(config.eos_token_id))
-            # BART's <s> and mBART's language code are forced after the decoder's start token, and are not text.
-            forced = config.forced_bos_token_id
-            skipped = start == 1 and forced is not None and vocabulary.token_bytes(forced) is None
-            budget = None if self._max_tokens is None else min(self._max_tokens, config.max_length - start) - skipped
-            self._running[key] = Outputs(self._rules.matcher(vocabulary, budget), vocabulary, start=start + skipped)
-            weakref.finalize(call.identity, self._running.pop, key)
-        return self._running[key]
+        if id(call.identity) not in self._running:
+            vocabulary = self._data._vocabulary(end_tokens(call.config.eos_token_id))
+            start, budget = call.span(length, vocabulary, self._max_tokens)
+            first = Follower(compile_rules(self._rules, vocabulary), max_tokens=budget)
+            call.keep(self._running, Sequences(first, start=start))
+        return self._running[id(call.identity)]
 
 
 def generate(model: Any, allowed: AllowedTokens, options: dict[str, Any]) -> Any:
@@ -77,7 +68,8 @@ def generate(model: Any, allowed: AllowedTokens, options: dict[str, Any]) -> Any
 
     keeps_logits = setting("output_logits")
     output = model.generate(**options | {"output_logits": True})
-    reports = diagnose(output, allowed._data._vocabulary(end_tokens(setting("eos_token_id"))))
+    vocabulary = allowed._data._vocabulary(end_tokens(setting("eos_token_id")))
+    reports = [report(steps, vocabulary) for steps in steps_of(output, vocabulary)]
     if not keeps_logits:
         output = type(output)(**{name: value for name, value in output.items() if name != "logits"})
     if len(reports) == (setting("num_return_sequences") or 1):

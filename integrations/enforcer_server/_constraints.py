@@ -1,17 +1,12 @@
 """Reads the constraints that a request asks for."""
 
-import re
-from typing import Literal
-
 import numpy as np
 
 import enforcer
+from enforcer.hosting import Follower, read_constraint
 from enforcer_server._errors import ApiError
 from enforcer_server._requests import ChatRequest, Request, StructuredOutputs
-from enforcer_server._sampling import tokens_in
 
-_GBNF_RULE = re.compile(r"^[ \t]*[\w-]+[ \t]*::=", re.MULTILINE)
-_ANY_OBJECT = {"type": "object"}
 _WHITESPACE = (b" ", b"\t", b"\r", b"\n")
 
 
@@ -26,7 +21,7 @@ def answer_constraint(request: Request) -> enforcer.Constraint | None:
         return _structured(request.structured_outputs)
     if wanted.json_schema is not None:
         return enforcer.JsonSchema(wanted.json_schema.schema_)
-    return enforcer.JsonSchema(_ANY_OBJECT) if wanted.type == "json_object" else None
+    return read_constraint({"json_object": True}) if wanted.type == "json_object" else None
 
 
 def tool_calls(request: ChatRequest, style: str | enforcer.ToolStyle, *, has_format: bool) -> enforcer.ToolCalls | None:
@@ -50,9 +45,8 @@ def check_apart_from_layout(request: ChatRequest, answer: enforcer.Constraint, v
         is_at_risk = any(choice.encode().startswith(_WHITESPACE) for choice in fields.choice)
     else:
         # `Reasoning` keeps a pattern from opening with whitespace, unless it must.
-        row = np.empty(vocabulary.mask_words, np.int32)
-        enforcer.compile(answer, vocabulary).matcher().fill_mask(row)
-        openings = (vocabulary.token_bytes(int(token)) or b"" for token in tokens_in(row))
+        first = np.flatnonzero(Follower(enforcer.compile(answer, vocabulary)).allowed())
+        openings = (vocabulary.token_bytes(token) or b"" for token in first.tolist())
         is_at_risk = all(opening.startswith(_WHITESPACE) for opening in openings)
     if is_at_risk:
         message = "the answer cannot open with whitespace, which is layout after this model's reasoning"
@@ -60,17 +54,12 @@ def check_apart_from_layout(request: ChatRequest, answer: enforcer.Constraint, v
 
 
 def _structured(fields: StructuredOutputs) -> enforcer.Constraint:
-    kinds = (fields.json_, fields.json_object or None, fields.regex, fields.choice, fields.grammar)
-    if sum(kind is not None for kind in kinds) != 1:
-        raise ApiError(
-            "structured_outputs needs exactly one of json, json_object, regex, choice and grammar",
-            param="structured_outputs",
+    try:
+        return read_constraint(
+            {**vars(fields), "json": fields.json_},
+            whitespace="compact" if fields.disable_any_whitespace else "flexible",
         )
-    if fields.regex is not None:
-        return enforcer.Regex(fields.regex)
-    if fields.choice is not None:
-        return enforcer.Choice(fields.choice)
-    if fields.grammar is not None:
-        return enforcer.Grammar(fields.grammar, syntax="gbnf" if _GBNF_RULE.search(fields.grammar) else "lark")
-    whitespace: Literal["compact", "flexible"] = "compact" if fields.disable_any_whitespace else "flexible"
-    return enforcer.JsonSchema(_ANY_OBJECT if fields.json_ is None else fields.json_, whitespace=whitespace)
+    except enforcer.ConstraintError:
+        raise
+    except ValueError as error:
+        raise ApiError(f"structured_outputs: {error}", param="structured_outputs") from None

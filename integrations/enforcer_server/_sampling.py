@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import enforcer
+from enforcer.hosting import Follower
 from enforcer_server._backend import Logits
 from enforcer_server._requests import Request
 
@@ -48,35 +49,21 @@ class Sampler:
 
 
 class Guide:
-    """Keeps one output within its constraint and its budget.
+    """Picks within a constraint and a budget.
 
-    The model first picks as if there were no budget. `Matcher.was_cut_short` would also count tokens that it never
+    The model first picks as if there were no budget. `was_cut_short` would also count tokens that it never
     wanted, and OpenAI's `parse()` throws away any reply whose finish_reason is "length".
     """
 
     def __init__(self, compiled: enforcer.CompiledConstraint, max_tokens: int) -> None:
-        self._unhurried, self._budgeted = compiled.matcher(), compiled.matcher(max_tokens=max_tokens)
-        self._row = np.empty(compiled.vocabulary.mask_words, np.int32)
+        self._unhurried, self._budgeted = Follower(compiled), Follower(compiled, max_tokens=max_tokens)
         self.was_hurried = False
 
     def pick(self, sampler: Sampler, logits: Logits) -> int:
-        token = sampler.pick(logits, self._allowed(self._unhurried))
-        if not self._budgeted.advance(token):
+        token = sampler.pick(logits, np.flatnonzero(self._unhurried.allowed()))
+        if not self._budgeted.count_allowed([token]):
             self.was_hurried = True
-            token = sampler.pick(logits, self._allowed(self._budgeted))
-            _take(self._budgeted, token)
-        _take(self._unhurried, token)
+            token = sampler.pick(logits, np.flatnonzero(self._budgeted.allowed()))
+        if not (self._budgeted.accept([token]) and self._unhurried.accept([token])):
+            raise RuntimeError(f"the constraint refused token {token}, which its mask allowed")
         return token
-
-    def _allowed(self, matcher: enforcer.Matcher) -> NDArray[np.intp]:
-        matcher.fill_mask(self._row)
-        return tokens_in(self._row)
-
-
-def tokens_in(mask: NDArray[np.int32]) -> NDArray[np.intp]:
-    return np.flatnonzero(np.unpackbits(mask.astype("<i4").view(np.uint8), bitorder="little"))
-
-
-def _take(matcher: enforcer.Matcher, token: int) -> None:
-    if not matcher.advance(token):
-        raise RuntimeError(f"the matcher refused token {token}, which its mask allowed")

@@ -1,6 +1,7 @@
 """Constrained decoding in Hugging Face transformers."""
 
-from enforcer_transformers._generate import Answer, generate
+from enforcer.hosting import Answer
+from enforcer_transformers._generate import generate
 from enforcer_transformers._processor import ConstraintProcessor
 
 __all__ = ["Answer", "ConstraintProcessor", "generate"]

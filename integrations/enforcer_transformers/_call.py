@@ -10,10 +10,17 @@ processor goes by the ids, as it does in a hand-written loop.
 """
 
 import inspect
+import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from transformers import GenerationMixin
+
+import enforcer
+from enforcer.hosting import Follower
+
+T = TypeVar("T")
 
 _GENERATE = inspect.unwrap(GenerationMixin.generate).__code__
 _LOCALS = {
@@ -35,6 +42,28 @@ class GenerateCall:
     """False if the call also tries tokens that it will throw away: dead beams, unchecked drafts."""
     foreign_ids: bool
     """Whether this step is a draft by an assistant model that has another tokenizer."""
+
+    def keep(self, running: dict[int, T], state: T) -> None:
+        """Store `state` under the id of `identity`, for as long as the call runs."""
+        running[id(self.identity)] = state
+        weakref.finalize(self.identity, running.pop, id(self.identity))
+
+    def span(self, length: int, vocabulary: enforcer.Vocabulary, max_tokens: int | None) -> tuple[int, int | None]:
+        """The column at which outputs begin, and their budget, given the `length` of the first step's ids."""
+        # BART's <s> and mBART's language code are forced after the decoder's start token, and are not text.
+        forced = self.config.forced_bos_token_id
+        start = length + (length == 1 and forced is not None and vocabulary.token_bytes(forced) is None)
+        return start, None if max_tokens is None else min(self.config.max_length, length + max_tokens) - start
+
+    def check_nothing_refused(self, followers: Iterable[Follower], first_row: int = 0) -> None:
+        for row, follower in enumerate(followers if self.keeps_every_token else (), first_row):
+            # A row that a stopping criterion has closed is padded, with an end token if there is no pad token.
+            token = follower.refused
+            if token is not None and token not in (self.config.pad_token_id, *end_tokens(self.config.eos_token_id)):
+                raise RuntimeError(
+                    f"row {row} was given token {token}, which the constraint had banned. Either a later logits "
+                    "processor lifted the ban (put ConstraintProcessor last), or the model's scores are NaN."
+                )
 
 
 def current_call() -> GenerateCall | None:

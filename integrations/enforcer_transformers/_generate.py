@@ -1,29 +1,16 @@
 """From a prompt to a parsed value in one call."""
 
-import itertools
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 import enforcer
+from enforcer.hosting import Answer
 from enforcer_transformers._call import end_tokens
 from enforcer_transformers._processor import ConstraintProcessor
 
 T = TypeVar("T")
 Prompt = str | Sequence[Mapping[str, Any]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Answer(Generic[T]):
-    """What `generate(..., details=True)` returns."""
-
-    value: T
-    """The parsed output."""
-    text: str
-    """The exact text that the model wrote."""
-    was_cut_short: bool
-    """Whether the token budget removed a choice. The output is valid either way."""
 
 
 @overload
@@ -87,38 +74,33 @@ def generate(
         enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
         RuntimeError: One of `options`, such as `stop_strings` or `max_time`, stopped the output unfinished.
     """
+    answer, _ = answer_and_output(model, tokenizer, prompt, constraint, max_new_tokens, **options)
+    if answer.was_cut_short and not details:
+        message = f"The output is valid, but was cut short to fit max_new_tokens={max_new_tokens}."
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return answer if details else answer.value
+
+
+def answer_and_output(
+    model: Any, tokenizer: Any, prompt: Prompt, constraint: object, budget: int, /, **options: Any
+) -> tuple[Answer[Any], Any]:
+    """With what `model.generate` returned."""
     config = options.get("generation_config") or model.generation_config
     if (options.get("num_return_sequences", config.num_return_sequences) or 1) != 1:
         raise ValueError("generate returns one answer; for num_return_sequences > 1, use ConstraintProcessor")
-    constraint = enforcer.as_constraint(constraint)
     # Naming the model's end tokens up front spares building a vocabulary with the tokenizer's as well.
     stops = end_tokens(options.get("eos_token_id", config.eos_token_id))
-    processor = ConstraintProcessor(constraint, tokenizer, max_new_tokens=max_new_tokens, eos_token_ids=stops or None)
+    constraint = enforcer.as_constraint(constraint)  # The processor would take a list as one for each prompt.
+    processor = ConstraintProcessor(constraint, tokenizer, max_new_tokens=budget, eos_token_ids=stops or None)
 
     options["logits_processor"] = [*(options.get("logits_processor") or ()), processor]
     options.setdefault("tokenizer", tokenizer)  # `stop_strings` and an assistant's own tokenizer need it.
-    result = model.generate(**_encode(tokenizer, prompt).to(model.device), max_new_tokens=max_new_tokens, **options)
-
-    batch = processor._latest_batch()
-    outputs = getattr(result, "sequences", result)[:, batch.start :].cpu().numpy()
-    (matcher,) = batch.replay(outputs)
-    written = itertools.takewhile(lambda token: token not in batch.vocabulary.eos_token_ids, outputs[0].tolist())
-    text = batch.vocabulary.decode(written, keep_special=True)  # Markers of reasoning or tool calls may be special.
-    if not (matcher.is_finished or matcher.can_end):
-        raise RuntimeError(f"a stopping criterion ended the output before it satisfied the constraint: {text!r}")
-    value = constraint.parse(text)
-    if details:
-        return Answer(value=value, text=text, was_cut_short=matcher.was_cut_short)
-    if matcher.was_cut_short:
-        warnings.warn(
-            f"The output is valid, but was cut short to fit max_new_tokens={max_new_tokens}.",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    return value
+    output = model.generate(**encode(tokenizer, prompt).to(model.device), max_new_tokens=budget, **options)
+    (follower,) = processor._replay(getattr(output, "sequences", output))
+    return follower.answer(), output
 
 
-def _encode(tokenizer: Any, prompt: Prompt) -> Any:
+def encode(tokenizer: Any, prompt: Prompt) -> Any:
     if isinstance(prompt, str):
         return tokenizer(prompt, return_tensors="pt", return_token_type_ids=False)
     if not isinstance(prompt, Sequence) or not prompt or not all(isinstance(item, Mapping) for item in prompt):

@@ -1,8 +1,7 @@
 """The logits processor."""
 
-import weakref
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,13 +9,22 @@ from numpy.typing import NDArray
 from transformers import LogitsProcessor
 
 import enforcer
+from _enforcer_shared.diagnostics import Report, report
+from enforcer.hosting import Batch, Follower
 from enforcer_torch import apply_masks
-from enforcer_transformers._batch import Batch, Tokens
 from enforcer_transformers._call import GenerateCall, current_call, end_tokens
-from enforcer_transformers._diagnostics import diagnose
+from enforcer_transformers._diagnostics import steps_of
 
 # Outside `generate`, prompts are told apart by this many of their last tokens, so that a long one costs no more.
 _PROMPT_TAIL = 64
+
+
+class _Generation(NamedTuple):
+    batch: Batch
+    vocabulary: enforcer.Vocabulary
+    start: int  # The column of the ids at which the outputs begin.
+    budget: int | None
+    prompt_tail: NDArray[np.int64] | None  # Only in a hand-written loop.
 
 
 class ConstraintProcessor(LogitsProcessor):
@@ -63,26 +71,23 @@ class ConstraintProcessor(LogitsProcessor):
             tokenizer, eos_token_ids=eos_token_ids, dummy_prefix=dummy_prefix
         )
         self._dummy_prefix = dummy_prefix
-        self._running: dict[int, Batch] = {}  # By the id of each `generate` call's identity.
-        self._latest: Batch | None = None
-        self._prompt_tail: Tokens | None = None  # Of `_latest`, if a hand-written loop began it.
-        # Fail here, not after the model has read the prompt.
-        for each in self._constraints:
-            enforcer.compile(each, self._vocabulary).matcher(max_tokens=max_new_tokens)
+        self._running: dict[int, _Generation] = {}
+        self._latest: _Generation | None = None
+        self._new_batch(self._vocabulary, len(self._constraints), max_new_tokens)  # Fail before a prompt is read.
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         """Return masked scores. The input stays as it is: transformers keeps it as raw logits, and reuses it."""
         call = current_call()
         if call is not None and call.foreign_ids:
             return scores  # The main model checks this draft, under the constraint.
-        batch = self._batch_of_loop(input_ids) if call is None else self._batch_of_call(call, input_ids)
-        if input_ids.shape[1] < batch.start:
+        batch, vocabulary, start, _, _ = self._of_loop(input_ids) if call is None else self._of_call(call, input_ids)
+        if input_ids.shape[1] < start:
             return scores  # A forced opening token.
-        batch.follow(_to_host(input_ids[:, batch.start :]))
-        if call is not None and call.keeps_every_token:
-            _check_nothing_refused(batch, call.config)
+        batch.follow(input_ids[:, start:].cpu().numpy())
+        if call is not None:
+            call.check_nothing_refused(batch.followers)
         masks = batch.masks()
-        if scores.shape[-1] < len(batch.vocabulary):
+        if scores.shape[-1] < len(vocabulary):
             _check_within_logits(masks, scores.shape[-1])
         return apply_masks(scores, masks)
 
@@ -91,16 +96,9 @@ class ConstraintProcessor(LogitsProcessor):
 
         It takes the sequences, prompts included, because a processor is never told which beams or drafts were kept.
         """
-        batch = self._latest_batch()
-        outputs = _to_host(torch.as_tensor(sequences))
-        if outputs.ndim != 2 or outputs.shape[1] <= batch.start:
-            raise ValueError(
-                "was_cut_short takes whole sequences, prompts included, as the latest `generate` call returned them: "
-                f"the shape (rows, more than {batch.start}), not {outputs.shape}"
-            )
-        return [matcher.was_cut_short for matcher in batch.replay(outputs[:, batch.start :])]
+        return [follower.was_cut_short for follower in self._replay(sequences)]
 
-    def diagnostics(self, output: Any) -> list[dict[str, list[Any]]]:
+    def diagnostics(self, output: Any) -> list[Report]:
         """For each sequence, the token chosen at each step and the one that the model wanted, with their scores.
 
         Args:
@@ -110,72 +108,66 @@ class ConstraintProcessor(LogitsProcessor):
             The columns `generated_token`, `generated_token_idx` and `generated_score`, and the same for `leading`.
             A score is the model's own probability, before any processor or temperature.
         """
-        return diagnose(output, self._latest_batch().vocabulary)
+        vocabulary = self._used().vocabulary
+        return [report(steps, vocabulary) for steps in steps_of(output, vocabulary)]
 
-    def _latest_batch(self) -> Batch:
+    def _replay(self, sequences: torch.Tensor | Sequence[Sequence[int]]) -> list[Follower]:
+        _, vocabulary, start, budget, _ = self._used()
+        ids = torch.as_tensor(sequences).cpu().numpy()
+        if ids.ndim != 2 or ids.shape[1] <= start:
+            raise ValueError(
+                "was_cut_short takes whole sequences, prompts included, as the latest `generate` call returned them: "
+                f"the shape (rows, more than {start}), not {ids.shape}"
+            )
+        batch = self._new_batch(vocabulary, len(ids), budget)
+        batch.follow(ids[:, start:])
+        return batch.followers
+
+    def _used(self) -> _Generation:
         if self._latest is None:
             raise RuntimeError("this processor has not been used yet; pass it to `generate` in `logits_processor`")
         return self._latest
 
-    def _batch_of_call(self, call: GenerateCall, input_ids: torch.Tensor) -> Batch:
-        key = id(call.identity)
-        if key not in self._running:
-            self._running[key] = self._latest = self._begin_call(call.config, *input_ids.shape)
-            self._prompt_tail = None
-            weakref.finalize(call.identity, self._running.pop, key)
-        return self._running[key]
-
-    def _begin_call(self, config: Any, rows: int, start: int) -> Batch:
+    def _of_call(self, call: GenerateCall, input_ids: torch.Tensor) -> _Generation:
+        if known := self._running.get(id(call.identity)):
+            return known
+        config, (rows, length) = call.config, input_ids.shape
         prompts = rows // max(config.num_beams or 1, config.num_return_sequences or 1)
         if self._per_prompt and prompts != len(self._constraints):
             raise ValueError(
                 f"the processor has a list of {len(self._constraints)} constraints, "
                 f"one for each prompt, but `generate` was given {prompts}"
             )
-
         vocabulary, stops = self._vocabulary, end_tokens(config.eos_token_id)
         if self._adopts_end_tokens and stops and set(stops) != set(vocabulary.eos_token_ids):
             vocabulary = enforcer.Vocabulary.from_tokenizer(
                 self._tokenizer, eos_token_ids=stops, dummy_prefix=self._dummy_prefix
             )
+        start, budget = call.span(length, vocabulary, self._max_new_tokens)
+        self._latest = new = _Generation(self._new_batch(vocabulary, rows, budget), vocabulary, start, budget, None)
+        call.keep(self._running, new)
+        return new
 
-        # BART's <s> and mBART's language code are forced after the decoder's start token, and are not text.
-        forced, budget = config.forced_bos_token_id, self._max_new_tokens
-        limit = config.max_length if budget is None else min(config.max_length, start + budget)
-        if start == 1 and forced is not None and (forced >= len(vocabulary) or vocabulary.token_bytes(forced) is None):
-            start = 2
-        return self._new_batch(vocabulary, rows, start, None if budget is None else limit - start)
-
-    def _batch_of_loop(self, input_ids: torch.Tensor) -> Batch:
+    def _of_loop(self, input_ids: torch.Tensor) -> _Generation:
         """With no `generate` on the stack, only the ids can say whether a new generation begins."""
-        batch, tail = self._latest, self._prompt_tail
-        if batch is not None and tail is not None:
-            width = tail.shape[1]
-            recent = _to_host(input_ids[:, batch.start - width :])
-            if np.array_equal(recent[:, :width], tail) and batch.is_next_step(recent[:, width:]):
-                return batch
-        rows, start = input_ids.shape
-        self._latest = batch = self._new_batch(self._vocabulary, rows, start, self._max_new_tokens)
-        self._prompt_tail = _to_host(input_ids[:, -_PROMPT_TAIL:])
-        return batch
+        last = self._latest
+        if last is not None and last.prompt_tail is not None:
+            width = last.prompt_tail.shape[1]
+            recent = input_ids[:, last.start - width :].cpu().numpy()
+            if np.array_equal(recent[:, :width], last.prompt_tail) and last.batch.is_next_step(recent[:, width:]):
+                return last
+        (rows, start), vocabulary, budget = input_ids.shape, self._vocabulary, self._max_new_tokens
+        tail = input_ids[:, -_PROMPT_TAIL:].cpu().numpy().copy()
+        self._latest = new = _Generation(self._new_batch(vocabulary, rows, budget), vocabulary, start, budget, tail)
+        return new
 
-    def _new_batch(self, vocabulary: enforcer.Vocabulary, rows: int, start: int, budget: int | None) -> Batch:
+    def _new_batch(self, vocabulary: enforcer.Vocabulary, rows: int, budget: int | None) -> Batch:
+        # `generate` repeats each prompt in place, once for each of its beams or returned sequences.
+        copies, left_over = divmod(rows, len(self._constraints))
+        if left_over:
+            raise ValueError(f"{len(self._constraints)} constraints cannot be shared evenly among {rows} rows")
         compiled = [enforcer.compile(constraint, vocabulary) for constraint in self._constraints]
-        return Batch(compiled, vocabulary, rows=rows, start=start, max_tokens=budget)
-
-
-def _to_host(ids: torch.Tensor) -> Tokens:
-    return ids.to("cpu", torch.int64, copy=True).numpy()
-
-
-def _check_nothing_refused(batch: Batch, config: Any) -> None:
-    for row, token in batch.refused():
-        # A row that a stopping criterion has closed is padded, with an end token if there is no pad token.
-        if token != config.pad_token_id and token not in end_tokens(config.eos_token_id):
-            raise RuntimeError(
-                f"row {row} was given token {token}, which the constraint had banned. Either a later logits "
-                "processor lifted the ban (put ConstraintProcessor last), or the model's scores are NaN."
-            )
+        return Batch([Follower(each, max_tokens=budget) for each in compiled], copies=copies)
 
 
 def _check_within_logits(masks: NDArray[np.int32], width: int) -> None:

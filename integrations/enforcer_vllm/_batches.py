@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
+from enforcer.hosting import Follower
 from enforcer_vllm._fields import names_constraint
-from enforcer_vllm._follower import Follower
 
 Start = Callable[[Any, Sequence[int] | None], Follower]  # from a request's parameters and prompt
 Row = tuple[int, Follower, Sequence[int]]  # a row's index, its request, and the drafts before it
@@ -38,8 +38,8 @@ class RowBatch:
             length = len(output)
             while length and output[length - 1] == -1:  # placeholders of asynchronous scheduling
                 length -= 1
-            start = min(follower.count, length)  # vLLM takes tokens back when a cache transfer fails
-            follower.follow(start, output[start:length])
+            start = min(follower.length, length)  # vLLM takes tokens back when a cache transfer fails
+            follower.follow(output[start:length], start=start)
             yield row, follower, ()
 
 
@@ -78,9 +78,8 @@ class SlotBatch:
             prompt_length = int(self._states.prompt_len.np[slot])
             if slot not in self._followers:  # not in `add`, where the prompt has yet to reach the device
                 self._followers[slot] = self._start(self._params[slot], tokens[slot, :prompt_length].tolist())
-            parts.append(tokens[slot, prompt_length + self._followers[slot].count : lengths[slot]])
+            parts.append(tokens[slot, prompt_length + self._followers[slot].length : lengths[slot]])
         fresh, end = torch.cat(parts).tolist(), 0
         for slot, part in zip(active, parts, strict=True):
-            follower = self._followers[slot]
-            follower.follow(follower.count, fresh[end : end + len(part)])
+            self._followers[slot].follow(fresh[end : end + len(part)])
             end += len(part)

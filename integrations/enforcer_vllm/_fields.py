@@ -2,18 +2,19 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from vllm.exceptions import VLLMValidationError
-from vllm.v1.structured_output.utils import grammar_is_likely_lark
 
 import enforcer
+from enforcer.hosting import read_constraint
 
 Whitespace = Literal["flexible", "compact", "spaced"]
 
 # Each style writes only whitespace that its pattern matches.
 _WHITESPACE_PATTERNS: dict[str, Whitespace] = {"": "compact", " ?": "spaced", "[ ]?": "spaced", r"\s*": "flexible"}
+_ARGUMENTS = ("enforcer_json", "enforcer_regex", "enforcer_choice", "enforcer_grammar")
 _BUDGET = "enforcer_budget"
 
 
@@ -33,17 +34,8 @@ def structured_constraint(fields: Any, config: Any) -> enforcer.Constraint:
     """The constraint in vLLM's `StructuredOutputsParams`, under the server's `StructuredOutputsConfig`."""
     if fields.structural_tag is not None:
         raise ValueError("byte-enforcer does not serve structural tags: use json, regex, choice or grammar")
-    if fields.json is not None:
-        return _schema(fields.json, _whitespace(fields, config))
-    if fields.json_object:
-        return _schema({"type": "object"}, _whitespace(fields, config))
-    if fields.regex is not None:
-        return enforcer.Regex(fields.regex)
-    if fields.choice is not None:
-        return enforcer.Choice(fields.choice)
-    if fields.grammar is not None:
-        return _grammar(fields.grammar)
-    raise ValueError("structured_outputs names no constraint: omit it for free text")
+    is_json = fields.json is not None or fields.json_object
+    return read_constraint(vars(fields), whitespace=_whitespace(fields, config) if is_json else "flexible")
 
 
 def names_constraint(params: Any) -> bool:
@@ -57,7 +49,8 @@ def argument_constraint(params: Any) -> enforcer.Constraint | None:
         return None
     if len(names) > 1 or names[0] not in _ARGUMENTS:
         raise ValueError(f"expected one of {', '.join(_ARGUMENTS)}, not {' and '.join(names)}")
-    return _ARGUMENTS[names[0]](params.extra_args[names[0]])
+    kind, value = names[0].removeprefix("enforcer_"), params.extra_args[names[0]]
+    return read_constraint({kind: schema_text(value) if kind == "json" else value})
 
 
 def wants_budget(params: Any) -> bool:
@@ -74,14 +67,6 @@ def schema_text(schema: Any) -> str:
         raise ValueError(f"the schema must be JSON text or plain JSON data: {error}") from None
 
 
-def _schema(schema: Any, whitespace: Whitespace = "flexible") -> enforcer.Constraint:
-    return enforcer.JsonSchema(schema_text(schema), whitespace=whitespace)
-
-
-def _grammar(text: Any) -> enforcer.Constraint:
-    return enforcer.Grammar(text, syntax="lark" if grammar_is_likely_lark(text) else "gbnf")
-
-
 def _whitespace(fields: Any, config: Any) -> Whitespace:
     pattern = fields.whitespace_pattern
     if pattern is not None and pattern not in _WHITESPACE_PATTERNS:
@@ -89,11 +74,3 @@ def _whitespace(fields: Any, config: Any) -> Whitespace:
     if fields.disable_any_whitespace or config.disable_any_whitespace:
         return "compact"
     return _WHITESPACE_PATTERNS.get(pattern, "flexible")
-
-
-_ARGUMENTS: dict[str, Callable[[Any], enforcer.Constraint]] = {
-    "enforcer_json": _schema,
-    "enforcer_regex": enforcer.Regex,
-    "enforcer_choice": enforcer.Choice,
-    "enforcer_grammar": _grammar,
-}

@@ -7,41 +7,35 @@ import torch
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
 import enforcer
+from enforcer.hosting import Follower
 from enforcer_vllm._fields import structured_constraint, wants_budget
-from enforcer_vllm._output import Output, allow_only
+from enforcer_vllm._following import log_failure
 from enforcer_vllm._vocabulary import vocabulary_for
 
 
 class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
     def __init__(self, params: Any, prompt: Sequence[int] | None, vllm_config: Any, tokenizer: Any) -> None:
         constraint = structured_constraint(params.structured_outputs, vllm_config.structured_outputs_config)
-        self._compiled = enforcer.compile(constraint, vocabulary_for(tokenizer, prompt, params.skip_special_tokens))
-        self._stops = params.all_stop_token_ids
-        self._max_tokens = params.max_tokens if wants_budget(params) else None
+        compiled = enforcer.compile(constraint, vocabulary_for(tokenizer, prompt, params.skip_special_tokens))
+        budget = params.max_tokens if wants_budget(params) else None
+        self._first = Follower(compiled, max_tokens=budget, stop_tokens=params.all_stop_token_ids, on_error=log_failure)
         self.reset()
 
     def reset(self) -> None:
-        self._output = Output(self._compiled, self._stops, self._max_tokens)
+        self._follower = self._first.fork()
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
-        count = self._output.advance(tokens)
-        if count < len(tokens):
-            self._output.rollback(count)
-        return count == len(tokens)
+        return self._follower.accept(tokens)
 
     def validate_tokens(self, tokens: list[int]) -> list[int]:
-        count = self._output.advance(tokens)
-        self._output.rollback(count)
-        return tokens[:count]
+        return tokens[: self._follower.count_allowed(tokens)]
 
     def rollback(self, num_tokens: int) -> None:
-        self._output.rollback(num_tokens)
+        self._follower.rollback(num_tokens)
 
     def fill_bitmask(self, bitmask: torch.Tensor, batch_index: int) -> None:
-        row = bitmask.numpy()[batch_index]
-        if not self._output.fill(row):
-            # It adds no text, and `accept_tokens` then rejects it, which makes vLLM end the request with an error.
-            allow_only(row, self._output.end_token)
+        # After a failure it allows an end token and then rejects it, which makes vLLM end the request with an error.
+        self._follower.fill_mask(bitmask.numpy()[batch_index])
 
     def is_terminated(self) -> bool:
-        return self._output.is_finished
+        return self._follower.is_finished

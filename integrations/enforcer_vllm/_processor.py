@@ -3,16 +3,16 @@
 import functools
 from typing import Any
 
-import numpy as np
 import torch
 from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor as V2Processor
 
 import enforcer
+from enforcer.hosting import Batch
 from enforcer_torch import apply_masks
 from enforcer_vllm._batches import RowBatch, SlotBatch
 from enforcer_vllm._fields import argument_constraint, refusing, wants_budget
-from enforcer_vllm._follower import Follower
+from enforcer_vllm._following import processor_follower
 from enforcer_vllm._vocabulary import vocabulary_for
 
 try:
@@ -34,7 +34,7 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
         tokenizer = cached_tokenizer_from_config(model_config=model_config)
         # Read now: an unusable tokenizer should stop start-up, and the first request should not stall a batch.
         vocabulary_for(tokenizer, [0], skip_special_tokens=False)
-        start = functools.partial(Follower, model_config=model_config, tokenizer=tokenizer)
+        start = functools.partial(processor_follower, model_config=model_config, tokenizer=tokenizer)
         self._by_row, self._by_slot = RowBatch(start), SlotBatch(start, states_or_device)
 
     @classmethod
@@ -60,12 +60,13 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
         return self._by_slot.add(req_idx, sampling_params)
 
     def apply(self, logits: torch.Tensor, ctx: Any = None) -> torch.Tensor:
-        rows = list(self._by_row.rows() if ctx is None else self._by_slot.rows(ctx))
-        if rows:
-            masks = np.empty((len(rows), (logits.shape[1] + 31) // 32), np.int32)
-            for mask, (_, follower, drafts) in zip(masks, rows, strict=True):
-                follower.fill(mask, drafts)
-            indices = torch.tensor([row for row, _, _ in rows], device=logits.device)
+        if found := list(self._by_row.rows() if ctx is None else self._by_slot.rows(ctx)):
+            rows, followers, drafts = zip(*found, strict=True)
+            for follower in followers:
+                if follower.refused is not None:
+                    follower.fail(RuntimeError(f"token {follower.refused} was forced against the constraint"))
+            masks = Batch(followers).masks(words=(logits.shape[1] + 31) // 32, drafts=drafts)
+            indices = torch.tensor(rows, device=logits.device)
             logits[indices] = apply_masks(logits[indices], masks)
         return logits
 

@@ -1,0 +1,75 @@
+"""Keeps one follower in step with each row of a batch, however the rows move between steps.
+
+Sampling extends each row by a token, beam search reorders and copies rows, and assisted decoding takes
+tokens back. One rule covers them all: find the previous row that shares the most with the new one, and
+follow on from where they part.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from enforcer.hosting.follower import Follower
+
+
+class Batch:
+    """A row for each follower; or `copies` rows in a run, such as its beams, which may take each other's places."""
+
+    def __init__(self, followers: Iterable[Follower], *, copies: int = 1) -> None:
+        self.followers = [each.fork() if copy else each for each in followers for copy in range(copies)]
+        if not self.followers:
+            raise ValueError("a batch needs at least one row")
+        self._copies, self._words = copies, max(each.vocabulary.mask_words for each in self.followers)
+        self._outputs = np.empty((len(self.followers), 0), np.int64)
+        self._masks = np.empty((0, 0), np.int32)
+
+    def follow(self, outputs: ArrayLike) -> None:
+        """Bring the followers to the ids in `outputs`, of shape (rows, tokens so far), without the prompts."""
+        outputs = np.array(outputs, np.int64)  # a copy: hosts reuse their arrays
+        if outputs.ndim != 2 or len(outputs) != len(self.followers):
+            raise ValueError(f"outputs must have the shape ({len(self.followers)}, tokens), not {outputs.shape}")
+        # The last token is always read again: it is where a draft and its correction differ.
+        shared = max(0, min(self._outputs.shape[1], outputs.shape[1] - 1))
+        if np.array_equal(self._outputs[:, :shared], outputs[:, :shared]):
+            for follower, rest in zip(self.followers, outputs[:, shared:].tolist(), strict=True):
+                follower.follow(rest, start=shared)
+        else:
+            followers = []
+            for index, tokens in enumerate(outputs):
+                parent, length = self._nearest(index, tokens[:shared])
+                followers.append(parent.fork())
+                followers[-1].follow(tokens[length:].tolist(), start=length)
+            self.followers = followers
+        self._outputs = outputs
+
+    def is_next_step(self, outputs: ArrayLike) -> bool:
+        """Whether `outputs` can be a later step of this generation: each row a known one, plus a token."""
+        outputs = np.asarray(outputs)
+        known, ends = outputs.shape[1] - 1, self.followers[0].vocabulary.eos_token_ids
+        if len(outputs) != len(self.followers) or not 0 <= known <= self._outputs.shape[1]:
+            return False
+        if all(any(end in tokens for end in ends) for tokens in outputs):
+            return False  # Every row has ended, so this is a new prompt that quotes the last output.
+        return np.array_equal(self._outputs[:, :known], outputs[:, :known]) or all(
+            self._nearest(index, tokens[:known])[1] == known for index, tokens in enumerate(outputs)
+        )
+
+    def masks(self, *, words: int | None = None, drafts: Sequence[Sequence[int]] | None = None) -> NDArray[np.int32]:
+        """The packed mask of each row, after that row's `drafts` if there are any. Valid until the next call."""
+        shape = len(self.followers), words or self._words
+        if self._masks.shape != shape:
+            self._masks = np.empty(shape, np.int32)
+        for follower, row, ahead in zip(self.followers, self._masks, drafts or [()] * shape[0], strict=True):
+            follower.fill_mask(row, drafts=ahead)
+        return self._masks
+
+    def _nearest(self, index: int, tokens: NDArray[np.int64]) -> tuple[Follower, int]:
+        """The row in the same run as row `index` that shares the longest prefix with `tokens`."""
+        first = index - index % self._copies
+        same = self._outputs[first : first + self._copies, : len(tokens)] == tokens
+        whole = same.all(axis=1)
+        if whole.any():
+            return self.followers[first + int(whole.argmax())], len(tokens)
+        lengths = same.argmin(axis=1)
+        return self.followers[first + int(lengths.argmax())], int(lengths.max())

@@ -1,0 +1,178 @@
+"""One output as a host sees it: with padding, drafts that are taken back, and tokens that should not have come."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from enforcer.compiler import CompiledConstraint
+from enforcer.errors import ConstraintError
+from enforcer.hosting.answer import Answer
+
+Row = NDArray[np.int32]
+
+
+class Follower:
+    """Keeps a constraint in step with one output. Use it from one thread at a time.
+
+    Args:
+        max_tokens: The budget. Padding after the end does not count.
+        stop_tokens: More tokens at which the host stops. Each may end a complete output, and is never text.
+        filler: The only token allowed after a refused token or a failure. By default, the end tokens are.
+        on_error: For a host that must not see exceptions. It is given the first, and the output has then failed.
+
+    Raises:
+        ConstraintError: No valid output fits in `max_tokens`.
+    """
+
+    def __init__(
+        self,
+        compiled: CompiledConstraint,
+        *,
+        max_tokens: int | None = None,
+        stop_tokens: Iterable[int] = (),
+        filler: int | None = None,
+        on_error: Callable[[Exception], object] | None = None,
+    ) -> None:
+        self.vocabulary = compiled.vocabulary
+        self.length = 0  # of the output, with any padding and all from a refused token on
+        self.refused: int | None = None  # the token that broke the constraint, until it is rolled back
+        self.is_finished = self.has_failed = False
+        self._compiled, self._matcher, self._on_error = compiled, compiled.matcher(max_tokens=max_tokens), on_error
+        # Stop tokens stand in for an end token: a vocabulary for each set of them would cost seconds.
+        self._stops = frozenset(stop_tokens).difference(self.vocabulary.eos_token_ids)
+        self._ends = self._stops.union(self.vocabulary.eos_token_ids)
+        self._fallback = self._ends if filler is None else frozenset([filler])
+        self._taken = 0  # by the matcher
+        self._tokens: Any = None  # those, as a chain of (last, rest) that forks share
+
+    @property
+    def can_end(self) -> bool:
+        """Whether the output so far is complete and valid."""
+        return self.refused is None and not self.has_failed and (self.is_finished or self._matcher.can_end)
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether the budget has removed a choice."""
+        return self._matcher.was_cut_short
+
+    def follow(self, tokens: Sequence[int], *, start: int | None = None) -> None:
+        """Add tokens that the host has written, allowed or not, after the first `start` or else after all."""
+        if start is not None and start != self.length:
+            self.rollback(self.length - start)
+        count = self._advance(tokens)
+        if count < len(tokens):
+            if self.refused is None and not (self.is_finished or self.has_failed):
+                self.refused = tokens[count]
+            self.length += len(tokens) - count
+
+    def accept(self, tokens: Sequence[int]) -> bool:
+        """Add the tokens if all are allowed, and otherwise none."""
+        count = self._advance(tokens)
+        if count < len(tokens):
+            self.rollback(count)
+        return count == len(tokens)
+
+    def count_allowed(self, tokens: Sequence[int]) -> int:
+        """How many of the tokens could be added, in order. None is."""
+        count = self._advance(tokens)
+        self.rollback(count)
+        return count
+
+    def rollback(self, count: int) -> None:
+        """Take back the last `count` tokens."""
+        if not 0 <= count <= self.length:
+            return self.fail(ValueError(f"cannot roll back {count} tokens: the output has {self.length}"))
+        self.length -= count
+        if self.length <= self._taken:
+            self.refused = None
+        while self.length < self._taken:
+            self._matcher.rollback(1)
+            self._taken, self._tokens, self.is_finished = self._taken - 1, self._tokens[1], False
+
+    def fork(self) -> "Follower":
+        """An independent follower at the same place, in constant time."""
+        twin = object.__new__(type(self))  # `copy.copy` would take longer than a beam's whole step
+        twin.__dict__ = {**self.__dict__, "_matcher": self._matcher.fork()}
+        return twin
+
+    def fail(self, error: Exception) -> None:
+        """Raise `error`; or give it to `on_error`, and accept no token from then on."""
+        if self._on_error is None:
+            raise error
+        if not self.has_failed:
+            self.has_failed = True
+            self._on_error(error)
+
+    def fill_mask(self, row: Row, *, drafts: Sequence[int] = ()) -> None:
+        """As `Matcher.fill_mask`, after any `drafts`, which are not kept. The row may have any length."""
+        count = self._advance(drafts) if drafts else 0
+        is_broken = self.has_failed or self.refused is not None or count < len(drafts)
+        try:
+            if is_broken or self.is_finished:
+                row[:] = _mask_of(self._fallback if is_broken else self._ends, len(row))
+            elif self._stops or len(row) < self.vocabulary.mask_words:
+                self._fill_adjusted(row)
+            else:
+                self._matcher.fill_mask(row)
+        except Exception as error:
+            self.fail(error)
+            row[:] = _mask_of(self._fallback, len(row))
+        finally:
+            if count:
+                self.rollback(count)
+
+    def allowed(self) -> NDArray[np.bool_]:
+        """The mask as a flag for each token."""
+        row = np.empty(self.vocabulary.mask_words, "<i4")
+        self.fill_mask(row)
+        return np.unpackbits(row.view(np.uint8), count=len(self.vocabulary), bitorder="little").view(np.bool_)
+
+    def answer(self) -> Answer[Any]:
+        """The output's text and value. Raises RuntimeError unless it `can_end`."""
+        tokens, rest = [], self._tokens
+        while rest is not None:
+            token, rest = rest
+            tokens.append(token)
+        text = self.vocabulary.decode(reversed(tokens), keep_special=True)  # a marker may be a special token
+        if not self.can_end:
+            raise RuntimeError(f"the output stopped before it satisfied the constraint: {text!r}")
+        return Answer(value=self._compiled.constraint.parse(text), text=text, was_cut_short=self.was_cut_short)
+
+    def _advance(self, tokens: Sequence[int]) -> int:
+        """Add tokens up to the first that is not allowed, and count them."""
+        if self.has_failed or self.refused is not None:
+            return 0
+        before = self.length
+        try:
+            for token in tokens:
+                is_end = token in self._ends
+                if not self.is_finished:
+                    token = self.vocabulary.eos_token_ids[0] if is_end else token
+                    if not self._matcher.advance(token):
+                        break
+                    self._taken, self._tokens, self.is_finished = self._taken + 1, (token, self._tokens), is_end
+                elif not is_end:
+                    break
+                self.length += 1
+        except Exception as error:
+            self.fail(error)
+        return self.length - before
+
+    def _fill_adjusted(self, row: Row) -> None:
+        """With the stop tokens, and without those that were added to the tokenizer but not to the model."""
+        whole = np.empty(max(len(row), self.vocabulary.mask_words), np.int32)
+        self._matcher.fill_mask(whole)
+        own, stops = whole[: len(row)], _mask_of(self._stops, len(row))
+        row[:] = own | stops if self._matcher.can_end else own & ~stops
+        if not row.any():
+            raise ConstraintError("the constraint needs a token that stops the request, or that the model lacks")
+
+
+@functools.lru_cache(maxsize=64)
+def _mask_of(tokens: frozenset[int], words: int) -> Row:
+    flags = np.zeros(32 * words, np.bool_)
+    flags[[token for token in tokens if 0 <= token < len(flags)]] = True
+    return np.packbits(flags, bitorder="little").view("<i4")

@@ -1,0 +1,1 @@
+"""What several integrations need and the engine does not. None of it is public."""
