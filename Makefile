@@ -6,13 +6,17 @@ INSTALL := $(BIN)/python -m pip install --quiet
 # llama.cpp comes ready built from conda-forge, in an environment of its own.
 LLAMA_CPP_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/byte-enforcer-tests/llama-cpp-0.3.16
 
-.PHONY: bench bench-processors demo test test-hosts test-llama-cpp lint
+.PHONY: bench bench-processors demo test test-fast test-hosts test-llama-cpp lint
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/dev.installed
 	$(BIN)/python -m pytest
+
+# The engine alone, on fewer random examples: no model, and torch is never imported.
+test-fast: $(VENV)/dev.installed
+	$(BIN)/python -m pytest --fast
 
 test-hosts: test-llama-cpp test-vllm
 

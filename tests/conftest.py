@@ -1,4 +1,6 @@
-"""Real tokenizers and their vocabularies, loaded once for the whole run."""
+"""The fast tier, and real tokenizers and their vocabularies, loaded once for the whole run."""
+
+import sys
 
 import pytest
 from hypothesis import settings
@@ -8,7 +10,28 @@ import real_tokenizers
 
 # The same examples on every run and every machine; first calls compile with numba, so no deadline.
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.register_profile("fast", settings.get_profile("repeatable"), max_examples=20)
+settings.register_profile("thorough", settings.get_profile("repeatable"), max_examples=1000, derandomize=False)
 settings.load_profile("repeatable")
+
+pytest.register_assert_rewrite("doc_blocks", "outputs")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="only the engine's tests, on fewer examples and without torch")
+
+
+def pytest_configure(config):
+    if config.getoption("fast"):
+        settings.load_profile("fast")
+        sys.modules["torch"] = None  # importing it now fails, and transformers offers only its tokenizers
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The tests of `integrations/enforcer_x` are `test_x*.py`."""
+    names = [folder.name.removeprefix("enforcer_") for folder in config.rootpath.glob("integrations/enforcer_*")]
+    is_outside = collection_path.name.startswith(tuple(f"test_{name}" for name in (*names, "docs")))
+    return True if is_outside and config.getoption("fast") else None
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,13 @@
 """Random schemas, values and patterns, over so few names and numbers that they often collide."""
 
+from hypothesis import settings
 from hypothesis import strategies as st
+
+
+def examples(count, **options):
+    """Settings for `count` examples under the usual profile of 100, and in proportion under another."""
+    return settings(max_examples=max(1, count * settings().max_examples // 100), **options)
+
 
 keys = st.sampled_from(["a", "b", "c", "ab", "é"])
 numbers = st.sampled_from([-2, -1, 0, 1, 2, 3, 10, 25, 0.5, 1.5, -0.25])
@@ -75,6 +82,14 @@ def _schemas(inexact):
 schemas = _schemas(inexact=True)
 # Without the keywords whose negation is narrowed.
 exact_schemas = _schemas(inexact=False)
+json_constraints = st.fixed_dictionaries(
+    {
+        "schema": schemas,
+        "key_order": st.sampled_from(["schema", "any"]),
+        "extra_keys": st.sampled_from(["allow", "avoid"]),
+        "whitespace": st.sampled_from(["flexible", "compact", "spaced"]),
+    }
+)
 
 _atoms = st.sampled_from([*"abcAé🦊 .", r"\n", r"\d", r"\w", r"\W", r"\s", "[ab]", "[^a]", "[a-é]", "ß", "k"])
 _anchors = st.sampled_from(["^", "$", r"\b", r"\B", r"\A", r"\Z", "(?<=a)", "(?<!b)", r"(?<=\w[ab])", r"(?<!\ba)"])

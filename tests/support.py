@@ -140,9 +140,9 @@ def is_valid(schema, text):
     return validator(schema, format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER).is_valid(value)
 
 
-def is_satisfiable(constraint):
+def is_satisfiable(constraint, vocabulary=BYTES):
     try:
-        enforcer.compile(constraint, BYTES)
+        enforcer.compile(constraint, vocabulary)
     except enforcer.ConstraintError as error:
         if "unsatisfiable" not in str(error):
             raise
@@ -151,8 +151,12 @@ def is_satisfiable(constraint):
 
 
 def tokens_needed(constraint, vocabulary):
+    return least_budget(enforcer.compile(constraint, vocabulary))
+
+
+def least_budget(compiled):
     try:
-        enforcer.compile(constraint, vocabulary).matcher(max_tokens=0)
+        compiled.matcher(max_tokens=0)
     except enforcer.ConstraintError as error:
         return int(re.search(r"needs (\d+) tokens", str(error))[1])
     raise AssertionError("an output needs at least its end token")

@@ -6,10 +6,11 @@ import re
 
 import lark
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import enforcer
+from strategies import examples
 from support import BYTES, SINGLE_BYTES, accepts, accepts_tokens, is_satisfiable, tokens_needed, vocabulary_of, walk
 
 NAMES = ["start", "x", "y"]
@@ -52,7 +53,7 @@ def parses(parser, text):
     return True
 
 
-@settings(max_examples=120)
+@examples(120)
 @given(grammars, st.sampled_from(["lark", "ignoring", "gbnf"]), st.integers(0, 1000))
 def test_random_grammars_agree_with_earley_in_both_directions(rules, kind, seed):
     source = written(rules, "lark") + '%ignore " "\n' * (kind == "ignoring")

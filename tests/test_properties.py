@@ -4,26 +4,18 @@ import itertools
 import json
 import re
 
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import enforcer
-from strategies import exact_schemas, patterns, schemas, texts, values
+from strategies import exact_schemas, examples, json_constraints, patterns, schemas, texts, values
 from support import PREFIXED, SMALL, accepts, is_satisfiable, is_valid, tokens_needed, walk
 
 seeds = st.integers(0, 1000)
 vocabularies = st.sampled_from([SMALL, SMALL, PREFIXED])
-json_constraints = st.fixed_dictionaries(
-    {
-        "schema": schemas,
-        "key_order": st.sampled_from(["schema", "any"]),
-        "extra_keys": st.sampled_from(["allow", "avoid"]),
-        "whitespace": st.sampled_from(["flexible", "compact", "spaced"]),
-    }
-)
 
 
-@settings(max_examples=150)
+@examples(150)
 @given(json_constraints, vocabularies, seeds)
 def test_json_masks_equal_those_from_trying_each_token_byte_by_byte(options, vocabulary, seed):
     constraint = enforcer.JsonSchema(**options)
@@ -32,7 +24,7 @@ def test_json_masks_equal_those_from_trying_each_token_byte_by_byte(options, voc
     assert text is None or is_valid(options["schema"], text)
 
 
-@settings(max_examples=400)
+@examples(400)
 @given(json_constraints, vocabularies, seeds)
 def test_json_walks_end_valid(options, vocabulary, seed):
     constraint = enforcer.JsonSchema(**options)
@@ -42,7 +34,7 @@ def test_json_walks_end_valid(options, vocabulary, seed):
         assert text is None or is_valid(options["schema"], text), text
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(json_constraints, vocabularies, seeds)
 def test_json_walks_end_valid_within_any_budget_that_is_accepted(options, vocabulary, seed):
     constraint = enforcer.JsonSchema(**options)
@@ -53,7 +45,7 @@ def test_json_walks_end_valid_within_any_budget_that_is_accepted(options, vocabu
         assert is_valid(options["schema"], text), text
 
 
-@settings(max_examples=400)
+@examples(400)
 @given(schemas, st.lists(values, min_size=8, max_size=8))
 def test_no_invalid_value_is_accepted(schema, candidates):
     constraint = enforcer.JsonSchema(schema, key_order="any", extra_keys="allow")
@@ -62,7 +54,7 @@ def test_no_invalid_value_is_accepted(schema, candidates):
         assert is_valid(schema, text) or not accepts(constraint, text), text
 
 
-@settings(max_examples=400)
+@examples(400)
 @given(exact_schemas, st.lists(values, min_size=8, max_size=8))
 def test_every_valid_value_is_accepted(schema, candidates):
     constraint = enforcer.JsonSchema(schema, key_order="any", extra_keys="allow")
@@ -71,7 +63,7 @@ def test_every_valid_value_is_accepted(schema, candidates):
         assert (satisfiable and accepts(constraint, text)) == is_valid(schema, text), text
 
 
-@settings(max_examples=600)
+@examples(600)
 @given(patterns, st.lists(texts, max_size=10))
 def test_a_regex_accepts_what_re_does(pattern, samples):
     constraint = enforcer.Regex(pattern)
@@ -81,7 +73,7 @@ def test_a_regex_accepts_what_re_does(pattern, samples):
         assert (satisfiable and accepts(constraint, text)) == bool(re.fullmatch(pattern, text)), text
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(patterns, vocabularies, seeds)
 def test_regex_walks_match_and_their_masks_are_exact(pattern, vocabulary, seed):
     constraint = enforcer.Regex(pattern)
@@ -92,7 +84,7 @@ def test_regex_walks_match_and_their_masks_are_exact(pattern, vocabulary, seed):
     assert re.fullmatch(pattern, text)
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(patterns, st.booleans(), st.sampled_from([{}, {"maxLength": 3}, {"minLength": 2, "maxLength": 4}]), seeds)
 def test_a_pattern_or_its_negation_holds_beside_lengths(pattern, negated, lengths, seed):
     schema = {"type": "string", **lengths, **({"not": {"pattern": pattern}} if negated else {"pattern": pattern})}
@@ -111,7 +103,7 @@ def test_a_choice_gives_one_of_its_texts(options, vocabulary, seed):
 decimals = st.decimals(-1200, 1200, places=2).map(float) | st.integers(-1200, 1200)
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(
     st.fixed_dictionaries(
         {"type": st.sampled_from(["integer", "number"])},

@@ -1,0 +1,118 @@
+"""Every operation of a matcher, in random order, against the reference matcher."""
+
+import functools
+import random
+
+import pytest
+from hypothesis import HealthCheck, assume, given
+from hypothesis import strategies as st
+
+import enforcer
+import languages
+from outputs import AMPLE, exercise, start
+from reference import Bytewise, start_of
+from strategies import examples, json_constraints
+from support import AWKWARD, BYTES, SINGLE_BYTES, is_satisfiable, is_valid, least_budget
+
+MARKERS = ("<think>", "</think>", "<tool_call>", "</tool_call>", "[TOOL_CALLS]")
+MARKER_PIECES = [
+    *(marker.encode() for marker in MARKERS),
+    *(b"</think", b"</think>\n{", b"a</", b"think>", b'>"', b">[", b" <think>", b"<tool_call", b'>\n{"', b"}</"),
+    *(b'{"name":', b'{"name": "a', b"name", b"arguments", b"parameters", b"tool_call>", b"] ["),
+]
+TOKENS = SINGLE_BYTES + AWKWARD + MARKER_PIECES
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*Limits.memory:RuntimeWarning")
+
+
+def new_vocabulary(kind):
+    """Two end tokens, an id that is nothing, and for "special" a special token for each marker."""
+    special = {name: len(TOKENS) + 3 + index for index, name in enumerate(MARKERS if kind == "special" else ())}
+    return enforcer.Vocabulary(
+        TOKENS + [None] * (3 + len(special)),
+        eos_token_ids=[len(TOKENS), len(TOKENS) + 1],
+        special_tokens=special,
+        dummy_prefix=kind == "prefixed",
+    )
+
+
+KINDS = ["plain", "prefixed", "special"]
+LIMITS = {"roomy": [None]}
+
+
+@functools.cache
+def vocabulary_for(kind, limits):
+    """A vocabulary's shared tables grow to fit its roomiest constraint, so each limit has vocabularies of its own."""
+    return new_vocabulary(kind)
+
+
+def hold_against(place, constraint, judge, kind, caches, budget, seed):
+    chance = random.Random(f"{seed} {budget}")
+    limits = chance.choice(LIMITS[caches])
+    compiled = enforcer.compile(constraint, vocabulary_for(kind, limits))
+    if budget == "budget":
+        max_tokens = least_budget(compiled) + chance.choice([0, 1, 2, 4, 8, 16, 40])
+    else:
+        max_tokens = chance.choice([None, None, None, AMPLE])
+    exercise(start(compiled, place, max_tokens), chance, judge, rounds=10 if caches == "roomy" else 5)
+
+
+quickly = examples(25, suppress_health_check=list(HealthCheck))
+
+
+def in_every_setting(test):
+    test = pytest.mark.parametrize("budget", ["free", "budget"])(quickly(test))
+    return pytest.mark.parametrize("caches", LIMITS)(test)
+
+
+FAMILIES = {
+    "regexes": lambda special: languages.regexes,
+    "finite regexes": lambda special: languages.finite_regexes,
+    "grammars": lambda special: languages.grammars,
+    "strings": lambda special: languages.string_schemas,
+    "finite schemas": lambda special: languages.finite_schemas,
+    "Concat and AnyOf": languages.concatenations_and_unions,
+    "Reasoning": languages.reasonings,
+    "ToolCalls": languages.tool_calls,
+}
+kinds, seeds = st.sampled_from(KINDS), st.integers(0, 10**6)
+
+
+def draw_from(family, kind, data):
+    described = data.draw(FAMILIES[family](MARKERS if kind == "special" else ()))
+    place = start_of(described.language)
+    assert is_satisfiable(described.constraint, vocabulary_for(kind, None)) == bool(place)
+    assume(place)
+    return place, described
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@in_every_setting
+@given(kind=kinds, seed=seeds, data=st.data())
+def test_against_a_language_written_without_the_engine(family, caches, budget, kind, seed, data):
+    place, (constraint, _, judge, _) = draw_from(family, kind, data)
+    hold_against(place, constraint, judge, kind, caches, budget, f"{seed} {constraint}")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@quickly
+@given(kind=kinds, seed=seeds, data=st.data())
+def test_a_budget_spares_any_output_that_would_fit_byte_by_byte(family, kind, seed, data):
+    place, (constraint, _, judge, has_unique_items) = draw_from(family, kind, data)
+    assume(not has_unique_items)  # the cost of their later items is overestimated
+    compiled = enforcer.compile(constraint, vocabulary_for(kind, None))
+    free = start(compiled, place, None)
+    free.finish(random.Random(f"{seed} {constraint}"), judge)
+    assume(free.reference.is_finished)
+    tokens = free.reference.tokens
+    matcher = compiled.matcher(max_tokens=sum(len(compiled.vocabulary.token_bytes(token) or "?") for token in tokens))
+    assert all(map(matcher.advance, tokens)), free.where
+
+
+@in_every_setting
+@given(options=json_constraints, kind=kinds, seed=seeds)
+def test_any_schema_against_its_own_steps_over_single_bytes(caches, budget, options, kind, seed):
+    constraint = enforcer.JsonSchema(**options)
+    assume(is_satisfiable(constraint))
+    place = Bytewise(enforcer.compile(constraint, BYTES).matcher())
+    hold_against(place, constraint, lambda text: is_valid(options["schema"], text), kind, caches, budget, seed)
