@@ -1,6 +1,6 @@
 """Constrained decoding on exact token bytes: masks that keep a model's output inside a schema, pattern or grammar."""
 
-from enforcer.compiler import CompiledConstraint, compile
+from enforcer.compiler import CompiledConstraint, Stats, compile
 from enforcer.constraints.base import Constraint
 from enforcer.constraints.composite import AnyOf, Concat, Reasoning, SpecialToken
 from enforcer.constraints.json_schema import JsonSchema, as_constraint
@@ -8,6 +8,7 @@ from enforcer.constraints.texts import Choice, Grammar, Regex
 from enforcer.constraints.tools import ToolCall, ToolCalls
 from enforcer.errors import ConstraintError, VocabularyError
 from enforcer.matching.matcher import Matcher
+from enforcer.runtime.limits import Limits
 from enforcer.schema.explain import Explanation
 from enforcer.styles import ToolStyle
 from enforcer.text.pieces import Piece
@@ -24,11 +25,13 @@ __all__ = [
     "Explanation",
     "Grammar",
     "JsonSchema",
+    "Limits",
     "Matcher",
     "Piece",
     "Reasoning",
     "Regex",
     "SpecialToken",
+    "Stats",
     "TextStream",
     "ToolCall",
     "ToolCalls",

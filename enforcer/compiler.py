@@ -1,38 +1,50 @@
 """Joins a constraint to a vocabulary, and remembers the recent results."""
 
+import functools
 import operator
-import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
-from enforcer.automata.charsets import ANY, CharSet
-from enforcer.caches import OPERATION, Pool
+from enforcer.budget.matcher import BudgetedMatcher
+from enforcer.budget.options import Budget
 from enforcer.constraints.base import Build, Constraint
 from enforcer.constraints.json_schema import as_constraint
-from enforcer.matching.budget import Budget
-from enforcer.matching.budgeted_matcher import BudgetedMatcher
-from enforcer.matching.machine import Machine
+from enforcer.matching.machine import RESUMED, STATES, Machine
 from enforcer.matching.matcher import Matcher
 from enforcer.matching.steps import Steps
-from enforcer.recent import Recent
+from enforcer.regular.charsets import ANY, CharSet
+from enforcer.runtime.limits import Limits
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.stores import ConstraintStore
+from enforcer.runtime.tables import shared
 from enforcer.schema.explain import Explanation
-from enforcer.schema.spelling import Alphabet
+from enforcer.schema.nodes.spelling import Alphabet
 from enforcer.vocabulary.vocabulary import Vocabulary
 
-CONSTRAINT_BYTES = 48 << 20  # the states and masks of one compiled constraint
+_DEFAULT_LIMITS = Limits()
+
+
+class Stats(NamedTuple):
+    """How a compiled constraint's tables are doing."""
+
+    states: int  # that they hold now
+    bytes: int  # that they hold now, which `Limits.memory` bounds
+    hits: int  # masks and moves that were looked up
+    misses: int  # those that had to be worked out
+    times_emptied: int  # for holding more than `Limits.memory`
 
 
 class CompiledConstraint:
     """A constraint for one vocabulary. Threads may share it; each output needs its own matcher."""
 
-    def __init__(self, constraint: Constraint, vocabulary: Vocabulary) -> None:
+    def __init__(self, constraint: Constraint, vocabulary: Vocabulary, *, limits: Limits | None = None) -> None:
         self.constraint, self.vocabulary = constraint, vocabulary
-        self._pool = Pool(CONSTRAINT_BYTES)
-        with OPERATION:
-            alphabet, special_tokens = _writable(vocabulary)
-            build = Build(alphabet, special_tokens, self._pool, vocabulary._index)
-            machine = Machine(constraint._rule(build), vocabulary._index, self._pool)
+        self._store = ConstraintStore(limits or _DEFAULT_LIMITS, vocabulary._store)
+        with Operation(self._store) as op:
+            alphabet, special_tokens = _writable(op, vocabulary)
+            build = Build(op, alphabet, special_tokens, vocabulary._index)
+            machine = Machine(op, constraint._rule(build), vocabulary._index)
         self._explainers = build.explainers
-        self._steps, self._budget = Steps(machine, counts_tokens=bool(build.counting)), Budget(machine)
+        self._steps, self._budget = Steps(machine, self._store, counts_tokens=bool(build.counting)), Budget(machine)
 
     def matcher(self, *, max_tokens: int | None = None) -> Matcher:
         """A matcher at the start of an output.
@@ -53,29 +65,30 @@ class CompiledConstraint:
         """Each keyword of a JSON Schema, as enforced, narrowed (and how) or an annotation."""
         return [row for explainer in self._explainers for row in explainer()]
 
+    def stats(self) -> Stats:
+        """Over all of its matchers."""
+        store, steps = self._store, self._steps
+        states = {*store.tables[STATES].copy().values(), *store.tables[RESUMED].copy().values()}
+        return Stats(len(states), store.nbytes, steps.hits, steps.misses, store.times_emptied)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return compile, (self.constraint, self.vocabulary)
+        return functools.partial(compile, limits=self._store.limits), (self.constraint, self.vocabulary)
 
 
-_WRITABLE: weakref.WeakKeyDictionary[Vocabulary, tuple[Alphabet, dict[str, int]]] = weakref.WeakKeyDictionary()
-_RECENT: Recent[CompiledConstraint] = Recent()
-
-
-def _writable(vocabulary: Vocabulary) -> tuple[Alphabet, dict[str, int]]:
+@shared()
+def _writable(op: Operation, vocabulary: Vocabulary) -> tuple[Alphabet, dict[str, int]]:
     """The characters and the special tokens that a constraint may ask for."""
-    found = _WRITABLE.get(vocabulary)
-    if found is None:
-        index = vocabulary._index
-        alphabet = Alphabet(CharSet.of_ranges(index.spellable) & ANY, index.has_backslash)
-        found = _WRITABLE[vocabulary] = alphabet, {name: token for token, name in vocabulary._names.items()}
-    return found
+    index = vocabulary._index
+    alphabet = Alphabet(CharSet.of_ranges(index.spellable) & ANY, index.has_backslash)
+    return alphabet, {name: token for token, name in vocabulary._names.items()}
 
 
-def compile(constraint: Any, vocabulary: Vocabulary) -> CompiledConstraint:
+def compile(constraint: Any, vocabulary: Vocabulary, *, limits: Limits | None = None) -> CompiledConstraint:
     """Check a constraint and prepare it for a vocabulary. Recent results are cached, and threads may call it.
 
     Args:
         constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it.
+        limits: On its memory and work; `Limits()` by default.
 
     Raises:
         ConstraintError: It is malformed, unsatisfiable or past a limit, or the vocabulary cannot spell it.
@@ -88,7 +101,11 @@ def compile(constraint: Any, vocabulary: Vocabulary) -> CompiledConstraint:
     """
     if not isinstance(vocabulary, Vocabulary):
         raise TypeError(f"expected a Vocabulary, not {type(vocabulary).__name__}: use Vocabulary.from_tokenizer")
+    if not isinstance(limits, Limits | None):
+        raise TypeError(f"limits must be an enforcer.Limits, not {type(limits).__name__}")
     checked = as_constraint(constraint)
-    key: tuple[Any, ...] = (type(checked), checked._key, vocabulary)  # quicker to hash than the constraint
-    with OPERATION:
-        return _RECENT.get(key, lambda: CompiledConstraint(checked, vocabulary))
+    key: Any = (type(checked), checked._key, limits or _DEFAULT_LIMITS)  # quicker to hash than the constraint
+    found: CompiledConstraint = vocabulary._recent.get(
+        key, lambda: CompiledConstraint(checked, vocabulary, limits=limits)
+    )
+    return found

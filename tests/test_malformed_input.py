@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import enforcer
-from enforcer.schema.document import READERS
+from enforcer.schema.read.document import READERS
 from support import BYTES, allowed
 
 _leaves = st.sampled_from(

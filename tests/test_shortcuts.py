@@ -4,7 +4,6 @@ import gc
 import itertools
 import json
 import re
-import tracemalloc
 
 import pytest
 import regex
@@ -12,8 +11,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import enforcer
-from enforcer import caches
-from enforcer.schema.subschema import Subschema
+from enforcer.schema.read.subschema import Subschema
 from support import (
     AWKWARD,
     BYTES,
@@ -130,26 +128,6 @@ def test_a_dropped_schema_is_freed_without_the_collector():
     assert not [keywords for keywords in held if "only here" in keywords.get("properties", ())]
 
 
-def test_a_costly_compilation_outlasts_the_next_one():
-    costly = enforcer.compile({"enum": [f"kept value {i}" for i in range(50_000)]}, BYTES)
-    used = costly._pool.used
-    enforcer.compile({"title": "the next one"}, BYTES)
-    assert costly._pool.used == used > 500_000
-
-
-def test_the_shared_pool_is_charged_for_long_examples(monkeypatch):
-    monkeypatch.setattr(caches.SHARED, "limit", 8 << 20)
-    tracemalloc.start()
-    try:
-        for shorter in range(60):
-            items = {"type": "string", "minLength": 1_000_000 - shorter}
-            enforcer.compile({"type": "array", "minItems": 1, "items": items}, BYTES)
-        held = tracemalloc.get_traced_memory()[0]
-    finally:
-        tracemalloc.stop()
-    assert held < 30 << 20
-
-
 MANY_WAYS = {"allOf": [{"anyOf": [{"minLength": i}, {"maxLength": 99 - i}]} for i in range(9)]}
 
 
@@ -169,12 +147,17 @@ def test_explain_finds_dropped_branches_that_no_output_has_reached(schema, place
     assert cut == [f"{place}/allOf/{index}/anyOf" for index in (7, 8)]
 
 
-def test_explain_has_its_own_allowance_of_work(monkeypatch):
-    names = [f"key {i}" for i in range(8)]
-    schema = {"type": "object", "properties": dict.fromkeys(names, MANY_WAYS), "required": names}
-    compiled = enforcer.compile(schema, BYTES)
-    monkeypatch.setattr(caches, "WORK_BYTES", caches.OPERATION.work + 1000)
-    assert len(compiled.explain()) > 8 * 9
+def test_explain_lists_every_keyword_even_if_its_search_runs_out_of_work():
+    schema = {"type": "object", "properties": {f"key {i}": MANY_WAYS for i in range(8)}}
+    whole = enforcer.compile(schema, BYTES).explain()
+    short = enforcer.compile(schema, BYTES, limits=enforcer.Limits(work=150_000)).explain()
+    assert [row.pointer for row in short] == [row.pointer for row in whole]
+    found, found_in_time = (
+        [row.pointer for row in rows if "too many combinations" in row.detail] for rows in (whole, short)
+    )
+    assert len(found) == 16
+    assert 0 < len(found_in_time) < 16
+    assert found_in_time == found[: len(found_in_time)]
 
 
 def test_a_long_chain_of_returns_needs_no_recursion():

@@ -4,16 +4,16 @@ import dataclasses
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-from enforcer.automata import terms
-from enforcer.automata.combinators import OneLexeme, one_of_texts
-from enforcer.automata.rules import Rule
-from enforcer.automata.search import distance
-from enforcer.automata.terms import EVERYTHING, NEVER, Term
-from enforcer.automata.text import LAST, RAW, Text
-from enforcer.caches import Pool
+from enforcer.budget.endings import Finishable
+from enforcer.constraints.combinators import OneLexeme, one_of_texts
 from enforcer.errors import ConstraintError
+from enforcer.lexemes.text import LAST, RAW, Text
+from enforcer.regular import terms
+from enforcer.regular.search import distance
+from enforcer.regular.terms import EVERYTHING, NEVER, Term
+from enforcer.runtime.operation import Operation
 from enforcer.schema.explain import Explanation
-from enforcer.schema.spelling import Alphabet
+from enforcer.schema.nodes.spelling import Alphabet
 from enforcer.styles import marker_pieces
 from enforcer.vocabulary.vocabulary import TokenIndex, special_bytes
 
@@ -22,16 +22,20 @@ from enforcer.vocabulary.vocabulary import TokenIndex, special_bytes
 class Build:
     """One compilation, as seen from one part of the constraint."""
 
+    op: Operation
     alphabet: Alphabet
     special_tokens: Mapping[str, int]  # without the end tokens
-    pool: Pool
     index: TokenIndex
     explainers: list[Callable[[], list[Explanation]]] = dataclasses.field(default_factory=list)  # one for each schema
-    counting: list[Rule] = dataclasses.field(default_factory=list)  # the rules that count tokens
+    counting: list[Finishable] = dataclasses.field(default_factory=list)  # the rules that count tokens
     is_first: bool = True
     is_last: bool = True
     opens_answer: bool = False
     avoided: tuple[str, ...] = ()  # markers that free text must not contain
+
+    def hold(self, size: int) -> None:
+        """Count bytes that the compiled constraint keeps outside its tables."""
+        self.op.store.fixed += size
 
     def within(self, *, first: bool, last: bool) -> "Build":
         return dataclasses.replace(
@@ -58,26 +62,30 @@ class Build:
 
     def answer(self, term: Term) -> OneLexeme:
         """A user's pattern. After reasoning, it must not open in a way that would be read as a marker or as layout."""
+        op = self.op
         for opening in (*self.avoided, *" \t\r\n") if self.avoided and self.opens_answer else ():
-            confusing = terms.then(terms.literal(opening), EVERYTHING)
-            narrower = terms.both([term, terms.complement(confusing)])
-            if distance(terms.both([term, confusing])) != NEVER and distance(narrower) != NEVER:
+            confusing = terms.then(op, terms.literal(op, opening), EVERYTHING)
+            narrower = terms.both(op, [term, terms.complement(op, confusing)])
+            if distance(op, terms.both(op, [term, confusing])) != NEVER and distance(op, narrower) != NEVER:
                 term = narrower
         return self.pattern(term)
 
     def free_text(self, marker: str) -> Term:
         """Any text that does not spell the marker."""
-        found = terms.either(terms.literal(text) for text in (marker, *self.avoided))
-        return terms.complement(terms.sequence([EVERYTHING, found, EVERYTHING]))
+        op = self.op
+        found = terms.either(op, [terms.literal(op, text) for text in (marker, *self.avoided)])
+        return terms.complement(op, terms.sequence(op, [EVERYTHING, found, EVERYTHING]))
 
     def text_until(self, marker: str) -> tuple[OneLexeme, OneLexeme]:
         """Free text and then the marker, in two parts. The second is empty if the marker is plain text."""
-        spelled, inner = self.marker(marker), self.within(first=False, last=False)
+        op, spelled, inner = self.op, self.marker(marker), self.within(first=False, last=False)
         if spelled != marker.encode():
             return inner.pattern(self.free_text(marker)), one_of_texts({spelled})
-        until = terms.first_match(terms.then(EVERYTHING, terms.literal(marker)))
-        others = [terms.sequence([EVERYTHING, terms.literal(text), EVERYTHING]) for text in self.avoided]
-        return inner.pattern(terms.both([until, terms.complement(terms.either(others))])), one_of_texts({b""})
+        until = terms.first_match(op, terms.then(op, EVERYTHING, terms.literal(op, marker)))
+        others = [terms.sequence(op, [EVERYTHING, terms.literal(op, text), EVERYTHING]) for text in self.avoided]
+        return inner.pattern(terms.both(op, [until, terms.complement(op, terms.either(op, others))])), one_of_texts(
+            {b""}
+        )
 
 
 class Constraint:
@@ -95,7 +103,7 @@ class Constraint:
         """The value that a finished output stands for."""
         return text
 
-    def _rule(self, build: Build) -> Rule:
+    def _rule(self, build: Build) -> Finishable:
         raise NotImplementedError
 
 

@@ -4,14 +4,14 @@ import dataclasses
 import re
 from typing import Any, Literal
 
-from enforcer.automata.combinators import Capped, InTurn, OneOf, one_of_texts
-from enforcer.automata.rules import Rule
+from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
+from enforcer.constraints.combinators import Capped, InTurn, OneOf, one_of_texts
 from enforcer.constraints.json_schema import as_constraint
 from enforcer.constraints.texts import Choice
 from enforcer.errors import ConstraintError
 from enforcer.matching.machine import Machine
-from enforcer.regex.translate import full_match
+from enforcer.regular.translate import full_match
 from enforcer.styles import LAYOUT, reasoning_markers
 from enforcer.vocabulary.vocabulary import special_bytes
 
@@ -25,7 +25,7 @@ class SpecialToken(Constraint):
     def __repr__(self) -> str:
         return f"SpecialToken({self._name!r})"
 
-    def _rule(self, build: Build) -> Rule:
+    def _rule(self, build: Build) -> Finishable:
         if self._name not in build.special_tokens:
             raise ConstraintError(f"{self._name!r} is not a special token of this vocabulary, or is an end token")
         return one_of_texts({special_bytes(build.special_tokens[self._name])})
@@ -38,7 +38,7 @@ class _Joined(Constraint):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self._parts))})"
 
-    def _part(self, index: int, build: Build) -> Rule:
+    def _part(self, index: int, build: Build) -> Finishable:
         try:
             return self._parts[index]._rule(build)
         except ConstraintError as error:
@@ -48,7 +48,7 @@ class _Joined(Constraint):
 class Concat(_Joined):
     """Each part in turn. A part is a constraint, a schema or type, or a `str` for literal text."""
 
-    def _rule(self, build: Build) -> Rule:
+    def _rule(self, build: Build) -> Finishable:
         last = len(self._parts) - 1
         return InTurn(*(self._part(i, build.within(first=i == 0, last=i == last)) for i in range(last + 1)))
 
@@ -56,7 +56,7 @@ class Concat(_Joined):
 class AnyOf(_Joined):
     """Any one of the parts, which are as for `Concat`."""
 
-    def _rule(self, build: Build) -> Rule:
+    def _rule(self, build: Build) -> Finishable:
         if not self._parts:
             raise ConstraintError("unsatisfiable: AnyOf has no parts")
         return OneOf(*(self._part(index, build) for index in range(len(self._parts))))
@@ -100,19 +100,21 @@ class Reasoning(Constraint):
             text = re.sub(rf"\A(?:{LAYOUT})", "", answer)
         return self._then.parse(text)
 
-    def _rule(self, build: Build) -> Rule:
+    def _rule(self, build: Build) -> Finishable:
         opening, closing = self._markers
-        thought: Rule
+        thought: Finishable
         thought, closer = build.text_until(closing)
         if self._cap is not None:
             thought = Capped(thought, self._cap, opens_output=self._block == "opened" and build.is_first)
             build.counting.append(thought)
         opener = one_of_texts({b"" if self._block == "opened" else build.marker(opening)})
-        block = InTurn(opener, thought, closer, build.within(first=False, last=False).pattern(full_match(LAYOUT)))
+        block = InTurn(
+            opener, thought, closer, build.within(first=False, last=False).pattern(full_match(build.op, LAYOUT))
+        )
         answer = self._then._rule(
             dataclasses.replace(build, is_first=False, opens_answer=True, avoided=(*build.avoided, opening))
         )
-        machine = Machine(answer, build.index, build.pool)
-        if self._block == "optional" and machine.advance(machine.start, opening.encode(), lambda: iter(())):
+        machine = Machine(build.op, answer, build.index)
+        if self._block == "optional" and machine.advance(build.op, machine.start, opening.encode(), lambda: iter(())):
             raise ConstraintError(f"the answer may itself open with {opening!r}, so the block cannot be optional")
         return InTurn(OneOf(block, InTurn()) if self._block == "optional" else block, answer)

@@ -5,18 +5,20 @@ import json
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
-from enforcer.automata.rules import Rule
-from enforcer.caches import OPERATION, Pool
+from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.errors import ConstraintError
+from enforcer.lexemes.joints import WHITESPACE_STYLES
+from enforcer.lexemes.kinds import ALL_KINDS
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.stores import ConstraintStore
 from enforcer.schema.build import root_rule
-from enforcer.schema.document import Document
 from enforcer.schema.explain import Explanation, explain
-from enforcer.schema.joints import WHITESPACE_STYLES
-from enforcer.schema.nodes import Nodes, Style, shared_nodes
-from enforcer.schema.sources import as_json_text, schema_of_type
-from enforcer.schema.spelling import Alphabet
-from enforcer.schema.values import ALL_KINDS, EXACT_JSON
+from enforcer.schema.nodes.node import Style
+from enforcer.schema.nodes.spelling import Alphabet
+from enforcer.schema.read.document import Document
+from enforcer.schema.read.sources import as_json_text, schema_of_type
+from enforcer.schema.read.values import EXACT_JSON
 
 
 class JsonSchema(Constraint):
@@ -66,22 +68,22 @@ class JsonSchema(Constraint):
 
         return pydantic.TypeAdapter(self._type).validate_json(text)
 
-    def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Rule:
-        document = self._document()
-        build.pool.fixed += 8 * len(self._text) + 600 * len(document.subschemas)
-        build.explainers.append(functools.partial(self._explain, build.alphabet, name, kinds))
-        nodes = Nodes(self._style, build.alphabet, build.pool, shared_nodes(self._style, build.alphabet))
-        return root_rule(document, nodes, kinds)
+    def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Finishable:
+        document = self._document(build.op)
+        build.hold(2 * len(self._text) + 600 * len(document.subschemas))
+        build.explainers.append(functools.partial(self._explain, build.op.store, build.alphabet, name, kinds))
+        return root_rule(build.op, document, self._style, build.alphabet, kinds)
 
-    def _explain(self, alphabet: Alphabet, name: str, kinds: int) -> list[Explanation]:
+    def _explain(self, own: ConstraintStore, alphabet: Alphabet, name: str, kinds: int) -> list[Explanation]:
         """Reads the schema again, so that a compiled constraint need not hold on to its annotations."""
-        with OPERATION:
-            document = self._document()
-            root = root_rule(document, Nodes(self._style, alphabet, Pool(0)), kinds)
-        return [row._replace(pointer=name + row.pointer) for row in explain(document, root)]
+        store = ConstraintStore(own.limits, own.shared)
+        with Operation(store) as op:
+            document = self._document(op)
+            root = root_rule(op, document, self._style, alphabet, kinds, shares_leaves=False)
+        return [row._replace(pointer=name + row.pointer) for row in explain(store, document, root)]
 
-    def _document(self) -> Document:
-        return Document(_load(self._text), {uri: _load(text) for uri, text in self._documents})
+    def _document(self, op: Operation) -> Document:
+        return Document(op, _load(self._text), {uri: _load(text) for uri, text in self._documents})
 
 
 def as_constraint(source: Any) -> Constraint:
@@ -89,7 +91,7 @@ def as_constraint(source: Any) -> Constraint:
     return source if isinstance(source, Constraint) else JsonSchema(source)
 
 
-def _identity(source: Any) -> Hashable:
+def _identity(source: object) -> Hashable:
     """Two types may have one schema, and `parse` must still tell them apart."""
     try:
         hash(source)

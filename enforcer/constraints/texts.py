@@ -4,18 +4,20 @@ import re
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from enforcer.automata.charsets import CharSet
-from enforcer.automata.combinators import one_of_texts
-from enforcer.automata.rules import Rule
-from enforcer.automata.search import distance
-from enforcer.automata.terms import NEVER, Term
+from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
+from enforcer.constraints.combinators import one_of_texts
 from enforcer.errors import ConstraintError
 from enforcer.grammar.gbnf import read_gbnf
 from enforcer.grammar.productions import LONGEST_GRAMMAR, Bnf
 from enforcer.grammar.regular import simplify
 from enforcer.grammar.rule import GrammarRule
-from enforcer.regex.translate import full_match
+from enforcer.regular.charsets import CharSet
+from enforcer.regular.search import distance
+from enforcer.regular.terms import NEVER, Term
+from enforcer.regular.translate import full_match
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import footprint
 
 
 class Choice(Constraint):
@@ -36,10 +38,10 @@ class Choice(Constraint):
     def __repr__(self) -> str:
         return f"Choice({list(self._texts)!r})"
 
-    def _rule(self, build: Build) -> Rule:
+    def _rule(self, build: Build) -> Finishable:
         if not self._texts:
             raise ConstraintError("unsatisfiable: there are no choices")
-        build.pool.fixed += 4 * sum(map(len, self._texts))
+        build.hold(2 * footprint(self._texts))
         return one_of_texts(set(map(build.encode, self._texts)))
 
 
@@ -63,15 +65,15 @@ class Regex(Constraint):
     def __repr__(self) -> str:
         return f"Regex({self._pattern!r}" + (f", flags={re.RegexFlag(self._flags)!r})" if self._flags else ")")
 
-    def _rule(self, build: Build) -> Rule:
-        alphabet = build.alphabet
-        term = full_match(self._pattern, self._flags, alphabet.spellable)
-        if distance(term) == NEVER:
-            whole = full_match(self._pattern, self._flags)
-            if distance(whole) == NEVER:
+    def _rule(self, build: Build) -> Finishable:
+        op, alphabet = build.op, build.alphabet
+        term = full_match(op, self._pattern, self._flags, alphabet.spellable)
+        if distance(op, term) == NEVER:
+            whole = full_match(op, self._pattern, self._flags)
+            if distance(op, whole) == NEVER:
                 raise ConstraintError(f"unsatisfiable: no text matches {self._pattern[:80]!r}")
             raise ConstraintError(
-                f"the tokenizer cannot spell {alphabet.missing_from(whole)!r}, which the pattern needs"
+                f"the tokenizer cannot spell {alphabet.missing_from(op, whole)!r}, which the pattern needs"
             )
         return build.answer(term)
 
@@ -94,20 +96,21 @@ class Grammar(Constraint):
     def __repr__(self) -> str:
         return f"Grammar({self._text[:200]!r}, syntax={self._syntax!r})"
 
-    def _read(self, alphabet: CharSet) -> tuple[Bnf, dict[str, Any]]:
+    def _read(self, op: Operation, alphabet: CharSet) -> tuple[Bnf, dict[str, Any]]:
         if self._syntax == "gbnf":
-            return read_gbnf(self._text, alphabet)
+            return read_gbnf(op, self._text, alphabet)
         from enforcer.grammar.lark_syntax import read_lark  # slow to import, and most programs never need it
 
-        return read_lark(self._text, alphabet), {}
+        return read_lark(op, self._text, alphabet), {}
 
-    def _rule(self, build: Build) -> Rule:
-        bnf, repeats = self._read(build.alphabet.spellable)
+    def _rule(self, build: Build) -> Finishable:
+        bnf, repeats = self._read(build.op, build.alphabet.spellable)
         for literal in {symbol for bodies in bnf.rules.values() for body in bodies for symbol in body}:
             if isinstance(literal, bytes):
                 build.encode(literal.decode())
-        bnf = simplify(bnf, repeats)
-        rule = GrammarRule(bnf, build.pool)
+        bnf = simplify(build.op, bnf, repeats)
+        rule = GrammarRule(build.op, bnf)
+        build.hold(rule.nbytes)
         if bnf.start not in rule.shortest:
             spelled = " that the tokenizer can spell" * build.alphabet.is_partial
             raise ConstraintError(f"unsatisfiable: the rule `{bnf.start}` derives no text{spelled}")

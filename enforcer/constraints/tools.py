@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from enforcer.automata.combinators import AnyNumberOf, InTurn, OneOf, one_of_texts
-from enforcer.automata.rules import Rule
+from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint
+from enforcer.constraints.combinators import AnyNumberOf, InTurn, OneOf, one_of_texts
 from enforcer.constraints.json_schema import JsonSchema
 from enforcer.errors import ConstraintError
-from enforcer.regex.translate import full_match
-from enforcer.schema.values import OBJECT
+from enforcer.lexemes.kinds import OBJECT
+from enforcer.regular.translate import full_match
 from enforcer.styles import ToolStyle, tool_style
 
 _SPACE = r"[ \t\r\n]{0,4}"
@@ -74,7 +74,7 @@ class ToolCalls(Constraint):
         middle, _, tail = rest.partition("ARGUMENTS")
         return head, middle, tail
 
-    def _rule(self, build: Build) -> Rule:
+    def _rule(self, build: Build) -> Finishable:
         style, inner = self._style, build.within(first=False, last=False)
         head, middle, tail = (_template(piece, inner) for piece in self._call_pieces())
         by_name = []
@@ -120,10 +120,13 @@ def _read_tools(tools: Iterable[Mapping[str, Any]]) -> dict[str, JsonSchema]:
     return found
 
 
-def _template(text: str, build: Build) -> Rule:
+def _template(text: str, build: Build) -> Finishable:
     pieces = filter(None, re.split(r"(\s+)", text))
     return InTurn(
-        *(build.pattern(full_match(_SPACE)) if p.isspace() else one_of_texts({build.marker(p)}) for p in pieces)
+        *(
+            build.pattern(full_match(build.op, _SPACE)) if p.isspace() else one_of_texts({build.marker(p)})
+            for p in pieces
+        )
     )
 
 

@@ -2,11 +2,12 @@
 
 import re
 
-from enforcer.automata import terms
-from enforcer.automata.charsets import ANY, CharSet
-from enforcer.automata.terms import UNBOUNDED
 from enforcer.errors import ConstraintError
 from enforcer.grammar.productions import Bnf, Production, Productions, Symbol, error_at
+from enforcer.regular import terms
+from enforcer.regular.charsets import ANY, CharSet
+from enforcer.regular.terms import UNBOUNDED
+from enforcer.runtime.operation import Operation
 
 DEEPEST_GROUP = 100
 
@@ -23,13 +24,13 @@ class Repeats(dict[str, tuple[Symbol, int, int]]):
     """Rules that stand for a counted repeat. They are kept whole until it is known whether the symbol is regular."""
 
 
-def read_gbnf(text: str, alphabet: CharSet) -> tuple[Bnf, Repeats]:
-    return _Reader(text, alphabet).grammar()
+def read_gbnf(op: Operation, text: str, alphabet: CharSet) -> tuple[Bnf, Repeats]:
+    return _Reader(op, text, alphabet).grammar()
 
 
 class _Reader:
-    def __init__(self, text: str, alphabet: CharSet) -> None:
-        self.text, self.alphabet, self.offset = text, alphabet, 0
+    def __init__(self, op: Operation, text: str, alphabet: CharSet) -> None:
+        self.op, self.text, self.alphabet, self.offset = op, text, alphabet, 0
         self.rules: Productions = {}
         self.repeats = Repeats()
         self.uses: dict[str, int] = {}
@@ -101,14 +102,14 @@ class _Reader:
             return name[0]
         self.offset += 1
         if opener == ".":
-            return terms.chars(self.alphabet)
+            return terms.chars(self.op, self.alphabet)
         if opener == '"':
             characters = []
             while not self.closes('"', start):
                 characters.append(self.character())
             return "".join(characters).encode()
         if opener == "[":
-            return terms.chars(self.members(start) & self.alphabet)
+            return terms.chars(self.op, self.members(start) & self.alphabet)
         if opener == "(":
             inside = self.alternatives(depth + 1)
             self.closes(")", start, required=True)

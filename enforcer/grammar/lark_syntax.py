@@ -8,15 +8,15 @@ from lark import Token, Tree
 from lark.exceptions import LarkError
 from lark.load_grammar import load_grammar, stdlib_loader
 
-from enforcer.automata import terms
-from enforcer.automata.charsets import CharSet
-from enforcer.automata.search import distance, edges, matches
-from enforcer.automata.terms import NEVER, Term
-from enforcer.caches import spend
 from enforcer.errors import ConstraintError
 from enforcer.grammar.productions import Bnf, Productions, Symbol, error_at
-from enforcer.regex.translate import branches
-from enforcer.regex.unicode import python_class
+from enforcer.regular import terms
+from enforcer.regular.charsets import CharSet
+from enforcer.regular.search import distance, edges, matches
+from enforcer.regular.terms import NEVER, Term
+from enforcer.regular.translate import branches
+from enforcer.regular.unicode import python_class
+from enforcer.runtime.operation import Operation
 
 MOST_ALTERNATIVES = 20_000  # Lark multiplies out a rule's optional parts
 MOST_TEMPLATE_USES = 500
@@ -24,7 +24,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _BUNDLED = ("common.lark", "unicode.lark")
 
 
-def read_lark(text: str, alphabet: CharSet) -> Bnf:
+def read_lark(op: Operation, text: str, alphabet: CharSet) -> Bnf:
     try:
         grammar = load_grammar(text, "<grammar>", [_bundled_only], False)[0]  # type: ignore[no-untyped-call]
         _check_size(grammar, text)
@@ -33,7 +33,7 @@ def read_lark(text: str, alphabet: CharSet) -> Bnf:
         raise
     except (LarkError, ValueError, AssertionError, LookupError, AttributeError, TypeError, OverflowError) as error:
         raise _located(text, str(error).strip().partition("\n")[0] or type(error).__name__) from None
-    symbols = {terminal.name: _terminal(terminal, text, alphabet) for terminal in terminals}
+    symbols = {terminal.name: _terminal(op, terminal, text, alphabet) for terminal in terminals}
     productions: Productions = {}
     for rule in rules:
         for part in rule.expansion:
@@ -46,7 +46,9 @@ def read_lark(text: str, alphabet: CharSet) -> Bnf:
     return Bnf(
         productions,
         "start",
-        _ignored([term for one in terminals if one.name in ignored for term in _alternatives(one, text, alphabet)]),
+        _ignored(
+            op, [term for one in terminals if one.name in ignored for term in _alternatives(op, one, text, alphabet)]
+        ),
     )
 
 
@@ -109,42 +111,42 @@ def _instances(grammar: Any, text: str) -> list[tuple[str, int, Any]]:
     return [(name, copies[name], tree) for name, tree in trees.items()]
 
 
-def _alternatives(terminal: Any, text: str, alphabet: CharSet) -> list[Term]:
+def _alternatives(op: Operation, terminal: Any, text: str, alphabet: CharSet) -> list[Term]:
     try:
-        found = branches(terminal.pattern.to_regexp(), alphabet)
+        found = branches(op, terminal.pattern.to_regexp(), alphabet)
     except ValueError as error:
         raise _located(text, str(error), terminal.pattern.raw or terminal.name) from None
-    return [terms.first_match(term) if is_lazy else term for term, is_lazy in found]  # as ESCAPED_STRING needs
+    return [terms.first_match(op, term) if is_lazy else term for term, is_lazy in found]  # as ESCAPED_STRING needs
 
 
-def _terminal(terminal: Any, text: str, alphabet: CharSet) -> Symbol:
+def _terminal(op: Operation, terminal: Any, text: str, alphabet: CharSet) -> Symbol:
     pattern = terminal.pattern
     if pattern.type == "str" and pattern.value and not pattern.flags and not _SURROGATE.search(pattern.value):
-        return pattern.value.encode()
-    return terms.either(_alternatives(terminal, text, alphabet))
+        return str(pattern.value).encode()
+    return terms.either(op, _alternatives(op, terminal, text, alphabet))
 
 
-def _ignored(options: list[Term]) -> tuple[Term, ...]:
+def _ignored(op: Operation, options: list[Term]) -> tuple[Term, ...]:
     """Lark skips as much as it can. So a comment that could go on must be followed by whitespace that ends it."""
-    blanks = CharSet.of(blank for blank in " \t\r\n" if any(matches(term, blank) for term in options))
+    blanks = CharSet.of(blank for blank in " \t\r\n" if any(matches(op, term, blank) for term in options))
     found = []
     for term in options:
-        extenders = _extenders(term)
+        extenders = _extenders(op, term)
         if not extenders - python_class("s", False):
             found.append(term)
         elif term.plain:
-            found.append(terms.then(term, terms.chars(blanks - extenders)))
+            found.append(terms.then(op, term, terms.chars(op, blanks - extenders)))
     return tuple(found)
 
 
-def _extenders(start: Term) -> CharSet:
+def _extenders(op: Operation, start: Term) -> CharSet:
     """The characters that can continue a text which already matches."""
     found, reached, seen = CharSet(()), [start], {start}
     for term in reached:
-        classes, targets = edges(term)
+        classes, targets = edges(op, term)
         for members, target in zip(classes.members, targets, strict=True):
-            spend(1000)
-            if distance(target) != NEVER:
+            op.spend(100)
+            if distance(op, target) != NEVER:
                 found |= members if term.nullable else found
                 reached += {target} - seen
                 seen.add(target)

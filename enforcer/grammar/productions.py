@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from enforcer.automata.terms import Term
 from enforcer.errors import ConstraintError
+from enforcer.regular.terms import Term
 
 LONGEST_GRAMMAR = 2 << 20
 

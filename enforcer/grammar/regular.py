@@ -7,17 +7,17 @@ vocabulary, where a rule for each character would need a pass for each character
 import itertools
 from collections.abc import Mapping
 
-from enforcer.automata import terms
-from enforcer.automata.charsets import CharSet
-from enforcer.automata.terms import EMPTY_TEXT, NEVER, NOTHING, UNBOUNDED, Context, Term
-from enforcer.caches import spend
 from enforcer.grammar.productions import Bnf, Production, Productions, Symbol, components, names_in
+from enforcer.regular import terms
+from enforcer.regular.charsets import CharSet
+from enforcer.regular.terms import EMPTY_TEXT, NEVER, NOTHING, UNBOUNDED, Context, Term
+from enforcer.runtime.operation import Operation
 
 _DEEPEST = 40  # rules are not inlined beyond this, since deriving a term recurses
 _LONGEST = 10_000  # nor when their shortest text is this long, which doubling could make exponential
 
 
-def simplify(bnf: Bnf, repeats: Mapping[str, tuple[Symbol, int, int]]) -> Bnf:
+def simplify(op: Operation, bnf: Bnf, repeats: Mapping[str, tuple[Symbol, int, int]]) -> Bnf:
     if bnf.ignored:  # they stand between terminals, which must then stay apart
         return bnf
     rules: Productions = {}
@@ -25,9 +25,9 @@ def simplify(bnf: Bnf, repeats: Mapping[str, tuple[Symbol, int, int]]) -> Bnf:
     depths: dict[str, int] = {}
     edges = {name: names_in(productions) for name, productions in bnf.rules.items()}
     for group in components(bnf.start, edges):
-        own = {name: [_merged(body, regular) for body in bnf.rules[name]] for name in group}
+        own = {name: [_merged(op, body, regular) for body in bnf.rules[name]] for name in group}
         depth = 1 + max([depths.get(used, 0) for name in group for used in edges[name]], default=0)
-        found = _as_terms(own, repeats) if depth <= _DEEPEST else None
+        found = _as_terms(op, own, repeats) if depth <= _DEEPEST else None
         if found is None or any(_LONGEST < term.least < NEVER for term in found.values()):
             for name in group:
                 rules.update(
@@ -45,34 +45,36 @@ def _is_regular(symbol: Symbol) -> bool:
     return isinstance(symbol, bytes) or (isinstance(symbol, Term) and symbol.plain)
 
 
-def _term(body: Production) -> Term:
-    return terms.sequence([terms.literal(part.decode()) if isinstance(part, bytes) else part for part in body])  # type: ignore[misc]
+def _term(op: Operation, body: Production) -> Term:
+    return terms.sequence(op, [terms.literal(op, part.decode()) if isinstance(part, bytes) else part for part in body])  # type: ignore[misc]
 
 
-def _merged(body: Production, regular: Mapping[str, Term]) -> Production:
+def _merged(op: Operation, body: Production, regular: Mapping[str, Term]) -> Production:
     """With the regular rules inlined, and each run of terminals as one."""
     merged: list[Symbol] = []
     inlined = [regular.get(symbol, symbol) if isinstance(symbol, str) else symbol for symbol in body]
     for is_run, group in itertools.groupby(inlined, _is_regular):
         run = tuple(group)
-        merged += [_term(run)] if is_run and len(run) > 1 else run
+        merged += [_term(op, run)] if is_run and len(run) > 1 else run
     return tuple(merged)
 
 
-def _as_terms(group: Productions, repeats: Mapping[str, tuple[Symbol, int, int]]) -> dict[str, Term] | None:
+def _as_terms(
+    op: Operation, group: Productions, repeats: Mapping[str, tuple[Symbol, int, int]]
+) -> dict[str, Term] | None:
     bodies = [body for productions in group.values() for body in productions]
     name = next(iter(group))
     if all(_is_regular(symbol) for body in bodies for symbol in body):
-        term = terms.either(map(_term, bodies))
-        return {name: terms.repeat(term, *repeats[name][1:]) if name in repeats else term}
+        term = terms.either(op, [_term(op, body) for body in bodies])
+        return {name: terms.repeat(op, term, *repeats[name][1:]) if name in repeats else term}
     if not repeats.keys().isdisjoint(group):
         return None
     if len(group) == 1 and all(all(map(_is_regular, body[body[:1] == (name,) :])) for body in bodies):
-        loops = terms.either(_term(body[1:]) for body in bodies if body[:1] == (name,))
-        firsts = terms.either(_term(body) for body in bodies if body[:1] != (name,))
-        return {name: terms.then(firsts, terms.repeat(loops, 0))}
+        loops = terms.either(op, [_term(op, body[1:]) for body in bodies if body[:1] == (name,)])
+        firsts = terms.either(op, [_term(op, body) for body in bodies if body[:1] != (name,)])
+        return {name: terms.then(op, firsts, terms.repeat(op, loops, 0))}
     if all(all(map(_is_regular, body[:-1] if body and body[-1] in group else body)) for body in bodies):
-        return _automaton(group)
+        return _automaton(op, group)
     return None
 
 
@@ -103,14 +105,16 @@ class _State(Term):
     __slots__ = ("moves",)
     moves: list[tuple[Term, Term]]
 
-    def _derive(self, character: int, context: Context) -> Term:
-        spend(20 * len(self.moves))
-        return terms.either([terms.then(step.derive(character), target) for step, target in self.moves])
+    def _derive(self, op: Operation, character: int, context: Context) -> Term:
+        op.spend(2 * len(self.moves))
+        return terms.either(op, [terms.then(op, step.derive(op, character), target) for step, target in self.moves])
 
 
-def _automaton(group: Productions) -> dict[str, Term]:
+def _automaton(op: Operation, group: Productions) -> dict[str, Term]:
     moves = {
-        name: [(_term(body[:-1]), body[-1]) if body and body[-1] in group else (_term(body), "") for body in bodies]
+        name: [
+            (_term(op, body[:-1]), body[-1]) if body and body[-1] in group else (_term(op, body), "") for body in bodies
+        ]
         for name, bodies in group.items()
     }
     least: dict[Symbol, int] = {"": 0}
@@ -121,7 +125,7 @@ def _automaton(group: Productions) -> dict[str, Term]:
     queue: list[Symbol] = [""]
     for known in queue:
         for step, name in sources.get(known, ()):
-            spend(50)
+            op.spend(5)
             if step.least + least[known] < least.get(name, NEVER):
                 least[name] = step.least + least[known]
                 queue.append(name)
@@ -133,7 +137,7 @@ def _automaton(group: Productions) -> dict[str, Term]:
         if isinstance(state := states[name], _State):
             reached, state.moves = [name], []
             for source in reached:  # and the moves of the states that no text is needed to reach
-                spend(50 * len(moves[source]) + len(reached))
+                op.spend(5 * len(moves[source]) + len(reached) // 10)
                 state.moves += [(step, states[target]) for step, target in moves[source]]
                 reached += {str(to) for step, to in moves[source] if step.nullable and to and to not in reached}
             state.firsts = frozenset[CharSet]().union(*(step.firsts for step, _ in state.moves))

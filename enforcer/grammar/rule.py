@@ -9,15 +9,17 @@ import heapq
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from enforcer.automata import terms
-from enforcer.automata.lexeme import TOO_LONG, Lexeme, joined
-from enforcer.automata.literals import Literals
-from enforcer.automata.rules import Frame, Push, Rule, Thread
-from enforcer.automata.search import distance
-from enforcer.automata.terms import EMPTY_TEXT, NEVER, Term
-from enforcer.automata.text import RAW, Text
-from enforcer.caches import Pool, spend
+from enforcer.budget.endings import Finishable, first_ending, joined
 from enforcer.grammar.productions import Bnf, Production, Symbol, names_in
+from enforcer.lexemes.lexeme import Lexeme
+from enforcer.lexemes.literals import Literals
+from enforcer.lexemes.text import RAW, Text
+from enforcer.matching.rules import Frame, Thread, push
+from enforcer.regular import terms
+from enforcer.regular.search import distance
+from enforcer.regular.terms import EMPTY_TEXT, NEVER, Term
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import remembered
 
 # A production's number, and how many of its symbols have been read.
 Item = tuple[int, int]
@@ -38,10 +40,9 @@ class _Next(NamedTuple):
     calls: list[tuple[Place, Place]]  # a new goal, and the place to return to
 
 
-class GrammarRule(Rule):
-    def __init__(self, bnf: Bnf, pool: Pool) -> None:
-        self._pool = pool
-        self.shortest = _shortest_texts(bnf)
+class GrammarRule(Finishable):
+    def __init__(self, op: Operation, bnf: Bnf) -> None:
+        self.shortest = _shortest_texts(op, bnf)
         # The top production has a name of its own, so that the start rule may be recursive or empty.
         every = [("", (bnf.start,)), *((name, body) for name, bodies in bnf.rules.items() for body in bodies)]
         self._productions: list[tuple[str, Production]] = [
@@ -53,34 +54,27 @@ class GrammarRule(Rule):
         for number, (name, _) in enumerate(self._productions):
             self._by_name.setdefault(name, []).append(number)
         self._top = Place("", frozenset([(0, 0)]))
-        self._gap = Gap(self, bnf.ignored)
-        self._corners: dict[str, dict[Symbol, list[Item]]] = {}
-        self._climbs: dict[str, dict[Symbol, bytes]] = {}
-        self._next: dict[Place, _Next] = {}
-        self._endings: dict[Place, bytes] = {}
-        pool.fixed += sum(200 + 100 * len(body) for _, body in self._productions)
+        self._gap = Gap(op, self, bnf.ignored)
+        self.nbytes = sum(200 + 100 * len(body) for _, body in self._productions)
 
-    def _corners_of(self, goal: str) -> dict[Symbol, list[Item]]:
+    @remembered(lambda _, found: 200 + 150 * sum(map(len, found.values())))
+    def _corners_of(self, op: Operation, goal: str) -> dict[Symbol, list[Item]]:
         """For each symbol that can open the goal, the items just after it."""
-        found = self._corners.get(goal)
-        if found is None:
-            found, names = {}, [goal]
-            for name in names:
-                for number in self._by_name[name]:
-                    for dot, symbol in enumerate(self._productions[number][1], 1):
-                        if isinstance(symbol, str) and symbol not in found and symbol != goal:
-                            names.append(symbol)
-                        found.setdefault(symbol, []).append((number, dot))
-                        if self.shortest[symbol]:
-                            break
-            self._pool.keep(self._corners, goal, found, 200 + 150 * sum(map(len, found.values())))
+        found: dict[Symbol, list[Item]] = {}
+        names = [goal]
+        for name in names:
+            for number in self._by_name[name]:
+                for dot, symbol in enumerate(self._productions[number][1], 1):
+                    if isinstance(symbol, str) and symbol not in found and symbol != goal:
+                        names.append(symbol)
+                    found.setdefault(symbol, []).append((number, dot))
+                    if self.shortest[symbol]:
+                        break
         return found
 
-    def next(self, place: Place) -> _Next:
-        found = self._next.get(place)
-        if found is not None:
-            return found
-        corners, completed = self._corners_of(place.goal), set()
+    @remembered(lambda _, found: 500 + 500 * (len(found.after_literal) + len(found.patterns) + len(found.calls)))
+    def next(self, op: Operation, place: Place) -> _Next:
+        corners, completed = self._corners_of(op, place.goal), set()
         moves: dict[Symbol, list[Item]] = (
             {} if place.items else {symbol: items for symbol, items in corners.items() if not isinstance(symbol, str)}
         )
@@ -97,96 +91,94 @@ class GrammarRule(Rule):
                     queue += corners.get(name, ())
         places = {symbol: Place(place.goal, frozenset(items)) for symbol, items in moves.items()}
         after_literal = {symbol: after for symbol, after in places.items() if isinstance(symbol, bytes)}
-        found = _Next(
+        op.spend(50 * len(places) + 5 * len(queue))
+        return _Next(
             place.goal in completed,
             Literals.of(after_literal, tagged=True) if after_literal else None,
             after_literal,
             [(Text(symbol, RAW), after) for symbol, after in places.items() if isinstance(symbol, Term)],
             [(Place(symbol, None), after) for symbol, after in places.items() if isinstance(symbol, str)],
         )
-        return self._pool.keep(self._next, place, found, 500 + 500 * len(places) + 50 * len(queue))
 
-    def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
+    def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
         if frame.position is None:
-            return ((None, push(self._gap, self._top, frame.parent)),)
-        step = self.next(frame.position)
-        threads = self._terminals(frame.position, frame.parent, push)
+            return ((None, push(op, self._gap, self._top, frame.parent)),)
+        step = self.next(op, frame.position)
+        threads = self._terminals(op, frame.position, frame.parent)
         for goal, after in step.calls:
-            threads += self._terminals(goal, self._returning_to(after, frame.parent, push), push)
+            threads += self._terminals(op, goal, self._returning_to(op, after, frame.parent))
         return threads + [(None, frame.parent)] * step.is_complete
 
-    def _returning_to(self, place: Place, parent: Frame, push: Push) -> Frame:
+    def _returning_to(self, op: Operation, place: Place, parent: Frame) -> Frame:
         """A frame with nothing left to do is left out, so that right recursion does not grow the stack."""
-        step = self.next(place)
-        return push(self, place, parent) if step.literals or step.patterns or step.calls else parent
+        step = self.next(op, place)
+        return push(op, self, place, parent) if step.literals or step.patterns or step.calls else parent
 
-    def _terminals(self, place: Place, parent: Frame, push: Push) -> list[Thread]:
-        step = self.next(place)
-        threads: list[Thread] = [(lexeme, push(self._gap, after, parent)) for lexeme, after in step.patterns]
+    def _terminals(self, op: Operation, place: Place, parent: Frame) -> list[Thread]:
+        step = self.next(op, place)
+        threads: list[Thread] = [(lexeme, push(op, self._gap, after, parent)) for lexeme, after in step.patterns]
         if step.literals:
-            threads.append((step.literals, push(self._gap, place, parent)))
+            threads.append((step.literals, push(op, self._gap, place, parent)))
         return threads
 
     def _rest_of(self, item: Item) -> bytes:
         return joined(map(self.shortest.__getitem__, self._productions[item[0]][1][item[1] :]))
 
-    def _climbs_to(self, goal: str) -> dict[Symbol, bytes]:
+    @remembered()
+    def _climbs_to(self, op: Operation, goal: str) -> dict[Symbol, bytes]:
         """The shortest text from each finished corner to the finished goal."""
-        found = self._climbs.get(goal)
-        if found is None:
-            below: dict[str, list[tuple[str, Item]]] = {}
-            for symbol, items in self._corners_of(goal).items():
-                for item in items if isinstance(symbol, str) else ():
-                    below.setdefault(self._productions[item[0]][0], []).append((str(symbol), item))
-            found, queue = {}, [(0, b"", goal)]
-            while queue:
-                _, text, name = heapq.heappop(queue)
-                if name not in found:
-                    found[name] = text
-                    for corner, item in below.get(name, ()):
-                        longer = joined((self._rest_of(item), text))
-                        heapq.heappush(queue, (len(longer), longer, corner))
-            self._pool.keep(self._climbs, goal, found, sum(100 + len(text) for text in found.values()))
+        below: dict[str, list[tuple[str, Item]]] = {}
+        for symbol, items in self._corners_of(op, goal).items():
+            for item in items if isinstance(symbol, str) else ():
+                below.setdefault(self._productions[item[0]][0], []).append((str(symbol), item))
+        found: dict[Symbol, bytes] = {}
+        queue = [(0, b"", goal)]
+        while queue:
+            _, text, name = heapq.heappop(queue)
+            if name not in found:
+                found[name] = text
+                for corner, item in below.get(name, ()):
+                    longer = joined((self._rest_of(item), text))
+                    heapq.heappush(queue, (len(longer), longer, corner))
         return found
 
-    def ending(self, position: Place | None, tag: Any) -> bytes:
+    @remembered(lambda _, text: len(text))
+    def ending(self, op: Operation, position: Place | None, tag: Any) -> bytes:
         place = position or self._top
-        found = self._endings.get(place)
-        if found is None:
-            climbs = self._climbs_to(place.goal)
-            texts = (joined((self._rest_of(i), climbs[self._productions[i[0]][0]])) for i in sorted(place.items or ()))
-            found = min(texts, key=len, default=b"")
-            self._pool.keep(self._endings, place, found, 100 + len(found))
-        return found
+        climbs = self._climbs_to(op, place.goal)
+        texts = (joined((self._rest_of(i), climbs[self._productions[i[0]][0]])) for i in sorted(place.items or ()))
+        return min(texts, key=len, default=b"")
 
 
-class Gap(Rule):
+class Gap(Finishable):
     """After a terminal, where ignored text may stand. A literal's tag picks the place; a pattern has its own."""
 
-    def __init__(self, grammar: GrammarRule, ignored: tuple[Term, ...]) -> None:
+    def __init__(self, op: Operation, grammar: GrammarRule, ignored: tuple[Term, ...]) -> None:
         self._grammar = grammar
-        plain = terms.repeat(terms.either(term for term in ignored if term.plain), 1)
-        usable = [term for term in (plain, *(t for t in ignored if not t.plain)) if distance(term) != NEVER]
+        plain = terms.repeat(op, terms.either(op, [term for term in ignored if term.plain]), 1)
+        usable = [term for term in (plain, *(t for t in ignored if not t.plain)) if distance(op, term) != NEVER]
         self._ignored = [Text(term, RAW) for term in usable]
 
-    def _place(self, position: Place, tag: bytes | None) -> Place:
-        return position if tag is None else self._grammar.next(position).after_literal[tag]
+    def _place(self, op: Operation, position: Place, tag: bytes | None) -> Place:
+        return position if tag is None else self._grammar.next(op, position).after_literal[tag]
 
-    def resume(self, frame: Frame, tag: Any, push: Push) -> Sequence[Thread]:
-        place = self._place(frame.position, tag)
-        after = push(self._grammar, place, frame.parent)
+    def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
+        place = self._place(op, frame.position, tag)
+        after = push(op, self._grammar, place, frame.parent)
         is_one_run = len(self._ignored) == 1 and self._ignored[0].term.plain
-        again = after if is_one_run or not self._ignored else push(self, place, frame.parent)
+        again = after if is_one_run or not self._ignored else push(op, self, place, frame.parent)
         return [*((lexeme, again) for lexeme in self._ignored), (None, after)]
 
-    def ending(self, position: Place, tag: Any) -> bytes:
-        return self._grammar.ending(self._place(position, tag), None)
+    def ending(self, op: Operation, position: Place, tag: Any) -> bytes:
+        return self._grammar.ending(op, self._place(op, position, tag), None)
 
-    def reach(self, position: Place) -> int:
-        return max(len(self.ending(position, tag)) for tag in (None, *self._grammar.next(position).after_literal))
+    def reach(self, op: Operation, position: Place) -> int:
+        return max(
+            len(self.ending(op, position, tag)) for tag in (None, *self._grammar.next(op, position).after_literal)
+        )
 
 
-def _shortest_texts(bnf: Bnf) -> dict[Symbol, bytes]:
+def _shortest_texts(op: Operation, bnf: Bnf) -> dict[Symbol, bytes]:
     """For each symbol that has any text."""
     found: dict[Symbol, bytes] = {}
     users: dict[str, list[tuple[str, Production]]] = {}
@@ -197,11 +189,10 @@ def _shortest_texts(bnf: Bnf) -> dict[Symbol, bytes]:
         for symbol in body:
             if isinstance(symbol, bytes):
                 found[symbol] = symbol
-            elif isinstance(symbol, Term) and distance(symbol) != NEVER:
-                endings = Text(symbol, RAW).endings()
-                found[symbol] = endings[0][0] if endings else TOO_LONG
+            elif isinstance(symbol, Term) and distance(op, symbol) != NEVER:
+                found[symbol] = first_ending(op, Text(symbol, RAW))
     for name, body in queue:
-        spend(50 + 10 * len(body))
+        op.spend(5 + len(body))
         if all(symbol in found for symbol in body):
             text = joined(map(found.__getitem__, body))
             if name not in found or len(text) < len(found[name]):

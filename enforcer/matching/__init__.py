@@ -1,1 +1,1 @@
-"""Runs automata over tokens: states, masks and the token budget."""
+"""Rules, states and masks, and the matcher that follows one output."""

@@ -3,113 +3,95 @@
     mask(threads, trie) = the tokens inside each lexeme, and mask(what follows it, what is left of the others)
 
 The splits depend only on the vocabulary and the lexeme, so nearly all are shared between constraints. A
-mask is kept as one shared row and a short list of further ids.
+mask is kept as one row that is some other table's, and a short list of further ids.
 """
 
-import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
-import numpy as np
-
-from enforcer.automata.lexeme import ROW_THRESHOLD, Lexeme, Row, Split, either_row, set_bits, size_of, unpack
-from enforcer.automata.rules import Frame, Rule
-from enforcer.caches import SHARED, spend
-from enforcer.matching.machine import Machine
-from enforcer.matching.state import State
-from enforcer.native import BYTES, INTS, Ints, kernel, unchecked
+from enforcer.lexemes.lexeme import Exit, Lexeme, Split
+from enforcer.matching.machine import RESUMED, Machine, State
+from enforcer.matching.rules import Frame, Rule, push
+from enforcer.runtime.native import Ints
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import Table
+from enforcer.tokens import tails
+from enforcer.tokens.sets import NO_ROW, ROW_THRESHOLD, TokenSet
 from enforcer.vocabulary.trie import Trie
 
-# A row, further ids, and the ids that only the text so far can decide.
-Fold = tuple[Row, bytes, bytes]
-
-NO_ROW = np.zeros(0, np.int32)
-_SHIFTS = (0, 8, 16, 24) if sys.byteorder == "little" else (24, 16, 8, 0)
 _MOST_ID_BYTES = 8 * ROW_THRESHOLD
 
 
-def fold(machine: Machine, state: State, trie: Trie) -> Fold:
-    row: Row = None
-    ids = doubtful = b""
+def mask_bytes(_: object, mask: Split) -> int:
+    return 110 + len(mask.ids) + (len(mask.doubtful.ids) if mask.doubtful else 0)
+
+
+_FOLDS = Table[tuple[State, Trie], Split](mask_bytes, is_shared=False)
+_LEAVES = Table[tuple[Lexeme, Rule, Trie], Split](is_shared=True)
+# A joined row and then its parts, which must live as long as their addresses are in the key.
+_ROWS = Table[tuple[int, int, bytes], tuple[Ints, ...]](lambda key, rows: len(key[2]) + rows[0].nbytes, is_shared=False)
+
+
+def fold(op: Operation, machine: Machine, state: State, trie: Trie) -> Split:
+    parts: list[Split] = []
     for lexeme, frame in state.threads:
-        if frame.rule.is_shared:
-            split = trie.splits.get((lexeme, frame.rule)) or split_whole(machine, lexeme, frame.rule, trie)
-            frame = frame.parent
+        if frame.rule.is_leaf:
+            split, frame = split_leaf(op, machine, lexeme, frame.rule, trie), frame.parent
         else:
-            split = trie.splits.get(lexeme) or lexeme.split(trie)
-        more_row, more_ids, exits, more_doubtful = split
-        ids += more_ids
-        if more_doubtful:
-            doubtful += more_doubtful
-        if more_row is not None:
-            row = more_row if row is None else _either(machine, row, more_row)
-        for tag, rest in exits:
-            after: State = frame.resumed.get(tag) or machine.resume(frame, tag)
-            tail = after.known.get(rest)
-            if tail is None:
-                tail = fold(machine, after, rest)
-                machine.pool.keep(after.known, rest, tail, 250 + len(tail[1]) + len(tail[2]))
-            more_row, more_ids, more_doubtful = tail
-            ids += more_ids
-            if more_doubtful:
-                doubtful += more_doubtful
-            if more_row is not None:
-                row = more_row if row is None else _either(machine, row, more_row)
+            split = lexeme.split(op, trie)
+        parts.append(split)
+        for tag, rest in split.exits:
+            key = (op.own[RESUMED].get((frame, tag)) or machine.resume(op, frame, tag), rest)
+            parts.append(op.own[_FOLDS].get(key) or _FOLDS.keep(op, key, fold(op, machine, key[0], rest)))
+    if len(parts) == 1:
+        return parts[0]
+    row, ids, doubtful = NO_ROW, b"", None
+    for part in parts:
+        ids += part.ids
+        if part.row is not NO_ROW and part.row is not row:
+            row = part.row if row is NO_ROW else _joined(op, row, part.row, b"", trie)
+        if part.doubtful:
+            doubtful = TokenSet.union(doubtful, part.doubtful) if doubtful else part.doubtful
         if len(ids) > _MOST_ID_BYTES:  # many threads can bring the same ids again and again
-            row = np.zeros(trie.words, np.int32) if row is None else row.copy()
-            set_bits(row, unpack(ids))
-            machine.pool.used += row.nbytes
-            ids = b""
-    return row, ids, doubtful
+            row, ids = _joined(op, row, NO_ROW, ids, trie), b""
+    return Split(ids, row, (), doubtful)
 
 
-def split_whole(machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Split:
-    """Split as if a lexeme and all the rest of its shared rule were one lexeme. That holds for every constraint."""
-    found: Split | None = trie.splits.get((first, rule))
+def _joined(op: Operation, first: Ints, second: Ints, ids: bytes, trie: Trie) -> Ints:
+    key = (id(first), id(second), ids)
+    found = _ROWS.entries(op).get(key)
+    if found is None:
+        row = TokenSet(ids, first).as_row(trie.words) if ids else first | second
+        found = _ROWS.keep(op, key, (row, first, second))
+    return found[0]
+
+
+def split_leaf(op: Operation, machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Split:
+    """Split as if a lexeme and all the rest of its rule were one lexeme."""
+    found: Split | None = op.shared[_LEAVES].get((first, rule, trie))
     if found is not None:
         return found
-    row: Row = None
-    ids = doubtful = b""
-    past_end: dict[Trie, None] = {}
-    for lexeme, _frame, part in reached(machine, first, rule, trie):
-        if lexeme is machine.end:
-            past_end[part] = None
-            continue
-        more_row, more_ids, _, more_doubtful = lexeme.split(part)
-        row, ids, doubtful = either_row(row, more_row), ids + more_ids, doubtful + more_doubtful
-    after = trie.union(list(past_end))
-    found = (row, ids, ((None, after),) if after else (), doubtful)
-    return SHARED.keep(trie.splits, (first, rule), found, size_of(row, ids + doubtful))
+    places = list(reached(op, machine, first, rule, trie))
+    splits = [place.lexeme.split(op, place.trie) for place in places if place.lexeme is not machine.end]
+    after = tails.union(op, list(dict.fromkeys(place.trie for place in places if place.lexeme is machine.end)))
+    inside, doubts = TokenSet.union(*splits), [split.doubtful for split in splits if split.doubtful]
+    found = Split(
+        inside.ids, inside.row, (Exit(None, after),) if after else (), TokenSet.union(*doubts) if doubts else None
+    )
+    return _LEAVES.keep(op, (first, rule, trie), found)
 
 
-def reached(machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Iterator[tuple[Lexeme, Frame, Trie]]:
-    """Each thread that a token gets to if the rule is the whole output, with what is left of those tokens."""
-    stack = [(first, machine.push(rule, None, machine.bottom), trie)]
+class Reached(NamedTuple):
+    lexeme: Lexeme
+    frame: Frame
+    trie: Trie  # what is left of the tokens that get there
+
+
+def reached(op: Operation, machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Iterator[Reached]:
+    """Each thread that a token gets to if the rule is the whole output."""
+    stack = [Reached(first, push(op, rule, None, machine.bottom), trie)]
     while stack:
-        spend(300)
-        lexeme, frame, part = entry = stack.pop()
-        yield entry
-        for tag, rest in lexeme.split(part)[2]:
-            stack += [(*thread, rest) for thread in machine.resume(frame, tag).threads]
-
-
-def _either(machine: Machine, first: Ints, second: Ints) -> Ints:
-    if first is second:
-        return first
-    machine.pool.used += first.nbytes
-    return first | second
-
-
-@unchecked
-@kernel(INTS, INTS, BYTES, allocates=False)
-def write(out: Ints, row: Ints, ids: bytes) -> None:
-    """The caller has checked the type and the width of `out`."""
-    for word in range(len(row)):
-        out[word] = row[word]
-    rest = out[len(row) :]
-    for word in range(len(rest)):
-        rest[word] = 0
-    for start in range(0, len(ids), 4):
-        token = 0
-        for offset, shift in enumerate(_SHIFTS):
-            token |= ids[start + offset] << shift
-        out[token >> 5] |= 1 << (token & 31)
+        op.spend(30)
+        yield (place := stack.pop())
+        for tag, rest in place.lexeme.split(op, place.trie).exits:
+            stack += [Reached(*thread, rest) for thread in machine.resume(op, place.frame, tag).threads]

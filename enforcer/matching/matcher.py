@@ -1,42 +1,41 @@
 """One output in progress."""
 
 import operator
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy import ndarray  # a module with `__getattr__` is slow to look into
 
-from enforcer.matching.masks import write
-from enforcer.matching.state import State
-from enforcer.matching.steps import Steps
-from enforcer.native import Ints
+from enforcer.lexemes.lexeme import Split
+from enforcer.lexemes.text import ANY_STRING
+from enforcer.matching.machine import State
+from enforcer.matching.steps import MASKS, MOVES, Step, Steps
+from enforcer.runtime.native import Ints
+from enforcer.runtime.operation import Operation
+from enforcer.tokens.sets import write
 
 _INT32 = np.dtype(np.int32)
-
-# The history is a chain of (state, token that led to it, the step before, tokens so far, the budget's note).
-# Forks share it, and nothing in it changes.
-Step = tuple[State, int, Any, int, Any]
 
 
 class Matcher:
     """Says which tokens may come next. Get one from `CompiledConstraint.matcher`; use it from one thread at a time."""
 
-    __slots__ = ("_index", "_step", "_steps", "_words")
+    __slots__ = ("_index", "_step", "_steps", "_store", "_words")
 
     def __init__(self, steps: Steps) -> None:
         self._steps, self._index, self._words = steps, steps.index, steps.index.trie.words
-        self._step: Step = (steps.machine.start, -1, None, 0, None)
+        self._store = steps.store
+        self._step = Step(steps.machine.start, -1, None, 0)
 
     @property
     def can_end(self) -> bool:
         """Whether the output so far is complete, so that an end token is allowed."""
-        return self._steps.machine.can_end(self._step[0])
+        return self._steps.machine.can_end(self._step.state)
 
     @property
     def is_finished(self) -> bool:
         """Whether an end token has been taken. From then on only end tokens are allowed."""
-        return self._step[1] in self._index.end_tokens
+        return self._step.token in self._index.end_tokens
 
     @property
     def was_cut_short(self) -> bool:
@@ -48,47 +47,54 @@ class Matcher:
 
         `row` is a contiguous int32 array of at least `Vocabulary.mask_words`. Words past those are cleared.
         """
-        state = self._step[0]
-        base = state.row
-        if base is None:
-            base = self._steps.find_mask(state)
+        mask = self._mask(self._step.state)
         is_vector = isinstance(row, ndarray) and row.dtype == _INT32 and row.ndim == 1
         if not (is_vector and (flags := row.flags).c_contiguous and flags.writeable):
             raise TypeError("the row must be a writable, contiguous, one-dimensional NumPy array of int32")
         if len(row) < self._words:
             raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {self._words}")
-        write(row, base, state.ids)
-        for token in state.doubtful:
-            if self._after(token):
+        write(row, mask.row, mask.ids)
+        for token in mask.doubtful.listed() if mask.doubtful else ():
+            if self._after(self._step, token):
                 row.view(np.uint32)[token >> 5] |= 1 << (token & 31)
 
     def advance(self, token: int) -> bool:
         """Take a token. Returns False, and changes nothing, if it is not allowed."""
         token, step = operator.index(token), self._step
-        state = step[0].known.get(token) or self._after(token)
+        state = self._after(step, token)
         if state is None:
             return False
-        self._step = (state, token, step, step[3] + 1, None)
+        self._step = Step(state, token, step, step.count + 1)
         return True
 
-    def _after(self, token: int) -> State | None:
-        state = self._step[0]
-        if state.is_in_string and 0 <= token < len(self._index.texts) and self._index.is_ordinary[token]:
-            return state
-        return self._steps.after(state, token, self._backwards)
+    def _mask(self, state: State) -> Split:
+        found: Split | None = self._store.tables[MASKS].get(state)
+        if found is not None:
+            self._steps.hits += 1
+            return found
+        self._steps.misses += 1
+        with Operation(self._store) as op:
+            return self._steps.find_mask(op, state)
+
+    def _after(self, step: Step, token: int) -> State | None:
+        state = step.state
+        found: State | None = self._store.tables[MOVES].get((state, token))
+        # Free text has too many tokens to remember, and most of them change nothing.
+        if found is None and len(state.threads) == 1 and state.threads[0][0] is ANY_STRING:
+            found = state if 0 <= token < len(self._index.texts) and self._index.is_ordinary[token] else None
+        if found is not None:
+            self._steps.hits += 1
+            return found
+        self._steps.misses += 1
+        with Operation(self._store) as op:
+            return self._steps.after(op, step, token)
 
     def forced_bytes(self) -> bytes:
         """The text that must come next, so that a host can write it without running the model.
 
         It stops before a special token and after 4,096 bytes, and may end inside a character.
         """
-        return self._steps.forced(self._step[0], self._backwards)
-
-    def _backwards(self) -> Iterator[bytes]:
-        step = self._step
-        while step[3]:
-            yield self._index.texts[step[1]]
-            step = step[2]
+        return self._steps.forced(self._step)
 
     def fork(self) -> "Matcher":
         """An independent matcher at the same place, in constant time."""
@@ -105,8 +111,9 @@ class Matcher:
     def rollback(self, count: int) -> None:
         """Undo the last `count` tokens."""
         step = self._step
-        if not 0 <= count <= step[3]:
-            raise ValueError(f"cannot roll back {count} tokens: {step[3]} have been taken")
+        if not 0 <= count <= step.count:
+            raise ValueError(f"cannot roll back {count} tokens: {step.count} have been taken")
         for _ in range(count):
-            step = step[2]
+            assert step.before is not None
+            step = step.before
         self._step = step

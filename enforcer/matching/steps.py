@@ -1,88 +1,82 @@
-"""The way from a matcher into the machine: each call is one operation, and its result is remembered on the state."""
+"""The way from a matcher into the machine, which remembers each state's mask and where each token leads from it."""
 
-from enforcer.automata.lexeme import unpack
-from enforcer.automata.text import ANY_STRING
-from enforcer.caches import LOCK, OPERATION, too_deep
-from enforcer.matching.machine import Machine, Past, extended
-from enforcer.matching.masks import NO_ROW, fold
-from enforcer.matching.state import State
-from enforcer.native import Ints
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from enforcer.lexemes.lexeme import Split
+from enforcer.matching.machine import Machine, Past, State, extended
+from enforcer.matching.masks import fold, mask_bytes
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.stores import ConstraintStore
+from enforcer.runtime.tables import Table
 from enforcer.vocabulary.trie import Trie
 from enforcer.vocabulary.vocabulary import SPECIAL
 
 LONGEST_FORCED = 4096
 _SINGLE_BYTES = Trie.of([bytes([byte]) for byte in range(256)])
 
+MASKS = Table[State, Split](mask_bytes, is_shared=False)
+MOVES = Table[tuple[State, int], State](0, is_shared=False)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Step:
+    """A link in an output's history. Forks share it, and nothing in it changes."""
+
+    state: State
+    token: int  # that led to it
+    before: "Step | None"
+    count: int  # of the tokens so far
+
 
 class Steps:
-    def __init__(self, machine: Machine, *, counts_tokens: bool) -> None:
-        self._counts_tokens = counts_tokens
-        self.machine, self.index, self.pool = machine, machine.index, machine.pool
-        self._texts = self.index.texts
+    def __init__(self, machine: Machine, store: ConstraintStore, *, counts_tokens: bool) -> None:
+        self.machine, self.index, self.store, self._counts_tokens = machine, machine.index, store, counts_tokens
+        self.hits = self.misses = 0
         self._prefixed = machine.start if self.index.dummy_prefix else None
 
-    def find_mask(self, state: State) -> Ints:
-        """Set the state's mask, and return its row."""
-        pool, trie = self.pool, self.machine.trie_at(state)
-        with LOCK:
-            if state.row is not None:  # another thread was first
-                return state.row
-            pool.begin()
-            try:
-                row, ids, doubtful = fold(self.machine, state, trie)
-            except RecursionError:
-                raise too_deep() from None
-            if state is self._prefixed:  # a lone dummy prefix writes nothing
-                ids += trie.ids[trie.entries(0)].tobytes()
-            state.ids = ids
-            state.doubtful = tuple(set(unpack(doubtful).tolist())) if doubtful else ()
-            state.is_in_string = len(state.threads) == 1 and state.threads[0][0] is ANY_STRING
-            pool.used += 350 + len(ids) + 10 * len(doubtful)  # with room for the first move
-            row = NO_ROW if row is None else row
-            state.row = row  # last, since other threads read it without the lock
-            return row
+    def past(self, last: Step) -> Past:
+        def backwards() -> Iterator[bytes]:
+            step = last
+            while step.before is not None:
+                yield self.index.texts[step.token]
+                step = step.before
 
-    def after(self, state: State, token: int, past: Past) -> State | None:
+        return backwards
+
+    def find_mask(self, op: Operation, state: State) -> Split:
+        trie = self.machine.trie_at(state)
+        mask = fold(op, self.machine, state, trie)
+        if state is self._prefixed:  # a lone dummy prefix writes nothing
+            mask = Split(mask.ids + trie.ids[trie.entries(0)].tobytes(), mask.row, (), mask.doubtful)
+        return MASKS.keep(op, state, mask)
+
+    def after(self, op: Operation, step: Step, token: int) -> State | None:
         """The state that `token` leads to, or None if the constraint forbids it."""
-        machine, pool, texts = self.machine, self.pool, self._texts
+        machine, texts, state = self.machine, self.index.texts, step.state
         data = texts[token] if 0 <= token < len(texts) else b""
-        with LOCK:
-            pool.begin()
-            reads = machine.reads
-            try:
-                if data and state is not self._prefixed:
-                    found = machine.advance(state, data, past)
-                else:
-                    found = self._after_unusual(state, token, data, past)
-            except RecursionError:
-                raise too_deep() from None
-            if found is None:
-                return None
-            if self._counts_tokens:
-                found = machine.count_token(found)
-            if machine.reads == reads:  # otherwise the move depends on the text so far
-                if not state.known:
-                    pool.tables.append(state.known)
-                state.known[token] = found
-                pool.used += 100
-            return found
-
-    def _after_unusual(self, state: State, token: int, data: bytes, past: Past) -> State | None:
-        """A token that is not text, or one that may open with the dummy prefix."""
-        machine = self.machine
+        op.has_read_text = False
         if not data:
-            return machine.finished() if token in self.index.end_tokens and machine.can_end(state) else None
-        state, data = machine.state(state.threads), data.removeprefix(b" ")
-        return machine.advance(state, data, past) if data else state
+            found = machine.finished(op) if token in self.index.end_tokens and machine.can_end(state) else None
+        elif state is self._prefixed:
+            opened, data = machine.state(op, state.threads), data.removeprefix(b" ")
+            found = machine.advance(op, opened, data, self.past(step)) if data else opened
+        else:
+            found = machine.advance(op, state, data, self.past(step))
+        if found is None:
+            return None
+        if self._counts_tokens:
+            found = machine.count_token(op, found)
+        return found if op.has_read_text else MOVES.keep(op, (state, token), found)
 
-    def forced(self, state: State, past: Past) -> bytes:
-        text = b""
-        with OPERATION:
-            while len(text) < LONGEST_FORCED and not self.machine.can_end(state):
-                options = bytes(set(unpack(fold(self.machine, state, _SINGLE_BYTES)[1]).tolist()))
+    def forced(self, step: Step) -> bytes:
+        machine, state, text = self.machine, step.state, b""
+        while len(text) < LONGEST_FORCED and not machine.can_end(state):
+            with Operation(self.store) as op:
+                options = bytes(fold(op, machine, state, _SINGLE_BYTES).listed())
                 if len(options) != 1 or options == SPECIAL:
                     break
-                after = self.machine.advance(state, options, extended(past, text))
-                assert after is not None
-                state, text = after, text + options
+                after = machine.advance(op, state, options, extended(self.past(step), text))
+            assert after is not None
+            state, text = after, text + options
         return text

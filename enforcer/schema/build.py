@@ -1,23 +1,43 @@
 """From a checked document to the rule for its root, or to the reason why there is none."""
 
+from collections.abc import Callable, Mapping
+
 from enforcer.errors import ConstraintError
-from enforcer.schema.document import Document
+from enforcer.lexemes.kinds import ALL_KINDS, ARRAY, OBJECT, STRING
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.stores import ConstraintStore
+from enforcer.runtime.tables import shared
+from enforcer.schema.algebra.object_shapes import ObjectShape
 from enforcer.schema.explain import narrowed_negation
-from enforcer.schema.nodes import Node, Nodes
-from enforcer.schema.object_shapes import ObjectShape
-from enforcer.schema.subschema import ANYTHING, NO_VALUE, Subschema, kinds_of
-from enforcer.schema.values import ALL_KINDS, ARRAY, OBJECT, STRING
+from enforcer.schema.nodes.node import Container, Node, Nodes, Style
+from enforcer.schema.nodes.spelling import Alphabet
+from enforcer.schema.read.document import Document
+from enforcer.schema.read.subschema import ANYTHING, NO_VALUE, Subschema, kinds_of
+from enforcer.schema.rules.array_rule import ArrayRule
+from enforcer.schema.rules.object_rule import ObjectRule
+
+_CONTAINERS: Mapping[int, Callable[..., Container]] = {ARRAY: ArrayRule, OBJECT: ObjectRule}
 
 
-def root_rule(document: Document, nodes: Nodes, kinds: int) -> Node:
-    if not nodes.alphabet.can_write_any_json:
+def root_rule(
+    op: Operation, document: Document, style: Style, alphabet: Alphabet, kinds: int, *, shares_leaves: bool = True
+) -> Node:
+    nodes = Nodes(style, alphabet, _CONTAINERS, leaves=_leaves(op, style, alphabet) if shares_leaves else None)
+    if not alphabet.can_write_any_json:
         _check_spelling(document, nodes)
-    schemas = [document.root, ANYTHING if kinds == ALL_KINDS else Subschema({"type": kinds})]
-    root = nodes.node(schemas)
-    if not root.openings():
-        own = Nodes(nodes.style, nodes.alphabet, nodes.pool)  # a shared node has no place in this document
-        raise ConstraintError(_why_unsatisfiable(document, own.node(schemas)))
-    return root
+    root = nodes.node(op, [document.root, ANYTHING if kinds == ALL_KINDS else Subschema({"type": kinds})])
+    if root.openings(op).kinds:
+        return root
+    if not shares_leaves:
+        raise ConstraintError(_why_unsatisfiable(op, document, root))
+    with Operation(ConstraintStore(op.store.limits, op.store.shared)) as afresh:  # a shared node has no place to blame
+        return root_rule(afresh, document, style, alphabet, kinds, shares_leaves=False)
+
+
+@shared()
+def _leaves(op: Operation, style: Style, alphabet: Alphabet) -> Nodes:
+    """Most values are leaves such as `{"type": "string"}`, and the same few come up in every schema."""
+    return Nodes(style, alphabet, _CONTAINERS, is_shared=True)
 
 
 def _check_spelling(document: Document, nodes: Nodes) -> None:
@@ -36,15 +56,14 @@ def _check_spelling(document: Document, nodes: Nodes) -> None:
             raise ConstraintError(f"{schema.pointer()}: the tokenizer cannot spell {missing!r}, which this needs")
 
 
-def _why_unsatisfiable(document: Document, node: Node) -> str:
+def _why_unsatisfiable(op: Operation, document: Document, node: Node) -> str:
     """Follows required members and items down to the schema that is to blame."""
-    node.openings()  # notes where combinations of branches were dropped
     nodes, visited, place, reason = node.nodes, set(), "#", ""
     while not reason:
         visited.add(node)
         written = [schema for schema in node.schemas if schema.place and schema.place[1]]
         place = written[0].pointer() if written else place
-        inner = _empty_parts(node, nodes)
+        inner = _empty_parts(op, node, nodes)
         if NO_VALUE in node.schemas:
             reason = "the schema is `false`"
         elif not inner:
@@ -55,24 +74,24 @@ def _why_unsatisfiable(document: Document, node: Node) -> str:
             reason = f"{inner[0][0]} is both required and forbidden"
         else:
             node = inner[0][1]
-    if nodes.algebra.cut:
+    if nodes.cuts:
         reason += ", among the combinations of branches that fit the limit"
     elif hard := narrowed_negation(document):
         reason += f", given that a value cannot fail a subschema by `{hard}` alone"
     return f"{place}: unsatisfiable: {reason}"
 
 
-def _empty_parts(node: Node, nodes: Nodes) -> list[tuple[str, Node]]:
-    shapes = node.shapes(OBJECT) + node.shapes(ARRAY)
+def _empty_parts(op: Operation, node: Node, nodes: Nodes) -> list[tuple[str, Node]]:
+    shapes = node.shapes(op, OBJECT) + node.shapes(op, ARRAY)
     if len(shapes) != 1:
         return []
     shape = shapes[0]
     if isinstance(shape, ObjectShape):
-        parts = [(f"the key {key!r}", nodes.node(shape.schemas_for(key))) for key in shape.required]
+        parts = [(f"the key {key!r}", nodes.node(op, shape.schemas_for(op, key))) for key in shape.required]
     else:
         count = min(shape.least, 1 + shape.prefix_length())
-        parts = [(f"item {index}", nodes.node(shape.schemas_at(index))) for index in range(count)]
-    return [(name, part) for name, part in parts if part.example() is None]
+        parts = [(f"item {index}", nodes.node(op, shape.schemas_at(index))) for index in range(count)]
+    return [(name, part) for name, part in parts if part.example(op) is None]
 
 
 def _listed(schemas: tuple[Subschema, ...]) -> str:

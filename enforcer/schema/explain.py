@@ -6,15 +6,16 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from enforcer.caches import OPERATION
 from enforcer.errors import ConstraintError
-from enforcer.schema.document import READERS, Document
-from enforcer.schema.formats import FORMATS
-from enforcer.schema.keys import MOST_OVERLAPPING_PATTERNS, Keys
-from enforcer.schema.nodes import Node
-from enforcer.schema.numbers import MOST_DIGITS
-from enforcer.schema.subschema import INTEGER, Subschema
-from enforcer.schema.values import ARRAY, KINDS, NUMBER, OBJECT
+from enforcer.lexemes.kinds import ARRAY, KINDS, NUMBER, OBJECT
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.stores import ConstraintStore
+from enforcer.schema.algebra.numbers import MOST_DIGITS
+from enforcer.schema.nodes.node import Node
+from enforcer.schema.read.document import READERS, Document
+from enforcer.schema.read.formats import FORMATS
+from enforcer.schema.read.subschema import INTEGER, Subschema
+from enforcer.schema.rules.keys import MOST_OVERLAPPING_PATTERNS, Keys
 
 _MOST_NODES = 5000  # looked at for combinations that went past the limit
 _ANNOTATIONS = frozenset(
@@ -38,9 +39,10 @@ class Explanation(NamedTuple):
     detail: str = ""
 
 
-def explain(document: Document, root: Node) -> list[Explanation]:
-    with contextlib.suppress(ConstraintError), OPERATION:  # the limit on work ends the visit, as _MOST_NODES does
-        _visit(root)
+def explain(store: ConstraintStore, document: Document, root: Node) -> list[Explanation]:
+    # The limit on work ends the visit, as _MOST_NODES does.
+    with contextlib.suppress(ConstraintError), Operation(store) as op:
+        _visit(op, root)
     found = []
     for schema, raw, (_, draft, _) in document.subschemas:
         for name, value in raw.items():
@@ -56,19 +58,19 @@ def explain(document: Document, root: Node) -> list[Explanation]:
     return found
 
 
-def _visit(root: Node) -> None:
+def _visit(op: Operation, root: Node) -> None:
     """Shapes are made on demand, so make them, to learn where there were too many."""
     seen, queue = {root}, deque([root])
     while queue and len(seen) < _MOST_NODES:
         node = queue.popleft()
-        shapes = {kind: node.shapes(kind) for kind in KINDS}
+        shapes = {kind: node.shapes(op, kind) for kind in KINDS}
         parts: list[Sequence[Subschema]] = []
         for shape in shapes[OBJECT]:
-            parts += map(shape.schemas_for, shape.names())
-            parts += (key_class.schemas for key_class in Keys(shape, root.nodes).classes(patterns_only=False))
+            parts += (shape.schemas_for(op, name) for name in shape.names())
+            parts += (key_class.schemas for key_class in Keys(op, shape, root.nodes).classes(op, patterns_only=False))
         for shape in shapes[ARRAY]:
             parts += map(shape.schemas_at, range(1 + shape.prefix_length()))
-        fresh = [part for part in dict.fromkeys(map(root.nodes.node, parts)) if part not in seen]
+        fresh = [part for part in dict.fromkeys(root.nodes.node(op, part) for part in parts) if part not in seen]
         seen.update(fresh)
         queue += fresh
 
@@ -111,7 +113,7 @@ def _narrowings(root: Node, schema: Subschema, name: str, value: Any) -> list[st
             found.append("no undeclared keys, unless the schema needs them")
     elif name in _NEGATING and (hard := _hard_to_fail(keywords[name])):
         found.append(f"a value must fail a subschema plainly, and not by `{hard}` alone")
-    if (schema.place, name) in root.nodes.algebra.cut:
+    if (schema.place, name) in root.nodes.cuts:
         found.append("there are too many combinations of branches, and only the first are kept")
     return found
 

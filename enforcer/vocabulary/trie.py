@@ -2,16 +2,14 @@
 
 Nodes are in preorder, so a subtree is a range of nodes and its tokens are a range of entries. An entry
 is the tail of one token: all of it in the vocabulary's own trie, and what is left past the end of a
-lexeme in the tries that `rest` makes.
+lexeme in the tries of `tokens.tails`.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from enforcer.caches import SHARED
-from enforcer.native import BYTES, INT, INTS, TABLE, Ints, inlined, kernel
+from enforcer.runtime.native import BYTES, INT, INTS, TABLE, Ints, inlined, kernel
 
 # The rows of the node table. A last column stands for "past the end".
 LABEL = 0  # the byte that leads to the node
@@ -21,18 +19,12 @@ FIRST = 3  # its first entry; those before the next node's first end here
 CHILDREN = 4  # where its children start in the CHILD row
 CHILD = 5
 
-ANY_BYTE = bytes([1]) * 256
 _EVERY_BYTE = bytes(range(256))
 UNSPELLABLE = 1 << 30
 
 
-def byte_set(members: bytes) -> bytes:
-    """A table of 256 flags."""
-    return bytes(byte in members for byte in range(256))
-
-
 class Trie:
-    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "memo", "nodes", "size", "splits", "words")
+    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "nbytes", "nodes", "size", "words")
 
     def __init__(self, blob: bytes, ends: Ints, ids: Ints, lengths: Ints) -> None:
         """Entry i is the last `lengths[i]` bytes of token `ids[i]`, which stops at `ends[ids[i]]` in `blob`."""
@@ -41,8 +33,7 @@ class Trie:
         self.size = max(len(ids), self.nodes.shape[1])  # room for any list of entries or nodes
         self.longest = int(lengths.max(initial=0))
         self.words = (len(ends) + 31) // 32
-        self.memo: dict[Any, Any] = {}  # what lexemes have learnt about this trie
-        self.splits: dict[Any, Any] = {}  # the part of that which a mask looks up by the lexeme itself
+        self.nbytes = 600 + self.nodes.nbytes + ids.nbytes + lengths.nbytes
 
     @classmethod
     def of(cls, texts: Sequence[bytes]) -> "Trie":
@@ -66,20 +57,14 @@ class Trie:
         """Each byte that leads on from `node`, or each of `among` that does, and the node that it leads to."""
         return _children(self.nodes, node, _EVERY_BYTE if among is None else among)
 
-    def rest(self, exits: Ints, follow: bytes = ANY_BYTE) -> "Trie | None":
-        """One trie of all that lies below the nodes `exits` and opens with a byte in `follow`."""
-        key = (exits.tobytes(), follow)
-        if key not in self.memo:
-            rest = self._of_tails(*_tails(self.nodes, self.ids, self.lengths, exits, follow))
-            SHARED.keep(self.memo, key, rest, 200 + exits.nbytes)
-        return self.memo[key]
-
-    def rest_without(self, exits: Ints, tokens: Ints) -> "Trie | None":
-        """As `rest`, but for some tokens."""
-        ids, lengths = _tails(self.nodes, self.ids, self.lengths, exits, ANY_BYTE)
-        is_kept = np.ones(len(self.ends), bool)
-        is_kept[tokens] = False
-        return self._of_tails(ids[is_kept[ids]], lengths[is_kept[ids]])
+    def along(self, text: bytes) -> Iterator[tuple[int, int]]:
+        """The length and the token of each entry that `text` opens with."""
+        node = 0
+        for size in range(len(text) + 1):
+            yield from ((size, token) for token in self.ids[self.entries(node)].tolist())
+            if not (below := self.children(node, text[size : size + 1])):
+                break
+            node = below[0][1]
 
     def nodes_of(self, byte: int) -> Ints:
         """The nodes that this byte leads to, in order."""
@@ -92,30 +77,9 @@ class Trie:
             is_kept[start:stop] = True
         return Trie(self.blob, self.ends, self.ids[is_kept], self.lengths[is_kept])
 
-    def union(self, rests: Sequence["Trie"]) -> "Trie | None":
-        """One trie of all the entries of some that `rest` has made."""
-        if len(rests) <= 1:
-            return rests[0] if rests else None
-        ids, lengths = zip(*[(rest.ids, rest.lengths) for rest in rests], strict=True)
-        return self._of_tails(np.concatenate(ids), np.concatenate(lengths))
-
-    def _of_tails(self, ids: Ints, lengths: Ints) -> "Trie | None":
-        """Equal tries are shared, and with them all that lexemes learn about them."""
-        if not len(ids):
-            return None
-        key = (id(self.ends), ids.tobytes(), lengths.tobytes())  # the value keeps `ends` alive
-        found = _TAILS.get(key)
-        if found is None:
-            found = Trie(self.blob, self.ends, ids, lengths)
-            SHARED.keep(_TAILS, key, found, 800 + found.nodes.nbytes + 4 * ids.nbytes)
-        return found
-
     def spell(self, text: bytes) -> tuple[int, int]:
         """The fewest tokens that spell `text` (or UNSPELLABLE), and the first of them."""
         return _spell(self.nodes, self.ids, text)
-
-
-_TAILS: dict[tuple[int, bytes, bytes], Trie] = {}
 
 
 @inlined
@@ -191,24 +155,6 @@ def _build(blob: bytes, ends: Ints, ids: Ints, lengths: Ints) -> Ints:
         nodes[SKIP, open_nodes[closed]] = size
     nodes[FIRST, size], nodes[CHILDREN, size] = len(ids), slots
     return nodes[:, : size + 1].copy()
-
-
-@kernel(TABLE, INTS, INTS, INTS, BYTES)
-def _tails(nodes: Ints, ids: Ints, lengths: Ints, exits: Ints, follow: bytes) -> tuple[Ints, Ints]:
-    total = 0
-    for node in exits:
-        total += nodes[FIRST, nodes[SKIP, node]] - nodes[FIRST, node + 1]
-    tail_ids, tail_lengths = np.empty(total, np.int32), np.empty(total, np.int32)
-    count = 0
-    for node in exits:
-        below = node + 1
-        while below < nodes[SKIP, node]:
-            if follow[nodes[LABEL, below]]:
-                for entry in range(nodes[FIRST, below], nodes[FIRST, nodes[SKIP, below]]):
-                    tail_ids[count], tail_lengths[count] = ids[entry], lengths[entry] - nodes[DEPTH, node]
-                    count += 1
-            below = nodes[SKIP, below]
-    return tail_ids[:count].copy(), tail_lengths[:count].copy()
 
 
 @kernel(TABLE, INTS, BYTES)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from enforcer.caches import OPERATION
 from enforcer.errors import VocabularyError
+from enforcer.runtime.recent import Recent
+from enforcer.runtime.stores import Store
 from enforcer.vocabulary.tokenizers import read_tokenizer
 from enforcer.vocabulary.trie import Trie
 
@@ -48,6 +49,8 @@ class Vocabulary:
         self.mask_words = (len(self._tokens) + 31) // 32
         self._names = {token: name for name, token in self.special_tokens.items() if token not in self.eos_token_ids}
         self._index = TokenIndex(self._tokens, self.eos_token_ids, self._names, dummy_prefix)
+        self._store = Store()
+        self._recent: Recent[Any] = Recent(self._store)
 
     @classmethod
     def from_tokenizer(
@@ -120,12 +123,11 @@ class TokenIndex:
         self.spellable = _spellable(self.texts, singles if splits_characters else set())
         marked = {token: special_bytes(token) for token in special}
         self.texts = tuple([marked.get(token, text) for token, text in enumerate(self.texts)])
-        with OPERATION:
-            self.trie = self.opening_trie = Trie.of(self.texts)
-            if dummy_prefix:
-                ids, lengths = self.trie.ids.copy(), self.trie.lengths.copy()
-                lengths -= np.frombuffer(self.trie.blob, np.uint8)[self.trie.ends[ids] - lengths] == ord(" ")
-                self.opening_trie = Trie(self.trie.blob, self.trie.ends, ids, lengths)
+        self.trie = self.opening_trie = Trie.of(self.texts)
+        if dummy_prefix:
+            ids, lengths = self.trie.ids.copy(), self.trie.lengths.copy()
+            lengths -= np.frombuffer(self.trie.blob, np.uint8)[self.trie.ends[ids] - lengths] == ord(" ")
+            self.opening_trie = Trie(self.trie.blob, self.trie.ends, ids, lengths)
 
 
 def special_bytes(token: int) -> bytes:

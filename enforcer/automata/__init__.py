@@ -1,1 +1,0 @@
-"""Lazily built automata: regular languages of characters, the lexemes that spell them in bytes, and rules."""

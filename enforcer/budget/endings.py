@@ -1,0 +1,83 @@
+"""Short texts that complete a lexeme or a rule. A schema's examples and a token budget are both made of them."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from enforcer.lexemes.distinct import Distinct
+from enforcer.lexemes.joints import CLOSE, OPENERS, Doubt, Joint
+from enforcer.lexemes.kinds import BARE
+from enforcer.lexemes.lexeme import LONGEST_ENDING, End, Lexeme, Tag
+from enforcer.lexemes.literals import Literals
+from enforcer.lexemes.text import Text
+from enforcer.matching.rules import Rule
+from enforcer.runtime.operation import Operation
+
+UNKNOWN_BYTE = b"\xfe"  # in an ending: a byte that depends on text not yet written
+TOO_LONG = UNKNOWN_BYTE * (LONGEST_ENDING + 1)  # stands for any ending that is too long to build
+
+
+class Ending(NamedTuple):
+    text: bytes
+    tag: Tag = None  # that the lexeme then gives
+
+
+Endings = tuple[Ending, ...]
+
+
+class Finishable(Rule):
+    """A rule that can say how to finish it, as every constraint's must."""
+
+    __slots__ = ()
+
+    def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
+        """Short bytes that take the rule from there to its return. More than LONGEST_ENDING stand for too many."""
+        raise NotImplementedError
+
+    def reach(self, op: Operation, position: Any) -> int:
+        """No ending from this position, for any tag, has more bytes than this."""
+        return len(self.ending(op, position, None))
+
+
+def joined(parts: Iterable[bytes], separator: bytes = b"") -> bytes:
+    parts = list(parts)
+    return separator.join(parts) if sum(map(len, parts)) <= LONGEST_ENDING else TOO_LONG
+
+
+def endings_of(op: Operation, lexeme: Lexeme) -> Endings:
+    """The shortest for each tag; none if it is too long or unknown."""
+    match lexeme:
+        case Literals():
+            return literal_endings(lexeme, lexeme.texts(), 0)
+        case Joint():
+            return joint_endings(lexeme)
+        case Text() | Distinct():
+            text = lexeme.text if isinstance(lexeme, Distinct) else lexeme
+            return () if text.is_too_long(op) else (Ending(text.spelled(lexeme.shortest(op))),)
+        case End():
+            return (Ending(b""),)
+    assert isinstance(lexeme, Doubt)
+    return ()
+
+
+def first_ending(op: Operation, lexeme: Lexeme) -> bytes:
+    return next((ending.text for ending in endings_of(op, lexeme)), TOO_LONG)
+
+
+def literal_endings(lexeme: Literals, texts: list[bytes], skip: int) -> Endings:
+    """Through some of its texts, once their first `skip` bytes are written."""
+    if lexeme.read is None:
+        return (Ending(min(texts, key=len)[skip:]),)
+    return tuple([Ending(text[skip:], lexeme.read + text) for text in texts])
+
+
+@functools.cache  # there are few joints
+def joint_endings(joint: Joint) -> Endings:
+    found = [Ending(b"", BARE)] * joint.is_bare
+    for byte, move in joint.moves.items():
+        if not isinstance(move, Joint):
+            found.append(Ending(bytes([byte]), move))
+        elif move is not joint.moves.get(ord("\n")):  # whitespace that may be left out
+            found += [Ending(bytes([byte]) + text, tag) for text, tag in joint_endings(move)]
+    order: list[Tag] = [*OPENERS, CLOSE]
+    return tuple(sorted(found, key=lambda ending: order.index(ending.tag)))

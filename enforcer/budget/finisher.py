@@ -1,0 +1,116 @@
+"""Short texts that finish an output from a thread, and cheap upper bounds on their length."""
+
+from collections.abc import Hashable
+
+from enforcer.budget.endings import TOO_LONG, Endings, Finishable
+from enforcer.budget.groups import reach_of
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme, Tag
+from enforcer.matching.machine import FORK, Machine, State
+from enforcer.matching.masks import reached, split_leaf
+from enforcer.matching.rules import Frame, Rule
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import Table, remembered
+from enforcer.vocabulary.trie import Trie
+
+_ENDINGS = Table[tuple[Rule, Hashable, Tag], bytes](
+    lambda _, text: 0 if text is TOO_LONG else 40 + len(text), is_shared=False
+)
+_RULE_REACHES = Table[tuple[Rule, Hashable], int](0, is_shared=False)
+_LEAF_REACHES = Table[tuple[Lexeme, Rule, Trie], int](0, is_shared=True)
+# From a return to each frame, to the end of the output.
+_LENGTHS = Table[Frame, int](0, is_shared=False)
+_TEXTS = Table[Frame, bytes](lambda _, text: len(text), is_shared=False)
+
+
+class Finisher:
+    is_shared = False
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+
+    def _is_textless(self, frame: Frame) -> bool:
+        return frame is self.machine.bottom or frame.rule is FORK
+
+    def _own_ending(self, op: Operation, frame: Frame, tag: Tag) -> bytes:
+        if self._is_textless(frame):
+            return b""
+        key = (frame.rule, frame.position, tag)
+        found = _ENDINGS.entries(op).get(key)
+        return _ENDINGS.keep(op, key, _rule_of(frame).ending(op, frame.position, tag)) if found is None else found
+
+    def _length(self, op: Operation, start: Frame) -> int:
+        """A loop, since the output may nest deeply."""
+        lengths, bottom, stack = _LENGTHS.entries(op), self.machine.bottom, [start]
+        while stack and start not in lengths:
+            frame = stack[-1]
+            parents = () if frame is bottom else frame.position if frame.rule is FORK else (frame.parent,)
+            if missing := [parent for parent in parents if parent not in lengths]:
+                stack += missing
+                continue
+            own = len(self._own_ending(op, frame, None))
+            _LENGTHS.keep(op, stack.pop(), own + min(map(lengths.__getitem__, parents), default=0))
+        return lengths[start]
+
+    def _outer(self, frame: Frame) -> Frame:
+        """Where the text goes on after the frame's own ending."""
+        return frame if self._is_textless(frame) else frame.parent
+
+    def _text(self, op: Operation, start: Frame) -> bytes:
+        texts, parts, frame = _TEXTS.entries(op), [], start
+        while frame is not self.machine.bottom and frame not in texts:
+            if frame.rule is FORK:
+                frame = min(frame.position, key=lambda one: (self._length(op, one), self._own_ending(op, one, None)))
+            else:
+                parts.append(self._own_ending(op, frame, None))
+                frame = frame.parent
+        text = texts.get(frame, b"")
+        return text if frame is start else _TEXTS.keep(op, start, b"".join(parts) + text)
+
+    def finish(self, op: Operation, endings: Endings, frame: Frame) -> bytes | None:
+        """The shortest text from a lexeme with these endings to the end of the output, unless it is too long."""
+        if not endings:
+            return None
+        path, tag = endings[0]
+        if len(endings) > 1:
+            path, tag = min(endings, key=lambda ending: len(ending.text) + len(self._own_ending(op, frame, ending.tag)))
+        own, outer = self._own_ending(op, frame, tag), self._outer(frame)
+        if len(path) + len(own) + self._length(op, outer) > LONGEST_ENDING:
+            return None
+        return path + own + self._text(op, outer)
+
+    @remembered(0)
+    def reach(self, op: Operation, state: State, trie: Trie) -> int:
+        """After any token that the state surely allows, the output can be finished in this many bytes."""
+        most = 0
+        for lexeme, frame in state.threads:
+            if frame.rule.is_leaf:
+                inside = self._leaf_reach(op, lexeme, frame.rule, trie) + self._length(op, frame.parent)
+                split, frame = split_leaf(op, self.machine, lexeme, frame.rule, trie), frame.parent
+            else:
+                inside, split = reach_of(op, lexeme, trie) + self._reach_past(op, frame), lexeme.split(op, trie)
+            most = max(most, inside)
+            for tag, rest in split.exits:
+                most = max(most, self.reach(op, self.machine.resume(op, frame, tag), rest))
+        return most
+
+    @remembered(0)
+    def _reach_past(self, op: Operation, frame: Frame) -> int:
+        key = (frame.rule, frame.position)
+        own = 0 if self._is_textless(frame) else _RULE_REACHES.entries(op).get(key)
+        if own is None:
+            own = _RULE_REACHES.keep(op, key, _rule_of(frame).reach(op, frame.position))
+        return own + self._length(op, self._outer(frame))
+
+    def _leaf_reach(self, op: Operation, first: Lexeme, rule: Rule, trie: Trie) -> int:
+        """Up to the rule's return."""
+        found = _LEAF_REACHES.entries(op).get((first, rule, trie))
+        if found is None:
+            places = reached(op, self.machine, first, rule, trie)
+            most = max(reach_of(op, lexeme, part) + self._reach_past(op, frame) for lexeme, frame, part in places)
+            found = _LEAF_REACHES.keep(op, (first, rule, trie), most)
+        return found
+
+
+def _rule_of(frame: Frame) -> Finishable:
+    assert isinstance(frame.rule, Finishable)
+    return frame.rule

@@ -1,0 +1,127 @@
+"""The tokens that stay inside a lexeme, grouped by the endings that they leave it with."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from enforcer.budget.endings import Ending, Endings, endings_of, joint_endings, literal_endings
+from enforcer.lexemes.distinct import Distinct
+from enforcer.lexemes.joints import Joint
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme
+from enforcer.lexemes.literals import Literals
+from enforcer.lexemes.text import ANY_STRING, QUOTED, Text
+from enforcer.regular.scan import FAR, scan
+from enforcer.regular.terms import EVERYTHING, UNBOUNDED
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import shared
+from enforcer.tokens.sets import TokenSet
+from enforcer.vocabulary.trie import Trie
+
+_WIDEST_CHARACTER = 12  # an escaped surrogate pair
+
+
+class Group(NamedTuple):
+    endings: Endings
+    tokens: TokenSet
+
+
+def groups_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Sequence[Group]:
+    match lexeme:
+        case Literals():
+            return _literal_groups(op, lexeme, trie)
+        case Joint():
+            return _joint_groups(op, lexeme, trie)
+        case Text():
+            return _text_groups(op, lexeme, trie, ())
+        case Distinct():
+            groups, detours = _text_groups(op, lexeme.text, trie, lexeme.pruned(op, trie)), _detours(op, lexeme, trie)
+            if detours:
+                others = ~TokenSet.union(*[tokens for _, tokens in detours]).as_row(trie.words)
+                groups = [Group(endings, tokens.within(others)) for endings, tokens in groups]
+            return groups + detours
+    return ()  # no text stays inside the others
+
+
+def reach_of(op: Operation, lexeme: Lexeme, trie: Trie) -> int:
+    """No group has an ending with more bytes than this."""
+    match lexeme:
+        case Literals():
+            return len(lexeme.blob) if len(lexeme.blob) < 64 else max(map(len, lexeme.texts()))
+        case Joint():
+            return len(b', "')
+        case Text():
+            rest = lexeme.least if lexeme.term is EVERYTHING else 6 * lexeme.scanned(op, trie, ()).farthest
+            return rest + _WIDEST_CHARACTER
+        case Distinct():
+            plain = reach_of(op, lexeme.text, trie)
+            if lexeme.text.term is EVERYTHING and lexeme.text.most == UNBOUNDED:
+                return 2 * plain  # one or two characters more get clear of every rival
+            return max([plain, *(len(text) for endings, _ in _detours(op, lexeme, trie) for text, _ in endings)])
+    return 0
+
+
+def _literal_groups(op: Operation, lexeme: Literals, trie: Trie) -> list[Group]:
+    texts, found = lexeme.texts(), []
+    for entry in lexeme.entries(op, trie):
+        prefix = trie.text(entry)
+        matching = texts[bisect_left(texts, prefix) : bisect_left(texts, prefix + b"\xff\xff")]
+        found.append(Group(literal_endings(lexeme, matching, len(prefix)), TokenSet(trie.ids[entry].tobytes())))
+    return found
+
+
+@shared()
+def _joint_groups(op: Operation, joint: Joint, trie: Trie) -> list[Group]:
+    entries: dict[Endings, list[int]] = {}
+    for node, move in joint.walk(trie):
+        endings = joint_endings(move) if isinstance(move, Joint) else (Ending(b"", move),)
+        entries.setdefault(endings, []).extend(trie.entries(node))
+    return [Group(endings, TokenSet.of(trie.ids[group], trie.words)) for endings, group in entries.items() if group]
+
+
+def _text_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
+    term, mode, least, most, pending = text
+    if most != UNBOUNDED and most >= text.scanned(op, trie, pruned).ceiling:
+        most = UNBOUNDED
+    owed = max(least - trie.longest - 1, 0)  # whatever the token, this much is left to write
+    if owed > LONGEST_ENDING:
+        return []
+    found = _scanned_groups(op, Text(term, mode, least - owed, most, pending), trie, pruned)
+    if owed:
+        found = [Group((Ending(endings[0].text[:-1] + b"a" * owed + b'"'),), tokens) for endings, tokens in found]
+    return found
+
+
+@shared()
+def _scanned_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
+    term, mode, least, most, pending = text
+    result = scan(op, trie, term, pending, mode == QUOTED, pruned, ends=True)
+    states, _, counts, needs = result.ends.T
+    fits = ((states != 0) | (counts >= least)) & (needs <= (2 * FAR if most == UNBOUNDED else min(most, 2 * FAR)))
+    states, partials, counts, _ = result.ends[fits].astype(np.int64).T
+    span = min(least, trie.longest) + 1
+    keys, inverse = np.unique((states << 25 | partials) * span + np.minimum(counts, least), return_inverse=True)
+    numbers: dict[Endings, int] = {}
+    group_of_key = []
+    for key in keys.tolist():
+        end, count = divmod(key, span)
+        state, partial = end >> 25, end & (1 << 25) - 1
+        after = Text(result.terms[state], mode, least - count, UNBOUNDED, partial) if state else None
+        group_of_key.append(numbers.setdefault(_text_endings(op, after) if after else (Ending(b""),), len(numbers)))
+    group_of_entry = np.array(group_of_key, np.int32)[inverse]
+    order = np.argsort(group_of_entry, kind="stable")
+    parts = np.split(result.ids[fits][order], np.cumsum(np.bincount(group_of_entry))[:-1])
+    return [Group(endings, TokenSet.of(part, trie.words)) for endings, part in zip(numbers, parts, strict=False)]
+
+
+_text_endings = shared()(endings_of)
+
+
+def _detours(op: Operation, lexeme: Distinct, trie: Trie) -> list[Group]:
+    """The tokens after which the plain string's ending would make a rival."""
+    return [
+        Group(endings_of(op, state), TokenSet.of(trie.ids[trie.entries(node)], trie.words))
+        for node, state in lexeme.near_rivals(op, trie)
+        if state and trie.entries(node) and (state.text != ANY_STRING or "" in state.rivals)
+    ]

@@ -1,0 +1,202 @@
+"""A matcher whose output ends, complete and valid, within a number of tokens."""
+
+import operator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from enforcer.budget.endings import UNKNOWN_BYTE
+from enforcer.budget.options import REACHES, Budget
+from enforcer.errors import ConstraintError
+from enforcer.matching.machine import State, extended
+from enforcer.matching.matcher import Matcher
+from enforcer.matching.steps import Step, Steps
+from enforcer.runtime.native import Ints
+from enforcer.runtime.operation import Operation
+from enforcer.tokens.sets import TokenSet, has_token
+from enforcer.vocabulary.trie import UNSPELLABLE
+
+_LONGEST_SEARCH = 256  # in tokens, for an output that is cheaper than the shortest one in bytes
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class _PlannedStep(Step):
+    was_cut: bool = False
+    plan: bytes | None = None  # an ending that fits, as token bytes
+
+
+class _Choice(NamedTuple):
+    """What is allowed at a step where the budget may bind."""
+
+    step: Step
+    row: Ints
+    is_cut: bool
+    plans: dict[int, bytes]  # for the tokens that were tried by themselves
+
+
+class BudgetedMatcher(Matcher):
+    __slots__ = ("_budget", "_choice", "_limit")
+    _step: _PlannedStep
+
+    def __init__(self, steps: Steps, budget: Budget, max_tokens: int) -> None:
+        super().__init__(steps)
+        self._budget, self._limit = budget, max_tokens
+        self._choice: _Choice | None = None
+
+    def begin(self) -> None:
+        """Refuse a budget that cannot suffice."""
+        with Operation(self._store) as op:
+            plan = self._budget.plan(op, self._step.state, self._steps.past(self._step))
+        if plan is not None and self._index.dummy_prefix:
+            plan = min([b" " + plan] + [plan] * (not plan.startswith(b" ")), key=self._cost)
+        needed = self._cost(plan)
+        if self._limit < needed <= max(_LONGEST_SEARCH, 32 * min(self._limit, _LONGEST_SEARCH)):
+            plan = min(plan, self._searched(min(needed, _LONGEST_SEARCH)), key=self._cost)
+            needed = self._cost(plan)
+        if needed > self._limit:
+            least = "more than a megabyte" if needed >= UNSPELLABLE else f"{needed} tokens, end-of-sequence included"
+            raise ConstraintError(
+                f"max_tokens={self._limit} is too small: the shortest valid output found needs {least}"
+            )
+        self._step = _PlannedStep(self._step.state, -1, None, 0, plan=plan)
+
+    def _cost(self, plan: bytes | None) -> int:
+        with Operation(self._store) as op:
+            return self._budget.cost(op, plan)
+
+    def _searched(self, most: int) -> bytes | None:
+        """An output made by always taking the token with the cheapest ending, however many bytes that takes."""
+        scout, written = Matcher(self._steps), b""
+        for _ in range(most):
+            if scout.can_end:
+                return written
+            with Operation(self._store) as op:
+                options = self._budget.options(op, scout._step.state)
+            if not options or not scout.advance(token := options[0].tokens.listed()[0]):
+                break
+            written += self._index.texts[token]
+        return None
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether the token budget has removed a choice that the constraint allows."""
+        choice = self._choice
+        return self._step.was_cut or (choice is not None and choice.step is self._step and choice.is_cut)
+
+    def fork(self) -> "BudgetedMatcher":
+        twin = BudgetedMatcher(self._steps, self._budget, self._limit)
+        twin._step, twin._choice = self._step, self._choice
+        return twin
+
+    def fill_mask(self, row: Ints) -> None:
+        Matcher.fill_mask(self, row)
+        if choice := self._binding():
+            row[: len(choice.row)] = choice.row
+
+    def advance(self, token: int) -> bool:
+        token, step = operator.index(token), self._step
+        state = self._after(step, token)
+        if state is None:
+            return False
+        was_cut, plan = step.was_cut, None
+        if choice := self._binding():
+            if not has_token(choice.row, token):
+                return False
+            was_cut, plan = was_cut or choice.is_cut, self._plan_after(token, choice)
+        self._step = _PlannedStep(state, token, step, step.count + 1, was_cut, plan)
+        return True
+
+    def forced_bytes(self) -> bytes:
+        """As for any matcher, but empty unless the budget takes the text however it is spelled."""
+        text, step = super().forced_bytes(), self._step
+        if not text:
+            return text
+        with Operation(self._store) as op:
+            after = self._steps.machine.advance(op, step.state, text, self._steps.past(step))
+            rest = self._budget.cost(op, self._budget.plan(op, after, extended(self._steps.past(step), text)))
+        fits = len(text) + self._index.dummy_prefix + rest <= self._limit - step.count
+        return text if fits and self._takes_every_spelling(text) else b""
+
+    def _takes_every_spelling(self, text: bytes) -> bool:
+        """A text can fit and still be refused half-way, where the cost of finishing is only estimated."""
+        slowest: dict[int, Step] = {
+            -1: self._step
+        }  # by offset, the way there in most tokens; a dummy prefix leads to 0
+        for place in range(-1, len(text)):
+            if (step := slowest.pop(place, None)) is None:
+                continue
+            offset = max(place, 0)
+            for size, token in self._steps.machine.trie_at(step.state).along(text[offset:]):
+                state = self._after(step, token)
+                with Operation(self._store) as op:
+                    if state is None or not self._always_takes(op, step, token):
+                        return False
+                if slowest.get(offset + size, step).count <= step.count:
+                    slowest[offset + size] = Step(state, token, step, step.count + 1)
+        return True
+
+    def _always_takes(self, op: Operation, step: Step, token: int) -> bool:
+        """With this many tokens left or more, and whatever the plan."""
+        if token in self._tried_alone(step.state):
+            return self._budget.cost(op, self._plan(op, step, token)) < self._limit - step.count
+        left = self._limit - step.count - 1
+        return self._is_slack(step) or has_token(self._budget.affordable(op, step.state, left), token)
+
+    def _plan(self, op: Operation, step: Step, token: int) -> bytes | None:
+        """After a token, if the constraint allows it."""
+        past = extended(self._steps.past(step), self._index.texts[token])
+        return self._budget.plan(op, self._steps.after(op, step, token), past)
+
+    def _tried_alone(self, state: State) -> list[int]:
+        """The tokens that are in none of the budget's options: the doubtful ones, and a lone dummy prefix."""
+        doubtful, trie = self._mask(state).doubtful, self._steps.machine.trie_at(state)
+        return [*(doubtful.listed() if doubtful else ()), *trie.ids[trie.entries(0)].tolist()]
+
+    def _is_slack(self, step: Step) -> bool:
+        reach: int | None = self._store.tables[REACHES].get(step.state)
+        if reach is None:
+            with Operation(self._store) as op:
+                reach = self._budget.find_reach(op, step.state)
+        return reach < self._limit - step.count
+
+    def _binding(self) -> _Choice | None:
+        """None if the budget surely removes nothing here."""
+        step = self._step
+        if self._choice is None or self._choice.step is not step:
+            if not self._mask(step.state).doubtful and self._is_slack(step):
+                return None
+            full = np.empty(self._words, np.int32)
+            Matcher.fill_mask(self, full)
+            with Operation(self._store) as op:
+                self._choice = self._choose(op, step, full)
+        return self._choice
+
+    def _choose(self, op: Operation, step: _PlannedStep, full: Ints) -> _Choice:
+        budget, trie, left = self._budget, self._index.trie, self._limit - step.count - 1
+        tried = {
+            token: self._plan(op, step, token) for token in self._tried_alone(step.state) if has_token(full, token)
+        }
+        plans = {token: plan for token, plan in tried.items() if plan is not None and budget.cost(op, plan) <= left}
+        if len(plans) == len(tried) and self._is_slack(step):
+            return _Choice(step, full, False, plans)
+        if self.can_end:
+            plans.update(dict.fromkeys(self._index.end_tokens, b""))
+        plan = step.plan
+        if plan is None or UNKNOWN_BYTE in plan or (plan and not self._after(step, trie.spell(plan)[1])):
+            plan = budget.plan(op, step.state, self._steps.past(step))
+        if plan and budget.cost(op, plan) <= left + 1:
+            token = trie.spell(plan)[1]
+            plans[token] = plan[len(self._index.texts[token]) :]
+        planned = np.array(list(plans), np.int32).tobytes()
+        row = TokenSet(planned, budget.affordable(op, step.state, left)).as_row(trie.words)
+        if not row.any():
+            raise ConstraintError(f"no way was found to finish the output in the {left + 1} tokens that are left")
+        return _Choice(step, row, not np.array_equal(row, full), plans)
+
+    def _plan_after(self, token: int, choice: _Choice) -> bytes | None:
+        if token in choice.plans or self._is_slack(self._step):
+            return choice.plans.get(token)
+        with Operation(self._store) as op:
+            options = self._budget.options(op, self._step.state)
+        return next(option.ending for option in options if token in option.tokens)

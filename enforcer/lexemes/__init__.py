@@ -1,0 +1,1 @@
+"""The regular pieces of an output, in bytes: what a mask is folded over."""

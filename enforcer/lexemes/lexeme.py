@@ -1,0 +1,76 @@
+"""What every lexeme offers.
+
+A lexeme is an immutable state part-way through one regular piece of the output: a string's body, a
+number, a key. It is always alive, which means that some further bytes complete it. When it ends it
+gives a tag to the rule that started it.
+"""
+
+from collections.abc import Hashable
+from typing import NamedTuple, Protocol
+
+from enforcer.runtime.native import Ints
+from enforcer.runtime.operation import Operation
+from enforcer.tokens.sets import NO_ROW, TokenSet
+from enforcer.vocabulary.trie import Trie
+
+Tag = Hashable
+Stops = list[tuple[int, Tag]]  # each offset at which a lexeme may end, with its tag
+
+LONGEST_ENDING = 1 << 20  # no text is built to complete a lexeme, or an output, if it takes more bytes than this
+
+
+class Exit(NamedTuple):
+    tag: Tag
+    rest: Trie  # what is left of the tokens that run past that end
+
+
+class Split(TokenSet):
+    """The tokens that surely stay inside, and what becomes of the others. With no exits, it is a mask."""
+
+    __slots__ = ("doubtful", "exits")
+
+    def __init__(
+        self, ids: bytes = b"", row: Ints = NO_ROW, exits: tuple[Exit, ...] = (), doubtful: TokenSet | None = None
+    ) -> None:
+        self.ids, self.row, self.exits = ids, row, exits
+        self.doubtful = doubtful  # only the text so far can decide these
+
+    @staticmethod
+    def around(inside: TokenSet, exits: tuple[Exit, ...]) -> "Split":
+        return Split(inside.ids, inside.row, exits)
+
+    def __sizeof__(self) -> int:
+        return (
+            130
+            + len(self.ids)
+            + self.row.nbytes
+            + 80 * len(self.exits)
+            + (self.doubtful.__sizeof__() if self.doubtful else 0)
+        )
+
+
+class Lexeme(Protocol):
+    @property
+    def nbytes(self) -> int:
+        """What a state holds on to by having it."""
+
+    def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Lexeme | None":
+        """The state after `data[start:]`, if more can follow. Adds to `stops` wherever it may end."""
+
+    def split(self, op: Operation, trie: Trie) -> Split:
+        """Sort the trie's tokens by whether they stay inside, run past the end, or fail."""
+
+
+class End:
+    """The lexeme of a complete output: it takes the end tokens, and no text."""
+
+    nbytes = 0
+
+    def __init__(self, ids: bytes, tries: tuple[Trie, ...]) -> None:
+        self._split, self._tries = Split(ids), tries  # those of whole tokens
+
+    def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> None:
+        return None
+
+    def split(self, op: Operation, trie: Trie) -> Split:
+        return self._split if trie in self._tries else Split()

@@ -1,0 +1,164 @@
+"""The lexeme for a finite set of texts: keys, enum values, choices.
+
+The texts are kept sorted in one byte string, so that narrowing them by a token takes two searches and
+one replacement, each in C, and equal sets hash alike in every schema.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from enforcer.lexemes.lexeme import Exit, Split, Stops, Tag
+from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, kernel, unchecked
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import Table
+from enforcer.tokens import tails
+from enforcer.tokens.sets import TokenSet
+from enforcer.vocabulary.trie import FIRST, SKIP, Trie, child
+
+_GAP = b"\xfe"  # never part of UTF-8
+_ENDED = _GAP + _GAP
+_FEW_TOKENS, _FEW_BYTES = 512, 512  # a walk that is within both is quicker to repeat than to keep
+# By the texts, and whether they are untagged.
+_SPLITS = Table[tuple[bytes, bool, Trie], Split](lambda key, split: len(key[0]) + split.__sizeof__(), is_shared=True)
+
+
+class Literals(NamedTuple):
+    blob: bytes  # what is left of each text, between gaps
+    read: bytes | None  # the bytes so far, if the whole text is wanted as the tag
+
+    @classmethod
+    def of(cls, texts: Iterable[bytes], *, tagged: bool = False) -> Self:
+        """The texts are distinct, and none is empty."""
+        return tuple.__new__(cls, (_GAP + _GAP.join(sorted(texts)) + _GAP, b"" if tagged else None))
+
+    def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Literals | None":
+        blob, read = self
+        first = 0
+        for stop in range(start + 1, len(data) + 1):
+            prefix = _GAP + data[start:stop]
+            first = blob.find(prefix, first)
+            if first < 0:
+                return None
+            if blob[first + len(prefix)] == 0xFE:
+                stops.append((stop, None if read is None else read + prefix[1:]))
+        rest = _after_prefix(blob, prefix, first)
+        if rest.startswith(_ENDED):
+            if rest == _ENDED:
+                return None
+            rest = rest[1:]
+        return tuple.__new__(Literals, (rest, None if read is None else read + prefix[1:]))
+
+    def split(self, op: Operation, trie: Trie) -> Split:
+        blob, read = self
+        key = (blob, read is None, trie)
+        found: Split | None = op.shared[_SPLITS].get(key)
+        if found is None:
+            scratch = op.borrow(_Scratch)
+            counts = scratch.walk(trie, blob)
+            if counts < _FEW_TOKENS and len(blob) < _FEW_BYTES:  # and no exit, which would be in the high half
+                return Split(scratch.ids[:counts].tobytes())
+            found = _SPLITS.keep(op, key, self._walked(op, trie, scratch, counts))
+        if not read or not found.exits:
+            return found
+        exits: Any = found.exits
+        return Split(found.ids, found.row, tuple([tuple.__new__(Exit, (read + text, rest)) for text, rest in exits]))
+
+    def _walked(self, op: Operation, trie: Trie, scratch: "_Scratch", counts: int) -> Split:
+        """A tag is only what is left of its text."""
+        exit_count, id_count = divmod(counts, 1 << 32)
+        nodes = scratch.table[_EXITS, :exit_count]
+        rests: dict[Tag, Trie | None] = {}
+        if self.read is not None:
+            rests = {trie.path(node): tails.rest(op, trie, nodes[i : i + 1]) for i, node in enumerate(nodes.tolist())}
+        elif exit_count:
+            rests = {None: tails.rest(op, trie, nodes)}
+        exits = tuple([Exit(text, rest) for text, rest in rests.items() if rest])
+        return Split.around(TokenSet.of(scratch.ids[:id_count], trie.words), exits)
+
+    def entries(self, op: Operation, trie: Trie) -> list[int]:
+        """Those of the trie that stay inside."""
+        scratch = op.borrow(_Scratch)
+        count = scratch.walk(trie, self.blob) % (1 << 32)
+        entries: list[int] = scratch.table[_ENTRIES, :count].tolist()
+        return entries
+
+    def texts(self) -> list[bytes]:
+        return self.blob[1:-1].split(_GAP)
+
+    @property
+    def nbytes(self) -> int:
+        return 140 + len(self.blob)
+
+
+class Strings(Literals):
+    """JSON strings after their opening quote. None opens another, so one can end only at a quote, and only once."""
+
+    __slots__ = ()
+
+    def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Strings | None":
+        blob, read = self
+        text = data[start:]
+        prefix = _GAP + text
+        first = blob.find(prefix)
+        if first >= 0 and blob[first + len(prefix)] != 0xFE:
+            rest = _after_prefix(blob, prefix, first)
+            return tuple.__new__(Strings, (rest, None if read is None else read + text))
+        size = 0
+        while size := text.find(34, size) + 1:
+            if prefix[: size + 1] + _GAP in blob:
+                stops.append((start + size, None if read is None else read + text[:size]))
+                break
+        return None
+
+
+def _after_prefix(blob: bytes, prefix: bytes, first: int) -> bytes:
+    """What is left of the texts that open with `prefix`, gap included. The first of them is at `first`."""
+    return blob[first : blob.index(_GAP, blob.rfind(prefix) + 1) + 1].replace(prefix, _GAP)
+
+
+# What a walk writes: the ids and entries along the texts, the nodes where one ends and a token goes on, and the last
+# node reached at each depth.
+_IDS, _ENTRIES, _EXITS, _PATH = range(4)
+
+
+class _Scratch:
+    """Returning new arrays from a kernel costs more than the walk. Its contents last until the next one."""
+
+    def __init__(self) -> None:
+        self._size = 0
+
+    def walk(self, trie: Trie, blob: bytes) -> int:
+        if trie.size > self._size:
+            self.table = np.empty((4, trie.size), np.int32)
+            self.ids, self._size = self.table[_IDS], trie.size
+        return _walk(trie.nodes, trie.ids, blob, self.table)
+
+
+@unchecked
+@kernel(TABLE, INTS, BYTES, TABLE, allocates=False)
+def _walk(nodes: Ints, ids: Ints, blob: bytes, out: Ints) -> int:
+    """Returns the count of exits in the high half, and of entries in the low."""
+    node = depth = deepest = entries = exits = 0
+    alive = True
+    for offset in range(1, len(blob)):
+        byte = blob[offset]
+        if byte == 0xFE:
+            if alive and nodes[SKIP, node] > node + 1:
+                out[_EXITS, exits] = node
+                exits += 1
+            node = depth = 0
+            alive = True
+        elif alive:
+            node = child(nodes, node, byte)
+            alive = node != 0
+            # Sorted texts share a prefix only with their neighbours.
+            if alive and (depth >= deepest or out[_PATH, depth] != node):
+                out[_PATH, depth] = node
+                deepest = depth + 1
+                for entry in range(nodes[FIRST, node], nodes[FIRST, node + 1]):
+                    out[_IDS, entries], out[_ENTRIES, entries] = ids[entry], entry
+                    entries += 1
+            depth += 1
+    return exits << 32 | entries

@@ -1,0 +1,211 @@
+"""The lexeme for a term: raw UTF-8 for a regex or a number, or the body and closing quote of a JSON string."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Exit, Split, Stops
+from enforcer.regular import decoding
+from enforcer.regular.decoding import BACKSLASH, CLOSED, PARTIAL, SHORT_ESCAPES, decode
+from enforcer.regular.runs import run_of_any_text
+from enforcer.regular.scan import FAR, scan
+from enforcer.regular.search import distance, edges, shortest, words
+from enforcer.regular.terms import DERIVATIVES, EMPTY_TEXT, EVERYTHING, NEVER, NOTHING, UNBOUNDED, Term
+from enforcer.runtime.native import Ints
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import shared
+from enforcer.tokens import tails
+from enforcer.tokens.sets import TokenSet
+from enforcer.vocabulary.trie import Trie
+
+# The text is inside a JSON string, or is raw, or is raw and ends the output.
+QUOTED, RAW, LAST = "quoted", "raw", "last"
+_MANY_TOKENS = 300  # a smaller trie is scanned whole
+_not_ordinary = re.compile(rb"[^ !#-\[\]-~]").search
+_IS_ORDINARY = [not _not_ordinary(bytes([byte])) for byte in range(256)]
+
+
+class Scanned(NamedTuple):
+    split: Split
+    ceiling: int  # the most characters that one token commits to
+    latest_exit: int  # the most characters before a closing quote
+    farthest: int  # the most characters that must follow one token
+
+
+class Text(NamedTuple):
+    """Lengths are counted beside the term, not unrolled into it, so a bound costs nothing."""
+
+    term: Term
+    mode: str = QUOTED
+    least: int = 0  # characters still owed; only for EVERYTHING, since any other term may need more than this
+    most: int = UNBOUNDED  # characters still allowed
+    pending: int = 0  # a partial character
+
+    @property
+    def nbytes(self) -> int:
+        return 100
+
+    def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Text | None":
+        if self is ANY_STRING:
+            special = _not_ordinary(data, start)
+            if special is None:
+                return self
+            if special[0] == b'"':
+                stops.append((special.end(), None))
+                return None
+        term, mode, least, most, pending = self
+        quoted = mode == QUOTED
+        if term is EVERYTHING and quoted and not pending and not _not_ordinary(data, start):
+            count = len(data) - start
+        else:
+            count = 0
+            for offset in range(start, len(data)):
+                character = data[offset]
+                if pending or not _IS_ORDINARY[character]:
+                    pending, character = decode(pending, character, quoted)
+                if character >= 0:
+                    term = op.shared[DERIVATIVES].get((term, character)) or term.derive(op, character)
+                    if term is NOTHING:
+                        return None
+                    count += 1
+                    if not quoted and term.nullable:
+                        stops.append((offset + 1, None))
+                elif character != PARTIAL:
+                    if character == CLOSED and term.nullable and least <= count and not 0 <= most < count:
+                        stops.append((offset + 1, None))
+                    return None
+        rest = _partial_distance(op, term, pending) if pending else term.least if term.plain else distance(op, term)
+        if rest >= NEVER or 0 <= most < count + rest or (term is EMPTY_TEXT and not quoted):
+            return None
+        most = most if most == UNBOUNDED else most - count
+        after = tuple.__new__(Text, (term, mode, least - count if least > count else 0, most, pending))
+        return ANY_STRING if after == ANY_STRING else after
+
+    def split(self, op: Operation, trie: Trie) -> Split:
+        return self.scanned(op, trie, ()).split
+
+    def scanned(self, op: Operation, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
+        """Without the subtrees at `pruned`. Lengths that no token can tell apart share one result."""
+        term, mode, least, most, pending = self
+        if not least and most == UNBOUNDED:
+            return _scan(op, self, trie, pruned)
+        loose = _scan(op, tuple.__new__(Text, (term, mode, 0, UNBOUNDED, pending)), trie, pruned)
+        least, most = min(least, loose.latest_exit + 1), UNBOUNDED if most >= loose.ceiling else most
+        if not least and most == UNBOUNDED:
+            return loose
+        return _limited(op, tuple.__new__(Text, (term, mode, least, most, pending)), trie, pruned)
+
+    def completions(self, op: Operation) -> Iterator[str]:
+        """The characters that complete it, shortest first, the partial one included."""
+        return words(op, self.term, self.least, self.most, decoding.candidates(self.pending) if self.pending else None)
+
+    def is_too_long(self, op: Operation) -> bool:
+        return max(self.least, distance(op, self.term)) > LONGEST_ENDING
+
+    def shortest(self, op: Operation) -> str:
+        """A completion with the fewest characters, found without a queue."""
+        if not self.pending:
+            return shortest(op, self.term, self.least)
+        character = _best_completion(op, self.term, self.pending)
+        return chr(character) + shortest(op, self.term.derive(op, character), max(self.least - 1, 0))
+
+    def spelled(self, completion: str) -> bytes:
+        quoted = self.mode == QUOTED
+        return decoding.encode(self.pending, completion, quoted) + b'"' * quoted
+
+
+ANY_STRING = Text(EVERYTHING)
+
+
+@shared(lambda _, found: 250 + found.split.__sizeof__())
+def _scan(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
+    """For a text with no limit on its length."""
+    is_whole = text.mode == QUOTED and not text.pending and not pruned and len(trie.ids) > _MANY_TOKENS
+    run = run_of_any_text(op, text.term) if is_whole and text.term is not EVERYTHING else None
+    if run is None:
+        return _scan_all(op, text, trie, pruned)
+    # No text can kill the term, so it differs from any string only in the tokens that have a quote.
+    quotes, others = _quotes(op, trie)
+    own = _scan_all(op, text, quotes, ())
+    farthest = max(min(run.farthest + others.farthest, FAR), own.farthest)
+    ceiling = max(own.ceiling, others.ceiling + farthest)
+    split = Split.around(TokenSet.union(own.split, others.split), own.split.exits)
+    return Scanned(split, ceiling, own.latest_exit, farthest)
+
+
+def _scan_all(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
+    result = scan(op, trie, text.term, text.pending, text.mode == QUOTED, pruned, ends=False)
+    split = _split(op, text, trie, result.ids, result.exits)
+    return Scanned(split, result.ceiling, result.latest_exit, result.farthest)
+
+
+@shared(lambda _, found: found[0].nbytes + found[1].split.__sizeof__())
+def _quotes(op: Operation, trie: Trie) -> tuple[Trie, Scanned]:
+    """The tokens with a quote, and what any string makes of the others."""
+    nodes = trie.nodes_of(ord('"'))
+    return trie.through(nodes), _scan_all(op, ANY_STRING, trie, tuple(nodes.tolist()))
+
+
+def _split(op: Operation, text: Text, trie: Trie, inside: Ints, exits: Ints) -> Split:
+    rest = None
+    if text.mode != LAST and len(exits):
+        nodes = exits[:, 0].copy()
+        # A token that can stay inside is allowed anyway. Without those, little is left of a name or of free text.
+        rest = tails.rest(op, trie, nodes) if text.mode == QUOTED else tails.rest_without(op, trie, nodes, inside)
+    return Split.around(TokenSet.of(inside, trie.words), (Exit(None, rest),) if rest else ())
+
+
+class _Needs(NamedTuple):
+    """How many characters each token needs. After this one scan, any limit on length is a comparison."""
+
+    inside_ids: Ints
+    inside: Ints  # in rising order
+    closer_ids: Ints
+    closers: Ints
+    exits: Ints
+
+
+@shared()
+def _needs(op: Operation, loose: Text, trie: Trie, pruned: tuple[int, ...]) -> _Needs:
+    result = scan(op, trie, loose.term, loose.pending, loose.mode == QUOTED, pruned, ends=True)
+    needs = result.ends[:, 3].astype(np.min_scalar_type(_scan(op, loose, trie, pruned).ceiling))
+    closes = result.ends[:, 0] == 0
+    order = np.argsort(needs[~closes], kind="stable")
+    return _Needs(
+        result.ids[~closes][order], needs[~closes][order], result.ids[closes], needs[closes], result.exits.copy()
+    )
+
+
+@shared(lambda _, found: 250 + found.split.__sizeof__())
+def _limited(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
+    free = Text(text.term, text.mode, pending=text.pending)
+    loose, needs = _scan(op, free, trie, pruned), _needs(op, free, trie, pruned)
+    least, most = text.least, loose.ceiling if text.most == UNBOUNDED else text.most
+    closers = needs.closer_ids[(least <= needs.closers) & (needs.closers <= most)]
+    tokens = np.concatenate([needs.inside_ids[: needs.inside.searchsorted(most, "right")], closers])
+    exits = needs.exits[(least <= needs.exits[:, 1]) & (needs.exits[:, 1] <= most)]
+    return loose._replace(split=_split(op, text, trie, tokens, exits))
+
+
+@shared(0)
+def _best_completion(op: Operation, term: Term, pending: int) -> int:
+    """What a partial character should become, for the shortest text."""
+    nearest = _partial_distance(op, term, pending) - 1
+    classes, targets = edges(op, term)
+    pairs = zip(classes.members, targets, strict=True)
+    options = [members & decoding.candidates(pending) for members, end in pairs if distance(op, end) == nearest]
+    if pending == BACKSLASH:
+        options = [members & SHORT_ESCAPES for members in options] + options
+    return next(iter(next(filter(None, options))))
+
+
+def _partial_distance(op: Operation, term: Term, pending: int) -> int:
+    """The fewest characters that complete `term`, the partial one included."""
+    if term is EVERYTHING:
+        return 1
+    classes, targets = edges(op, term)
+    allowed = decoding.candidates(pending)
+    pairs = zip(classes.members, [distance(op, end) for end in targets], strict=True)
+    return 1 + min((length for members, length in pairs if length < NEVER and members & allowed), default=NEVER)

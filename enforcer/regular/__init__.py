@@ -1,0 +1,1 @@
+"""Regular languages of characters as lazy automata, and the regex dialects that are read into them."""

@@ -1,0 +1,122 @@
+"""From bytes to characters one byte at a time: strict UTF-8, and the escapes of a JSON string.
+
+A token may end anywhere inside a character, so the state between two bytes is explicit. It is one
+integer, `bits << 4 | stage`, which is 0 between characters. Kernels and Python share these functions.
+"""
+
+import json
+
+from enforcer.regular.charsets import CharSet
+from enforcer.runtime.native import inlined
+
+# What `decode` gives in place of a character.
+PARTIAL, INVALID, CLOSED = -1, -2, -3
+
+# Stages 1 to 3 count the UTF-8 bytes still to come.
+BACKSLASH = 4
+HEX = 5  # to 8: after `\u` and 0 to 3 digits
+PAIR = 9  # to 14: after a high surrogate and 0 to 5 bytes of the low one's escape
+
+SHORT_ESCAPES = CharSet.of('"\\/\b\f\n\r\t')
+
+
+@inlined
+def _hex_digit(byte: int) -> int:
+    if 48 <= byte <= 57:
+        return byte - 48
+    return (byte | 32) - 87 if 97 <= byte | 32 <= 102 else -1
+
+
+@inlined
+def span(pending: int) -> tuple[int, int, bool]:
+    """The characters that a partial one may become: a range, and whether all of those past U+FFFF too."""
+    stage, bits = pending & 15, pending >> 4
+    if stage < BACKSLASH:
+        low, high = bits << 6 * stage, ((bits + 1) << 6 * stage) - 1
+        if not bits:
+            low = 0x800 if stage == 2 else 0x10000
+        return low, 0xD7FF if stage == 2 and bits == 13 else min(high, 0x10FFFF), False
+    if stage <= HEX:
+        return 0, 0xFFFF, True
+    if stage < PAIR:
+        shift = 4 * (PAIR - stage)
+        low, high = bits << shift, ((bits + 1) << shift) - 1
+        if 0xD800 <= low < 0xDC00:
+            return 0x10000 + ((low - 0xD800) << 10), 0x10000 + ((high - 0xD7FF) << 10) - 1, False
+        return (low, 0xD7FF, True) if stage == HEX + 1 and bits == 13 else (low, high, False)
+    shift = 10 if stage < PAIR + 4 else 4 * (PAIR + 6 - stage)
+    return 0x10000 + (bits << shift), 0x10000 + ((bits + 1) << shift) - 1, False
+
+
+@inlined
+def decode(pending: int, byte: int, quoted: bool) -> tuple[int, int]:
+    """The next state, and the character that `byte` completes (or PARTIAL, INVALID, CLOSED)."""
+    if not pending:
+        if byte < 0x80:
+            if quoted and (byte < 32 or byte == 34 or byte == 92):
+                return (BACKSLASH, PARTIAL) if byte == 92 else (0, CLOSED if byte == 34 else INVALID)
+            return 0, byte
+        if byte < 0xC2 or byte > 0xF4:
+            return 0, INVALID
+        stage = 1 if byte < 0xE0 else 2 if byte < 0xF0 else 3
+        return (byte & (0x3F >> stage)) << 4 | stage, PARTIAL
+    stage, bits = pending & 15, pending >> 4
+    if stage < BACKSLASH:
+        low, high, _ = span(pending)
+        bits = bits << 6 | byte & 0x3F
+        if byte & 0xC0 != 0x80 or not low <= bits << 6 * (stage - 1) <= high:
+            return 0, INVALID
+        return (0, bits) if stage == 1 else (bits << 4 | stage - 1, PARTIAL)
+    if stage == BACKSLASH:
+        if byte == 117:
+            return HEX, PARTIAL
+        if byte == 34 or byte == 47 or byte == 92:
+            return 0, byte
+        for letter, control in ((98, 8), (102, 12), (110, 10), (114, 13), (116, 9)):
+            if byte == letter:
+                return 0, control
+        return 0, INVALID
+    digit = _hex_digit(byte)
+    if PAIR <= stage < PAIR + 3:  # the low surrogate opens with \ud
+        expected = byte == 92 if stage == PAIR else byte == 117 if stage == PAIR + 1 else digit == 13
+        return (pending + 1, PARTIAL) if expected else (0, INVALID)
+    if stage == PAIR + 3:
+        return ((bits << 2 | digit - 12) << 4 | stage + 1, PARTIAL) if digit >= 12 else (0, INVALID)
+    bits = bits << 4 | digit
+    if digit < 0 or (stage == HEX + 1 and 0xDC <= bits <= 0xDF):
+        return 0, INVALID
+    if stage == HEX + 3:
+        return ((bits - 0xD800) << 4 | PAIR, PARTIAL) if 0xD800 <= bits < 0xDC00 else (0, bits)
+    return (0, 0x10000 + bits) if stage == PAIR + 5 else (bits << 4 | stage + 1, PARTIAL)
+
+
+def candidates(pending: int) -> CharSet:
+    low, high, astral = span(pending)
+    return CharSet.of_ranges([(low, high), (0x10000, 0x10FFFF)]) if astral else CharSet((low, high + 1))
+
+
+def characters(pending: int, data: bytes) -> str:
+    """The characters that `data`, a valid piece of a JSON string, completes."""
+    if not pending and data.isascii() and b"\\" not in data:
+        return data.decode()
+    found = []
+    for byte in data:
+        pending, character = decode(pending, byte, True)
+        if character >= 0:
+            found.append(chr(character))
+    return "".join(found)
+
+
+def encode(pending: int, text: str, quoted: bool) -> bytes:
+    """The bytes that write `text`, whose first character is the partial one if there is one."""
+    if not pending:
+        return (json.dumps(text, ensure_ascii=False)[1:-1] if quoted else text).encode()
+    stage = pending & 15
+    if stage < BACKSLASH:
+        head = text[0].encode()[-stage:]
+    elif stage == BACKSLASH and ord(text[0]) in SHORT_ESCAPES:
+        head = json.dumps(text[0])[-2].encode()
+    else:
+        escape = json.dumps(text[0])[1:-1] if text[0] > "\uffff" else f"\\u{ord(text[0]):04x}"
+        head = escape[stage - BACKSLASH + 1 :].encode()
+    return head + encode(0, text[1:], quoted)

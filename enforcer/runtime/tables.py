@@ -1,0 +1,97 @@
+"""Tables of results that could be worked out again.
+
+A `Table` is a declaration and holds nothing: it gives the types of its entries, their owner, and how to measure one.
+The entries are in the owner's store, and are reached through an operation. Threads may race to make the same entry.
+The first to store it wins and the others take that one, so keys and values never change once they are stored.
+"""
+
+import functools
+from collections.abc import Callable
+from sys import getsizeof
+from typing import Any, Generic, TypeVar, cast
+
+from enforcer.runtime.operation import Operation
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable[..., Any])
+# An entry's bytes beyond its slot: the same for all, or from its key and value. `footprint` of both by default.
+Size = int | Callable[[Key, Value], int]
+
+_SLOT_BYTES = 120  # in a dict, with a short tuple as the key
+_ENTRY_WORK = 20
+_MISSING = object()
+
+
+def footprint(*parts: object) -> int:
+    """Bytes, with all that is in built-in containers. Any other object counts what its `__sizeof__` says it owns."""
+    total = sum(map(getsizeof, parts))
+    for part in parts:
+        if isinstance(part, (tuple, list, frozenset, dict)):
+            total += footprint(*part, *part.values()) if isinstance(part, dict) else footprint(*part)
+    return total
+
+
+class Table(Generic[Key, Value]):
+    __slots__ = ("_bytes", "_measure", "is_shared")
+
+    def __init__(self, size: Size[Key, Value] = footprint, *, is_shared: bool) -> None:
+        self.is_shared = is_shared  # the vocabulary owns it, and not one compiled constraint
+        self._bytes = _SLOT_BYTES + size if isinstance(size, int) else _SLOT_BYTES
+        self._measure: Callable[[Key, Value], int] | None = None if isinstance(size, int) else size
+
+    def entries(self, op: Operation) -> dict[Key, Value]:
+        """For reading."""
+        found: dict[Key, Value] = (op.shared if self.is_shared else op.own)[self]
+        return found
+
+    def keep(self, op: Operation, key: Key, value: Value) -> Value:
+        """Store an entry, and return the value that the table then has."""
+        measure = self._measure
+        size = self._bytes if measure is None else self._bytes + measure(key, value)
+        if self.is_shared:
+            op.store.shared.nbytes += size
+            value = op.shared[self].setdefault(key, value)
+        else:
+            op.store.nbytes += size
+            value = op.own[self].setdefault(key, value)
+        op.room -= size
+        op.work_left -= _ENTRY_WORK
+        if op.work_left < 0 or op.room < 0:
+            op.spend(0)
+        return value
+
+
+def shared(size: Size[Any, Any] = footprint) -> Callable[[Function], Function]:
+    """Remember a function of `(op, *key)` in a table of the vocabulary."""
+
+    def decorate(function: Function) -> Function:
+        table = Table(size, is_shared=True)
+
+        @functools.wraps(function)
+        def recall(op: Operation, *key: Any) -> Any:
+            found = op.shared[table].get(key, _MISSING)
+            return table.keep(op, key, function(op, *key)) if found is _MISSING else found
+
+        return cast(Function, recall)
+
+    return decorate
+
+
+def remembered(size: Size[Any, Any] = footprint) -> Callable[[Function], Function]:
+    """Remember a method of `(self, op, *more)` in a table of the object's owner, which its `is_shared` tells."""
+
+    def decorate(method: Function) -> Function:
+        common, own = Table(size, is_shared=True), Table(size, is_shared=False)
+
+        @functools.wraps(method)
+        def recall(self: Any, op: Operation, *more: Any) -> Any:
+            key = (self, *more) if more else self
+            found = (op.shared[common] if self.is_shared else op.own[own]).get(key, _MISSING)
+            if found is _MISSING:
+                return (common if self.is_shared else own).keep(op, key, method(self, op, *more))
+            return found
+
+        return cast(Function, recall)
+
+    return decorate

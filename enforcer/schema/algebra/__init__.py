@@ -1,0 +1,1 @@
+"""From subschemas to shapes."""

@@ -1,0 +1,308 @@
+"""Checks every subschema that the root can reach, once and at compile time, so that errors come with their place."""
+
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from enforcer.errors import ConstraintError
+from enforcer.lexemes.kinds import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
+from enforcer.regular.translate import Reading, search
+from enforcer.runtime.operation import Operation
+from enforcer.schema.read import references
+from enforcer.schema.read.formats import FORMATS, INTEGER_FORMATS
+from enforcer.schema.read.references import Draft
+from enforcer.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, DocumentName, Subschema
+from enforcer.schema.read.values import Number, exact, freeze
+
+DEEPEST_SCHEMA = 128
+MOST_SUBSCHEMAS = 200_000
+
+TYPES = {"null": NULL, "boolean": BOOLEAN, "number": NUMBER, "string": STRING, "array": ARRAY, "object": OBJECT}
+TYPES["integer"] = NUMBER | INTEGER
+_SKIP = object()  # from a reader: the keyword asks nothing
+
+
+class Scope(NamedTuple):
+    """Where a subschema stands."""
+
+    resolver: Any  # its base for references; None until one is needed
+    draft: Draft
+    depth: int
+
+
+class Document:
+    def __init__(self, op: Operation, schema: Any, registry: Mapping[str, Any]) -> None:
+        self._op = op  # a document is read within it, and only its subschemas are kept
+        self._schema, self._registry = schema, registry
+        self._read: dict[int, Subschema] = {}
+        self._targets: dict[tuple[int, str], tuple[Any, Subschema]] = {}
+        self._root_resolver: Any = None
+        self._dynamic: list[tuple[Subschema, str, str]] = []
+        self._referring: list[Subschema] = []
+        self.subschemas: list[tuple[Subschema, dict[str, Any], Scope]] = []
+        self.is_openapi = not (isinstance(schema, dict) and "$schema" in schema)
+        try:
+            self._draft = references.draft_of(schema, references.DRAFT_2020)
+            self.root = self._subschema(schema, None, (), Scope(None, self._draft, 0))
+        except ValueError as error:
+            raise ConstraintError(f"{'#/$schema' if isinstance(schema, dict) else '#'}: {error}") from None
+        for entry in self.subschemas:  # grows as it goes
+            self._fill(*entry)
+        self._check_cycles()
+        self._check_dynamic_references()
+
+    def _subschema(self, raw: Any, parent: Subschema | None, path: tuple[Any, ...], scope: Scope) -> Subschema:
+        if not isinstance(raw, dict):
+            if isinstance(raw, bool):
+                return ANYTHING if raw else NO_VALUE
+            message = f"a schema must be an object or a boolean, not {_describe(raw)}"
+            raise ValueError(message) if parent is None else ConstraintError(f"{parent.pointer(*path)}: {message}")
+        found = self._read.get(id(raw))
+        if found is None:
+            found = self._read[id(raw)] = Subschema({}, (parent and parent.place, path))
+            self.subschemas.append((found, raw, scope))
+        return found
+
+    def _fill(self, schema: Subschema, raw: dict[str, Any], scope: Scope) -> None:
+        resolver, draft, depth = scope
+        keywords, name = schema.keywords, ""
+        try:
+            if depth > DEEPEST_SCHEMA:
+                raise ValueError(f"the schema nests deeper than the limit of {DEEPEST_SCHEMA}")
+            if len(self.subschemas) > MOST_SUBSCHEMAS:
+                raise ValueError(f"the schema has more subschemas than the limit of {MOST_SUBSCHEMAS:,}")
+            if draft.id_keyword in raw and depth and isinstance(raw[draft.id_keyword], str):
+                name = draft.id_keyword
+                draft = references.draft_of(raw, draft)
+                resolver = (resolver or self._resolver()).in_subresource(draft.specification.create_resource(raw))
+            inner = tuple.__new__(Scope, (resolver, draft, depth + 1))
+            if draft.lone_ref and "$ref" in raw:
+                raw = {"$ref": raw["$ref"]}
+            for name, value in raw.items():
+                if name == "type" and type(value) is str and value in TYPES:  # the commonest by far
+                    keywords[name] = TYPES[value]
+                elif name in READERS:
+                    value = READERS[name](self, value, schema, name, inner)
+                    if value is not _SKIP:
+                        keywords[name] = value
+                        if name in draft.foreign:
+                            schema.foreign += (name,)
+        except ValueError as error:
+            if isinstance(error, ConstraintError) and "#" in str(error).partition(" ")[0]:
+                raise
+            raise ConstraintError(f"{schema.pointer(*[name] * bool(name))}: {error}") from None
+        if len(keywords) == 1 and keywords.get("type"):  # spares the search for a value later
+            schema.obvious = True
+        if len(raw) > 1 and not _RESPELLED.isdisjoint(raw):
+            _respell(keywords, raw, self.is_openapi)
+
+    def _resolver(self) -> Any:
+        if self._root_resolver is None:
+            try:
+                self._root_resolver = references.root_resolver(self._schema, self._draft, self._registry)
+            except (AttributeError, TypeError):
+                raise ValueError(f"the root's {self._draft.id_keyword} must be a string") from None
+        return self._root_resolver
+
+    def _reference(self, value: Any, schema: Subschema, name: str, scope: Scope) -> Subschema:
+        _expect(value, str, "a string")
+        self._referring.append(schema)
+        if name != "$ref":
+            self._dynamic.append((schema, name, value))
+        resolver = scope.resolver or self._resolver()
+        key = (id(resolver), name + value)
+        if key not in self._targets:
+            target = references.lookup(resolver, name, value)
+            if not isinstance(target.contents, dict | bool):
+                raise ValueError(f"{value!r} points to {_describe(target.contents)}, not to a schema")
+            document, _, fragment = value.partition("#")
+            steps = [step.replace("~1", "/").replace("~0", "~") for step in unquote(fragment).split("/")[1:]]
+            draft = references.draft_of(target.contents, scope.draft)
+            if document:
+                draft = references.draft_of(target.resolver.lookup("").contents, scope.draft)
+            # A target in the same resource shares the resolver, and so what has been looked up through it.
+            inner = resolver if target.resolver._base_uri == resolver._base_uri else target.resolver
+            found = self._subschema(target.contents, None, (DocumentName(document), *steps), Scope(inner, draft, 0))
+            self._targets[key] = (resolver, found)
+        return self._targets[key][1]
+
+    def _check_cycles(self) -> None:
+        """A reference that comes back to the same value has no meaning."""
+        heights: dict[Subschema, int] = {}  # 0 while it is being visited
+        for start in self._referring:
+            stack = [(start, False)]
+            while stack:
+                schema, leaving = stack.pop()
+                if leaving:
+                    heights[schema] = 1 + max([heights[part] for part in schema.in_place()], default=0)
+                    if heights[schema] > DEEPEST_SCHEMA:
+                        reason = f"references chain deeper than the limit of {DEEPEST_SCHEMA}"
+                        raise ConstraintError(f"{schema.pointer()}: {reason}")
+                elif schema not in heights:
+                    heights[schema] = 0
+                    stack.append((schema, True))
+                    stack += [(part, False) for part in schema.in_place()]
+                elif not heights[schema]:
+                    raise ConstraintError(f"{schema.pointer()}: it refers to itself without nesting the value")
+
+    def _check_dynamic_references(self) -> None:
+        """Each is resolved once, which is right unless its target depends on the way there."""
+        for schema, name, reference in self._dynamic:
+            anchor = (
+                ("$recursiveAnchor", True)
+                if name == "$recursiveRef"
+                else ("$dynamicAnchor", reference.partition("#")[2])
+            )
+            if _count([self._schema, *self._registry.values()], anchor) > 1:
+                reason = "its anchor is defined more than once, so that its target depends on the path to it"
+                raise ConstraintError(f"{schema.pointer(name)}: not supported, because {reason}")
+
+    def _one(self, value: Any, schema: Subschema, name: str, scope: Scope) -> Subschema:
+        return self._subschema(value, schema, (name,), scope)
+
+    def _list(self, value: Any, schema: Subschema, name: str, scope: Scope) -> list[Subschema]:
+        _expect(value, list, "an array of schemas")
+        return [self._subschema(item, schema, (name, i), scope) for i, item in enumerate(value)]
+
+    def _items(self, value: Any, schema: Subschema, name: str, scope: Scope) -> Any:
+        return (self._list if isinstance(value, list) else self._one)(value, schema, name, scope)
+
+    def _map(self, value: Any, schema: Subschema, name: str, scope: Scope) -> dict[str, Subschema]:
+        _expect(value, dict, "an object of schemas")
+        return {key: self._subschema(item, schema, (name, key), scope) for key, item in value.items()}
+
+    def _pattern(self, value: Any, schema: Subschema, name: str, scope: Scope) -> Any:
+        search(self._op, _expect(value, str, "a string"), Reading.BOTH)
+        return value
+
+    def _patterns(self, value: Any, schema: Subschema, name: str, scope: Scope) -> dict[str, Subschema]:
+        found = self._map(value, schema, name, scope)
+        for pattern in found:
+            self._pattern(pattern, schema, name, scope)
+        return found
+
+    def _dependencies(self, value: Any, schema: Subschema, name: str, scope: Scope) -> dict[str, Subschema]:
+        _expect(value, dict, "an object")
+        found = {}
+        for key, item in value.items():
+            if name == "dependentRequired" or (name == "dependencies" and isinstance(item, list)):
+                found[key] = Subschema({"required": _names(item)}, (schema.place, (name, key)))
+            else:
+                found[key] = self._subschema(item, schema, (name, key), scope)
+        return found
+
+
+def _count(documents: list[Any], member: tuple[str, Any]) -> int:
+    found = 0
+    while documents:
+        data = documents.pop()
+        if isinstance(data, dict):
+            found += data.get(member[0]) == member[1]
+            documents += data.values()
+        elif isinstance(data, list):
+            documents += data
+    return found
+
+
+def _describe(value: Any) -> str:
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else repr(value)[:60]
+
+
+def _expect(value: Any, kind: Any, wanted: str) -> Any:
+    if not isinstance(value, kind):
+        raise ValueError(f"must be {wanted}, not {_describe(value)}")
+    return value
+
+
+def _type(value: Any) -> int:
+    kinds = 0
+    names = value if isinstance(value, list) else [value]
+    for name in names:
+        if not isinstance(name, str) or name not in TYPES:
+            raise ValueError(f"{_describe(name)} is not a type; the types are {', '.join(TYPES)}")
+        kinds |= TYPES[name]
+    return kinds & ~INTEGER if "number" in names else kinds
+
+
+def _enum(values: Any) -> dict[int, frozenset[Any]]:
+    if set(map(type, _expect(values, list, "an array"))) == {str}:
+        return {STRING: frozenset(values)}
+    by_kind: dict[int, list[Any]] = {}
+    for kind, payload in map(freeze, values):
+        by_kind.setdefault(kind, []).append(payload)
+    return {kind: frozenset(payloads) for kind, payloads in by_kind.items()}
+
+
+def _names(value: Any) -> list[str]:
+    if not isinstance(value, list) or not {str}.issuperset(map(type, value)):
+        raise ValueError(f"must be an array of strings, not {_describe(value)}")
+    return value
+
+
+def _number(value: Any) -> Number:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number, not {_describe(value)}")
+    return exact(_expect(value, int | float | Decimal, "a number"))
+
+
+def _size(value: Any) -> int:
+    number = _number(value)
+    if not isinstance(number, int) or number < 0:
+        raise ValueError(f"must be a whole number from 0 up, not {_describe(value)}")
+    return number
+
+
+def _step(value: Any) -> Number:
+    if _number(value) <= 0:
+        raise ValueError(f"must be above 0, not {_describe(value)}")
+    return _number(value)
+
+
+def _format(value: Any) -> Any:
+    return value if _expect(value, str, "a string") in FORMATS or value in INTEGER_FORMATS else _SKIP
+
+
+def _plain(read: Callable[[Any], Any]) -> Callable[..., Any]:
+    return lambda document, value, schema, name, scope: read(value)
+
+
+_RESPELLED = frozenset({"exclusiveMinimum", "exclusiveMaximum", "nullable", "additionalItems"})
+
+
+def _respell(keywords: dict[str, Any], raw: dict[str, Any], is_openapi: bool) -> None:
+    """Turn the spellings of draft 4 and OpenAPI, which change a neighbour's meaning, into today's."""
+    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if raw.get(exclusive) is True and bound in keywords:
+            keywords[exclusive] = keywords.pop(bound)
+    if is_openapi and raw.get("nullable") is True and "type" in keywords:
+        keywords["type"] |= NULL
+    if not isinstance(keywords.get("items"), list):
+        keywords.pop("additionalItems", None)
+
+
+READERS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("$ref", "$dynamicRef", "$recursiveRef"), Document._reference),
+    **dict.fromkeys(("allOf", "anyOf", "oneOf", "prefixItems"), Document._list),
+    **dict.fromkeys(("not", "if", "then", "else", "contains", "propertyNames"), Document._one),
+    **dict.fromkeys(("additionalProperties", "additionalItems"), Document._one),
+    **dict.fromkeys(("unevaluatedProperties", "unevaluatedItems"), Document._one),
+    **dict.fromkeys(("dependencies", "dependentRequired", "dependentSchemas"), Document._dependencies),
+    **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems"), _plain(_size)),
+    **dict.fromkeys(("minProperties", "maxProperties", "minContains", "maxContains"), _plain(_size)),
+    **dict.fromkeys(("minimum", "maximum"), _plain(_number)),
+    **dict.fromkeys(
+        ("exclusiveMinimum", "exclusiveMaximum"), _plain(lambda v: _SKIP if isinstance(v, bool) else _number(v))
+    ),
+    "items": Document._items,
+    "properties": Document._map,
+    "patternProperties": Document._patterns,
+    "type": _plain(_type),
+    "enum": _plain(_enum),
+    "const": _plain(lambda value: _enum([value])),
+    "required": _plain(_names),
+    "multipleOf": _plain(_step),
+    "pattern": Document._pattern,
+    "format": _plain(_format),
+    "uniqueItems": _plain(lambda value: _expect(value, bool, "true or false") or _SKIP),
+}

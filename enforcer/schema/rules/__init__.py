@@ -1,0 +1,1 @@
+"""The rules that write arrays and objects."""

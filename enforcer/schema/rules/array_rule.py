@@ -1,0 +1,298 @@
+"""The rule that writes the arrays of one shape. An item is offered only if the array can be completed after it."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from sys import getsizeof
+from typing import Any, NamedTuple
+
+from enforcer.budget.endings import TOO_LONG, UNKNOWN_BYTE, Finishable, joined
+from enforcer.lexemes.joints import CLOSE, Doubt, joint
+from enforcer.lexemes.kinds import ALL_KINDS, BARE, CONTAINERS, STRING
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Tag
+from enforcer.matching.rules import Frame, Thread, push
+from enforcer.regular.terms import UNBOUNDED
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import footprint, remembered
+from enforcer.schema.algebra.array_shapes import ArrayShape
+from enforcer.schema.algebra.shapes import Derived, negation
+from enforcer.schema.nodes.node import Container, Node, Nodes
+from enforcer.schema.read.subschema import Subschema
+from enforcer.schema.read.values import Taken, Value, last_value, parse
+
+_NONE_TAKEN = Taken()
+
+
+class Place(NamedTuple):
+    """Between items. Counts go only as far as they matter."""
+
+    size: int
+    matches: tuple[int, ...]  # for each `contains`
+    taken: Taken = _NONE_TAKEN  # if items are unique
+    is_unsure: bool = False  # in a mask: the last item is not known, and is missing from `taken`
+
+
+class ArrayRule(Container):
+    def __init__(self, op: Operation, shape: ArrayShape, nodes: Nodes) -> None:
+        op.spend(200)
+        self.shape, self.nodes, self.is_shared = shape, nodes, nodes.is_shared
+        # From here on, every index has the same schemas.
+        self.uniform_from = max([shape.prefix_length(), *(c.start for c in shape.contains)])
+        self.is_simple = not shape.contains and not shape.unique
+        self.comma = b", " if nodes.style.whitespace == "spaced" else b","
+
+    def start(self, op: Operation) -> Place:
+        return Place(0, (0,) * len(self.shape.contains))
+
+    def has_value(self, op: Operation) -> bool:
+        return (self.is_simple and not self.shape.least) or self.shortest(op) is not None
+
+    def shortest(self, op: Operation) -> bytes | None:
+        items = self._rest(op, self.start(op))
+        return None if items is None else joined((joined(items, self.comma), b"]"))
+
+    def _owes_matches(self, place: Place) -> bool:
+        return bool(place.matches) and any(
+            count < rule.least for count, rule in zip(place.matches, self.shape.contains, strict=True)
+        )
+
+    def _can_close(self, place: Place) -> bool:
+        return place.size >= self.shape.least and not self._owes_matches(place)
+
+    def _choices(self, op: Operation, place: Place) -> Iterator[tuple[list[Subschema], Place]]:
+        """The schemas for the next item and the place after it, for each set of `contains` that it may match."""
+        shape = self.shape
+        if 0 <= shape.most <= place.size:
+            return
+        size = place.size + (shape.most != UNBOUNDED or place.size < max(shape.least, self.uniform_from, 1))
+        if not shape.contains:
+            yield shape.schemas_at(place.size), Place(size, (), place.taken)
+            return
+        answers: list[list[tuple[list[Subschema], int]]] = []
+        for count, (schema, least, most, start) in zip(place.matches, shape.contains, strict=True):
+            if place.size < start or (most == UNBOUNDED and count >= least):
+                answers.append([([], count)])
+                continue
+            # An item that matches must be counted if there is a maximum, or if it cannot come again.
+            miss = [negation(schema)] if most != UNBOUNDED or shape.unique else []
+            answers.append([([schema], count + 1)] * (count != most) + [(miss, count)])
+        for chosen in itertools.product(*answers):
+            op.spend(50)
+            schemas = shape.schemas_at(place.size) + [schema for some, _ in chosen for schema in some]
+            yield schemas, Place(size, tuple([count for _, count in chosen]), place.taken)
+
+    def _node(self, op: Operation, schemas: list[Subschema], taken: Taken) -> Node:
+        return self.nodes.node(op, schemas if taken == _NONE_TAKEN else [*schemas, Derived("not taken", taken)])
+
+    def _examples(self, op: Operation, schemas: list[Subschema], taken: Taken) -> Iterator[tuple[bytes, Value]]:
+        """Distinct values, shortest first."""
+        node = self.nodes.node(op, schemas)
+        if not node.kinds & CONTAINERS:
+            yield from (example for example in node.scalars(op) if not taken.has(example[1]))
+            return
+        while (text := self._node(op, schemas, taken).example(op)) and len(text) <= LONGEST_ENDING:
+            value = parse(text)
+            yield text, value
+            taken = taken.plus(value)
+
+    def _steps(self, op: Operation, place: Place) -> Iterator[tuple[bytes, Place]]:
+        """Items worth trying on the way to a complete array."""
+        must_match = place.size >= self.uniform_from and self._owes_matches(place)
+        for schemas, after in self._choices(op, place):
+            if must_match and not self._gains(place, after):
+                continue
+            if not self.shape.unique:
+                if text := self.nodes.node(op, schemas).example(op):
+                    yield text, after
+                continue
+            # Where the schemas differ by index, a later item may need this one's first choice.
+            tries = 1 if place.size >= self.uniform_from else max(self.shape.least - place.size, 1) + len(place.matches)
+            for text, value in itertools.islice(self._examples(op, schemas, place.taken), tries):
+                yield text, after._replace(taken=place.taken.plus(value))
+
+    def _gains(self, place: Place, after: Place) -> bool:
+        rules = zip(place.matches, after.matches, self.shape.contains, strict=True)
+        return any(before < now and before < rule.least for before, now, rule in rules)
+
+    def _rest(self, op: Operation, place: Place) -> list[bytes] | None:
+        """Short items that complete the array, by depth-first search."""
+        items: list[bytes] = []
+        stack: list[Iterator[tuple[bytes, Place]]] = []
+        tried = {place}
+        if any(0 <= rule.most < rule.least for rule in self.shape.contains):
+            return None
+        while not self._can_close(place):
+            if padding := self._padding(op, place):
+                return items + padding
+            op.spend(300)
+            stack.append(self._steps(op, place))
+            while (step := next((step for step in stack[-1] if step[1] not in tried), None)) is None:
+                stack.pop()
+                if not stack:
+                    return None
+                items.pop()
+            items.append(step[0])
+            place = step[1]
+            tried.add(place)
+        return items
+
+    def _padding(self, op: Operation, place: Place) -> list[bytes] | None:
+        """The rest, if it is one item again and again: that takes no search, however large `minItems` is."""
+        if place.size < self.uniform_from or self._owes_matches(place):
+            return None
+        if self.shape.unique:
+            return None if self.shape.contains else self._distinct_padding(op, place)
+        for text, after in self._steps(op, place):
+            if after.matches == place.matches:
+                count = self.shape.least - place.size
+                return [text] * count if count * len(text) <= LONGEST_ENDING else [TOO_LONG]
+        return None
+
+    def _distinct_padding(self, op: Operation, place: Place) -> list[bytes] | None:
+        count = self.shape.least - place.size
+        if count > LONGEST_ENDING // 128 and self.nodes.node(op, self.shape.schemas_at(place.size)).has_plenty(op):
+            return [TOO_LONG]
+        examples = self._examples(op, self.shape.schemas_at(place.size), place.taken)
+        items = [text for text, _ in itertools.islice(examples, min(count, LONGEST_ENDING))]
+        return items if len(items) == count else None
+
+    @remembered(lambda _, found: 80 + 150 * len(found))
+    def _next_items(self, op: Operation, place: Place) -> list[tuple[Node, Place]]:
+        found = []
+        for schemas, after in self._choices(op, place):
+            node = self._node(op, schemas, place.taken)
+            if node.openings(op).kinds and not self.is_simple:
+                node = self._leaving_enough(op, node, schemas, after)
+            if node and node.openings(op).kinds:
+                found.append((node, after))
+        return found
+
+    def _leaving_enough(self, op: Operation, node: Node, schemas: list[Subschema], after: Place) -> Any:
+        """Those values of `node` after which the array can be completed, or None."""
+        if self._can_close(after) or (not self.shape.contains and after.size > self.uniform_from):
+            return node
+        rest = self._rest(op, after)
+        if rest is None or not self.shape.unique:
+            return None if rest is None else node
+        taken = after.taken
+        for value in map(parse, rest):  # any other value leaves this way to complete it open
+            if self._rest(op, after._replace(taken=after.taken.plus(value))) is None:
+                taken = taken.plus(value)
+        return self._node(op, schemas, taken)
+
+    def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
+        place: Place = frame.position
+        if tag == CLOSE:
+            return ((None, frame.parent),)
+        if tag is not None:
+            if place.is_unsure:
+                return ((Doubt(), frame),)
+            threads: list[Thread] = []
+            for node, after in self._next_items(op, place):
+                rule, position = (_UNIQUE_ITEM, (self, after)) if self.shape.unique else (self, after)
+                threads += node.open(op, tag, push(op, rule, position, frame.parent))
+            return threads
+        lead, style = b"," if place.size else b"", self.nodes.style.whitespace
+        if place.is_unsure and not self._is_roomy(op, place):
+            return ((Doubt(joint(style, lead, ALL_KINDS, b"]")), frame),)
+        kinds = 0
+        for node, _ in self._next_items(
+            op, place._replace(taken=_NONE_TAKEN, is_unsure=False) if place.is_unsure else place
+        ):
+            kinds |= node.openings(op).kinds
+        lexeme = joint(style, lead, kinds, b"]" if self._can_close(place) else b"")
+        return [(lexeme, frame), *(self.resume(op, frame, BARE) if lexeme.is_bare else ())]
+
+    def _is_roomy(self, op: Operation, place: Place) -> bool:
+        """Whether the same kinds of item are left, whichever the last one was."""
+        if self.shape.contains or place.size < self.uniform_from:
+            return False
+        return self._has_plenty_items(op) or self._listed_strings(op) > len(place.taken.strings) + 1
+
+    @remembered(0)
+    def _listed_strings(self, op: Operation) -> int:
+        """How many items there are to choose from, if they are listed strings."""
+        node = self.nodes.node(op, self.shape.schemas_at(self.uniform_from))
+        if node.kinds != STRING:
+            return 0
+        return len(
+            {
+                text
+                for shape in node.shapes(op, STRING)
+                for text in shape.listed(op)
+                if self.nodes.alphabet.spellings(text)
+            }
+        )
+
+    @remembered(0)
+    def _has_plenty_items(self, op: Operation) -> bool:
+        return self.nodes.node(op, self.shape.schemas_at(self.uniform_from)).is_plentiful(op)
+
+    def _after_item(self, op: Operation, place: Place) -> bytes:
+        """The ending from a place that is not the start."""
+        if place.is_unsure and not self._can_close(place):
+            return self._unsure_ending(op, place)
+        items = self._rest(op, place)
+        return TOO_LONG if items is None else joined((joined([b"", *items], self.comma), b"]"))
+
+    def _unsure_ending(self, op: Operation, place: Place) -> bytes:
+        """Room for the items still owed, although the unknown one may have taken any of the shortest."""
+        owed = sum(max(rule.least - count, 0) for count, rule in zip(place.matches, self.shape.contains, strict=True))
+        count = max(self.shape.least, max(self.uniform_from, place.size) + owed if owed else 0) - place.size
+        longest = 0
+        for size in range(place.size, max(place.size, self.uniform_from) + 1):
+            for schemas, _ in self._choices(op, place._replace(size=size)):
+                examples = itertools.islice(self._examples(op, schemas, place.taken), count + 1)
+                longest = max([longest, *(len(text) for text, _ in examples)])
+        return UNKNOWN_BYTE * min(count * (len(self.comma) + longest) + 1, LONGEST_ENDING + 1)
+
+    def ending(self, op: Operation, position: Place, tag: Any) -> bytes:
+        if tag == CLOSE:
+            return b""
+        if tag is None:
+            return self._after_item(op, position) if position.size else self.shortest(op) or TOO_LONG
+        if position.is_unsure:
+            return TOO_LONG  # only a token that opens an item gets here, and it is tried by itself
+        options = []
+        for node, after in self._next_items(op, position):
+            if tag in node.openings(op).ways:
+                options.append(
+                    joined(
+                        (node.ending(op, None, tag), self._after_item(op, after._replace(is_unsure=self.shape.unique)))
+                    )
+                )
+        return min(options, key=len, default=TOO_LONG)
+
+    def reach(self, op: Operation, position: Place) -> int:
+        tags = (
+            ()
+            if position.is_unsure
+            else {tag for node, _ in self._next_items(op, position) for tag in node.openings(op).ways}
+        )
+        return max(len(self.ending(op, position, tag)) for tag in (None, *tags))
+
+
+class UniqueItem(Finishable):
+    """Goes on from an item of an array whose items are unique, and remembers it. A position is a rule and a place."""
+
+    reads_text = True
+
+    @remembered(lambda key, taken: 3000 + footprint(key[2]) + getsizeof(taken.others))
+    def _plus(self, op: Operation, taken: Taken, value: Value) -> Taken:
+        return taken.plus(value)
+
+    def read(self, backwards: Iterator[bytes]) -> Tag:
+        return last_value(backwards)
+
+    def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
+        rule, place = frame.position
+        place = (
+            place._replace(is_unsure=True) if tag is None else place._replace(taken=self._plus(op, place.taken, tag))
+        )
+        return ((None, push(op, rule, place, frame.parent)),)
+
+    def ending(self, op: Operation, position: "tuple[ArrayRule, Any]", tag: Any) -> bytes:
+        rule, place = position
+        return rule.ending(op, place._replace(is_unsure=True), None)
+
+
+_UNIQUE_ITEM = UniqueItem()

@@ -1,0 +1,117 @@
+"""Which keys an object may have, and the schemas for the value of each."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from enforcer.lexemes.kinds import STRING
+from enforcer.lexemes.text import ANY_STRING, Text
+from enforcer.regular import terms
+from enforcer.regular.search import distance, is_infinite
+from enforcer.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
+from enforcer.regular.translate import Reading, search
+from enforcer.runtime.operation import Operation
+from enforcer.schema.algebra.object_shapes import ObjectShape
+from enforcer.schema.algebra.reduction import conjunction
+from enforcer.schema.algebra.scalar_shapes import StringShape
+from enforcer.schema.nodes.node import Nodes
+from enforcer.schema.read.subschema import NO_VALUE, Subschema
+
+# With more patterns than this, an unnamed key may match at most two of them; with twice as many, one.
+MOST_OVERLAPPING_PATTERNS = 6
+
+
+class KeyClass(NamedTuple):
+    """Unnamed keys that all ask the same of their values."""
+
+    text: Text
+    schemas: tuple[Subschema, ...]
+    serves: int = 0  # a bit for the wanted member that it supplies
+
+
+class Keys:
+    def __init__(self, op: Operation, shape: ObjectShape, nodes: Nodes) -> None:
+        self._shape, self._nodes = shape, nodes
+        self._allowed = self._strings(op, shape.key_schemas) if shape.key_schemas else None
+        self.names = shape.names()
+        for allowed in self._allowed or ():
+            self.names.update(dict.fromkeys(sorted([*allowed.listed(op), *allowed.excluded])))
+
+    def _strings(self, op: Operation, schemas: tuple[Subschema, ...]) -> list[StringShape]:
+        return self._nodes.algebra(op).shapes(conjunction(schemas), STRING)
+
+    def spellings(self, op: Operation, name: str) -> list[bytes]:
+        """None if the name is not allowed."""
+        if self._allowed is not None and not any(
+            shape.accepts(op, name) and (shape.only is None or name in shape.only) for shape in self._allowed
+        ):
+            return []
+        return self._nodes.alphabet.spellings(name)
+
+    def each_spelled(self, op: Operation) -> list[list[bytes]]:
+        """The spellings of each name."""
+        if self._allowed is None and self._nodes.alphabet.is_literal("".join(self.names)):
+            return [[name.encode() + b'"'] for name in self.names]
+        return [self.spellings(op, name) for name in self.names]
+
+    def classes(self, op: Operation, *, patterns_only: bool) -> list[KeyClass]:
+        shape, nodes = self._shape, self._nodes
+        if nodes.alphabet.can_escape and not (
+            shape.wanted or shape.key_schemas or any(x.patterns for x in shape.layers)
+        ):
+            schemas = tuple([layer.rest for layer in shape.layers if layer.rest])  # the usual case, taken quickly
+            return [KeyClass(ANY_STRING, schemas)] if not patterns_only and nodes.has_value(op, schemas) else []
+        found = []
+        for term, schemas, matched in self._by_pattern(op):
+            if (matched or not patterns_only) and self._nodes.has_value(op, schemas):
+                if text := self._text(op, term, self._allowed):
+                    found.append(KeyClass(text, schemas))
+            for index, (key, key_schema, value) in enumerate(self._shape.wanted):
+                allowed = self._strings(op, (*self._shape.key_schemas, key_schema))
+                if any(shape.excluded for shape in allowed):
+                    allowed = [shape.but(term=_without(op, shape.term, shape.excluded)) for shape in allowed]
+                text = self._text(op, terms.both(op, [term, key]), allowed)
+                # Other members could use up a finite class.
+                if text and text.most == UNBOUNDED and is_infinite(op, text.term):
+                    if self._nodes.has_value(op, (*schemas, value)):
+                        found.append(KeyClass(text, (*schemas, value), 1 << index))
+        return found
+
+    def _text(self, op: Operation, term: Term, allowed: list[StringShape] | None) -> Text | None:
+        open_ended = [StringShape()] if allowed is None else [shape for shape in allowed if shape.only is None]
+        if len(open_ended) == 1:
+            shape = open_ended[0]
+        else:  # as one language, so that no key is counted twice
+            lengths = (terms.repeat(op, terms.ANY_CHARACTER, one.least, one.most) for one in open_ended)
+            union = terms.either(
+                op, [terms.both(op, [one.term, fit]) for one, fit in zip(open_ended, lengths, strict=True)]
+            )
+            shape = StringShape().but(term=union)
+        text: Text | None = self._nodes.string_lexeme(
+            op, shape.but(term=terms.both(op, [shape.term, term]), excluded=())
+        )
+        return text
+
+    def _by_pattern(self, op: Operation) -> Iterator[tuple[Term, tuple[Subschema, ...], tuple[str, ...]]]:
+        """For each set of patterns that a key can match: those keys, their schemas, and the patterns."""
+        layers = self._shape.layers
+        patterns = list(dict.fromkeys(pattern for layer in layers for pattern in layer.patterns))
+        most = len(patterns)
+        if most > MOST_OVERLAPPING_PATTERNS:
+            most = 1 if most > 2 * MOST_OVERLAPPING_PATTERNS else 2
+        stack: list[tuple[Term, tuple[str, ...], int]] = [(EVERYTHING, (), 0)]
+        while stack:
+            inside, matched, start = stack.pop()
+            schemas: list[Subschema] = []
+            for _, by_pattern, rest in layers:
+                schemas += [by_pattern[p] for p in matched if p in by_pattern] or filter(None, [rest])
+            if NO_VALUE not in schemas:
+                outside = (terms.complement(op, search(op, p, Reading.EITHER)) for p in patterns if p not in matched)
+                yield terms.both(op, [inside, *outside]), tuple(schemas), matched
+            for index in range(start, len(patterns)) if len(matched) < most else ():
+                narrower = terms.both(op, [inside, search(op, patterns[index], Reading.BOTH)])
+                if distance(op, narrower) != NEVER:
+                    stack.append((narrower, (*matched, patterns[index]), index + 1))
+
+
+def _without(op: Operation, term: Term, words: Iterable[str]) -> Term:
+    return terms.both(op, [term, terms.complement(op, terms.either(op, [terms.literal(op, word) for word in words]))])

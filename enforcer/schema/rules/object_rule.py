@@ -1,0 +1,342 @@
+"""The rule that writes the objects of one shape.
+
+Ordered keys come first, in the schema's order. The other named keys and the unnamed ones follow in any
+order. A key is offered only if the object can still be completed after it.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar, cast
+
+from enforcer.budget.endings import TOO_LONG, UNKNOWN_BYTE, Finishable, joined
+from enforcer.lexemes.distinct import Distinct
+from enforcer.lexemes.distinct import distinct as distinct_from
+from enforcer.lexemes.joints import CLOSE, Doubt, Joint, joint
+from enforcer.lexemes.kinds import STRING
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Tag
+from enforcer.lexemes.literals import Strings
+from enforcer.lexemes.text import ANY_STRING, Text
+from enforcer.matching.rules import Frame, Thread, push
+from enforcer.regular.search import is_infinite
+from enforcer.regular.terms import EVERYTHING, UNBOUNDED
+from enforcer.regular.wordsets import WordSet, with_word, word_set
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import Table, remembered
+from enforcer.schema.algebra.object_shapes import ObjectShape
+from enforcer.schema.nodes.node import Container, Nodes
+from enforcer.schema.read.values import last_value
+from enforcer.schema.rules.keys import KeyClass, Keys
+
+Item = TypeVar("Item")
+_AS_DIGITS, _AS_FLAGS = bytes.maketrans(b"\0\1", b"01"), bytes.maketrans(b"01", b"\0\1")
+
+
+class Place(NamedTuple):
+    """Between members. Named keys are bits, in order."""
+
+    open: int  # the named keys that may still come
+    size: int = 0  # members so far, counted only as far as it matters
+    wanted: int = 0  # a bit for each wanted member still owed
+    taken: WordSet | None = None  # the names and the unnamed keys so far, once there is one of those
+    is_unsure: bool = False  # in a mask: the last key is not known, and is missing from `taken`
+
+
+def _bits(mask: int) -> list[int]:
+    return list(_selected(itertools.count(), mask))
+
+
+def _mask(flags: Iterable[bool]) -> int:
+    return int(b"0" + bytes(flags).translate(_AS_DIGITS)[::-1], 2)
+
+
+def _selected(items: Iterable[Item], mask: int) -> Iterator[Item]:
+    return itertools.compress(items, bin(mask)[:1:-1].encode().translate(_AS_FLAGS))
+
+
+class _Layout(NamedTuple):
+    """What a rule knows once it has looked at each named key's value."""
+
+    spellings: list[list[bytes]]  # for each named key; none if it cannot be used
+    index_of: dict[bytes, int]  # by spelling
+    start: Place
+
+
+_TAKEN = Table[tuple[WordSet, str], WordSet](lambda key, _: 3000 + len(key[1]), is_shared=False)
+
+
+def _with_key(op: Operation, taken: WordSet, key: str) -> WordSet:
+    return _TAKEN.entries(op).get((taken, key)) or _TAKEN.keep(op, (taken, key), with_word(taken, key))
+
+
+class ObjectRule(Container):
+    def __init__(self, op: Operation, shape: ObjectShape, nodes: Nodes) -> None:
+        op.spend(300)
+        self.shape, self.nodes, self.is_shared = shape, nodes, nodes.is_shared
+        self.keys = Keys(op, shape, nodes)
+        self.names = list(self.keys.names)
+        self.declared = len(shape.declared[0]) if len(shape.declared) == 1 else len(set().union(*shape.declared))
+        self.ordered = (1 << self.declared) - 1 if nodes.style.key_order == "schema" else 0
+        self.required = _mask(map(set(shape.required).__contains__, self.names))
+        space = b" " * (nodes.style.whitespace == "spaced")
+        self.comma, self.colon = b"," + space, b":" + space
+
+    def _avoids_extras(self, op: Operation) -> bool:
+        shape = self.shape
+        silent = not shape.key_schemas and all(layer.rest is None for layer in shape.layers)
+        if self.nodes.style.extra_keys == "allow" or not silent or not shape.declared:
+            return False
+        return not shape.least or shape.least <= sum(
+            self._is_possible(op, name) for name in self.names[: self.declared]
+        )
+
+    def _is_possible(self, op: Operation, name: str) -> bool:
+        return bool(self.keys.spellings(op, name)) and self.nodes.has_value(op, self.shape.schemas_for(op, name))
+
+    @remembered(lambda _, found: 400 + 250 * len(found.spellings) + sum(map(len, found.index_of)))
+    def _layout(self, op: Operation) -> _Layout:
+        op.spend(20 * len(self.names))
+        has_value, schemas_for = self.nodes.has_value, self.shape.schemas_for
+        pairs = zip(self.names, self.keys.each_spelled(op), strict=True)
+        found = [forms if has_value(op, schemas_for(op, name)) else [] for name, forms in pairs]
+        if self._avoids_extras(op):
+            for index in range(self.declared, len(found)):
+                found[index] *= self.required >> index & 1
+        index_of = {form: index for index, forms in enumerate(found) for form in forms}
+        start = Place(_mask(map(bool, found)) | self.required, 0, (1 << len(self.shape.wanted)) - 1)
+        return _Layout(found, index_of, start)
+
+    @remembered(lambda _, found: 80 + 250 * len(found))
+    def _classes(self, op: Operation) -> list[KeyClass]:
+        return self.keys.classes(op, patterns_only=self._avoids_extras(op))
+
+    @remembered(lambda _, found: 200 + 100 * len(found))
+    def _named(self, op: Operation) -> WordSet:
+        return word_set(self.names)
+
+    @remembered(lambda _, found: found.nbytes)
+    def _named_keys(self, op: Operation, names: int) -> Strings:
+        spellings = self._layout(op).spellings
+        is_one = not names & names - 1
+        forms = (
+            spellings[names.bit_length() - 1] if is_one else itertools.chain.from_iterable(_selected(spellings, names))
+        )
+        return Strings.of(forms, tagged=True)
+
+    def start(self, op: Operation) -> Place:
+        return self._layout(op).start
+
+    def has_value(self, op: Operation) -> bool:
+        if self.shape.wanted or self.shape.least or self.shape.most != UNBOUNDED:
+            return self.shortest(op) is not None
+        return all(self._is_possible(op, name) for name in self.shape.required)
+
+    def is_plentiful(self, op: Operation) -> bool:
+        names = self.nodes.algebra(op).plentiful_keys(self.shape)[:1]
+        return self.shape.most == UNBOUNDED and any(
+            self._layout(op).spellings[self.names.index(name)] for name in names
+        )
+
+    def _grown(self, place: Place) -> int:
+        return place.size + (self.shape.most != UNBOUNDED or place.size < self.shape.least or not place.size)
+
+    def _after_name(self, place: Place, index: int) -> Place:
+        bit = 1 << index
+        passed = 2 * bit - 1 if bit & self.ordered else bit | self.ordered
+        names, _, wanted, taken, is_unsure = place
+        return tuple.__new__(Place, (names & ~passed, self._grown(place), wanted, taken, is_unsure))
+
+    def _after_unnamed(self, op: Operation, place: Place, key_class: KeyClass, key: str | None) -> Place:
+        taken = place.taken if key is None else _with_key(op, self._taken(op, place), key)
+        wanted = place.wanted & ~key_class.serves
+        return Place(place.open & ~self.ordered, self._grown(place), wanted, taken, key is None)
+
+    def _taken(self, op: Operation, place: Place) -> WordSet:
+        return self._named(op) if place.taken is None else place.taken
+
+    def _fresh(self, op: Operation, place: Place, key_class: KeyClass) -> Iterator[str]:
+        return Distinct(key_class.text, self._taken(op, place)).completions(op)
+
+    def _fresh_count(self, op: Operation, place: Place, enough: int) -> int:
+        """How many more unnamed keys there are, if that is less than `enough`."""
+        count = 0
+        for key_class in self._classes(op):
+            if key_class.text.term is EVERYTHING and not 0 <= key_class.text.most < 3:
+                return enough
+            if not key_class.serves:
+                if key_class.text.most == UNBOUNDED and is_infinite(op, key_class.text.term):
+                    return enough
+                count += sum(
+                    1 for _ in itertools.islice(self._fresh(op, place, key_class), min(enough - count, 1 << 30))
+                )
+        return count
+
+    def _next_keys(self, op: Operation, place: Place) -> tuple[int, list[tuple[int, Text | Distinct]]]:
+        """The named keys that may come next, and the classes of unnamed ones with their lexemes."""
+        shape, owed = self.shape, place.open & self.required
+        names, blocking = place.open, owed & self.ordered
+        if blocking:
+            names &= 2 * (blocking & -blocking) - 1
+        if shape.most == UNBOUNDED and shape.least <= 1 and (blocking or not self._classes(op)):
+            return names, []
+        is_full = 0 <= shape.most <= place.size + owed.bit_count() + place.wanted.bit_count()
+        if is_full:
+            names &= owed
+        classes = []
+        for number, key_class in enumerate(() if blocking else self._classes(op)):
+            if key_class.serves & place.wanted if key_class.serves else not is_full:
+                if lexeme := distinct_from(op, key_class.text, self._taken(op, place)):
+                    classes.append((number, lexeme))
+        if (short := shape.least - place.size) > 1:  # do not skip keys that are needed to make up the count
+            short -= self._fresh_count(op, place, short)
+            for index in _bits(names):
+                if self._after_name(place, index).open.bit_count() + 1 < short:
+                    names &= ~(1 << index)
+            if (place.open & ~self.ordered).bit_count() < short:
+                classes = []
+        return names, classes
+
+    def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
+        place: Place = frame.position
+        if tag is None:
+            return ((self._joint(op, place), frame),)
+        if type(tag) is bytes:
+            index = self._layout(op).index_of[tag]
+            value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index]))
+            return value.after_key(op, push(op, self, self._after_name(place, index), frame.parent))
+        if tag == CLOSE:
+            return ((None, frame.parent),)
+        if place.is_unsure:
+            return ((Doubt(), frame),)
+        names, classes = self._next_keys(op, place)
+        threads: list[Thread] = [(self._named_keys(op, names), frame)] if names else []
+        for number, lexeme in classes:
+            unordered = tuple.__new__(Place, (place.open & ~self.ordered, *place[1:]))
+            threads.append((lexeme, push(op, _UNNAMED_KEY, (self, unordered, number), frame.parent)))
+        return threads
+
+    def _joint(self, op: Operation, place: Place) -> Joint | Doubt:
+        names, size, wanted, _, is_unsure = place
+        lead, style = b"," if size else b"", self.nodes.style.whitespace
+        if is_unsure and not self._is_roomy(op, place):
+            return Doubt(joint(style, lead, STRING, b"}"))
+        if names & self.required or wanted or size < self.shape.least:
+            return joint(style, lead, STRING, b"")
+        can_go_on = (names and self.shape.most == UNBOUNDED) or any(self._next_keys(op, place))
+        return joint(style, lead, STRING if can_go_on else 0, b"}")
+
+    def _is_roomy(self, op: Operation, place: Place) -> bool:
+        """Whether an unnamed key is left, whichever the last one was."""
+        return self._fresh_count(op, place, 2) == 2
+
+    def shortest(self, op: Operation) -> bytes | None:
+        plain = not self.shape.wanted and self.shape.least <= self.required.bit_count()
+        members = self._members(op, Place(self.required) if plain else self.start(op), 0)
+        if members is None or 0 <= self.shape.most < len(members):
+            return None
+        return joined((joined(members, self.comma), b"}"))
+
+    def _member(self, op: Operation, index: int) -> bytes | None:
+        name = self.names[index]
+        forms, value = self.keys.spellings(op, name), self.nodes.node(op, self.shape.schemas_for(op, name)).example(op)
+        return joined((b'"', forms[0], self.colon, value)) if forms and value else None
+
+    def _unnamed_members(self, op: Operation, place: Place, key_class: KeyClass) -> Iterator[tuple[bytes, str]]:
+        value = self.nodes.node(op, key_class.schemas).example(op) or TOO_LONG
+        if max(key_class.text.least, key_class.text.term.least) > LONGEST_ENDING:
+            return ((TOO_LONG, str(number)) for number in itertools.count())
+        keys = self._fresh(op, place, key_class)
+        return ((joined((b'"', ANY_STRING.spelled(key), self.colon, value)), key) for key in keys)
+
+    def _members(self, op: Operation, place: Place, at_least: int) -> list[bytes] | None:
+        """The shortest members that complete the object, in order."""
+        end = len(self.names)
+        owed = [(index, self._member(op, index)) for index in _bits(place.open & self.required)]
+        chosen = [(index, text) for index, text in owed if text]
+        if len(chosen) < len(owed):
+            return None
+        for bit in _bits(place.wanted):
+            serving = (next(self._unnamed_members(op, place, c)) for c in self._classes(op) if c.serves == 1 << bit)
+            best = min(serving, key=lambda member: len(member[0]), default=None)
+            if best is None:
+                return None
+            chosen.append((end, best[0]))
+            place = place._replace(taken=with_word(self._taken(op, place), best[1]))
+        short = max(self.shape.least - place.size, at_least) - len(chosen)
+        if short > 0:
+            if short > LONGEST_ENDING // 128 and self._fresh_count(op, place, short) == short:
+                return [TOO_LONG]
+            spare = [(index, self._member(op, index) or TOO_LONG) for index in _bits(place.open & ~self.required)]
+            for key_class in self._classes(op):
+                if not key_class.serves:
+                    spare += [
+                        (end, text) for text, _ in itertools.islice(self._unnamed_members(op, place, key_class), short)
+                    ]
+            if len(spare) < short:
+                return None
+            chosen += sorted(spare, key=lambda member: len(member[1]))[:short]
+        return [text for _, text in sorted(chosen, key=lambda member: member[0])]
+
+    def ending(self, op: Operation, position: Place, tag: Any) -> bytes:
+        if tag == CLOSE:
+            return b""
+        if tag is None or tag == STRING:
+            members = self._members(op, position, tag == STRING)
+            if members is None:
+                return TOO_LONG
+            text = joined((joined(members, self.comma), b"}"))
+            if position.is_unsure and self._needs_unnamed(position):
+                # The unknown key may be one of these, which then gives way to the next shortest.
+                others = (
+                    itertools.islice(self._unnamed_members(op, position, c), len(members) + 1)
+                    for c in self._classes(op)
+                )
+                longest = max(len(member) for group in others for member, _ in group)
+                return joined((UNKNOWN_BYTE * (len(self.comma) + len(text)), UNKNOWN_BYTE * longest))
+            return text[1:] if tag == STRING else joined((self.comma, text)) if members and position.size else text
+        index = self._layout(op).index_of[tag]
+        value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index])).example(op) or TOO_LONG
+        return joined((self.colon, value, self.ending(op, self._after_name(position, index), None)))
+
+    def _needs_unnamed(self, place: Place) -> bool:
+        return bool(place.wanted) or place.size + (place.open & self.required).bit_count() < self.shape.least
+
+    def reach(self, op: Operation, position: Place) -> int:
+        if self.shape.least > 1 or self.shape.wanted:  # a key that is skipped may be replaced by a longer one
+            return len(self.ending(op, position, None)) + (self.shape.least + 1) * self._longest_member(op)
+        return (
+            len(self.ending(op, position, None))
+            + self._longest_member(op)
+            + 12 * len(self._taken(op, position)).bit_length()
+        )
+
+    @remembered(0)
+    def _longest_member(self, op: Operation) -> int:
+        members = [self._member(op, index) or b"" for index in _bits(self.start(op).open)]
+        members += [next(self._unnamed_members(op, self.start(op), c), (b"",))[0] for c in self._classes(op)]
+        return max(map(len, members), default=0) + len(self.comma)
+
+
+class UnnamedKey(Finishable):
+    """Goes on from a key that the schema does not name, and remembers it. A position is a rule, place and class."""
+
+    reads_text = True
+
+    def read(self, backwards: Iterator[bytes]) -> Tag:
+        key: str = last_value(backwards)[1]
+        return key
+
+    def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
+        rule, place, number = cast("tuple[ObjectRule, Any, int]", frame.position)
+        key_class = rule._classes(op)[number]
+        after = push(op, rule, rule._after_unnamed(op, place, key_class, tag), frame.parent)
+        return rule.nodes.node(op, key_class.schemas).after_key(op, after)
+
+    def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
+        rule, place, number = position
+        key_class = rule._classes(op)[number]
+        value = rule.nodes.node(op, key_class.schemas).example(op) or TOO_LONG
+        rest = rule.ending(op, rule._after_unnamed(op, place, key_class, None), None)
+        return joined((rule.colon, value, rest))
+
+
+_UNNAMED_KEY = UnnamedKey()

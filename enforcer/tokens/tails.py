@@ -1,0 +1,66 @@
+"""Tries of what is left of some tokens. Equal ones are shared, and with them all that lexemes learn about them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, kernel
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import Table, shared
+from enforcer.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
+
+ANY_BYTE = bytes([1]) * 256
+
+# By the blob that the tokens are in, and their ids and lengths.
+_TRIES = Table[tuple[bytes, bytes, bytes], Trie](lambda _, trie: trie.nbytes + 2 * trie.ids.nbytes, is_shared=True)
+
+
+def rest(op: Operation, trie: Trie, exits: Ints, follow: bytes = ANY_BYTE) -> Trie | None:
+    """One trie of all that lies below the nodes `exits` and opens with a byte that `follow` flags."""
+    return _rest(op, trie, exits.tobytes(), follow)
+
+
+@shared(lambda key, _: len(key[1]))
+def _rest(op: Operation, trie: Trie, exits: bytes, follow: bytes) -> Trie | None:
+    nodes = np.frombuffer(exits, np.int32).copy()
+    return _of_tails(op, trie, *_tails(trie.nodes, trie.ids, trie.lengths, nodes, follow))
+
+
+def rest_without(op: Operation, trie: Trie, exits: Ints, tokens: Ints) -> Trie | None:
+    """As `rest`, but for some tokens."""
+    ids, lengths = _tails(trie.nodes, trie.ids, trie.lengths, exits, ANY_BYTE)
+    is_kept = np.ones(len(trie.ends), bool)
+    is_kept[tokens] = False
+    return _of_tails(op, trie, ids[is_kept[ids]], lengths[is_kept[ids]])
+
+
+def union(op: Operation, rests: Sequence[Trie]) -> Trie | None:
+    if len(rests) <= 1:
+        return rests[0] if rests else None
+    ids, lengths = zip(*[(trie.ids, trie.lengths) for trie in rests], strict=True)
+    return _of_tails(op, rests[0], np.concatenate(ids), np.concatenate(lengths))
+
+
+def _of_tails(op: Operation, trie: Trie, ids: Ints, lengths: Ints) -> Trie | None:
+    if not len(ids):
+        return None
+    key = (trie.blob, ids.tobytes(), lengths.tobytes())
+    return _TRIES.entries(op).get(key) or _TRIES.keep(op, key, Trie(trie.blob, trie.ends, ids, lengths))
+
+
+@kernel(TABLE, INTS, INTS, INTS, BYTES)
+def _tails(nodes: Ints, ids: Ints, lengths: Ints, exits: Ints, follow: bytes) -> tuple[Ints, Ints]:
+    total = 0
+    for node in exits:
+        total += nodes[FIRST, nodes[SKIP, node]] - nodes[FIRST, node + 1]
+    tail_ids, tail_lengths = np.empty(total, np.int32), np.empty(total, np.int32)
+    count = 0
+    for node in exits:
+        below = node + 1
+        while below < nodes[SKIP, node]:
+            if follow[nodes[LABEL, below]]:
+                for entry in range(nodes[FIRST, below], nodes[FIRST, nodes[SKIP, below]]):
+                    tail_ids[count], tail_lengths[count] = ids[entry], lengths[entry] - nodes[DEPTH, node]
+                    count += 1
+            below = nodes[SKIP, below]
+    return tail_ids[:count].copy(), tail_lengths[:count].copy()
