@@ -60,7 +60,8 @@ class Batch:
         shape = len(self.followers), words or self._words
         if self._masks.shape != shape:
             self._masks = np.empty(shape, np.int32)
-        for follower, row, ahead in zip(self.followers, self._masks, drafts or [()] * shape[0], strict=True):
+        drafts = [()] * shape[0] if drafts is None else drafts
+        for follower, row, ahead in zip(self.followers, self._masks, drafts, strict=True):
             follower.fill_mask(row, drafts=ahead)
         return self._masks
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from enforcer.compiler import CompiledConstraint
-from enforcer.errors import ConstraintError
+from enforcer import CompiledConstraint, ConstraintError
 from enforcer.hosting.answer import Answer
 
 Row = NDArray[np.int32]
@@ -108,7 +107,7 @@ class Follower:
 
     def fill_mask(self, row: Row, *, drafts: Sequence[int] = ()) -> None:
         """As `Matcher.fill_mask`, after any `drafts`, which are not kept. The row may have any length."""
-        count = self._advance(drafts) if drafts else 0
+        count = self._advance(drafts) if len(drafts) else 0
         is_broken = self.has_failed or self.refused is not None or count < len(drafts)
         try:
             if is_broken or self.is_finished:

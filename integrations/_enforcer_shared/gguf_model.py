@@ -11,8 +11,8 @@ class GgufModel:
         layers = 0 if device in (None, "cpu") else -1
         if layers and not llama_cpp.llama_supports_gpu_offload():
             raise ValueError(f"cannot use the device {device!r}: this build of llama.cpp has no GPU support")
-        # The variable that torch reads, so that one setting serves both hosts.
-        threads = int(os.environ.get("OMP_NUM_THREADS") or 0) or None
+        # The variable that torch reads, so that one setting serves both hosts. It may list a count for each level.
+        threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0) or None
         self.llm = _Llama(
             name, n_ctx=max_context, n_gpu_layers=layers, n_threads=threads, n_threads_batch=threads, verbose=False
         )

@@ -7,10 +7,11 @@ import sys
 from typing import Any
 
 import enforcer
+from _enforcer_shared.single_bytes import compile_for_bytes
 from enforcer_cli._errors import at
 from enforcer_cli._files import name_of, read_text
 from enforcer_cli._mismatch import first_mismatch
-from enforcer_cli._schemas import SCHEMA_HELP, add_schema_options, compile_for_bytes, read_schema, schema_options
+from enforcer_cli._schemas import SCHEMA_HELP, add_schema_options, read_schema, schema_options
 from enforcer_cli._table import table
 
 _MISMATCH = 1

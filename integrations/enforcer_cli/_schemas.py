@@ -1,11 +1,11 @@
 """From a command's SCHEMA argument and its options to a constraint."""
 
 import argparse
-import functools
 import json
 from typing import Any
 
 import enforcer
+from _enforcer_shared.single_bytes import compile_for_bytes
 from enforcer_cli._errors import at
 from enforcer_cli._files import json_fault, load_json, name_of, read_text
 from enforcer_cli._wrappers import unwrap
@@ -26,16 +26,6 @@ def add_schema_options(parser: argparse.ArgumentParser) -> None:
 
 def schema_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in _OPTIONS if getattr(arguments, name)}
-
-
-def compile_for_bytes(constraint: enforcer.Constraint) -> enforcer.CompiledConstraint:
-    """With no model: each token is the byte of its own number."""
-    return enforcer.compile(constraint, _single_bytes())
-
-
-@functools.cache
-def _single_bytes() -> enforcer.Vocabulary:
-    return enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
 
 
 def read_schema(source: str, options: dict[str, Any]) -> Any:

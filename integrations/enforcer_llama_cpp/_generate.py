@@ -17,35 +17,18 @@ T = TypeVar("T")
 Prompt = str | Sequence[Mapping[str, Any]]
 
 
+# These name only the arguments that decide the result's type.
 @overload
 def generate(
-    llm: llama_cpp.Llama,
-    prompt: Prompt,
-    constraint: type[T],
-    *,
-    max_tokens: int = ...,
-    details: Literal[False] = ...,
-    **options: Any,
+    llm: llama_cpp.Llama, prompt: Prompt, constraint: type[T], *, details: Literal[False] = ..., **options: Any
 ) -> T: ...
 @overload
 def generate(
-    llm: llama_cpp.Llama,
-    prompt: Prompt,
-    constraint: type[T],
-    *,
-    max_tokens: int = ...,
-    details: Literal[True],
-    **options: Any,
+    llm: llama_cpp.Llama, prompt: Prompt, constraint: type[T], *, details: Literal[True], **options: Any
 ) -> Answer[T]: ...
 @overload
 def generate(
-    llm: llama_cpp.Llama,
-    prompt: Prompt,
-    constraint: object,
-    *,
-    max_tokens: int = ...,
-    details: bool = ...,
-    **options: Any,
+    llm: llama_cpp.Llama, prompt: Prompt, constraint: object, *, details: bool = ..., **options: Any
 ) -> Any: ...
 def generate(
     llm: llama_cpp.Llama,

@@ -13,38 +13,18 @@ T = TypeVar("T")
 Prompt = str | Sequence[Mapping[str, Any]]
 
 
+# These name only the arguments that decide the result's type.
 @overload
 def generate(
-    model: Any,
-    tokenizer: Any,
-    prompt: Prompt,
-    constraint: type[T],
-    *,
-    max_new_tokens: int = ...,
-    details: Literal[False] = ...,
-    **options: Any,
+    model: Any, tokenizer: Any, prompt: Prompt, constraint: type[T], *, details: Literal[False] = ..., **options: Any
 ) -> T: ...
 @overload
 def generate(
-    model: Any,
-    tokenizer: Any,
-    prompt: Prompt,
-    constraint: type[T],
-    *,
-    max_new_tokens: int = ...,
-    details: Literal[True],
-    **options: Any,
+    model: Any, tokenizer: Any, prompt: Prompt, constraint: type[T], *, details: Literal[True], **options: Any
 ) -> Answer[T]: ...
 @overload
 def generate(
-    model: Any,
-    tokenizer: Any,
-    prompt: Prompt,
-    constraint: object,
-    *,
-    max_new_tokens: int = ...,
-    details: bool = ...,
-    **options: Any,
+    model: Any, tokenizer: Any, prompt: Prompt, constraint: object, *, details: bool = ..., **options: Any
 ) -> Any: ...
 def generate(
     model: Any,

@@ -29,9 +29,8 @@ def processor_follower(params: Any, prompt: Sequence[int] | None, model_config: 
     options: dict[str, Any] = {"stop_tokens": stops, "filler": filler, "on_error": log_failure}
     try:
         compiled = enforcer.compile(argument_constraint(params), vocabulary)
-        budget = (
-            min(params.max_tokens, model_config.max_model_len - len(prompt or ())) if wants_budget(params) else None
-        )
+        room = model_config.max_model_len - len(prompt or ())
+        budget = min(params.max_tokens, room) if wants_budget(params) else None
         try:
             return Follower(compiled, max_tokens=budget, **options)
         except enforcer.ConstraintError as error:

@@ -7,7 +7,7 @@ import torch
 from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor as V2Processor
 
-import enforcer
+from _enforcer_shared.single_bytes import compile_for_bytes
 from enforcer.hosting import Batch
 from enforcer_torch import apply_masks
 from enforcer_vllm._batches import RowBatch, SlotBatch
@@ -47,7 +47,7 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
             for name in ("structured_outputs", "stop", "include_stop_str_in_output", "ignore_eos"):
                 if getattr(sampling_params, name):
                     raise ValueError(f"{name} cannot be used with an enforcer_ constraint, whose output it would break")
-            enforcer.compile(constraint, _bytes_vocabulary())
+            compile_for_bytes(constraint)  # vLLM gives this method no tokenizer
 
     def is_argmax_invariant(self) -> bool:
         return False
@@ -69,9 +69,3 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
             indices = torch.tensor(rows, device=logits.device)
             logits[indices] = apply_masks(logits[indices], masks)
         return logits
-
-
-@functools.cache
-def _bytes_vocabulary() -> enforcer.Vocabulary:
-    """Stands in for the tokenizer, which vLLM does not give to `validate_params`."""
-    return enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])

@@ -1,0 +1,15 @@
+"""Tries a constraint where there is no tokenizer."""
+
+import functools
+
+import enforcer
+
+
+def compile_for_bytes(constraint: enforcer.Constraint) -> enforcer.CompiledConstraint:
+    """Each token is the byte of its own number."""
+    return enforcer.compile(constraint, _vocabulary())
+
+
+@functools.cache
+def _vocabulary() -> enforcer.Vocabulary:
+    return enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
