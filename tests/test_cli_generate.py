@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 import tokenizers
@@ -9,8 +10,10 @@ import torch
 import transformers
 
 from enforcer_cli import main
+from server_support import served, uses_completions
 
 PERSON = '{"properties": {"name": {"type": "string"}, "age": {"type": "integer"}}, "type": "object"}'
+SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +25,7 @@ def tiny(tmp_path_factory):
     backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     backend.decoder = tokenizers.decoders.ByteLevel()
     transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<end>").save_pretrained(folder)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
-    config = transformers.LlamaConfig(vocab_size=257, eos_token_id=256, max_position_embeddings=64, **sizes)
+    config = transformers.LlamaConfig(vocab_size=257, eos_token_id=256, max_position_embeddings=64, **SIZES)
     torch.manual_seed(0)
     transformers.LlamaForCausalLM(config).save_pretrained(folder)
     return str(folder)
@@ -95,6 +97,25 @@ def test_a_text_output_is_a_json_string_in_a_file(run, tmp_path):
     (tmp_path / "p.jsonl").write_text('"Hi"')
     status, out, _ = run("--choice", '1\n"', "--prompts", tmp_path / "p.jsonl")
     assert (status, out) == (0, '{"line": 1, "input": "Hi", "output": "1\\n\\"", "was_cut_short": false}\n')
+
+
+@uses_completions
+@pytest.mark.parametrize("favourite", [256, 257], ids=["the tokenizer's", "the model's"])
+def test_the_command_and_the_server_stop_at_either_end_token(run, tiny, tmp_path, favourite):
+    folder = shutil.copytree(tiny, tmp_path / "model")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens("<other>", special_tokens=True)
+    tokenizer.save_pretrained(folder)
+    config = transformers.PhiConfig(vocab_size=258, eos_token_id=257, **SIZES)  # its head has a bias
+    model = transformers.PhiForCausalLM(config)
+    model.lm_head.bias.data[[favourite, tokenizer.convert_tokens_to_ids("a")]] = torch.tensor([20.0, 10.0])
+    model.save_pretrained(folder)
+
+    assert run("--regex", "a{1,5}", "Hi", model=str(folder))[:2] == (0, "a\n")
+    with served(folder) as client:
+        body = {"structured_outputs": {"regex": "a{1,5}"}}
+        reply = client.completions.create(model=str(folder), prompt="Hi", temperature=0, extra_body=body)
+    assert reply.choices[0].text == "a"
 
 
 def test_a_model_that_cannot_be_loaded_is_one_line(run, tmp_path):

@@ -4,8 +4,11 @@ import json
 import re
 
 import gguf_models
+import openai
+import pytest
 
 from enforcer_cli import main
+from server_support import served, uses_completions
 
 
 def run(capsys, model, *arguments):
@@ -27,6 +30,25 @@ def test_a_seed_repeats_a_sample_and_the_trace_spells_it(capsys):
     assert "".join(re.findall(r"^\d+ +'([a-z]+)'", err, re.MULTILINE)) + "\n" == out
     assert out == run(*sampled, "--seed", "1")[1]
     assert out != run(*sampled, "--seed", "2")[1]
+
+
+@uses_completions
+@pytest.mark.parametrize(("asked", "context"), [(4096, 512), (100, 100)], ids=["past its training", "not a round size"])
+def test_the_command_and_the_server_have_one_context(capsys, asked, context):
+    path = str(gguf_models.tiny_mistral())
+    # With the opening token, the first prompt leaves room for two digits and the end.
+    fitting, full = (" ".join("x" * (context - left)) for left in (4, 1))
+    refusal = f"the prompt has {context} tokens, and the context holds {context}"
+
+    command = (capsys, path, "--max-context", str(asked), "--regex")
+    assert run(*command, "[0-9]{2}", fitting)[0] == 0
+    assert "max_tokens=3 is too small" in run(*command, "[0-9]{3}", fitting)[2]
+    assert refusal in run(*command, "[0-9]", full)[2]
+
+    with served(path, max_context=asked) as client:
+        assert client.completions.create(model=path, prompt=fitting, seed=0).usage.total_tokens == context
+        with pytest.raises(openai.BadRequestError, match=refusal):
+            client.completions.create(model=path, prompt=full)
 
 
 def test_a_missing_file_is_one_line(capsys, tmp_path):

@@ -225,6 +225,18 @@ def test_an_error_reaches_the_caller_of_the_token_generator(tiny, monkeypatch):
         next(tokens)
 
 
+def test_an_error_reaches_a_hand_written_loop_and_does_not_look_like_the_end(monkeypatch):
+    llm = load(gguf_models.tiny_mistral())
+    processors = LogitsProcessorList([ConstraintProcessor(Regex("[0-9]*"), llm)])
+    fail_at_mask(monkeypatch, 0, ConstraintError("past the limit"))
+    llm.eval([1])
+    token = llm.sample(logits_processor=processors)
+    assert (token in read_vocabulary(llm).eos_token_ids, llm.detokenize([token])) == (False, b"")
+    with pytest.raises(ConstraintError, match="past the limit"):
+        llm.eval([token])
+    assert generate(llm, "x", Choice(["usable"])) == "usable"
+
+
 def test_misuse_is_raised(smol, tiny):
     processor = ConstraintProcessor(Regex("[0-9]{8}"), tiny)
     with pytest.raises(RuntimeError, match="lifted the ban"):
