@@ -19,7 +19,8 @@ uses_completions = pytest.mark.filterwarnings("ignore:deprecated$:DeprecationWar
 @contextmanager
 def served(model, **options):
     """A client of `serve`, which runs in a process of its own."""
-    program = f"import enforcer_server; enforcer_server.serve({str(model)!r}, port=0, **{options!r})"
+    imports = "import enforcer_server; from enforcer import Limits"
+    program = f"{imports}; enforcer_server.serve({str(model)!r}, port=0, **{options!r})"
     with subprocess.Popen(
         [sys.executable, "-c", program], stdout=subprocess.PIPE, text=True, env=ENVIRONMENT
     ) as server:

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
+import enforcer
 from enforcer_cli import main
+from limit_support import FLAGS, ROOMY, limits_used
 
 ROOT = Path(__file__).parents[1]
 SCHEMA = {
@@ -235,6 +237,36 @@ def test_a_misspelt_keyword_is_warned_of(run):
     assert err.startswith("enforcer: warning: #/maxlength: unknown keyword; did you mean `maxLength`?\n")
 
 
+@pytest.mark.parametrize(
+    ("field", "text", "amount"),
+    [
+        ("memory", "1048576", 1 << 20),
+        ("memory", "1.5 GiB", 3 << 29),
+        ("memory", "64mb", 64_000_000),
+        ("memory", "2Gi", 2 << 30),
+        ("work", "20_000_000", 20_000_000),
+        ("work", "1.1G", 1_100_000_000),
+    ],
+)
+def test_a_limit_is_read_as_people_write_it(run, monkeypatch, field, text, amount):
+    seen = limits_used(monkeypatch)
+    assert run("check", JSON, TOO_OLD, f"--{field}-limit", text)[0] == 1
+    assert seen == {enforcer.Limits(**{field: amount})}
+
+
+@pytest.mark.parametrize(
+    ("field", "text"),
+    [*(("memory", text) for text in ("", "0", "0.1", "-1", "lots", "1,5GB", "5iB", "MiB")), ("work", "5MB")],
+)
+def test_a_bad_limit_is_refused_with_an_example(run, field, text):
+    result = run(*GENERATE, "--regex", "a", f"--{field}-limit={text}", "Hi")
+    assert_refused(result, f"--{field}-limit: expected a {'size' if field == 'memory' else 'count'} such as ")
+
+
+def test_the_work_limit_refuses_a_constraint_before_the_model_is_loaded(run):
+    assert_refused(run(*GENERATE, "--regex", "a", "--work-limit", "1", "Hi"), "the limit on work")
+
+
 def test_serve_has_a_flag_for_each_option(run, monkeypatch):
     import enforcer_server
 
@@ -243,11 +275,13 @@ def test_serve_has_a_flag_for_each_option(run, monkeypatch):
     monkeypatch.setenv("ENFORCER_API_KEY", "from the environment")
     options = {"model": "m", "host": "::1", "port": 0, "device": "cpu", "api_key": "k", "reasoning": "think"}
     options |= {"tool_style": "mistral", "max_context": 9, "max_queue": 2, "max_body_bytes": 99}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    options["limits"] = ROOMY
     assert options.keys() == parameters.keys()
-    assert run("serve", *(f"--{name.replace('_', '-')}={value}" for name, value in options.items()))[0] == 0
+    assert run("serve", *flags, *FLAGS)[0] == 0
     assert run("serve", "--model", "m", "--reasoning", "<a>", "</a>")[0] == 0
     defaults = {"model": "m", "max_context": parameters["max_context"].default, "api_key": "from the environment"}
-    assert calls == [options, {**defaults, "reasoning": ("<a>", "</a>")}]
+    assert calls == [options, {**defaults, "reasoning": ("<a>", "</a>"), "limits": enforcer.Limits()}]
 
 
 def test_an_empty_key_does_not_open_the_server(run, monkeypatch):

@@ -10,6 +10,7 @@ import torch
 import transformers
 
 from enforcer_cli import main
+from limit_support import FLAGS, ROOMY, limits_used
 from server_support import served, uses_completions
 
 PERSON = '{"properties": {"name": {"type": "string"}, "age": {"type": "integer"}}, "type": "object"}'
@@ -77,6 +78,13 @@ def test_the_budget_leaves_a_valid_output_and_a_warning(run):
     assert status == 0
     assert re.fullmatch(r"[a-z]{1,2}!\n", out)
     assert "cut it short" in err
+
+
+@pytest.mark.parametrize("constraint", [("--regex", "1"), ("--schema", '{"enum": [1]}')])
+def test_the_limits_hold_for_the_check_the_output_and_the_trace(run, monkeypatch, constraint):
+    seen = limits_used(monkeypatch)
+    assert run(*constraint, "--trace", *FLAGS, "Hi")[:2] == (0, "1\n")
+    assert seen == {ROOMY}
 
 
 def test_a_file_gives_a_line_for_each_prompt_even_if_one_fails(run, tmp_path):

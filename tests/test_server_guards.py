@@ -10,6 +10,7 @@ import openai
 import pytest
 
 import enforcer
+from limit_support import NO_WORK, ROOMY, limits_used
 from scripted_server import ScriptedModel, serving
 
 CHAT = {"model": "scripted", "messages": [{"role": "user", "content": "Hi"}], "temperature": 0}
@@ -112,6 +113,17 @@ def test_nulls_and_labels_are_accepted(client):
 def test_every_refusal_has_openais_shape(client, request_, status):
     found, body = fetch(client, *request_)
     assert (found, set(body["error"])) == (status, {"message", "type", "param", "code"})
+
+
+def test_the_limits_hold_for_every_constraint(model, monkeypatch):
+    body = {"structured_outputs": {"regex": "Hello"}}
+    with serving(model, limits=NO_WORK) as client, pytest.raises(openai.BadRequestError, match="limit on work"):
+        client.chat.completions.create(**CHAT, extra_body=body)
+    seen = limits_used(monkeypatch)
+    with serving(model, reasoning="think", limits=ROOMY) as client:
+        assert client.chat.completions.create(**CHAT, extra_body=body).choices[0].message.content == "Hello"
+        assert fetch(client, "/v1/completions", json.dumps({"prompt": "Hi", **body}))[0] == 200
+    assert seen == {ROOMY}
 
 
 def test_an_api_key_guards_all_but_health(model):

@@ -1,8 +1,10 @@
 """The server over transformers."""
 
+import openai
 import pytest
 
 import enforcer_server
+from limit_support import NO_WORK
 from server_cases import ServerCases
 from server_support import served, uses_completions
 
@@ -32,3 +34,10 @@ class TestTransformers(ServerCases):
 def test_a_wrong_option_is_refused_before_the_model_is_loaded(options, cause, tmp_path):
     with pytest.raises(ValueError, match=cause):
         enforcer_server.serve(tmp_path, port=0, **options)
+
+
+def test_limits_reach_the_served_model():
+    with served(MODEL, limits=NO_WORK) as client, pytest.raises(openai.BadRequestError, match="limit on work"):
+        client.completions.create(model=MODEL, prompt="Hi", extra_body={"structured_outputs": {"regex": "a"}})
+    with pytest.raises(TypeError, match=r"enforcer\.Limits"):
+        enforcer_server.serve(MODEL, port=0, limits={"work": 1})

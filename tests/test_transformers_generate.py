@@ -8,8 +8,9 @@ import pytest
 import torch
 import transformers
 
-from enforcer import Choice, Regex
-from enforcer_transformers import generate
+from enforcer import Choice, ConstraintError, Regex
+from enforcer_transformers import ConstraintProcessor, generate
+from limit_support import NO_WORK, ROOMY, limits_used
 
 MESSAGES = [{"role": "user", "content": "Ada is 36 years old. Give her name and age as JSON."}]
 
@@ -61,6 +62,14 @@ def test_a_hurried_answer_is_valid_and_reported(model, smol_tokenizer):
 def test_an_output_stopped_unfinished_is_an_error(model, smol_tokenizer):
     with pytest.raises(RuntimeError, match="before it satisfied the constraint: '12'"):
         generate(model, smol_tokenizer, "Count: ", Choice(["1234"]), stop_strings=["2"])
+
+
+def test_limits_reach_the_engine(model, smol_tokenizer, monkeypatch):
+    with pytest.raises(ConstraintError, match="limit on work"):
+        ConstraintProcessor(Person, smol_tokenizer, limits=NO_WORK)
+    seen = limits_used(monkeypatch)
+    assert generate(model, smol_tokenizer, "Hi", Choice(["yes"]), limits=ROOMY) == "yes"
+    assert seen == {ROOMY}
 
 
 def test_requests_for_several_answers_are_refused(model, smol_tokenizer):

@@ -22,7 +22,7 @@ class GgufModel:
 class _Llama(llama_cpp.Llama):  # type: ignore[misc]
     def n_ctx(self) -> int:
         """llama.cpp rounds a context up, and only warns of one past the model's training, where its server stops."""
-        return min(self.context_params.n_ctx, llama_cpp.llama_model_n_ctx_train(self.model))
+        return int(min(self.context_params.n_ctx, llama_cpp.llama_model_n_ctx_train(self.model)))
 
     def create_completion(self, prompt: str | list[int], **options: Any) -> Any:
         """Chat comes here too. The host's own refusal would quote the context that it has allocated."""

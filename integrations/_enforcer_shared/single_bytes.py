@@ -5,9 +5,9 @@ import functools
 import enforcer
 
 
-def compile_for_bytes(constraint: enforcer.Constraint) -> enforcer.CompiledConstraint:
+def compile_for_bytes(constraint: enforcer.Constraint, limits: enforcer.Limits) -> enforcer.CompiledConstraint:
     """Each token is the byte of its own number."""
-    return enforcer.compile(constraint, _vocabulary())
+    return enforcer.compile(constraint, _vocabulary(), limits=limits)
 
 
 @functools.cache

@@ -29,13 +29,13 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.schema == arguments.text == "-":
         raise ValueError("only one of SCHEMA and TEXT can come from standard input")
     options = schema_options(arguments)
-    schema = read_schema(arguments.schema, options)
+    schema = read_schema(arguments.schema, options, arguments.limits)
     name, text = "the text", arguments.text
     if text is not None and (text == "-" or os.path.exists(text) or _FILE_NAME.fullmatch(text)):
         with at(name := name_of(text)):
             text = read_text(text)
 
-    compiled = compile_for_bytes(enforcer.JsonSchema(schema, **options))
+    compiled = compile_for_bytes(enforcer.JsonSchema(schema, **options), arguments.limits)
     rows = compiled.explain()
     print(table(("keyword", "status", "detail"), rows) if rows else "The schema has no keywords: any JSON matches.")
     if text is None:
@@ -44,16 +44,17 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"\nOK: {name} matches.")
         return 0
     sys.stdout.flush()  # so that the verdict comes last where both streams go to one file
-    print(f"enforcer: {name} goes wrong at {mismatch}{_hint(schema, options, text)}", file=sys.stderr)
+    hint = _hint(schema, options, text, arguments.limits)
+    print(f"enforcer: {name} goes wrong at {mismatch}{hint}", file=sys.stderr)
     return _MISMATCH
 
 
-def _hint(schema: object, options: dict[str, Any], text: str) -> str:
+def _hint(schema: object, options: dict[str, Any], text: str, limits: enforcer.Limits) -> str:
     """The defaults leave some valid JSON out, which looks like a fault in the text."""
 
     def matches(changes: dict[str, Any]) -> bool:
         constraint = enforcer.JsonSchema(schema, **(options | changes))
-        return first_mismatch(compile_for_bytes(constraint), text) is None
+        return first_mismatch(compile_for_bytes(constraint, limits), text) is None
 
     needed = dict(_LOOSER)
     if not matches(needed):

@@ -23,19 +23,19 @@ def add_constraint_options(parser: argparse.ArgumentParser) -> None:
 
 def read_constraint(arguments: argparse.Namespace) -> enforcer.Constraint:
     """It is compiled here too, so that a mistake shows before the model loads."""
-    options = schema_options(arguments)
+    options, limits = schema_options(arguments), arguments.limits
     if arguments.schema is not None:
-        schema = enforcer.JsonSchema(read_schema(arguments.schema, options), **options)
-        _warn_of_unknown_keywords(compile_for_bytes(schema).explain())
+        schema = enforcer.JsonSchema(read_schema(arguments.schema, options, limits), **options)
+        _warn_of_unknown_keywords(compile_for_bytes(schema, limits).explain())
         return schema
     if options:
         raise ValueError(f"--{next(iter(options)).replace('_', '-')} applies only to --schema")
     with at("--choice" if arguments.choice else "--regex" if arguments.grammar is None else name_of(arguments.grammar)):
         text = None if arguments.grammar is None else read_text(arguments.grammar)
         if text is not None and arguments.grammar.lower().endswith(".gbnf"):
-            return compile_for_bytes(enforcer.Grammar(text, syntax="gbnf")).constraint
+            return compile_for_bytes(enforcer.Grammar(text, syntax="gbnf"), limits).constraint
         fields = {"regex": arguments.regex, "choice": arguments.choice, "grammar": text}
-        return compile_for_bytes(hosting.read_constraint(fields)).constraint
+        return compile_for_bytes(hosting.read_constraint(fields), limits).constraint
 
 
 def _warn_of_unknown_keywords(rows: list[enforcer.Explanation]) -> None:

@@ -105,5 +105,5 @@ def _reply(model: Model, prompt: Prompt, constraint: enforcer.Constraint, argume
     except Exception as error:  # a chat template, too, may refuse a prompt with an error of its own
         raise RuntimeError(one_line(error)) from error
     if trace:
-        tqdm.write(describe(trace, constraint), sys.stderr)
+        tqdm.write(describe(trace, constraint, arguments.limits), sys.stderr)
     return answer

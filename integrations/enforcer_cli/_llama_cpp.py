@@ -25,6 +25,7 @@ class LlamaCppHost(GgufModel):
             prompt,
             constraint,
             max_tokens=arguments.max_tokens,
+            limits=arguments.limits,
             details=True,
             temperature=arguments.temperature,
             seed=secrets.randbits(31) if arguments.seed is None else arguments.seed,  # the host's default is fixed

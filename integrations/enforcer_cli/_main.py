@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from enforcer_cli import _check, _generate, _serve
 from enforcer_cli._errors import FAILED, one_line
+from enforcer_cli._limits import add_limit_options, take_limits
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
@@ -27,11 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         own.set_defaults(run=command.run)
         command.add_arguments(own)
+        add_limit_options(own)
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe on Windows has a code page
     try:
-        status: int = arguments.run(arguments)
+        arguments.limits = take_limits(arguments)
+        status: int = vars(arguments).pop("run")(arguments)  # so that only the command's options are left
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -28,7 +28,7 @@ def schema_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in _OPTIONS if getattr(arguments, name)}
 
 
-def read_schema(source: str, options: dict[str, Any]) -> Any:
+def read_schema(source: str, options: dict[str, Any], limits: enforcer.Limits) -> Any:
     """What `JsonSchema` takes, already known to compile with these options."""
     is_inline = source.lstrip().startswith("{")
     with at("the schema" if is_inline else name_of(source)):
@@ -46,5 +46,5 @@ def read_schema(source: str, options: dict[str, Any]) -> Any:
             raise ValueError(f"a schema is an object or a boolean, not {schema!r:.60}")
         if is_json and schema is document:
             schema = text  # which may hold numbers with more digits than a float
-        compile_for_bytes(enforcer.JsonSchema(schema, **options))
+        compile_for_bytes(enforcer.JsonSchema(schema, **options), limits)
     return schema

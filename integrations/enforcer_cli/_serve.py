@@ -6,18 +6,6 @@ import os
 from enforcer_cli._errors import needing
 from enforcer_cli._model import add_model_options, extra_for
 
-_OPTIONS = (
-    "host",
-    "port",
-    "device",
-    "api_key",
-    "reasoning",
-    "tool_style",
-    "max_context",
-    "max_queue",
-    "max_body_bytes",
-)
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
@@ -34,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
+    options = {name: value for name, value in vars(arguments).items() if value is not None}
     # An empty key is passed on and refused: it is more often a mistake than a wish for an open server.
     if "ENFORCER_API_KEY" in os.environ:
         options.setdefault("api_key", os.environ["ENFORCER_API_KEY"])
@@ -43,5 +31,5 @@ def run(arguments: argparse.Namespace) -> int:
     with needing("server", extra_for(arguments.model)):
         import enforcer_server
 
-        enforcer_server.serve(arguments.model, **options)
+        enforcer_server.serve(**options)
     return 0

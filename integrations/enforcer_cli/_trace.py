@@ -6,7 +6,7 @@ from enforcer_cli._model import Trace
 from enforcer_cli._table import table
 
 
-def describe(trace: Trace, constraint: enforcer.Constraint) -> str:
+def describe(trace: Trace, constraint: enforcer.Constraint, limits: enforcer.Limits) -> str:
     """A row for each token. Sampling also passes over the model's favourite, so only a banned one is shown."""
     vocabulary = trace.vocabulary
     names = {token: name for name, token in vocabulary.special_tokens.items()}
@@ -16,7 +16,7 @@ def describe(trace: Trace, constraint: enforcer.Constraint) -> str:
         text = names.get(token, f"<{token}>") if data is None else f"'{data.decode(errors='backslashreplace')}'"
         return [text, f"{probability:.3f}"]
 
-    follower = Follower(enforcer.compile(constraint, vocabulary), max_tokens=trace.max_tokens)
+    follower = Follower(enforcer.compile(constraint, vocabulary, limits=limits), max_tokens=trace.max_tokens)
     rows, overruled = [], 0
     for index, step in enumerate(trace.steps):
         is_overruled = not follower.count_allowed([step.leader])

@@ -35,5 +35,7 @@ class TransformersHost(TransformersModel):
             torch.seed()
         else:
             torch.manual_seed(arguments.seed)
-        answer, output = answer_and_output(self.model, self.tokenizer, prompt, constraint, budget, **options)
+        answer, output = answer_and_output(
+            self.model, self.tokenizer, prompt, constraint, budget, arguments.limits, options
+        )
         return answer, Trace(self.vocabulary, budget, *steps_of(output, self.vocabulary)) if arguments.trace else None

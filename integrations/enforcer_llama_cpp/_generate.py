@@ -8,6 +8,7 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
+import enforcer
 from enforcer.hosting import Answer
 from enforcer_llama_cpp._host import Call
 from enforcer_llama_cpp._processor import ConstraintProcessor
@@ -36,6 +37,7 @@ def generate(
     constraint: object,
     *,
     max_tokens: int = 512,
+    limits: enforcer.Limits | None = None,
     details: bool = False,
     **options: Any,
 ) -> Any:
@@ -46,6 +48,7 @@ def generate(
         prompt: Chat messages, or a string to continue.
         constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it.
         max_tokens: The output is complete within this many tokens, or within what is left of the context.
+        limits: On the constraint's memory and work.
         details: Return an `Answer`. Otherwise a `RuntimeWarning` reports an output that the budget cut short.
         options: For `create_completion` or `create_chat_completion`. `logit_bias` and `logits_processor` are
             applied before the constraint, and their exceptions are raised.
@@ -60,7 +63,7 @@ def generate(
         if options.get(name):
             raise ValueError(f"generate returns one parsed value: for `{name}`, use ConstraintProcessor")
     bias, others = options.pop("logit_bias", None) or {}, options.pop("logits_processor", None) or ()
-    processor = _Chain(constraint, llm, bias, others, max_tokens=max_tokens)
+    processor = _Chain(constraint, llm, bias, others, max_tokens=max_tokens, limits=limits)
     options.update(max_tokens=max_tokens, logits_processor=llama_cpp.LogitsProcessorList([processor]))
 
     response: Any

@@ -42,7 +42,7 @@ class Call:
         def sample(*args: Any, **kwargs: Any) -> NoReturn:
             raise error
 
-        def detokenize(*args: Any, **kwargs: Any) -> bytes:
+        def detokenize(*args: Any, **kwargs: Any) -> Any:
             del llm.detokenize
             if llm._sampler is sampler:
                 raise error

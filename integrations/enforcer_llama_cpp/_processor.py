@@ -25,16 +25,24 @@ class ConstraintProcessor:
         llm: The model.
         max_tokens: The output will be complete within this many tokens, its end token included, or within the
             call's own limit if that is lower. Without it, the host cuts the output off at its limit, valid or not.
+        limits: On the constraint's memory and work.
 
     Raises:
         ConstraintError: The constraint is refused, or no valid output fits in `max_tokens`.
     """
 
-    def __init__(self, constraint: Any, llm: llama_cpp.Llama, *, max_tokens: int | None = None) -> None:
+    def __init__(
+        self,
+        constraint: Any,
+        llm: llama_cpp.Llama,
+        *,
+        max_tokens: int | None = None,
+        limits: enforcer.Limits | None = None,
+    ) -> None:
+        self._llm, self._max_tokens, self._limits = llm, max_tokens, limits
         self._compiled = self._compile(constraint, printable_vocabulary(llm))
         Follower(self._compiled, max_tokens=max_tokens)  # fail here, not after the model has read the prompt
         check_host(llm)
-        self._llm, self._max_tokens = llm, max_tokens
         self._text: HostText | None = None
         self._sampler: weakref.ref[Any] | None = None  # of the call that `_text` belongs to
         self._ids: NDArray[np.intc] | None = None  # or the last ids of the hand-written loop that it belongs to
@@ -58,7 +66,7 @@ class ConstraintProcessor:
         return scores
 
     def _compile(self, constraint: Any, vocabulary: enforcer.Vocabulary) -> enforcer.CompiledConstraint:
-        return enforcer.compile(constraint, vocabulary)
+        return enforcer.compile(constraint, vocabulary, limits=self._limits)
 
     def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
         text = self._text_of_loop(ids) if call is None else self._text_of_call(call)

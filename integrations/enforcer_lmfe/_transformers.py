@@ -1,6 +1,6 @@
 """Serve transformers' `prefix_allowed_tokens_fn`, and `generate_enforced` on top of it."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -24,7 +24,9 @@ class AllowedTokens:
         self._running: dict[int, Sequences] = {}
 
     def __call__(self, batch_id: int, sent: torch.Tensor) -> list[int]:
-        return np.flatnonzero(self._follower(current_call(), batch_id, _to_host(sent)).allowed()).tolist()
+        return cast(
+            list[int], np.flatnonzero(self._follower(current_call(), batch_id, _to_host(sent)).allowed()).tolist()
+        )
 
     def _process(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         """The same as a logits processor, which spares making lists of ids."""

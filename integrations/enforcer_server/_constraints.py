@@ -36,17 +36,15 @@ def tool_calls(request: ChatRequest, style: str | enforcer.ToolStyle, *, has_for
     return enforcer.ToolCalls(request.tools, style=style, choice=choice, parallel=request.parallel_tool_calls)
 
 
-def check_apart_from_layout(request: ChatRequest, answer: enforcer.Constraint, vocabulary: enforcer.Vocabulary) -> None:
+def check_apart_from_layout(request: ChatRequest, answer: enforcer.CompiledConstraint) -> None:
     """After a reasoning block, an answer would lose the whitespace that opens it, and be valid no more."""
     fields = request.structured_outputs
-    if fields is None or isinstance(answer, enforcer.JsonSchema):
-        return
-    if fields.choice is not None:
+    if fields is not None and fields.choice is not None:
         is_at_risk = any(choice.encode().startswith(_WHITESPACE) for choice in fields.choice)
     else:
         # `Reasoning` keeps a pattern from opening with whitespace, unless it must.
-        first = np.flatnonzero(Follower(enforcer.compile(answer, vocabulary)).allowed())
-        openings = (vocabulary.token_bytes(token) or b"" for token in first.tolist())
+        first = np.flatnonzero(Follower(answer).allowed())
+        openings = (answer.vocabulary.token_bytes(token) or b"" for token in first.tolist())
         is_at_risk = all(opening.startswith(_WHITESPACE) for opening in openings)
     if is_at_risk:
         message = "the answer cannot open with whitespace, which is layout after this model's reasoning"

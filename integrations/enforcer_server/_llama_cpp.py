@@ -26,7 +26,7 @@ class LlamaCppBackend(GgufModel):
         return self._template.render(messages=messages, **variables)
 
     def encode(self, text: str, *, add_special: bool) -> list[int]:
-        return self.llm.tokenize(text.encode(), add_bos=add_special, special=True)
+        return list(self.llm.tokenize(text.encode(), add_bos=add_special, special=True))
 
     def start(self, prompt: Sequence[int]) -> Logits:
         self.llm.reset()

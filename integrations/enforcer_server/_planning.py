@@ -1,5 +1,6 @@
 """Checks a request against the model, so that all that can be refused is refused before it waits its turn."""
 
+import functools
 from dataclasses import dataclass
 
 import enforcer
@@ -30,9 +31,15 @@ class Plan:
 
 class Planner:
     def __init__(
-        self, backend: Backend, *, reasoning: str | tuple[str, str] | None, tool_style: str | enforcer.ToolStyle
+        self,
+        backend: Backend,
+        *,
+        reasoning: str | tuple[str, str] | None,
+        tool_style: str | enforcer.ToolStyle,
+        limits: enforcer.Limits | None,
     ) -> None:
         self.backend, self._reasoning, self._tool_style = backend, reasoning, tool_style
+        self._compile = functools.partial(enforcer.compile, limits=limits)
 
     def check_model(self, name: str | None) -> None:
         if name not in (None, self.backend.name):
@@ -50,8 +57,8 @@ class Planner:
         if request.top_logprobs and not request.logprobs:
             raise ApiError("top_logprobs needs logprobs to be true", param="top_logprobs")
         answer = answer_constraint(request)
-        if answer is not None and self._reasoning is not None:
-            check_apart_from_layout(request, answer, self.backend.continuing_vocabulary)
+        if self._reasoning is not None and not isinstance(answer, enforcer.JsonSchema | None):
+            check_apart_from_layout(request, self._compile(answer, self.backend.continuing_vocabulary))
         calls = tool_calls(request, self._tool_style, has_format=answer is not None)
         prompt = ChatPrompt(self.backend, request)
         opened = self._reasoning is not None and prompt.opens_reasoning(self._reasoning)
@@ -60,7 +67,7 @@ class Planner:
         def compiled(then: enforcer.Constraint) -> enforcer.CompiledConstraint:
             if self._reasoning is not None:
                 then = enforcer.Reasoning(then, style=self._reasoning, block="opened" if opened else "optional")
-            return enforcer.compile(then, vocabulary)
+            return self._compile(then, vocabulary)
 
         constraint, calls_only = calls or answer, None
         if calls and answer and request.tool_choice == "auto":
@@ -102,7 +109,7 @@ class Planner:
             max_tokens=max_tokens,
             vocabulary=vocabulary,
             sampler=Sampler(request, prompt),
-            guide=Guide(enforcer.compile(constraint, vocabulary), max_tokens) if constraint else None,
+            guide=Guide(self._compile(constraint, vocabulary), max_tokens) if constraint else None,
             stream=stream,
             alternatives=request.logprobs,
         )

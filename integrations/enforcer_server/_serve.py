@@ -23,6 +23,7 @@ def serve(
     max_context: int = 4096,
     max_queue: int = 64,
     max_body_bytes: int = 1 << 20,
+    limits: enforcer.Limits | None = None,
 ) -> None:
     """Serve one model until the process is interrupted.
 
@@ -37,6 +38,7 @@ def serve(
         max_context: The most tokens of a prompt and its reply together, unless the model's own limit is lower.
         max_queue: The most requests in hand at once, the running one included. More get a 429.
         max_body_bytes: A larger request gets a 413.
+        limits: On the memory and work of each request's constraint.
 
     Raises:
         ValueError: An option is wrong, or the model cannot be read.
@@ -50,17 +52,20 @@ def serve(
     if api_key == "":
         raise ValueError("api_key is empty: give a key, or None to ask for none")
     # What can fail at once does so before the slow load.
+    if not isinstance(limits, enforcer.Limits | None):
+        raise TypeError(f"limits must be an enforcer.Limits, not {type(limits).__name__}")
     enforcer.ToolCalls([{"name": "any"}], style=tool_style)
     if reasoning is not None:
         enforcer.Reasoning({}, style=reasoning)
     with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
         # uvicorn leaves a socket that it is given as it is, and chunks must not wait to fill a packet.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        planner = Planner(_load(os.fspath(model), device, max_context), reasoning=reasoning, tool_style=tool_style)
+        backend = _load(os.fspath(model), device, max_context)
+        planner = Planner(backend, reasoning=reasoning, tool_style=tool_style, limits=limits)
         app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
         server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=5))
         address = f"[{host}]" if ":" in host else host
-        print(f"Serving {planner.backend.name} at http://{address}:{listener.getsockname()[1]}/v1", flush=True)
+        print(f"Serving {backend.name} at http://{address}:{listener.getsockname()[1]}/v1", flush=True)
         server.run([listener])
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -30,10 +30,10 @@ class TransformersBackend(TransformersModel):
             )
 
     def render(self, messages: list[dict[str, Any]], **variables: Any) -> str:
-        return self.tokenizer.apply_chat_template(messages, tokenize=False, **variables)
+        return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **variables))
 
     def encode(self, text: str, *, add_special: bool) -> list[int]:
-        return self.tokenizer.encode(text, add_special_tokens=add_special)
+        return list(self.tokenizer.encode(text, add_special_tokens=add_special))
 
     def start(self, prompt: Sequence[int]) -> Logits:
         self._cache = None
@@ -47,4 +47,4 @@ class TransformersBackend(TransformersModel):
             ids = torch.tensor([tokens], device=self.device)
             output = self.model(input_ids=ids, use_cache=True, **{self._cache_name: self._cache}, **self._options)
             self._cache = getattr(output, self._cache_name)
-            return output.logits[0, -1].float().cpu().numpy()
+            return cast(Logits, output.logits[0, -1].float().cpu().numpy())

@@ -33,6 +33,7 @@ def generate(
     constraint: object,
     *,
     max_new_tokens: int = 512,
+    limits: enforcer.Limits | None = None,
     details: bool = False,
     **options: Any,
 ) -> Any:
@@ -46,6 +47,7 @@ def generate(
         prompt: Text to continue, or chat messages for the tokenizer's chat template.
         constraint: A type gives an instance of it, a JSON Schema the JSON value, and other constraints the text.
         max_new_tokens: The budget, within which the output is complete and valid.
+        limits: On the constraint's memory and work.
         details: Return an `Answer`, which says whether the budget hurried the output. Otherwise a
             `RuntimeWarning` says so.
         **options: Passed on to `model.generate`.
@@ -54,7 +56,7 @@ def generate(
         enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
         RuntimeError: One of `options`, such as `stop_strings` or `max_time`, stopped the output unfinished.
     """
-    answer, _ = answer_and_output(model, tokenizer, prompt, constraint, max_new_tokens, **options)
+    answer, _ = answer_and_output(model, tokenizer, prompt, constraint, max_new_tokens, limits, options)
     if answer.was_cut_short and not details:
         message = f"The output is valid, but was cut short to fit max_new_tokens={max_new_tokens}."
         warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -62,7 +64,13 @@ def generate(
 
 
 def answer_and_output(
-    model: Any, tokenizer: Any, prompt: Prompt, constraint: object, budget: int, /, **options: Any
+    model: Any,
+    tokenizer: Any,
+    prompt: Prompt,
+    constraint: object,
+    budget: int,
+    limits: enforcer.Limits | None,
+    options: dict[str, Any],
 ) -> tuple[Answer[Any], Any]:
     """With what `model.generate` returned."""
     config = options.get("generation_config") or model.generation_config
@@ -71,7 +79,9 @@ def answer_and_output(
     # Naming the model's end tokens up front spares building a vocabulary with the tokenizer's as well.
     stops = end_tokens(options.get("eos_token_id", config.eos_token_id))
     constraint = enforcer.as_constraint(constraint)  # The processor would take a list as one for each prompt.
-    processor = ConstraintProcessor(constraint, tokenizer, max_new_tokens=budget, eos_token_ids=stops or None)
+    processor = ConstraintProcessor(
+        constraint, tokenizer, max_new_tokens=budget, eos_token_ids=stops or None, limits=limits
+    )
 
     options["logits_processor"] = [*(options.get("logits_processor") or ()), processor]
     options.setdefault("tokenizer", tokenizer)  # `stop_strings` and an assistant's own tokenizer need it.

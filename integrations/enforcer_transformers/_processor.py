@@ -42,6 +42,7 @@ class ConstraintProcessor(LogitsProcessor):
             within `generate`'s own limit if that is lower. Without it, `generate` cuts an output off at its limit.
         eos_token_ids: The tokens that may end an output. By default, those at which `generate` stops.
         dummy_prefix: As in `enforcer.Vocabulary.from_tokenizer`.
+        limits: On the memory and work of each constraint.
 
     Raises:
         enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
@@ -59,6 +60,7 @@ class ConstraintProcessor(LogitsProcessor):
         max_new_tokens: int | None = None,
         eos_token_ids: int | Iterable[int] | None = None,
         dummy_prefix: bool | None = None,
+        limits: enforcer.Limits | None = None,
     ) -> None:
         self._per_prompt = isinstance(constraint, list | tuple)
         self._constraints = [enforcer.as_constraint(c) for c in (constraint if self._per_prompt else [constraint])]
@@ -70,7 +72,7 @@ class ConstraintProcessor(LogitsProcessor):
         self._vocabulary = enforcer.Vocabulary.from_tokenizer(
             tokenizer, eos_token_ids=eos_token_ids, dummy_prefix=dummy_prefix
         )
-        self._dummy_prefix = dummy_prefix
+        self._dummy_prefix, self._limits = dummy_prefix, limits
         self._running: dict[int, _Generation] = {}
         self._latest: _Generation | None = None
         self._new_batch(self._vocabulary, len(self._constraints), max_new_tokens)  # Fail before a prompt is read.
@@ -166,7 +168,7 @@ class ConstraintProcessor(LogitsProcessor):
         copies, left_over = divmod(rows, len(self._constraints))
         if left_over:
             raise ValueError(f"{len(self._constraints)} constraints cannot be shared evenly among {rows} rows")
-        compiled = [enforcer.compile(constraint, vocabulary) for constraint in self._constraints]
+        compiled = [enforcer.compile(constraint, vocabulary, limits=self._limits) for constraint in self._constraints]
         return Batch([Follower(each, max_tokens=budget) for each in compiled], copies=copies)
 
 

@@ -30,7 +30,7 @@ def _budget(request: Any, vllm_config: Any) -> int:
     if config.reasoning_parser and not config.enable_in_reasoning:
         raise ValueError("enforcer_budget cannot be used with a reasoning parser, which hides tokens from the budget")
     prompt_length = length_from_prompt_token_ids_or_embeds(request.prompt_token_ids, request.prompt_embeds)
-    return min(request.sampling_params.max_tokens, vllm_config.model_config.max_model_len - prompt_length)
+    return int(min(request.sampling_params.max_tokens, vllm_config.model_config.max_model_len - prompt_length))
 
 
 def _sendable(fields: Any) -> Any:

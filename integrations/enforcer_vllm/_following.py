@@ -17,7 +17,9 @@ def log_failure(error: Exception) -> None:
     _LOG.error("A request's constraint has failed, so its output cannot be completed.", exc_info=error)
 
 
-def processor_follower(params: Any, prompt: Sequence[int] | None, model_config: Any, tokenizer: Any) -> Follower:
+def processor_follower(
+    params: Any, prompt: Sequence[int] | None, model_config: Any, tokenizer: Any, limits: enforcer.Limits
+) -> Follower:
     """A processor cannot fail one request, and an end token would pass a broken output off as complete.
 
     So after an error it allows only a token that is neither text nor an end, and the request finishes by its length.
@@ -28,7 +30,7 @@ def processor_follower(params: Any, prompt: Sequence[int] | None, model_config: 
     filler = next((token for token in fillers if token < size and token not in stops), 0)
     options: dict[str, Any] = {"stop_tokens": stops, "filler": filler, "on_error": log_failure}
     try:
-        compiled = enforcer.compile(argument_constraint(params), vocabulary)
+        compiled = enforcer.compile(argument_constraint(params), vocabulary, limits=limits)
         room = model_config.max_model_len - len(prompt or ())
         budget = min(params.max_tokens, room) if wants_budget(params) else None
         try:

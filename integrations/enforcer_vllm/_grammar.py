@@ -7,6 +7,7 @@ import torch
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
 import enforcer
+from _enforcer_shared.limits import limits_in_environment
 from enforcer.hosting import Follower
 from enforcer_vllm._fields import structured_constraint, wants_budget
 from enforcer_vllm._following import log_failure
@@ -16,7 +17,8 @@ from enforcer_vllm._vocabulary import vocabulary_for
 class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
     def __init__(self, params: Any, prompt: Sequence[int] | None, vllm_config: Any, tokenizer: Any) -> None:
         constraint = structured_constraint(params.structured_outputs, vllm_config.structured_outputs_config)
-        compiled = enforcer.compile(constraint, vocabulary_for(tokenizer, prompt, params.skip_special_tokens))
+        vocabulary = vocabulary_for(tokenizer, prompt, params.skip_special_tokens)
+        compiled = enforcer.compile(constraint, vocabulary, limits=enforcer.Limits(**limits_in_environment()))
         budget = params.max_tokens if wants_budget(params) else None
         self._first = Follower(compiled, max_tokens=budget, stop_tokens=params.all_stop_token_ids, on_error=log_failure)
         self.reset()

@@ -9,6 +9,9 @@ def register() -> None:
         return
     if setting != "1":
         raise ValueError(f"ENFORCER_VLLM must be 1 or 0, not {setting!r}")
+    from _enforcer_shared.limits import limits_in_environment
+
+    limits_in_environment()  # a bad value should stop start-up, not each request
     # vLLM logs and skips a plugin whose module fails to import, but an error in this call stops its start-up.
     try:
         from enforcer_vllm._seam import install

@@ -7,6 +7,8 @@ import torch
 from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor as V2Processor
 
+import enforcer
+from _enforcer_shared.limits import limits_in_environment
 from _enforcer_shared.single_bytes import compile_for_bytes
 from enforcer.hosting import Batch
 from enforcer_torch import apply_masks
@@ -34,7 +36,8 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
         tokenizer = cached_tokenizer_from_config(model_config=model_config)
         # Read now: an unusable tokenizer should stop start-up, and the first request should not stall a batch.
         vocabulary_for(tokenizer, [0], skip_special_tokens=False)
-        start = functools.partial(processor_follower, model_config=model_config, tokenizer=tokenizer)
+        limits = enforcer.Limits(**limits_in_environment())
+        start = functools.partial(processor_follower, model_config=model_config, tokenizer=tokenizer, limits=limits)
         self._by_row, self._by_slot = RowBatch(start), SlotBatch(start, states_or_device)
 
     @classmethod
@@ -47,7 +50,8 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
             for name in ("structured_outputs", "stop", "include_stop_str_in_output", "ignore_eos"):
                 if getattr(sampling_params, name):
                     raise ValueError(f"{name} cannot be used with an enforcer_ constraint, whose output it would break")
-            compile_for_bytes(constraint)  # vLLM gives this method no tokenizer
+            # vLLM gives this method no tokenizer.
+            compile_for_bytes(constraint, enforcer.Limits(**limits_in_environment()))
 
     def is_argmax_invariant(self) -> bool:
         return False

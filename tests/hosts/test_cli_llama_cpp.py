@@ -8,6 +8,7 @@ import openai
 import pytest
 
 from enforcer_cli import main
+from limit_support import FLAGS, ROOMY, limits_used
 from server_support import served, uses_completions
 
 
@@ -49,6 +50,12 @@ def test_the_command_and_the_server_have_one_context(capsys, asked, context):
         assert client.completions.create(model=path, prompt=fitting, seed=0).usage.total_tokens == context
         with pytest.raises(openai.BadRequestError, match=refusal):
             client.completions.create(model=path, prompt=full)
+
+
+def test_the_limits_hold_for_the_check_the_output_and_the_trace(capsys, monkeypatch):
+    seen = limits_used(monkeypatch)
+    assert run(capsys, gguf_models.tiny_mistral(), "--regex", "1", "--trace", *FLAGS, "Hi")[:2] == (0, "1\n")
+    assert seen == {ROOMY}
 
 
 def test_a_missing_file_is_one_line(capsys, tmp_path):

@@ -18,6 +18,7 @@ from pydantic import BaseModel
 import enforcer
 from enforcer import Choice, ConstraintError, Regex
 from enforcer_llama_cpp import ConstraintProcessor, generate, read_vocabulary
+from limit_support import NO_WORK, ROOMY, limits_used
 
 # An exception that the host swallows shows up as this warning.
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
@@ -273,6 +274,14 @@ def test_generate_applies_logit_bias_under_the_constraint(tiny, prompt):
 def test_generate_raises_what_another_processor_raises(tiny, prompt):
     with pytest.raises(ZeroDivisionError):
         generate(tiny, prompt, Person, logits_processor=[lambda ids, scores: 1 / 0])
+
+
+def test_limits_reach_the_engine(tiny, monkeypatch):
+    with pytest.raises(ConstraintError, match="limit on work"):
+        ConstraintProcessor(Person, tiny, limits=NO_WORK)
+    seen = limits_used(monkeypatch)
+    assert generate(tiny, "", Choice(["yes"]), limits=ROOMY) == "yes"  # an empty prompt has a vocabulary of its own
+    assert seen == {ROOMY}
 
 
 def test_generate_reports_the_budget(tiny):

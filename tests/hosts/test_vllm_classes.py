@@ -25,6 +25,7 @@ from vllm_support import ESSAY, GBNF, LARK, MODEL, PERSON, PROCESSOR, check_brac
 
 import enforcer
 import real_tokenizers
+from limit_support import ROOMY, limits_used
 
 DRAFTS = 3
 PROMPTS = ([1], [1, 1500], [1500, *[1] * 7])  # in Mistral's tokens: no text, some, and none near the end
@@ -220,8 +221,33 @@ def test_the_v2_processor_with_drafts_resumption_and_a_reused_slot(host):
     assert step({3: [], 2: []}) == ["free", [three]]
 
 
-def run_python(code, setting):
-    environment = {**os.environ, "ENFORCER_VLLM": setting}
+def test_the_environment_sets_the_limits_of_the_plugin_and_the_processor(host, monkeypatch):
+    states = RequestState(4, 128, 128, DRAFTS, host.config.model_config.get_vocab_size(), torch.device("cpu"))
+    monkeypatch.setenv("ENFORCER_MEMORY_LIMIT", "512MiB")
+    monkeypatch.setenv("ENFORCER_WORK_LIMIT", "60M")
+    seen = limits_used(monkeypatch)
+    assert host.write(host.admit({"regex": "1"}), 0) == "1"
+
+    (processor,) = build_custom_logits_processors(host.config, states, False, [PROCESSOR])
+    params = host.admit(None, extra_args={"enforcer_regex": "1"}).sampling_params
+    processor.validate_params(params)
+    processor.add_request(0, params)
+    zero, slots = torch.zeros(1, dtype=torch.int32), np.zeros(1, int)
+    context = LogitsContext(zero, zero, slots, zero, zero, zero, slots)
+    logits = processor.apply(torch.zeros(1, host.config.model_config.get_vocab_size()), context)
+    assert logits[0].isfinite().nonzero().flatten().tolist() == host.ids("1")
+    assert seen == {ROOMY}
+
+    monkeypatch.setenv("ENFORCER_WORK_LIMIT", "1")
+    with pytest.raises(VLLMValidationError, match="limit on work"):
+        host.admit({"regex": "1"})
+    monkeypatch.setenv("ENFORCER_WORK_LIMIT", "none")
+    with pytest.raises(ValueError, match="ENFORCER_WORK_LIMIT: expected a count"):
+        type(processor)(host.config, states)
+
+
+def run_python(code, setting, **variables):
+    environment = {**os.environ, "ENFORCER_VLLM": setting, **variables}
     return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
 
 
@@ -231,6 +257,13 @@ def test_switched_off_it_changes_nothing():
         "print(sorted(name for name in sys.modules if name.startswith('enforcer')))"
     )
     assert "['enforcer_vllm', 'enforcer_vllm._plugin']" in run_python(code, "").stdout
+
+
+def test_a_bad_limit_stops_start_up_and_reading_it_loads_no_engine():
+    code = "import sys; from enforcer_vllm._plugin import register; register(); print('enforcer' in sys.modules)"
+    assert run_python(code, "1", ENFORCER_MEMORY_LIMIT="1GiB").stdout.endswith("False\n")
+    result = run_python(code, "1", ENFORCER_MEMORY_LIMIT="plenty")
+    assert result.returncode and "ENFORCER_MEMORY_LIMIT: expected a size such as 512MiB" in result.stderr
 
 
 def test_a_vllm_of_another_shape_fails_at_start_up():
