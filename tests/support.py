@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import jsonschema
 import numpy as np
+import referencing
 
 import enforcer
 
@@ -88,26 +89,46 @@ def mask_by_trial(bytewise, vocabulary, *, is_first=False):
 
 
 def walk(constraint, vocabulary, seed, *, steps=80, max_tokens=None, check_masks=False):
-    """The text that a random model writes under the masks, or None if it has not finished."""
-    chance = random.Random(seed)
-    matcher = enforcer.compile(constraint, vocabulary).matcher(max_tokens=max_tokens)
+    """The text that a random model writes under the masks. After `steps`, a budget steers it to an end."""
+    chance, compiled = random.Random(seed), enforcer.compile(constraint, vocabulary)
+    matcher, written = compiled.matcher(max_tokens=max_tokens), []
     bytewise = enforcer.compile(constraint, BYTES).matcher() if check_masks else None
-    data = b""
     for step in range(max_tokens or steps):
         tokens = allowed(matcher, vocabulary)
-        assert tokens, f"dead end after {data!r}"
+        assert tokens, f"dead end after {_spelled(written, vocabulary)!r}"
         if check_masks:
-            assert tokens == mask_by_trial(bytewise, vocabulary, is_first=not step), data
-        token = _pick(tokens, vocabulary, chance, hurry=0 if max_tokens else 0.15 + step / 60)
-        assert matcher.advance(token), (data, vocabulary.token_bytes(token))
-        if token in vocabulary.eos_token_ids:
-            return data.decode()
-        piece = vocabulary.token_bytes(token) or vocabulary.decode([token], keep_special=True).encode()
-        piece = piece.removeprefix(b" ") if vocabulary.dummy_prefix and not step else piece
-        assert not check_masks or all(map(bytewise.advance, piece))
-        data += piece
-    assert max_tokens is None, f"over budget: {data!r}"
-    return None
+            assert tokens == mask_by_trial(bytewise, vocabulary, is_first=not step), _spelled(written, vocabulary)
+        written.append(_pick(tokens, vocabulary, chance, hurry=0 if max_tokens else 0.15 + step / 60))
+        assert matcher.advance(written[-1]), _spelled(written, vocabulary)
+        if matcher.is_finished:
+            break
+        assert not check_masks or all(map(bytewise.advance, _spelled(written[-1:], vocabulary, is_first=not step)))
+    if max_tokens is None and not matcher.is_finished:
+        ending = _ending_after(written, compiled, chance)
+        written += ending
+        assert all(map(matcher.advance, ending)), _spelled(written, vocabulary)
+    assert matcher.is_finished, f"over budget: {_spelled(written, vocabulary)!r}"
+    return _spelled(written, vocabulary).decode()
+
+
+def _spelled(tokens, vocabulary, *, is_first=True):
+    pieces = (
+        vocabulary.token_bytes(token) or vocabulary.decode([token], keep_special=True).encode() for token in tokens
+    )
+    return b"".join(pieces).removeprefix(b" " if is_first and vocabulary.dummy_prefix else b"")
+
+
+def _ending_after(written, compiled, chance):
+    """Tokens that finish an output, from a matcher with little more budget than that takes."""
+    least = max(least_budget(compiled), len(written))
+    guides = (compiled.matcher(max_tokens=least + 2**power) for power in range(14))
+    guide = next((guide for guide in guides if all(map(guide.advance, written))), None)
+    assert guide, f"no way to finish after {_spelled(written, compiled.vocabulary)!r}"
+    ending = []
+    while not guide.is_finished:
+        ending.append(_pick(allowed(guide, compiled.vocabulary), compiled.vocabulary, chance, hurry=1))
+        assert guide.advance(ending[-1])
+    return ending
 
 
 def _pick(tokens, vocabulary, chance, hurry):
@@ -137,7 +158,8 @@ def is_valid(schema, text):
     json.dumps(value, ensure_ascii=False, default=str).encode()
     schema = json.loads(json.dumps(schema), parse_float=_exact)
     validator = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-    return validator(schema, format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER).is_valid(value)
+    formats = jsonschema.Draft202012Validator.FORMAT_CHECKER
+    return validator(schema, format_checker=formats, registry=referencing.Registry()).is_valid(value)  # never downloads
 
 
 def is_satisfiable(constraint, vocabulary=BYTES):

@@ -39,7 +39,7 @@ def test_parts_of_every_kind_join():
     for seed in range(10):
         assert accepts(constraint, walk(constraint, PLAIN, seed, max_tokens=8, check_masks=False))
         text = walk(constraint, PLAIN, seed, steps=10, check_masks=True)
-        assert text is None or re.fullmatch(r"n=-?\d+(\(*x\)*|a*)!", text)
+        assert re.fullmatch(r"n=-?\d+(\(*x\)*|a*)!", text)
 
 
 def test_a_special_token_is_never_its_spelling():

@@ -1,5 +1,6 @@
 """Grammars, against Lark's Earley parser."""
 
+import cProfile
 import itertools
 import json
 import re
@@ -11,7 +12,17 @@ from hypothesis import strategies as st
 
 import enforcer
 from strategies import examples
-from support import BYTES, SINGLE_BYTES, accepts, accepts_tokens, is_satisfiable, tokens_needed, vocabulary_of, walk
+from support import (
+    BYTES,
+    SINGLE_BYTES,
+    accepts,
+    accepts_tokens,
+    allowed,
+    is_satisfiable,
+    tokens_needed,
+    vocabulary_of,
+    walk,
+)
 
 NAMES = ["start", "x", "y"]
 WORDS = [bytes(word) for size in (2, 3) for word in itertools.product(b"ab( ", repeat=size)]
@@ -67,7 +78,7 @@ def test_random_grammars_agree_with_earley_in_both_directions(rules, kind, seed)
         assert (satisfiable and accepts(constraint, text)) == parses(parser, text), text
     if satisfiable:
         text = walk(constraint, VOCABULARY, seed, steps=6, check_masks=True)
-        assert text is None or parses(parser, text)
+        assert parses(parser, text)
         limit = tokens_needed(constraint, VOCABULARY) + seed % 4
         assert parses(parser, walk(constraint, VOCABULARY, seed, max_tokens=limit))
 
@@ -112,21 +123,34 @@ def test_json_in_gbnf(llama3):
         assert isinstance(json.loads(walk(enforcer.Grammar(grammar, syntax="gbnf"), llama3, seed, max_tokens=25)), list)
 
 
+def chain(size):
+    links = "".join(f'r{i} ::= "a" r{i + 1} | "b"\n' for i in range(size))
+    return f'root ::= r0\n{links}r{size} ::= "c"', "a" * size + "c"
+
+
+def calls_to_read(grammar, text, following):
+    """Function calls stand for time, since they are the same on every run. A new vocabulary has nothing cached."""
+    vocabulary = vocabulary_of(SINGLE_BYTES)
+    with cProfile.Profile() as profile:
+        matcher = enforcer.compile(enforcer.Grammar(grammar, syntax="gbnf"), vocabulary).matcher()
+        assert all(map(matcher.advance, text.encode()))
+    assert allowed(matcher, vocabulary) == [*following, *vocabulary.eos_token_ids]
+    return sum(entry.callcount for entry in profile.getstats())
+
+
 @pytest.mark.parametrize(
-    ("grammar", "text"),
+    ("case", "size", "following", "degree"),
     [
-        ('root ::= root root | "a" | ""', "a" * 60),
-        ('root ::= "a" root | "(" root ")" | ""', "a" * 5000),
-        ('root ::= root "a" | "(" root ")" | ""', "(" * 1000 + "a" + ")" * 1000),
-        (
-            "root ::= r0\n" + "".join(f'r{i} ::= "a" r{i + 1} | "b"\n' for i in range(2000)) + 'r2000 ::= "c"',
-            "a" * 2000 + "c",
-        ),
+        (lambda size: ('root ::= root root | "a" | ""', "a" * size), 30, b"a", 3),
+        (lambda size: ('root ::= "a" root | "(" root ")" | ""', "a" * size), 1500, b"(a", 1),
+        (lambda size: ('root ::= root "a" | "(" root ")" | ""', "(" * size + "a" + ")" * size), 500, b"a", 1),
+        (chain, 1000, b"", 1),
     ],
     ids=["ambiguous", "right-recursive", "nested", "a long chain"],
 )
-def test_hard_grammars_stay_polynomial(grammar, text):
-    assert accepts(enforcer.Grammar(grammar, syntax="gbnf"), text)
+def test_hard_grammars_stay_polynomial(case, size, following, degree):
+    shorter, longer = (calls_to_read(*case(length), following) for length in (size, 2 * size))
+    assert longer < 1.2 * 2**degree * shorter
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_docstring_examples(module):
 @pytest.mark.parametrize("name", ["llama3", "mistral"])
 def test_real_masks_equal_those_from_trying_each_token_byte_by_byte(name, request):
     text = walk(RECORD, request.getfixturevalue(name), seed=1, steps=6, check_masks=True)
-    assert text is None or is_valid(RECORD, text)
+    assert is_valid(RECORD, text)
 
 
 def test_a_refused_token_changes_nothing():

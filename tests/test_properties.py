@@ -21,7 +21,7 @@ def test_json_masks_equal_those_from_trying_each_token_byte_by_byte(options, voc
     constraint = enforcer.JsonSchema(**options)
     assume(is_satisfiable(constraint))
     text = walk(constraint, vocabulary, seed, steps=25, check_masks=True)
-    assert text is None or is_valid(options["schema"], text)
+    assert is_valid(options["schema"], text)
 
 
 @examples(400)
@@ -31,7 +31,7 @@ def test_json_walks_end_valid(options, vocabulary, seed):
     assume(is_satisfiable(constraint))
     for attempt in range(4):
         text = walk(constraint, vocabulary, seed + attempt)
-        assert text is None or is_valid(options["schema"], text), text
+        assert is_valid(options["schema"], text), text
 
 
 @examples(300)
@@ -79,7 +79,7 @@ def test_regex_walks_match_and_their_masks_are_exact(pattern, vocabulary, seed):
     constraint = enforcer.Regex(pattern)
     assume(is_satisfiable(constraint))
     text = walk(constraint, vocabulary, seed, steps=8, check_masks=True)
-    assert text is None or re.fullmatch(pattern, text)
+    assert re.fullmatch(pattern, text)
     text = walk(constraint, vocabulary, seed, max_tokens=tokens_needed(constraint, vocabulary) + seed % 5)
     assert re.fullmatch(pattern, text)
 
@@ -90,7 +90,7 @@ def test_a_pattern_or_its_negation_holds_beside_lengths(pattern, negated, length
     schema = {"type": "string", **lengths, **({"not": {"pattern": pattern}} if negated else {"pattern": pattern})}
     assume(is_satisfiable(schema))
     text = walk(schema, SMALL, seed, steps=12, check_masks=True)
-    assert text is None or is_valid(schema, text)
+    assert is_valid(schema, text)
     assert is_valid(schema, walk(schema, SMALL, seed, max_tokens=tokens_needed(schema, SMALL) + seed % 9))
 
 
