@@ -217,7 +217,7 @@ _SCALARS = [
     ({"type": "boolean"}, [True, False]),
     ({"type": "integer", "minimum": 9, "maximum": 11}, list(range(1, 120))),
     ({"type": "integer", "exclusiveMinimum": 0, "maximum": 25, "multipleOf": 10}, list(range(1, 120))),
-    ({"enum": ["a", "ab", 1, None]}, ["a", "ab", 1, None]),
+    ({"type": ["string", "integer", "null"], "enum": ["a", "ab", 1, None]}, ["a", "ab", 1, None]),
     ({"enum": ["", "b", "abc"], "not": {"maxLength": 0}}, ["", "b", "abc"]),
 ]
 

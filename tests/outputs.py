@@ -20,6 +20,7 @@ class Output(NamedTuple):
     matcher: enforcer.Matcher
     history: list
     max_tokens: int | None
+    stride: int  # `advance` is tried on one token in so many, since with no cache each try is slow
 
     @property
     def reference(self):
@@ -41,8 +42,9 @@ class Output(NamedTuple):
         assert set(mask) <= set(expected), self.where
         assert mask == expected or self.matcher.was_cut_short, self.where
         assert self.is_tight or not self.matcher.was_cut_short, self.where
-        taken = [token for token in range(len(vocabulary)) if self.matcher.fork().advance(token)]
-        assert taken == mask, self.where
+        tried = range(len(self.history) % self.stride, len(vocabulary), self.stride)
+        taken = [token for token in tried if self.matcher.fork().advance(token)]
+        assert taken == [token for token in mask if token in tried], self.where
 
     def check_ending(self):
         assert self.matcher.can_end == self.reference.can_end, self.where
@@ -90,7 +92,7 @@ class Output(NamedTuple):
         self.offer(chance.choice(liked or mask))
 
     def fork(self):
-        return Output(self.matcher.fork(), list(self.history), self.max_tokens)
+        return self._replace(matcher=self.matcher.fork(), history=list(self.history))
 
     def rollback(self, count):
         self.matcher.rollback(count)
@@ -106,8 +108,8 @@ class Output(NamedTuple):
             assert judge(self.reference.vocabulary.decode(self.reference.tokens, keep_special=True)), self.where
 
 
-def start(compiled, place, max_tokens):
-    return Output(compiled.matcher(max_tokens=max_tokens), [Reference(compiled.vocabulary, place)], max_tokens)
+def start(compiled, place, max_tokens, stride=1):
+    return Output(compiled.matcher(max_tokens=max_tokens), [Reference(compiled.vocabulary, place)], max_tokens, stride)
 
 
 def exercise(first, chance, judge, rounds):

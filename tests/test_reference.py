@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import enforcer
 import languages
+from languages import character_except, either, in_turn, literal, repeated
 from outputs import AMPLE, exercise, start
 from reference import Bytewise, start_of
 from strategies import examples, json_constraints
@@ -37,7 +38,10 @@ def new_vocabulary(kind):
 
 
 KINDS = ["plain", "prefixed", "special"]
-LIMITS = {"roomy": [None]}
+LIMITS = {
+    "roomy": [enforcer.Limits()],
+    "tiny": [enforcer.Limits(memory=0), enforcer.Limits(memory=0), enforcer.Limits(memory=4000)],
+}
 
 
 @functools.cache
@@ -49,12 +53,15 @@ def vocabulary_for(kind, limits):
 def hold_against(place, constraint, judge, kind, caches, budget, seed):
     chance = random.Random(f"{seed} {budget}")
     limits = chance.choice(LIMITS[caches])
-    compiled = enforcer.compile(constraint, vocabulary_for(kind, limits))
+    compiled = enforcer.compile(constraint, vocabulary_for(kind, limits), limits=limits)
     if budget == "budget":
         max_tokens = least_budget(compiled) + chance.choice([0, 1, 2, 4, 8, 16, 40])
     else:
         max_tokens = chance.choice([None, None, None, AMPLE])
-    exercise(start(compiled, place, max_tokens), chance, judge, rounds=10 if caches == "roomy" else 5)
+    emptied = compiled.stats().times_emptied
+    exercise(start(compiled, place, max_tokens, stride=1 if caches == "roomy" else 7), chance, judge, rounds=8)
+    if limits.memory == 0:
+        assert compiled.stats().times_emptied > emptied
 
 
 quickly = examples(25, suppress_health_check=list(HealthCheck))
@@ -81,7 +88,7 @@ kinds, seeds = st.sampled_from(KINDS), st.integers(0, 10**6)
 def draw_from(family, kind, data):
     described = data.draw(FAMILIES[family](MARKERS if kind == "special" else ()))
     place = start_of(described.language)
-    assert is_satisfiable(described.constraint, vocabulary_for(kind, None)) == bool(place)
+    assert is_satisfiable(described.constraint, vocabulary_for(kind, enforcer.Limits())) == bool(place)
     assume(place)
     return place, described
 
@@ -100,7 +107,7 @@ def test_against_a_language_written_without_the_engine(family, caches, budget, k
 def test_a_budget_spares_any_output_that_would_fit_byte_by_byte(family, kind, seed, data):
     place, (constraint, _, judge, has_unique_items) = draw_from(family, kind, data)
     assume(not has_unique_items)  # the cost of their later items is overestimated
-    compiled = enforcer.compile(constraint, vocabulary_for(kind, None))
+    compiled = enforcer.compile(constraint, vocabulary_for(kind, enforcer.Limits()))
     free = start(compiled, place, None)
     free.finish(random.Random(f"{seed} {constraint}"), judge)
     assume(free.reference.is_finished)
@@ -116,3 +123,22 @@ def test_any_schema_against_its_own_steps_over_single_bytes(caches, budget, opti
     assume(is_satisfiable(constraint))
     place = Bytewise(enforcer.compile(constraint, BYTES).matcher())
     hold_against(place, constraint, lambda text: is_valid(options["schema"], text), kind, caches, budget, seed)
+
+
+def test_nothing_is_forced_where_many_branches_are_open():
+    constraint = enforcer.AnyOf("x", *[enforcer.Regex(f".+{number}") for number in range(24)])
+    branches = (in_turn(repeated(character_except("\n"), 1), literal(str(number))) for number in range(24))
+    output = start(enforcer.compile(constraint, BYTES), start_of(either(literal("x"), *branches)), None)
+    assert output.matcher.forced_bytes() == output.reference.forced_bytes() == b""
+
+
+def test_forced_bytes_can_be_taken_under_any_budget():
+    constraint = enforcer.JsonSchema({"uniqueItems": True, "enum": [[{"": ""}, True, ""]]})
+    place = Bytewise(enforcer.compile(constraint, BYTES).matcher())
+    compiled = enforcer.compile(constraint, vocabulary_for("plain", enforcer.Limits()))
+    for max_tokens in range(least_budget(compiled), 25):
+        for seed in range(3):
+            output, chance = start(compiled, place, max_tokens), random.Random(seed)
+            while not output.reference.is_finished:
+                output.check_forced_bytes()
+                output.write(chance)
