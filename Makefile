@@ -5,8 +5,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 # llama.cpp comes ready built from conda-forge, in an environment of its own.
 LLAMA_CPP_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/byte-enforcer-tests/llama-cpp-0.3.16
+CORPUS := $(if $(CASES),--cases $(CASES))
 
-.PHONY: bench bench-processors demo test test-fast test-hosts test-llama-cpp lint
+.PHONY: bench bench-pass-rates bench-processors bench-serving demo test test-fast test-hosts test-llama-cpp lint
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py
@@ -25,10 +26,22 @@ test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 
 # The bundled schemas, or `make bench CASES=path/to/maskbench/data`. PLOT names an image to draw.
 bench: $(VENV)/bench.installed
-	$(BIN)/python benchmarks/masks.py $(if $(CASES),--cases $(CASES)) $(if $(PLOT),--plot $(PLOT))
-	$(BIN)/python benchmarks/masks.py $(if $(CASES),--cases $(CASES)) --peer glrmask --first 1000
+	$(BIN)/python benchmarks/masks.py $(CORPUS) $(if $(PLOT),--plot $(PLOT))
+	$(BIN)/python benchmarks/masks.py $(CORPUS) --peer glrmask --first 1000
 	$(BIN)/python benchmarks/grammars.py
-	$(BIN)/python benchmarks/long_life.py $(if $(CASES),--cases $(CASES))
+	$(BIN)/python benchmarks/long_outputs.py
+	$(BIN)/python benchmarks/vocabulary_size.py
+
+# CASES as above. SUITE adds a draft's folder of the JSON Schema Test Suite, such as path/to/tests/draft2020-12.
+bench-pass-rates: $(VENV)/dev.installed
+	$(BIN)/python benchmarks/pass_rates.py $(CORPUS)
+	$(if $(SUITE),$(BIN)/python benchmarks/pass_rates.py --cases $(SUITE))
+	$(BIN)/python benchmarks/walks.py $(CORPUS)
+
+# What a server needs: no thread waits for another's work, and memory stays level. CASES as above; Linux only.
+bench-serving: $(VENV)/dev.installed
+	$(BIN)/python benchmarks/waiting.py $(CORPUS)
+	$(BIN)/python benchmarks/long_life.py $(CORPUS)
 
 # On CUDA if there is a GPU.
 bench-processors: $(VENV)/bench.installed

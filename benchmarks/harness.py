@@ -1,9 +1,12 @@
 """What the benchmarks share: Llama 3's tokenizer, the cases, and one loop that drives any engine."""
 
+import argparse
 import itertools
 import json
 import lzma
+import re
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from time import perf_counter
@@ -17,20 +20,53 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
 
 Step = Callable[[int], bool]  # fills the mask, and takes the token if the mask allows it
+Case = dict[str, Any]  # "id", "schema" and "tests"
+Texts = list[tuple[bool, list[int]]]  # whether each is valid, and its tokens
+
+# Left out of the JSON Schema Test Suite: the files on keywords that it reads as annotations, and the groups that
+# name a document on its server or refer to a meta-schema.
+ANNOTATION_TESTS = ("content", "format")
+REMOTE_DOCUMENT = re.compile(r'//localhost:1234/|"\$ref": "https?://json-schema\.org/')
 
 
 def llama3() -> Any:
     return __import__("real_tokenizers").llama3()
 
 
-def read_cases(source: Path | None, first: int | None) -> Iterator[dict[str, Any]]:
-    """From a MaskBench folder of JSON files or a JSON Lines file; the bundled schemas by default."""
+def corpus_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument(
+        "--cases",
+        type=Path,
+        help="MaskBench's data folder, a draft's folder of the JSON Schema Test Suite, or a JSON Lines file of cases; "
+        "the bundled schemas by default",
+    )
+    parser.add_argument("--first", type=int, help="only this many cases; from a folder, a fixed sample of its files")
+    return parser
+
+
+def read_cases(source: Path | None, first: int | None) -> Iterator[Case]:
     source = source or ROOT / "benchmarks" / "schemas.jsonl"
-    if source.is_dir():
-        yield from (json.loads(path.read_bytes()) for path in sorted(source.glob("*.json"))[:first])
-        return
-    with lzma.open(source) if source.suffix == ".xz" else source.open("rb") as lines:
-        yield from map(json.loads, itertools.islice(lines, first))
+    if not source.exists() or (source.is_dir() and not any(source.glob("*.json"))):
+        raise SystemExit(f"{source} is neither a file nor a folder of JSON files")
+    return itertools.islice(_cases_in_folder(source) if source.is_dir() else _cases_in_lines(source), first)
+
+
+def _cases_in_lines(path: Path) -> Iterator[Case]:
+    with lzma.open(path) if path.suffix == ".xz" else path.open("rb") as lines:
+        yield from map(json.loads, lines)
+
+
+def _cases_in_folder(folder: Path) -> Iterator[Case]:
+    # By a hash of the name, since names sort by where a schema came from.
+    for path in sorted(folder.glob("*.json"), key=lambda path: (zlib.crc32(path.name.encode()), path.name)):
+        content = json.loads(path.read_bytes())
+        if isinstance(content, dict):
+            yield {"id": path.stem, **content}
+        elif path.stem not in ANNOTATION_TESTS:
+            for number, group in enumerate(content):
+                if not REMOTE_DOCUMENT.search(json.dumps(group["schema"])):
+                    yield {"id": f"{path.stem}/{number}", **group}
 
 
 def tokens_of(tokenizer: Any, text: str) -> list[int]:
@@ -38,10 +74,20 @@ def tokens_of(tokenizer: Any, text: str) -> list[int]:
     return [*tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True), tokenizer.eos_token_id]
 
 
-def labelled_texts(tokenizer: Any, case: dict[str, Any]) -> list[tuple[bool, list[int]]]:
+def labelled_texts(tokenizer: Any, case: Case) -> Texts:
     """Valid ones first."""
     tests = sorted(case.get("tests", []), key=lambda test: not test["valid"])
     return [(test["valid"], tokens_of(tokenizer, json.dumps(test["data"], ensure_ascii=False))) for test in tests]
+
+
+def is_rightly_refused(error: ValueError, texts: Texts) -> bool:
+    return "unsatisfiable" in str(error).lower() and not any(is_valid for is_valid, _ in texts)
+
+
+def made_new(schema: Any, number: int) -> Any:
+    """The schema with an optional key of its own, so that no cache knows it or its first states."""
+    schema = schema if isinstance(schema, dict) else {"allOf": [schema]}
+    return {**schema, "properties": {f"key_{number}": {"const": number}, **schema.get("properties", {})}}
 
 
 def replay(step: Step, tokens: list[int]) -> tuple[bool, list[float]]:
@@ -59,14 +105,16 @@ def replay(step: Step, tokens: list[int]) -> tuple[bool, list[float]]:
 class Ours:
     name = "byte-enforcer"
 
-    def __init__(self, tokenizer: Any, max_tokens: int | None = None) -> None:
+    def __init__(self, tokenizer: Any, max_tokens: int | None = None, **options: Any) -> None:
+        """`options` are those of `JsonSchema`. Undeclared keys are allowed by default, as the peers allow them."""
         self.vocabulary, self.max_tokens = enforcer.Vocabulary.from_tokenizer(tokenizer), max_tokens
+        self.options: dict[str, Any] = {"extra_keys": "allow", **options}
         self.row = np.zeros(self.vocabulary.mask_words, np.int32)
 
     def compile(self, source: Any) -> Callable[[], Step]:
         """`source` is a schema or a Lark grammar. Raises ValueError for one that is refused."""
         is_grammar = isinstance(source, str)
-        constraint = enforcer.Grammar(source) if is_grammar else enforcer.JsonSchema(source, extra_keys="allow")
+        constraint = enforcer.Grammar(source) if is_grammar else enforcer.JsonSchema(source, **self.options)
         compiled, row = enforcer.compile(constraint, self.vocabulary), self.row
 
         def start() -> Step:

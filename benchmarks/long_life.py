@@ -1,72 +1,72 @@
-"""Time per step along a long output, and resident memory over many schemas in one process (Linux only)."""
+"""Resident memory over many requests in one process, some with a new schema and the rest with a repeated one.
 
-import argparse
+A request compiles its schema and steps through a valid text, and every fourth has a token budget. A new schema is the
+next of the cases with a key of its own added, so none comes twice. Linux only.
+"""
+
 import contextlib
 import gc
+import itertools
 import json
 import random
 import resource
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Ours, labelled_texts, llama3, read_cases, replay, tokens_of
+from harness import Ours, corpus_parser, labelled_texts, llama3, made_new, read_cases, replay
+
+Sample = tuple[str, list[int]]  # a schema as text, which the collector need not visit, and a valid text's tokens
+PARTS = 10
 
 
 def resident_megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
-def long_outputs() -> dict[str, tuple[Any, Any]]:
-    chance = random.Random(0)
-    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(5, 9))) for _ in range(8000)]
-    record = {"type": "object", "properties": {"name": {"type": "string"}, "size": {"type": "integer"}}}
-    return {
-        "one string": ({"type": "string", "maxLength": 10**9}, " ".join(words)),
-        "records": ({"items": record, "maxItems": 10**9}, [{"name": word, "size": len(word)} for word in words]),
-        "distinct keys": ({"additionalProperties": {"type": "integer"}}, dict.fromkeys(words, 1)),
-        "unique strings": ({"items": {"type": "string"}, "uniqueItems": True}, list(dict.fromkeys(words))),
-    }
+def requests(samples: list[Sample], new_share: float, favourites: int) -> Iterator[tuple[Any, list[int]]]:
+    """Each is parsed afresh, as a server would. The nth favourite comes 1/n as often as the first."""
+    chance, turns, repeated = random.Random(0), itertools.cycle(samples), samples[:favourites]
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(repeated) + 1)))
+    for number in itertools.count():
+        is_new = chance.random() < new_share
+        text, tokens = next(turns) if is_new else chance.choices(repeated, cum_weights=weights)[0]
+        yield made_new(json.loads(text), number) if is_new else json.loads(text), tokens
 
 
-def time_along_outputs(tokenizer: Any) -> None:
-    print(f"{'microseconds a step':20}{'near 1,000':>12}{'near 10,000':>13}{'the same, with a budget':>26}")
-    for name, (schema, value) in long_outputs().items():
-        tokens = tokens_of(tokenizer, json.dumps(value))[:10_500]
-        steps = [Ours(tokenizer, most).compile({**schema, "title": str(most)})() for most in (None, 100_000)]
-        times: list[list[float]] = [[], []]
-        for start in range(0, len(tokens), 100):  # in turns, so that both meet the same machine
-            for step, own in zip(steps, times, strict=True):
-                accepted, seconds = replay(step, tokens[start : start + 100])
-                if not accepted:
-                    raise SystemExit(f"the output for {name!r} was rejected")
-                own += seconds
-        means = [np.mean(part) * 1e6 for own in times for part in (own[500:1500], own[9500:])]
-        print(f"{name:19}" + "".join(f"{mean:13.0f}" for mean in means))
-
-
-def memory_over_schemas(tokenizer: Any, source: Path | None, first: int | None) -> None:
-    engine = Ours(tokenizer)
-    before, peak, count = resident_megabytes(), 0.0, 0
-    for count, case in enumerate(read_cases(source, first), 1):
-        with contextlib.suppress(ValueError):
-            start = engine.compile(case["schema"])
-            for _, tokens in labelled_texts(tokenizer, case):
-                replay(start(), tokens)
-        peak = max(peak, resident_megabytes() - before)
-        if count % 1000 == 0:
-            print(
-                f"after {count:5} schemas: {resident_megabytes() - before:+5.0f} MB, at most {peak:+5.0f} MB",
-                flush=True,
-            )
-    print(f"{count} schemas: started at {before:.0f} MB, and grew by at most {peak:.0f} MB")
+def main() -> None:
+    parser = corpus_parser(__doc__)
+    parser.add_argument("--requests", type=int, default=100_000)
+    parser.add_argument("--new", type=float, default=0.5, help="the share of requests with a new schema")
+    parser.add_argument("--favourites", type=int, default=300, help="how many schemas are repeated")
+    arguments, tokenizer = parser.parse_args(), llama3()
+    if arguments.requests < PARTS:
+        parser.error(f"--requests must be {PARTS} or more")
+    samples = [
+        (json.dumps(case["schema"]), tokens)
+        for case in read_cases(arguments.cases, arguments.first)
+        for is_valid, tokens in labelled_texts(tokenizer, case)[:1]
+        if is_valid
+    ]
+    engines = itertools.cycle([Ours(tokenizer, budget) for budget in (None, None, None, 100_000)])
+    stream = requests(samples, arguments.new, arguments.favourites)
+    levels = np.ones((PARTS, arguments.requests // PARTS))
+    gc.collect()
+    gc.freeze()  # the tokenizer and the cases are not the engine's garbage
+    before, accepted = resident_megabytes(), 0
+    print(f"{len(samples):,} schemas; MB above the {before:.0f} at the start")
+    print(f"{'requests':>10}{'mean':>8}{'peak':>8}")
+    for part, level in enumerate(levels, 1):
+        for index, (schema, tokens) in enumerate(itertools.islice(stream, len(level))):
+            with contextlib.suppress(ValueError):  # a refusal must leave nothing behind either
+                accepted += replay(next(engines).compile(schema)(), tokens)[0]
+            level[index] = resident_megabytes()
+        print(f"{part * len(level):10,}{level.mean() - before:8.0f}{level.max() - before:8.0f}", flush=True)
+    print(f"{accepted:,} of {levels.size:,} texts were accepted. The highest rise is {levels.max() - before:.0f} MB.")
+    middle, last = levels[4:6].max() - before, levels[-2:].max() - before
+    print(f"The middle fifth of the requests peaks at {middle:.0f} MB, and the last fifth at {last:.0f} MB.")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=Path, help="a MaskBench folder, or a JSON Lines file of its cases")
-    parser.add_argument("--first", type=int, help="only this many cases")
-    arguments, tokenizer = parser.parse_args(), llama3()
-    memory_over_schemas(tokenizer, arguments.cases, arguments.first)
-    gc.freeze()  # one pass of the collector over all that would outweigh a thousand steps
-    time_along_outputs(tokenizer)
+    main()

@@ -7,7 +7,6 @@
 Times count only the cases that both engines get right. The bundled schemas and their labels are model-written.
 """
 
-import argparse
 import gc
 import os
 from pathlib import Path
@@ -15,20 +14,31 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from harness import Glrmask, Llguidance, Ours, labelled_texts, llama3, read_cases, replay
+from harness import (
+    Glrmask,
+    Llguidance,
+    Ours,
+    Texts,
+    corpus_parser,
+    is_rightly_refused,
+    labelled_texts,
+    llama3,
+    read_cases,
+    replay,
+)
 
 Times = dict[str, list[float]]
 Engine = Ours | Llguidance | Glrmask
 PEERS = {"llguidance": Llguidance, "glrmask": Glrmask}
 
 
-def measure(engine: Engine, schema: Any, texts: list[tuple[bool, list[int]]]) -> Times | None:
+def measure(engine: Engine, schema: Any, texts: Texts) -> Times | None:
     """None if the engine refuses the schema or misjudges a text; no times if it rightly finds no valid one."""
     began = perf_counter()
     try:
         start = engine.compile(schema)
     except ValueError as error:
-        return {} if "unsatisfiable" in str(error).lower() and not any(is_valid for is_valid, _ in texts) else None
+        return {} if is_rightly_refused(error, texts) else None
     start()(0)  # only the mask: token 0 is "!", which opens no JSON
     times: Times = {"step": [], "first": [perf_counter() - began], "request": []}
     for number, (is_valid, tokens) in enumerate(texts):
@@ -58,9 +68,7 @@ def plot(times: dict[str, dict[str, list[Any]]], path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cases", type=Path, help="a MaskBench folder, or a JSON Lines file of its cases")
-    parser.add_argument("--first", type=int, help="only this many cases")
+    parser = corpus_parser(__doc__)
     parser.add_argument("--peer", choices=PEERS, default="llguidance")
     parser.add_argument("--plot", type=Path, help="draw the distributions in this image")
     arguments = parser.parse_args()
