@@ -1,5 +1,6 @@
 """The fast tier, and real tokenizers and their vocabularies, loaded once for the whole run."""
 
+import gc
 import sys
 
 import pytest
@@ -22,9 +23,16 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes many seconds, so `--fast` leaves it out")
     if config.getoption("fast"):
         settings.load_profile("fast")
         sys.modules["torch"] = None  # importing it now fails, and transformers offers only its tokenizers
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("fast"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -32,6 +40,13 @@ def pytest_ignore_collect(collection_path, config):
     names = [folder.name.removeprefix("enforcer_") for folder in config.rootpath.glob("integrations/enforcer_*")]
     is_outside = collection_path.name.startswith(tuple(f"test_{name}" for name in (*names, "docs")))
     return True if is_outside and config.getoption("fast") else None
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _spare_the_collector(pytestconfig):
+    """It would walk every earlier module's tokenizers again and again. Not with models, which must be freed."""
+    if pytestconfig.getoption("fast"):
+        gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -24,18 +24,23 @@ class Earley:
     @cached_property
     def items(self):
         """The seeds, with each rule that may begin here opened, and each that ends here stepped over."""
-        items = {(rule, rest, origin or self) for rule, rest, origin in self._seeds}
-        while True:
-            found = set()
-            for rule, rest, origin in items:
-                if not rest:
-                    before = items if origin is self else origin.items
-                    found.update((outer, left[1:], began) for outer, left, began in before if left[:1] == (rule,))
-                elif isinstance(rest[0], Rule):
-                    found.update((rest[0], option, self) for option in rest[0].options)
-            if found <= items:
-                return items
-            items |= found
+        items, ended_empty = set(), set()
+        pending = [(rule, rest, origin or self) for rule, rest, origin in self._seeds]
+        while pending:
+            rule, rest, origin = item = pending.pop()
+            if item in items:
+                continue
+            items.add(item)
+            if not rest:
+                if origin is self:
+                    ended_empty.add(rule)
+                before = items if origin is self else origin.items
+                pending += [(outer, left[1:], began) for outer, left, began in before if left and left[0] is rule]
+            elif isinstance(rest[0], Rule):
+                pending += [(rest[0], option, self) for option in rest[0].options]
+                if rest[0] in ended_empty:
+                    pending.append((rule, rest[1:], origin))
+        return items
 
     @property
     def is_complete(self):

@@ -32,7 +32,7 @@ def test_docstring_examples(module):
     assert not result.failed
 
 
-@pytest.mark.parametrize("name", ["llama3", "mistral"])
+@pytest.mark.parametrize("name", [pytest.param("llama3", marks=pytest.mark.slow), "mistral"])
 def test_real_masks_equal_those_from_trying_each_token_byte_by_byte(name, request):
     text = walk(RECORD, request.getfixturevalue(name), seed=1, steps=6, check_masks=True)
     assert is_valid(RECORD, text)

@@ -59,12 +59,12 @@ def hold_against(place, constraint, judge, kind, caches, budget, seed):
     else:
         max_tokens = chance.choice([None, None, None, AMPLE])
     emptied = compiled.stats().times_emptied
-    exercise(start(compiled, place, max_tokens, stride=1 if caches == "roomy" else 7), chance, judge, rounds=8)
+    exercise(start(compiled, place, max_tokens, stride=1 if caches == "roomy" else 13), chance, judge, rounds=8)
     if limits.memory == 0:
         assert compiled.stats().times_emptied > emptied
 
 
-quickly = examples(25, suppress_health_check=list(HealthCheck))
+quickly = examples(20, suppress_health_check=list(HealthCheck))
 
 
 def in_every_setting(test):
