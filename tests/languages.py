@@ -199,6 +199,28 @@ def _described_strings(least, spare, is_list):
 string_schemas = st.builds(_described_strings, st.integers(0, 3), st.none() | st.integers(0, 3), st.booleans())
 
 
+def _described_distinct(letters, is_object):
+    """Keys or unique items of one letter, plain or escaped: the same place in the schema allows what has not come."""
+    string = {"type": "string", "pattern": f"^[{letters}]$"}
+    if is_object:
+        schema = {"type": "object", "propertyNames": string, "additionalProperties": {"type": "null"}}
+    else:
+        schema = {"type": "array", "items": string, "uniqueItems": True}
+    opening, value, closing = ("{", ":null", "}") if is_object else ("[", "", "]")
+
+    def rest(left, comma):
+        options = [[literal(closing)]]
+        for letter in left:
+            member = either(*(literal(f'{comma}"{text}"{value}') for text in (letter, f"\\u{ord(letter):04x}")))
+            options.append([member, rest(left.replace(letter, ""), ",")])
+        return Rule(*options)
+
+    return _described_schema(schema, in_turn(literal(opening), rest(letters, "")), whitespace="compact")
+
+
+distinct_strings = st.builds(_described_distinct, st.sampled_from(["ab", "abc", "ab1c"]), st.booleans())
+
+
 def _listed(schema, candidates, whitespace):
     """The texts of the candidates that `jsonschema` finds valid."""
     gap = repeated(_BLANKS, 0, 40)
@@ -324,6 +346,14 @@ def concatenations_and_unions(special):
 
     return joins(leaves | joins(leaves))
 
+
+def _broad_branch(excluded, suffix, ending):
+    run = described_regex(f"[^{excluded}]{suffix}", repeated(character_except(excluded), *_REPEATS[suffix]))
+    return _joined([run, Described(ending, literal(ending))], enforcer.Concat)
+
+
+_broad_branches = st.builds(_broad_branch, *map(st.sampled_from, ('ab"1', list(_REPEATS), ["a", '"', "ab", "}"])))
+broad_unions = st.builds(_joined, st.lists(_broad_branches, min_size=2, max_size=4), st.just(enforcer.AnyOf))
 
 _BRACKETS = Rule([])
 _BRACKETS.options.append((_BRACKETS, literal("["), _BRACKETS, literal("]")))

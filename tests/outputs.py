@@ -14,13 +14,18 @@ def _is_closer(data):
     return data in (None, b'"', b"}", b"]", b",", b":") or b">" in data or b"</" in data
 
 
+def _is_telling(data):
+    """Tokens that cross borders, and the characters that the random constraints are made of."""
+    return data is None or len(data) > 1 or data in b'abc012"[{,'
+
+
 class Output(NamedTuple):
     """A matcher beside the reference after each of its tokens."""
 
     matcher: enforcer.Matcher
     history: list
     max_tokens: int | None
-    stride: int  # `advance` is tried on one token in so many, since with no cache each try is slow
+    stride: int  # `advance` is tried on one token in so many, where trying all would be slow
 
     @property
     def reference(self):
@@ -59,7 +64,7 @@ class Output(NamedTuple):
     def _check_spellings(self, text):
         """Spellings that reach one byte in as many tokens, and by the same last token, are followed as one."""
         vocabulary = self.reference.vocabulary
-        texts = [token for token in range(len(vocabulary)) if vocabulary.token_bytes(token)]
+        texts = {data: token for token in range(len(vocabulary)) if (data := vocabulary.token_bytes(token))}.values()
         spellings = {(text, None): (self.matcher, self.reference)}
         while spellings:
             longer = {}
@@ -81,14 +86,11 @@ class Output(NamedTuple):
             assert token not in allowed(self.matcher, self.reference.vocabulary), self.where
 
     def write(self, chance, hurry=0.3):
-        """Take a token from the mask, with a taste for those that cross borders."""
         vocabulary = self.reference.vocabulary
         mask = allowed(self.matcher, vocabulary)
         assert mask, self.where
-        if chance.random() < hurry:
-            liked = [token for token in mask if _is_closer(vocabulary.token_bytes(token))]
-        else:
-            liked = [token for token in mask if token > 255 or token in b'abc012"[{,'] * (chance.random() < 0.8)
+        taste = _is_closer if chance.random() < hurry else _is_telling if chance.random() < 0.8 else bool
+        liked = [token for token in mask if taste(vocabulary.token_bytes(token))]
         self.offer(chance.choice(liked or mask))
 
     def fork(self):

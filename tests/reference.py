@@ -121,7 +121,10 @@ class Reference(NamedTuple):
         return place and Reference(self.vocabulary, place, (*self.tokens, token))
 
     def mask(self):
-        return [token for token in range(len(self.vocabulary)) if self.after(token)]
+        texts = [self.vocabulary.token_bytes(token) or token for token in range(len(self.vocabulary))]
+        one_for_each = {text: token for token, text in enumerate(texts)}
+        taken = {text for text, token in one_for_each.items() if self.after(token)}
+        return [token for token, text in enumerate(texts) if text in taken]
 
     def forced_bytes(self):
         place, text = self.place, b""

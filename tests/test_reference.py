@@ -22,22 +22,27 @@ MARKER_PIECES = [
     *(b'{"name":', b'{"name": "a', b"name", b"arguments", b"parameters", b"tool_call>", b"] ["),
 ]
 TOKENS = SINGLE_BYTES + AWKWARD + MARKER_PIECES
+COPIES = 19
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Limits.memory:RuntimeWarning")
 
 
 def new_vocabulary(kind):
-    """Two end tokens, an id that is nothing, and for "special" a special token for each marker."""
-    special = {name: len(TOKENS) + 3 + index for index, name in enumerate(MARKERS if kind == "special" else ())}
+    """Two end tokens, an id that is nothing, and for "special" a special token for each marker.
+
+    "wide" has many ids for each text, since the engine keeps a large set of tokens in another form than a small one.
+    """
+    tokens = TOKENS * (COPIES if kind == "wide" else 1)
+    special = {name: len(tokens) + 3 + index for index, name in enumerate(MARKERS if kind == "special" else ())}
     return enforcer.Vocabulary(
-        TOKENS + [None] * (3 + len(special)),
-        eos_token_ids=[len(TOKENS), len(TOKENS) + 1],
+        tokens + [None] * (3 + len(special)),
+        eos_token_ids=[len(tokens), len(tokens) + 1],
         special_tokens=special,
         dummy_prefix=kind == "prefixed",
     )
 
 
-KINDS = ["plain", "prefixed", "special"]
+KINDS = ["plain", "prefixed", "special", "wide"]
 LIMITS = {
     "roomy": [enforcer.Limits()],
     "tiny": [enforcer.Limits(memory=0), enforcer.Limits(memory=0), enforcer.Limits(memory=4000)],
@@ -58,8 +63,9 @@ def hold_against(place, constraint, judge, kind, caches, budget, seed):
         max_tokens = least_budget(compiled) + chance.choice([0, 1, 2, 4, 8, 16, 40])
     else:
         max_tokens = chance.choice([None, None, None, AMPLE])
+    stride = (COPIES if kind == "wide" else 1) * (1 if caches == "roomy" else 13)
     emptied = compiled.stats().times_emptied
-    exercise(start(compiled, place, max_tokens, stride=1 if caches == "roomy" else 13), chance, judge, rounds=8)
+    exercise(start(compiled, place, max_tokens, stride), chance, judge, rounds=8)
     if limits.memory == 0:
         assert compiled.stats().times_emptied > emptied
 
@@ -78,6 +84,7 @@ FAMILIES = {
     "grammars": lambda special: languages.grammars,
     "strings": lambda special: languages.string_schemas,
     "finite schemas": lambda special: languages.finite_schemas,
+    "distinct strings": lambda special: languages.distinct_strings,
     "Concat and AnyOf": languages.concatenations_and_unions,
     "Reasoning": languages.reasonings,
     "ToolCalls": languages.tool_calls,
@@ -123,6 +130,12 @@ def test_any_schema_against_its_own_steps_over_single_bytes(caches, budget, opti
     assume(is_satisfiable(constraint))
     place = Bytewise(enforcer.compile(constraint, BYTES).matcher())
     hold_against(place, constraint, lambda text: is_valid(options["schema"], text), kind, caches, budget, seed)
+
+
+@in_every_setting
+@given(union=languages.broad_unions, seed=seeds)
+def test_branches_that_each_allow_most_of_a_wide_vocabulary(caches, budget, union, seed):
+    hold_against(start_of(union.language), union.constraint, union.judge, "wide", caches, budget, seed)
 
 
 def test_nothing_is_forced_where_many_branches_are_open():
