@@ -28,7 +28,7 @@ class Stats(NamedTuple):
 
     states: int  # that they hold now
     bytes: int  # that they hold now, which `Limits.memory` bounds
-    hits: int  # masks and moves that were looked up
+    hits: int  # masks that were looked up
     misses: int  # those that had to be worked out
     times_emptied: int  # for holding more than `Limits.memory`
 

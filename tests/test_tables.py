@@ -123,10 +123,10 @@ def test_stats_count_what_is_looked_up_and_what_is_worked_out(vocabulary):
     assert compiled.stats()[2:] == (0, 0, 0)
     masks(compiled, b"ab1")
     first = compiled.stats()
-    assert (first.hits, first.misses) == (0, 6)
+    assert (first.hits, first.misses) == (0, 3)
     assert 3 <= first.states <= 6
     masks(compiled, b"ab1")
-    assert compiled.stats() == first._replace(hits=6)
+    assert compiled.stats() == first._replace(hits=3)
 
 
 @pytest.mark.parametrize(("constraint", "text"), CONSTRAINTS, ids=range(4))

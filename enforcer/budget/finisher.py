@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from enforcer.budget.endings import TOO_LONG, Endings, Finishable
 from enforcer.budget.groups import reach_of
-from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme, Tag
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme, Tag, split_of
 from enforcer.matching.machine import FORK, Machine, State
 from enforcer.matching.masks import reached, split_leaf
 from enforcer.matching.rules import Frame, Rule
@@ -87,7 +87,7 @@ class Finisher:
                 inside = self._leaf_reach(op, lexeme, frame.rule, trie) + self._length(op, frame.parent)
                 split, frame = split_leaf(op, self.machine, lexeme, frame.rule, trie), frame.parent
             else:
-                inside, split = reach_of(op, lexeme, trie) + self._reach_past(op, frame), lexeme.split(op, trie)
+                inside, split = reach_of(op, lexeme, trie) + self._reach_past(op, frame), split_of(op, lexeme, trie)
             most = max(most, inside)
             for tag, rest in split.exits:
                 most = max(most, self.reach(op, self.machine.resume(op, frame, tag), rest))

@@ -30,7 +30,7 @@ class Group(NamedTuple):
 def groups_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Sequence[Group]:
     match lexeme:
         case Literals():
-            return _literal_groups(op, lexeme, trie)
+            return _literal_groups(lexeme, trie)
         case Joint():
             return _joint_groups(op, lexeme, trie)
         case Text():
@@ -62,9 +62,9 @@ def reach_of(op: Operation, lexeme: Lexeme, trie: Trie) -> int:
     return 0
 
 
-def _literal_groups(op: Operation, lexeme: Literals, trie: Trie) -> list[Group]:
+def _literal_groups(lexeme: Literals, trie: Trie) -> list[Group]:
     texts, found = lexeme.texts(), []
-    for entry in lexeme.entries(op, trie):
+    for entry in lexeme.entries(trie):
         prefix = trie.text(entry)
         matching = texts[bisect_left(texts, prefix) : bisect_left(texts, prefix + b"\xff\xff")]
         found.append(Group(literal_endings(lexeme, matching, len(prefix)), TokenSet(trie.ids[entry].tobytes())))

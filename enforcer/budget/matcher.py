@@ -1,7 +1,6 @@
 """A matcher whose output ends, complete and valid, within a number of tokens."""
 
 import operator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +19,11 @@ from enforcer.vocabulary.trie import UNSPELLABLE
 _LONGEST_SEARCH = 256  # in tokens, for an output that is cheaper than the shortest one in bytes
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class _PlannedStep(Step):
-    was_cut: bool = False
-    plan: bytes | None = None  # an ending that fits, as token bytes
+    __slots__ = ("plan", "was_cut")
+
+    was_cut: bool
+    plan: bytes | None  # an ending that fits, as token bytes
 
 
 class _Choice(NamedTuple):
@@ -47,7 +47,7 @@ class BudgetedMatcher(Matcher):
     def begin(self) -> None:
         """Refuse a budget that cannot suffice."""
         with Operation(self._store) as op:
-            plan = self._budget.plan(op, self._step.state, self._steps.past(self._step))
+            plan = self._budget.plan(op, self._step.state, self._step.past)
         if plan is not None and self._index.dummy_prefix:
             plan = min([b" " + plan] + [plan] * (not plan.startswith(b" ")), key=self._cost)
         needed = self._cost(plan)
@@ -59,7 +59,8 @@ class BudgetedMatcher(Matcher):
             raise ConstraintError(
                 f"max_tokens={self._limit} is too small: the shortest valid output found needs {least}"
             )
-        self._step = _PlannedStep(self._step.state, -1, None, 0, plan=plan)
+        self._step = first = _PlannedStep.of(self._step.state)
+        first.was_cut, first.plan = False, plan
 
     def _cost(self, plan: bytes | None) -> int:
         with Operation(self._store) as op:
@@ -96,7 +97,7 @@ class BudgetedMatcher(Matcher):
 
     def advance(self, token: int) -> bool:
         token, step = operator.index(token), self._step
-        state = self._after(step, token)
+        state = self._steps.move(step, token)
         if state is None:
             return False
         was_cut, plan = step.was_cut, None
@@ -104,7 +105,8 @@ class BudgetedMatcher(Matcher):
             if not has_token(choice.row, token):
                 return False
             was_cut, plan = was_cut or choice.is_cut, self._plan_after(token, choice)
-        self._step = _PlannedStep(state, token, step, step.count + 1, was_cut, plan)
+        self._step = after = _PlannedStep.of(state, token, step)
+        after.was_cut, after.plan = was_cut, plan
         return True
 
     def forced_bytes(self) -> bytes:
@@ -113,27 +115,26 @@ class BudgetedMatcher(Matcher):
         if not text:
             return text
         with Operation(self._store) as op:
-            after = self._steps.machine.advance(op, step.state, text, self._steps.past(step))
-            rest = self._budget.cost(op, self._budget.plan(op, after, extended(self._steps.past(step), text)))
+            after = self._steps.machine.advance(op, step.state, text, step.past)
+            rest = self._budget.cost(op, self._budget.plan(op, after, extended(step.past, text)))
         fits = len(text) + self._index.dummy_prefix + rest <= self._limit - step.count
         return text if fits and self._takes_every_spelling(text) else b""
 
     def _takes_every_spelling(self, text: bytes) -> bool:
         """A text can fit and still be refused half-way, where the cost of finishing is only estimated."""
-        slowest: dict[int, Step] = {
-            -1: self._step
-        }  # by offset, the way there in most tokens; a dummy prefix leads to 0
+        # By offset, the way there in most tokens. The start is -1, since a lone dummy prefix leads to 0.
+        slowest: dict[int, Step] = {-1: self._step}
         for place in range(-1, len(text)):
             if (step := slowest.pop(place, None)) is None:
                 continue
             offset = max(place, 0)
             for size, token in self._steps.machine.trie_at(step.state).along(text[offset:]):
-                state = self._after(step, token)
+                state = self._steps.move(step, token)
                 with Operation(self._store) as op:
                     if state is None or not self._always_takes(op, step, token):
                         return False
                 if slowest.get(offset + size, step).count <= step.count:
-                    slowest[offset + size] = Step(state, token, step, step.count + 1)
+                    slowest[offset + size] = Step.of(state, token, step)
         return True
 
     def _always_takes(self, op: Operation, step: Step, token: int) -> bool:
@@ -145,12 +146,12 @@ class BudgetedMatcher(Matcher):
 
     def _plan(self, op: Operation, step: Step, token: int) -> bytes | None:
         """After a token, if the constraint allows it."""
-        past = extended(self._steps.past(step), self._index.texts[token])
-        return self._budget.plan(op, self._steps.after(op, step, token), past)
+        past = extended(step.past, self._index.texts[token])
+        return self._budget.plan(op, self._steps.move(step, token), past)
 
     def _tried_alone(self, state: State) -> list[int]:
         """The tokens that are in none of the budget's options: the doubtful ones, and a lone dummy prefix."""
-        doubtful, trie = self._mask(state).doubtful, self._steps.machine.trie_at(state)
+        doubtful, trie = self._steps.mask(state).doubtful, self._steps.machine.trie_at(state)
         return [*(doubtful.listed() if doubtful else ()), *trie.ids[trie.entries(0)].tolist()]
 
     def _is_slack(self, step: Step) -> bool:
@@ -164,7 +165,7 @@ class BudgetedMatcher(Matcher):
         """None if the budget surely removes nothing here."""
         step = self._step
         if self._choice is None or self._choice.step is not step:
-            if not self._mask(step.state).doubtful and self._is_slack(step):
+            if not self._steps.mask(step.state).doubtful and self._is_slack(step):
                 return None
             full = np.empty(self._words, np.int32)
             Matcher.fill_mask(self, full)
@@ -183,8 +184,8 @@ class BudgetedMatcher(Matcher):
         if self.can_end:
             plans.update(dict.fromkeys(self._index.end_tokens, b""))
         plan = step.plan
-        if plan is None or UNKNOWN_BYTE in plan or (plan and not self._after(step, trie.spell(plan)[1])):
-            plan = budget.plan(op, step.state, self._steps.past(step))
+        if plan is None or UNKNOWN_BYTE in plan or (plan and not self._steps.move(step, trie.spell(plan)[1])):
+            plan = budget.plan(op, step.state, step.past)
         if plan and budget.cost(op, plan) <= left + 1:
             token = trie.spell(plan)[1]
             plans[token] = plan[len(self._index.texts[token]) :]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from enforcer.budget.endings import UNKNOWN_BYTE, endings_of
 from enforcer.budget.finisher import Finisher
 from enforcer.budget.groups import groups_of
+from enforcer.lexemes.lexeme import split_of
 from enforcer.matching.machine import Machine, Past, State, Threads, extended
 from enforcer.regular.terms import NEVER
 from enforcer.runtime.native import Ints
@@ -77,7 +78,7 @@ class Budget:
                 if text is not None:
                     op.spend(10)
                     groups.setdefault(text, []).append(tokens)
-            for tag, rest in lexeme.split(op, trie).exits:
+            for tag, rest in split_of(op, lexeme, trie).exits:
                 self._gather(op, self.machine.resume(op, frame, tag).threads, rest, groups)
 
     def affordable(self, op: Operation, state: State, left: int) -> Ints:

@@ -115,6 +115,6 @@ class Reasoning(Constraint):
             dataclasses.replace(build, is_first=False, opens_answer=True, avoided=(*build.avoided, opening))
         )
         machine = Machine(build.op, answer, build.index)
-        if self._block == "optional" and machine.advance(build.op, machine.start, opening.encode(), lambda: iter(())):
+        if self._block == "optional" and machine.advance(build.op, machine.start, opening.encode(), lambda _: iter(())):
             raise ConstraintError(f"the answer may itself open with {opening!r}, so the block cannot be optional")
         return InTurn(OneOf(block, InTurn()) if self._block == "optional" else block, answer)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from enforcer.lexemes.kinds import ARRAY, BARE, OBJECT, STRING
-from enforcer.lexemes.lexeme import Exit, Split, Stops
+from enforcer.lexemes.lexeme import SPLITS, Exit, Split, Stops, split_of
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import remembered, shared
 from enforcer.tokens import tails
@@ -61,8 +61,11 @@ class Joint:
                 if isinstance(move, Joint):
                     stack.append((below, move))
 
-    @remembered()
     def split(self, op: Operation, trie: Trie) -> Split:
+        return SPLITS.keep(op, (self, trie), self._split(op, trie))
+
+    @remembered()
+    def _split(self, op: Operation, trie: Trie) -> Split:
         entries: list[int] = []
         ends: dict[int, list[int]] = {}
         for node, move in self.walk(trie):
@@ -119,6 +122,6 @@ class Doubt(NamedTuple):
 def _doubts(op: Operation, within: Joint | None, trie: Trie) -> Split:
     if within is None:
         return Split(doubtful=TokenSet(trie.ids.tobytes()))
-    split = within.split(op, trie)
+    split = split_of(op, within, trie)
     doubtful = TokenSet.union(split, *[TokenSet(rest.ids.tobytes()) for _, rest in split.exits])
     return Split(doubtful=None if doubtful.is_empty() else doubtful)

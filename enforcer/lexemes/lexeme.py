@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from enforcer.runtime.native import Ints
 from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import Table
 from enforcer.tokens.sets import NO_ROW, TokenSet
 from enforcer.vocabulary.trie import Trie
 
@@ -25,28 +26,29 @@ class Exit(NamedTuple):
 
 
 class Split(TokenSet):
-    """The tokens that surely stay inside, and what becomes of the others. With no exits, it is a mask."""
+    """The tokens that surely stay inside, and what becomes of the others. A mask is one whose exits are ignored."""
 
-    __slots__ = ("doubtful", "exits")
+    __slots__ = ("doubtful", "exits", "is_plain", "nbytes")
 
     def __init__(
         self, ids: bytes = b"", row: Ints = NO_ROW, exits: tuple[Exit, ...] = (), doubtful: TokenSet | None = None
     ) -> None:
-        self.ids, self.row, self.exits = ids, row, exits
+        self.ids = ids
+        self.row = row
+        self.exits = exits
         self.doubtful = doubtful  # only the text so far can decide these
+        self.is_plain = row is NO_ROW and doubtful is None
+        self.nbytes = 240 + len(ids + doubtful.ids if doubtful else ids)  # as a mask, whose row is another table's
 
     @staticmethod
     def around(inside: TokenSet, exits: tuple[Exit, ...]) -> "Split":
-        return Split(inside.ids, inside.row, exits)
+        return Split(inside.ids, inside.row, exits) if exits or inside.ids or len(inside.row) else NO_TOKENS
 
     def __sizeof__(self) -> int:
-        return (
-            130
-            + len(self.ids)
-            + self.row.nbytes
-            + 80 * len(self.exits)
-            + (self.doubtful.__sizeof__() if self.doubtful else 0)
-        )
+        return self.nbytes + self.row.nbytes + 80 * len(self.exits)
+
+
+NO_TOKENS = Split()
 
 
 class Lexeme(Protocol):
@@ -58,7 +60,15 @@ class Lexeme(Protocol):
         """The state after `data[start:]`, if more can follow. Adds to `stops` wherever it may end."""
 
     def split(self, op: Operation, trie: Trie) -> Split:
-        """Sort the trie's tokens by whether they stay inside, run past the end, or fail."""
+        """Sort the trie's tokens by whether they stay inside, run past the end, or fail. Use `split_of` to ask."""
+
+
+# Where a mask looks first: an index of the splits that many constraints ask for, which other tables hold and count.
+SPLITS = Table[tuple[Lexeme, Trie], Split](0, is_shared=True)
+
+
+def split_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Split:
+    return SPLITS.entries(op).get((lexeme, trie)) or lexeme.split(op, trie)
 
 
 class End:
@@ -73,4 +83,4 @@ class End:
         return None
 
     def split(self, op: Operation, trie: Trie) -> Split:
-        return self._split if trie in self._tries else Split()
+        return self._split if trie in self._tries else NO_TOKENS

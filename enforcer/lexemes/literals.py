@@ -4,12 +4,13 @@ The texts are kept sorted in one byte string, so that narrowing them by a token 
 one replacement, each in C, and equal sets hash alike in every schema.
 """
 
+import threading
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from enforcer.lexemes.lexeme import Exit, Split, Stops, Tag
+from enforcer.lexemes.lexeme import NO_TOKENS, Exit, Split, Stops, Tag
 from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, kernel, unchecked
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table
@@ -55,33 +56,34 @@ class Literals(NamedTuple):
         key = (blob, read is None, trie)
         found: Split | None = op.shared[_SPLITS].get(key)
         if found is None:
-            scratch = op.borrow(_Scratch)
-            counts = scratch.walk(trie, blob)
+            scratch = _THREAD.scratch
+            if trie.size > scratch.size:
+                scratch = _THREAD.scratch = _Scratch(trie.size)
+            counts = _walk(trie.nodes, trie.ids, blob, scratch.table)
             if counts < _FEW_TOKENS and len(blob) < _FEW_BYTES:  # and no exit, which would be in the high half
-                return Split(scratch.ids[:counts].tobytes())
-            found = _SPLITS.keep(op, key, self._walked(op, trie, scratch, counts))
+                return Split(scratch.bytes[: 4 * counts].tobytes()) if counts else NO_TOKENS
+            found = _SPLITS.keep(op, key, self._walked(op, trie, scratch.table, counts))
         if not read or not found.exits:
             return found
         exits: Any = found.exits
         return Split(found.ids, found.row, tuple([tuple.__new__(Exit, (read + text, rest)) for text, rest in exits]))
 
-    def _walked(self, op: Operation, trie: Trie, scratch: "_Scratch", counts: int) -> Split:
+    def _walked(self, op: Operation, trie: Trie, table: Ints, counts: int) -> Split:
         """A tag is only what is left of its text."""
         exit_count, id_count = divmod(counts, 1 << 32)
-        nodes = scratch.table[_EXITS, :exit_count]
+        nodes = table[_EXITS, :exit_count]
         rests: dict[Tag, Trie | None] = {}
         if self.read is not None:
             rests = {trie.path(node): tails.rest(op, trie, nodes[i : i + 1]) for i, node in enumerate(nodes.tolist())}
         elif exit_count:
             rests = {None: tails.rest(op, trie, nodes)}
         exits = tuple([Exit(text, rest) for text, rest in rests.items() if rest])
-        return Split.around(TokenSet.of(scratch.ids[:id_count], trie.words), exits)
+        return Split.around(TokenSet.of(table[_IDS, :id_count], trie.words), exits)
 
-    def entries(self, op: Operation, trie: Trie) -> list[int]:
+    def entries(self, trie: Trie) -> list[int]:
         """Those of the trie that stay inside."""
-        scratch = op.borrow(_Scratch)
-        count = scratch.walk(trie, self.blob) % (1 << 32)
-        entries: list[int] = scratch.table[_ENTRIES, :count].tolist()
+        table = _Scratch(trie.size).table
+        entries: list[int] = table[_ENTRIES, : _walk(trie.nodes, trie.ids, self.blob, table) % (1 << 32)].tolist()
         return entries
 
     def texts(self) -> list[bytes]:
@@ -126,14 +128,16 @@ _IDS, _ENTRIES, _EXITS, _PATH = range(4)
 class _Scratch:
     """Returning new arrays from a kernel costs more than the walk. Its contents last until the next one."""
 
-    def __init__(self) -> None:
-        self._size = 0
+    def __init__(self, size: int) -> None:
+        self.size, self.table = size, np.empty((4, size), np.int32)
+        self.bytes = self.table[_IDS].view(np.uint8).data
 
-    def walk(self, trie: Trie, blob: bytes) -> int:
-        if trie.size > self._size:
-            self.table = np.empty((4, trie.size), np.int32)
-            self.ids, self._size = self.table[_IDS], trie.size
-        return _walk(trie.nodes, trie.ids, blob, self.table)
+
+class _Thread(threading.local):
+    scratch = _Scratch(0)
+
+
+_THREAD = _Thread()
 
 
 @unchecked

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.lexemes.lexeme import LONGEST_ENDING, Exit, Split, Stops
+from enforcer.lexemes.lexeme import LONGEST_ENDING, SPLITS, Exit, Split, Stops
 from enforcer.regular import decoding
 from enforcer.regular.decoding import BACKSLASH, CLOSED, PARTIAL, SHORT_ESCAPES, decode
 from enforcer.regular.runs import run_of_any_text
@@ -66,7 +66,7 @@ class Text(NamedTuple):
                 if pending or not _IS_ORDINARY[character]:
                     pending, character = decode(pending, character, quoted)
                 if character >= 0:
-                    term = op.shared[DERIVATIVES].get((term, character)) or term.derive(op, character)
+                    term = op.shared[DERIVATIVES].get(term.serial + character) or term.derive(op, character)
                     if term is NOTHING:
                         return None
                     count += 1
@@ -84,7 +84,9 @@ class Text(NamedTuple):
         return ANY_STRING if after == ANY_STRING else after
 
     def split(self, op: Operation, trie: Trie) -> Split:
-        return self.scanned(op, trie, ()).split
+        if self.least or self.most != UNBOUNDED:
+            return self.scanned(op, trie, ()).split
+        return SPLITS.keep(op, (self, trie), _scan(op, self, trie, ()).split)
 
     def scanned(self, op: Operation, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
         """Without the subtrees at `pruned`. Lengths that no token can tell apart share one result."""

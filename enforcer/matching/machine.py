@@ -1,43 +1,41 @@
 """Advances a set of threads over bytes. One machine serves every matcher of a compiled constraint."""
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from sys import getsizeof
 from typing import Any
 
-from enforcer.lexemes.lexeme import End, Lexeme, Stops, Tag
+from enforcer.lexemes.lexeme import End, Lexeme, Split, Stops, Tag
 from enforcer.matching.rules import Frame, Rule, Thread, push
 from enforcer.runtime.operation import Operation
-from enforcer.runtime.tables import Table
+from enforcer.runtime.tables import StepTable, Table
 from enforcer.vocabulary.trie import Trie
 from enforcer.vocabulary.vocabulary import TokenIndex
 
 Threads = tuple[tuple[Lexeme, Frame], ...]
-# Gives the output before the bytes in hand, as pieces from last to first.
-Past = Callable[[], Iterator[bytes]]
+# Gives the output before the bytes in hand, as pieces from last to first, if it is given each token's bytes.
+Past = Callable[[Sequence[bytes]], Iterator[bytes]]
 
 _FEW_THREADS = 4  # up to here, merging costs more than it saves
+_SERIALS = itertools.count()
 
 
 class State:
     """A place in a constraint. What is worked out about it goes into tables, with the state as the key."""
 
-    __slots__ = ("needs_text", "threads")
+    __slots__ = ("mask", "nbytes", "needs_text", "serial", "threads")
 
-    def __init__(self, threads: Threads, needs_text: bool = False) -> None:
+    def __init__(self, threads: Threads, needs_text: bool = False, lexeme_bytes: int = 0) -> None:
         self.threads = threads
+        self.mask: Split | None = None
         self.needs_text = needs_text  # it came from a rule which wanted the text and did not get it
+        self.nbytes = 250 + 80 * len(threads) + lexeme_bytes
+        self.serial = next(_SERIALS)  # keys that are made of numbers spare the garbage collector
 
 
-def _state_bytes(threads: Threads, _: State) -> int:
-    size = 50
-    for lexeme, _frame in threads:
-        size += 70 + lexeme.nbytes
-    return size
-
-
-STATES = Table[Threads, State](_state_bytes, is_shared=False)
+STATES = StepTable[Threads, State]()
 # After a lexeme's tag, whatever its text; and after the text that a rule has read.
-RESUMED = Table[tuple[Frame, Tag], State](lambda _, state: 100 + 100 * len(state.threads), is_shared=False)
+RESUMED = StepTable[tuple[Frame, Tag], State]()
 _READ = Table[tuple[Frame, Tag], State](100, is_shared=False)
 _FORKS = Table[frozenset[Frame], Frame](lambda parents, _: getsizeof(parents), is_shared=False)
 
@@ -70,8 +68,13 @@ class Machine:
         self.start = State(self.resume(op, push(op, root, None, self.bottom), None).threads)
 
     def state(self, op: Operation, threads: Threads) -> State:
-        found: State = op.own[STATES].get(threads) or STATES.keep(op, threads, State(threads))
-        return found
+        found: State | None = op.own[STATES].get(threads)
+        if found is not None:
+            return found
+        size = 0
+        for lexeme, _ in threads:
+            size += lexeme.nbytes
+        return STATES.keep(op, threads, State(threads, False, size))
 
     def trie_at(self, state: State) -> Trie:
         """The vocabulary's trie, or its variant for the first token."""
@@ -115,7 +118,7 @@ class Machine:
         op.has_read_text = True
         rule = frame.rule
         if rule.reads_text:  # the tokens that a mask tries one by one mostly end the same text
-            tag = rule.read(past())
+            tag = rule.read(past(self.index.texts))
             if known := _READ.entries(op).get((frame, tag)):
                 return known
         threads, has_reader = self._close(op, rule.resume(op, frame, tag), past)
@@ -141,7 +144,7 @@ class Machine:
             frame = returns.pop()
             rule = frame.rule
             has_reader = has_reader or rule.reads_text
-            opened = rule.resume(op, frame, rule.read(past()) if past and rule.reads_text else None)
+            opened = rule.resume(op, frame, rule.read(past(self.index.texts)) if past and rule.reads_text else None)
 
     def merge(self, op: Operation, threads: Sequence[tuple[Lexeme, Frame]]) -> Threads:
         """Make one thread of those that differ only in where they return to."""
@@ -197,7 +200,9 @@ class Machine:
                 break
             if len(waiting) == 1:
                 offset, tag, frame = waiting.pop()
-                resumed = self._resume_at(op, frame, tag, data[:offset], past)
+                resumed = op.own[RESUMED].get((frame, tag)) or self.resume(op, frame, tag)
+                if resumed.needs_text:
+                    resumed = self._resume_at(op, frame, tag, data[:offset], past)
                 threads = resumed.threads
                 if offset == len(data) and threads and not survivors:
                     return resumed
@@ -224,8 +229,8 @@ class Machine:
 
 
 def extended(past: Past, data: bytes) -> Past:
-    def backwards() -> Iterator[bytes]:
+    def backwards(texts: Sequence[bytes]) -> Iterator[bytes]:
         yield data
-        yield from past()
+        yield from past(texts)
 
     return backwards

@@ -9,12 +9,12 @@ mask is kept as one row that is some other table's, and a short list of further 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from enforcer.lexemes.lexeme import Exit, Lexeme, Split
+from enforcer.lexemes.lexeme import NO_TOKENS, SPLITS, Exit, Lexeme, Split, split_of
 from enforcer.matching.machine import RESUMED, Machine, State
 from enforcer.matching.rules import Frame, Rule, push
 from enforcer.runtime.native import Ints
 from enforcer.runtime.operation import Operation
-from enforcer.runtime.tables import Table
+from enforcer.runtime.tables import StepTable, Table
 from enforcer.tokens import tails
 from enforcer.tokens.sets import NO_ROW, ROW_THRESHOLD, TokenSet
 from enforcer.vocabulary.trie import Trie
@@ -22,39 +22,47 @@ from enforcer.vocabulary.trie import Trie
 _MOST_ID_BYTES = 8 * ROW_THRESHOLD
 
 
-def mask_bytes(_: object, mask: Split) -> int:
-    return 110 + len(mask.ids) + (len(mask.doubtful.ids) if mask.doubtful else 0)
-
-
-_FOLDS = Table[tuple[State, Trie], Split](mask_bytes, is_shared=False)
+_FOLDS = StepTable[tuple[int, int], Split]()  # by the serials of a state and a trie
 _LEAVES = Table[tuple[Lexeme, Rule, Trie], Split](is_shared=True)
 # A joined row and then its parts, which must live as long as their addresses are in the key.
 _ROWS = Table[tuple[int, int, bytes], tuple[Ints, ...]](lambda key, rows: len(key[2]) + rows[0].nbytes, is_shared=False)
 
 
 def fold(op: Operation, machine: Machine, state: State, trie: Trie) -> Split:
-    parts: list[Split] = []
+    mask, ids = NO_TOKENS, b""  # plain ids are gathered apart, since most parts have nothing else
     for lexeme, frame in state.threads:
         if frame.rule.is_leaf:
-            split, frame = split_leaf(op, machine, lexeme, frame.rule, trie), frame.parent
+            key = (lexeme, frame.rule, trie)
+            part, frame = op.shared[_LEAVES].get(key) or split_leaf(op, machine, *key), frame.parent
         else:
-            split = lexeme.split(op, trie)
-        parts.append(split)
-        for tag, rest in split.exits:
-            key = (op.own[RESUMED].get((frame, tag)) or machine.resume(op, frame, tag), rest)
-            parts.append(op.own[_FOLDS].get(key) or _FOLDS.keep(op, key, fold(op, machine, key[0], rest)))
-    if len(parts) == 1:
-        return parts[0]
-    row, ids, doubtful = NO_ROW, b"", None
-    for part in parts:
-        ids += part.ids
-        if part.row is not NO_ROW and part.row is not row:
-            row = part.row if row is NO_ROW else _joined(op, row, part.row, b"", trie)
-        if part.doubtful:
-            doubtful = TokenSet.union(doubtful, part.doubtful) if doubtful else part.doubtful
-        if len(ids) > _MOST_ID_BYTES:  # many threads can bring the same ids again and again
-            row, ids = _joined(op, row, NO_ROW, ids, trie), b""
-    return Split(ids, row, (), doubtful)
+            part = op.shared[SPLITS].get((lexeme, trie)) or lexeme.split(op, trie)
+        if mask is NO_TOKENS:
+            mask = part
+        elif part.is_plain:
+            ids += part.ids
+        else:
+            mask = _union(op, trie, mask, part)
+        for tag, rest in part.exits:
+            after = op.own[RESUMED].get((frame, tag)) or machine.resume(op, frame, tag)
+            place = (after.serial, rest.serial)
+            tail = op.own[_FOLDS].get(place) or _FOLDS.keep(op, place, fold(op, machine, after, rest))
+            if tail.is_plain:
+                ids += tail.ids
+            else:
+                mask = _union(op, trie, mask, tail)
+        if ids and len(ids) > _MOST_ID_BYTES:  # many threads can bring the same ids again and again
+            mask, ids = _union(op, trie, mask, Split(ids)), b""
+    return Split(mask.ids + ids, mask.row, (), mask.doubtful) if ids else mask
+
+
+def _union(op: Operation, trie: Trie, first: Split, second: Split) -> Split:
+    row, ids = first.row, first.ids + second.ids
+    if second.row is not NO_ROW and second.row is not row:
+        row = second.row if row is NO_ROW else _joined(op, row, second.row, b"", trie)
+    if len(ids) > _MOST_ID_BYTES:
+        row, ids = _joined(op, row, NO_ROW, ids, trie), b""
+    one, other = first.doubtful, second.doubtful
+    return Split(ids, row, (), TokenSet.union(one, other) if one and other else one or other)
 
 
 def _joined(op: Operation, first: Ints, second: Ints, ids: bytes, trie: Trie) -> Ints:
@@ -72,12 +80,11 @@ def split_leaf(op: Operation, machine: Machine, first: Lexeme, rule: Rule, trie:
     if found is not None:
         return found
     places = list(reached(op, machine, first, rule, trie))
-    splits = [place.lexeme.split(op, place.trie) for place in places if place.lexeme is not machine.end]
+    splits = [split_of(op, place.lexeme, place.trie) for place in places if place.lexeme is not machine.end]
     after = tails.union(op, list(dict.fromkeys(place.trie for place in places if place.lexeme is machine.end)))
     inside, doubts = TokenSet.union(*splits), [split.doubtful for split in splits if split.doubtful]
-    found = Split(
-        inside.ids, inside.row, (Exit(None, after),) if after else (), TokenSet.union(*doubts) if doubts else None
-    )
+    exits = (Exit(None, after),) if after else ()
+    found = Split(inside.ids, inside.row, exits, TokenSet.union(*doubts)) if doubts else Split.around(inside, exits)
     return _LEAVES.keep(op, (first, rule, trie), found)
 
 
@@ -93,5 +100,5 @@ def reached(op: Operation, machine: Machine, first: Lexeme, rule: Rule, trie: Tr
     while stack:
         op.spend(30)
         yield (place := stack.pop())
-        for tag, rest in place.lexeme.split(op, place.trie).exits:
+        for tag, rest in split_of(op, place.lexeme, place.trie).exits:
             stack += [Reached(*thread, rest) for thread in machine.resume(op, place.frame, tag).threads]

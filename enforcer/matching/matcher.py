@@ -6,12 +6,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray  # a module with `__getattr__` is slow to look into
 
-from enforcer.lexemes.lexeme import Split
-from enforcer.lexemes.text import ANY_STRING
-from enforcer.matching.machine import State
-from enforcer.matching.steps import MASKS, MOVES, Step, Steps
+from enforcer.matching.steps import MOVES, Step, Steps
 from enforcer.runtime.native import Ints
-from enforcer.runtime.operation import Operation
 from enforcer.tokens.sets import write
 
 _INT32 = np.dtype(np.int32)
@@ -25,7 +21,7 @@ class Matcher:
     def __init__(self, steps: Steps) -> None:
         self._steps, self._index, self._words = steps, steps.index, steps.index.trie.words
         self._store = steps.store
-        self._step = Step(steps.machine.start, -1, None, 0)
+        self._step = steps.start
 
     @property
     def can_end(self) -> bool:
@@ -47,47 +43,32 @@ class Matcher:
 
         `row` is a contiguous int32 array of at least `Vocabulary.mask_words`. Words past those are cleared.
         """
-        mask = self._mask(self._step.state)
-        is_vector = isinstance(row, ndarray) and row.dtype == _INT32 and row.ndim == 1
-        if not (is_vector and (flags := row.flags).c_contiguous and flags.writeable):
-            raise TypeError("the row must be a writable, contiguous, one-dimensional NumPy array of int32")
-        if len(row) < self._words:
-            raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {self._words}")
+        mask = self._step.state.mask
+        if mask is None:
+            mask = self._steps.find_mask(self._step.state)
+        else:
+            self._steps.hits += 1
+        is_usual = type(row) is ndarray and row.dtype is _INT32 and row.ndim == 1 and row.flags.carray
+        if not is_usual or len(row) < self._words:
+            _check(row, self._words)
         write(row, mask.row, mask.ids)
-        for token in mask.doubtful.listed() if mask.doubtful else ():
-            if self._after(self._step, token):
-                row.view(np.uint32)[token >> 5] |= 1 << (token & 31)
+        if mask.doubtful:
+            for token in mask.doubtful.listed():
+                if self._steps.move(self._step, token):
+                    row.view(np.uint32)[token >> 5] |= 1 << (token & 31)
 
     def advance(self, token: int) -> bool:
         """Take a token. Returns False, and changes nothing, if it is not allowed."""
         token, step = operator.index(token), self._step
-        state = self._after(step, token)
+        state = self._store.tables[MOVES].get((step.state.serial, token)) or self._steps.find_move(step, token)
         if state is None:
             return False
-        self._step = Step(state, token, step, step.count + 1)
+        self._step = after = Step()
+        after.state = state
+        after.token = token
+        after.before = step
+        after.count = step.count + 1
         return True
-
-    def _mask(self, state: State) -> Split:
-        found: Split | None = self._store.tables[MASKS].get(state)
-        if found is not None:
-            self._steps.hits += 1
-            return found
-        self._steps.misses += 1
-        with Operation(self._store) as op:
-            return self._steps.find_mask(op, state)
-
-    def _after(self, step: Step, token: int) -> State | None:
-        state = step.state
-        found: State | None = self._store.tables[MOVES].get((state, token))
-        # Free text has too many tokens to remember, and most of them change nothing.
-        if found is None and len(state.threads) == 1 and state.threads[0][0] is ANY_STRING:
-            found = state if 0 <= token < len(self._index.texts) and self._index.is_ordinary[token] else None
-        if found is not None:
-            self._steps.hits += 1
-            return found
-        self._steps.misses += 1
-        with Operation(self._store) as op:
-            return self._steps.after(op, step, token)
 
     def forced_bytes(self) -> bytes:
         """The text that must come next, so that a host can write it without running the model.
@@ -114,6 +95,13 @@ class Matcher:
         if not 0 <= count <= step.count:
             raise ValueError(f"cannot roll back {count} tokens: {step.count} have been taken")
         for _ in range(count):
-            assert step.before is not None
             step = step.before
         self._step = step
+
+
+def _check(row: Ints, words: int) -> None:
+    is_vector = isinstance(row, ndarray) and row.dtype == _INT32 and row.ndim == 1
+    if not (is_vector and row.flags.c_contiguous and row.flags.writeable):
+        raise TypeError("the row must be a writable, contiguous, one-dimensional NumPy array of int32")
+    if len(row) < words:
+        raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {words}")

@@ -10,7 +10,7 @@ from typing import Any
 
 from enforcer.lexemes.lexeme import Lexeme, Tag
 from enforcer.runtime.operation import Operation
-from enforcer.runtime.tables import Table
+from enforcer.runtime.tables import StepTable
 
 # With no lexeme, a thread returns to its frame at once.
 Thread = tuple[Lexeme | None, "Frame"]
@@ -43,13 +43,14 @@ class Frame:
     """Get one from `push`, so that equal frames are usually the same object. Parents never form a cycle."""
 
     __slots__ = ("parent", "position", "rule")
+    nbytes = 280
 
     rule: Rule
     position: Any
     parent: "Frame"  # the bottom frame has none
 
 
-_FRAMES = Table[tuple[Rule, Hashable, Frame], Frame](160, is_shared=False)
+_FRAMES = StepTable[tuple[Rule, Hashable, Frame], Frame]()
 
 
 def push(op: Operation, rule: Rule, position: Hashable, parent: Frame) -> Frame:

@@ -1,12 +1,13 @@
 """The way from a matcher into the machine, which remembers each state's mask and where each token leads from it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import Self
 
 from enforcer.lexemes.lexeme import Split
-from enforcer.matching.machine import Machine, Past, State, extended
-from enforcer.matching.masks import fold, mask_bytes
-from enforcer.runtime.operation import Operation
+from enforcer.lexemes.text import ANY_STRING
+from enforcer.matching.machine import Machine, State, extended
+from enforcer.matching.masks import fold
+from enforcer.runtime.operation import Operation, too_deep
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.runtime.tables import Table
 from enforcer.vocabulary.trie import Trie
@@ -15,59 +16,85 @@ from enforcer.vocabulary.vocabulary import SPECIAL
 LONGEST_FORCED = 4096
 _SINGLE_BYTES = Trie.of([bytes([byte]) for byte in range(256)])
 
-MASKS = Table[State, Split](mask_bytes, is_shared=False)
-MOVES = Table[tuple[State, int], State](0, is_shared=False)
+MOVES = Table[tuple[int, int], State](0, is_shared=False)  # by a state's serial and a token
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Step:
-    """A link in an output's history. Forks share it, and nothing in it changes."""
+    """A link in an output's history. Forks share it, so nothing in it changes. An `__init__` would slow every token."""
+
+    __slots__ = ("before", "count", "state", "token")
 
     state: State
     token: int  # that led to it
-    before: "Step | None"
+    before: "Step"
     count: int  # of the tokens so far
+
+    @classmethod
+    def of(cls, state: State, token: int = -1, before: "Step | None" = None) -> Self:
+        step = cls()
+        step.state, step.token, step.count = state, token, 0
+        if before:
+            step.before, step.count = before, before.count + 1
+        return step
+
+    def past(self, texts: Sequence[bytes]) -> Iterator[bytes]:
+        step = self
+        while step.count:
+            yield texts[step.token]
+            step = step.before
 
 
 class Steps:
     def __init__(self, machine: Machine, store: ConstraintStore, *, counts_tokens: bool) -> None:
         self.machine, self.index, self.store, self._counts_tokens = machine, machine.index, store, counts_tokens
         self.hits = self.misses = 0
+        self.start = Step.of(machine.start)
         self._prefixed = machine.start if self.index.dummy_prefix else None
 
-    def past(self, last: Step) -> Past:
-        def backwards() -> Iterator[bytes]:
-            step = last
-            while step.before is not None:
-                yield self.index.texts[step.token]
-                step = step.before
-
-        return backwards
-
-    def find_mask(self, op: Operation, state: State) -> Split:
-        trie = self.machine.trie_at(state)
-        mask = fold(op, self.machine, state, trie)
+    def find_mask(self, state: State) -> Split:
+        self.misses += 1
+        op, machine = Operation(self.store), self.machine
+        trie = self.index.opening_trie if state is machine.start else self.index.trie
+        try:  # quicker than `with`
+            mask = fold(op, machine, state, trie)
+        except RecursionError:
+            raise too_deep() from None
         if state is self._prefixed:  # a lone dummy prefix writes nothing
             mask = Split(mask.ids + trie.ids[trie.entries(0)].tobytes(), mask.row, (), mask.doubtful)
-        return MASKS.keep(op, state, mask)
+        state.mask = mask
+        self.store.nbytes += mask.nbytes
+        return mask
 
-    def after(self, op: Operation, step: Step, token: int) -> State | None:
+    def find_move(self, step: Step, token: int) -> State | None:
         """The state that `token` leads to, or None if the constraint forbids it."""
-        machine, texts, state = self.machine, self.index.texts, step.state
+        state, texts = step.state, self.index.texts
         data = texts[token] if 0 <= token < len(texts) else b""
-        op.has_read_text = False
-        if not data:
-            found = machine.finished(op) if token in self.index.end_tokens and machine.can_end(state) else None
-        elif state is self._prefixed:
-            opened, data = machine.state(op, state.threads), data.removeprefix(b" ")
-            found = machine.advance(op, opened, data, self.past(step)) if data else opened
-        else:
-            found = machine.advance(op, state, data, self.past(step))
+        # Free text has too many tokens to remember, and most of them change nothing.
+        if len(state.threads) == 1 and state.threads[0][0] is ANY_STRING and data and self.index.is_ordinary[token]:
+            return state
+        op, machine = Operation(self.store), self.machine
+        try:
+            if not data:
+                found = machine.finished(op) if token in self.index.end_tokens and machine.can_end(state) else None
+            elif state is self._prefixed:
+                opened, data = machine.state(op, state.threads), data.removeprefix(b" ")
+                found = machine.advance(op, opened, data, step.past) if data else opened
+            else:
+                found = machine.advance(op, state, data, step.past)
+        except RecursionError:
+            raise too_deep() from None
         if found is None:
             return None
         if self._counts_tokens:
             found = machine.count_token(op, found)
-        return found if op.has_read_text else MOVES.keep(op, (state, token), found)
+        return found if op.has_read_text else MOVES.keep(op, (state.serial, token), found)
+
+    def mask(self, state: State) -> Split:
+        return state.mask or self.find_mask(state)
+
+    def move(self, step: Step, token: int) -> State | None:
+        found: State | None = self.store.tables[MOVES].get((step.state.serial, token))
+        return found or self.find_move(step, token)
 
     def forced(self, step: Step) -> bytes:
         machine, state, text = self.machine, step.state, b""
@@ -76,7 +103,7 @@ class Steps:
                 options = bytes(fold(op, machine, state, _SINGLE_BYTES).listed())
                 if len(options) != 1 or options == SPECIAL:
                     break
-                after = machine.advance(op, state, options, extended(self.past(step), text))
+                after = machine.advance(op, state, options, extended(step.past, text))
             assert after is not None
             state, text = after, text + options
         return text

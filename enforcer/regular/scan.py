@@ -16,7 +16,7 @@ from enforcer.regular.search import distance, edges
 from enforcer.regular.terms import NEVER, Term
 from enforcer.runtime.native import INT, INTS, TABLE, Ints, inlined, kernel
 from enforcer.runtime.operation import Operation
-from enforcer.runtime.tables import remembered, shared
+from enforcer.runtime.tables import Table, remembered, shared
 from enforcer.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
 
 FAR = (1 << 30) - 1  # lengths are clamped to this, to fit the heap
@@ -32,7 +32,7 @@ _NODE, _FOUND, _EXITS, _CEILING, _LATEST_EXIT, _FARTHEST, _PRUNED = range(7)
 
 
 class _Heap:
-    """It grows in place, so an operation borrows one. Threads that scan at the same time each fill their own."""
+    """It grows in place, so a scan takes one out of the table of spares. Threads each fill their own."""
 
     is_shared = True
 
@@ -72,6 +72,9 @@ class _Heap:
         self.cells[state : state + _STATE_CELLS] = partition, self.cells[state + _DISTANCE], first_target, *run, *words
 
 
+_SPARE_HEAPS = Table[_Heap, None](is_shared=True)  # their cells are counted as they are filled
+
+
 class Scan(NamedTuple):
     ids: Ints  # the tokens that stay inside the lexeme, or end just where it does
     exits: Ints  # the nodes at which the lexeme may end and some token goes on, and their characters
@@ -87,7 +90,11 @@ def scan(
     op: Operation, trie: Trie, term: Term, pending: int, quoted: bool, pruned: tuple[int, ...], *, ends: bool
 ) -> Scan:
     """Scan all but the subtrees at the sorted nodes `pruned`. `ends` is filled in only on request."""
-    heap = op.borrow(_Heap)
+    spares = _SPARE_HEAPS.entries(op)
+    try:
+        heap = spares.popitem()[0]
+    except KeyError:
+        heap = _Heap()
     stack = np.empty((trie.longest + 1, 3), np.int32)
     stack[0] = heap.state(op, term), pending, 0
     ids, exits = np.empty(len(trie.ids), np.int32), np.empty((trie.nodes.shape[1], 2), np.int32)
@@ -97,6 +104,7 @@ def scan(
     arguments = (trie.ids, summary, stack, cursor, skipped, ids, exits, details, quoted)
     while state := _scan(trie.nodes, heap.cells, *arguments):
         heap.expand(op, state)
+    spares[heap] = None
     _, found, exit_count, ceiling, latest_exit, farthest, _ = cursor.tolist()
     op.spend(found // 10)
     return Scan(ids[:found], exits[:exit_count], ceiling, latest_exit, farthest, details[:found], heap.terms)

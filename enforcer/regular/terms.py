@@ -8,6 +8,7 @@ A lookahead is a zero-width term that holds a language for the whole remaining i
 refers to a tracker, an expression that runs beside the main one from the start of the input.
 """
 
+import itertools
 from collections.abc import Iterable
 from sys import getsizeof
 from typing import Any
@@ -22,10 +23,11 @@ UNBOUNDED = -1
 # For each tracker: what the remaining input must be for the tracker to match up to here.
 Context = tuple["Term", ...]
 _NO_SETS: frozenset[CharSet] = frozenset()
+_SERIALS = itertools.count(0, 0x110001)
 
 
 class Term:
-    __slots__ = ("firsts", "least", "looks_back", "nullable", "plain")
+    __slots__ = ("firsts", "least", "looks_back", "nullable", "plain", "serial")
 
     def __init__(self, nullable: bool, least: int, firsts: frozenset[CharSet], plain: bool, looks_back: bool) -> None:
         self.nullable = nullable  # matches at the end of the input; meaningless if it looks back
@@ -33,10 +35,12 @@ class Term:
         self.firsts = firsts  # the sets that decide its derivative
         self.plain = plain  # no assertion, intersection or complement: `least` is exact
         self.looks_back = looks_back
+        self.serial = next(_SERIALS)  # plus a character, it is a key that the garbage collector need not visit
 
     def derive(self, op: Operation, character: int, context: Context = ()) -> "Term":
-        key = (self, character, context) if self.looks_back else (self, character)
-        return DERIVATIVES.entries(op).get(key) or DERIVATIVES.keep(op, key, self._derive(op, character, context))
+        key = (self, character, context) if self.looks_back else self.serial + character
+        found: Term | None = op.shared[DERIVATIVES].get(key)
+        return found or DERIVATIVES.keep(op, key, self._derive(op, character, context))
 
     def guard(self, op: Operation, context: Context) -> "Term":
         """What the remaining input must be for this term to match the empty text here."""
@@ -241,7 +245,7 @@ EMPTY_TEXT = Term(True, 0, _NO_SETS, True, False)
 ANY_CHARACTER = Chars(ANY)
 EVERYTHING: Term = Repeat(ANY_CHARACTER, 0, UNBOUNDED)
 
-DERIVATIVES = Table[tuple[Term, int] | tuple[Term, int, Context], Term](0, is_shared=True)
+DERIVATIVES = Table[int | tuple[Term, int, Context], Term](0, is_shared=True)
 # By a term's class and the arguments that make it.
 _TERMS = Table[tuple[Any, ...], Term](
     lambda key, term: 150 + getsizeof(key[-1]) + getsizeof(term.firsts), is_shared=True
@@ -250,7 +254,7 @@ _TRACKED = Table[tuple[Term, tuple[Term, ...]], Term](lambda key, _: 600 + 16 * 
 
 
 def _intern(op: Operation, *key: Any) -> Term:
-    found = _TERMS.entries(op).get(key)
+    found: Term | None = op.shared[_TERMS].get(key)
     if found is None:
         op.spend(30)
         found = _TERMS.keep(op, key, key[0](*key[1:]))

@@ -49,7 +49,8 @@ class Recent(Generic[Entry]):
         return found
 
     def _trim(self, kept: Entry) -> None:
-        excess = sum(map(_size, [*self._new.values(), *self._reused.values()])) - self._shared.limit // 2
+        stores = [entry._store for entry in (*self._new.values(), *self._reused.values())]
+        excess = sum([store.nbytes + store.fixed for store in stores]) - self._shared.limit // 2
         for table, most in ((self._new, MOST_NEW), (self._reused, MOST_REUSED)):
             for key, entry in table.copy().items() if len(table) > most or excess > 0 else ():
                 if entry is not kept and (len(table) > most or excess > 0):

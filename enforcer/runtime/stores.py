@@ -12,6 +12,7 @@ from enforcer.runtime.limits import Limits
 
 _SHARED_FACTOR = 4
 _OVERFLOWS_TO_WARN = 3
+_LEAST_ROOM = 128 << 20  # bytes that one operation may add to tables, however small the limit on keeping them
 
 
 class Store:
@@ -22,7 +23,7 @@ class Store:
 
     def empty(self) -> None:
         self.nbytes = 0
-        self.tables: Any = defaultdict(dict)
+        self.tables: Any = defaultdict(dict)  # the entries of each table
 
     def overflow(self) -> None:
         self.times_emptied += 1
@@ -33,6 +34,7 @@ class ConstraintStore(Store):
     def __init__(self, limits: Limits, shared: Store) -> None:
         super().__init__(limits.memory)
         self.limits, self.shared = limits, shared
+        self.work, self.room = limits.work, max(limits.memory, _LEAST_ROOM)  # for one operation
         self.fixed = 0  # bytes of the constraint itself, which emptying does not free
         shared.limit = max(shared.limit, _SHARED_FACTOR * limits.memory)
 

@@ -8,7 +8,7 @@ The first to store it wins and the others take that one, so keys and values neve
 import functools
 from collections.abc import Callable
 from sys import getsizeof
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from enforcer.runtime.operation import Operation
 
@@ -19,7 +19,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Size = int | Callable[[Key, Value], int]
 
 _SLOT_BYTES = 120  # in a dict, with a short tuple as the key
-_ENTRY_WORK = 20
 _MISSING = object()
 
 
@@ -38,7 +37,7 @@ class Table(Generic[Key, Value]):
     def __init__(self, size: Size[Key, Value] = footprint, *, is_shared: bool) -> None:
         self.is_shared = is_shared  # the vocabulary owns it, and not one compiled constraint
         self._bytes = _SLOT_BYTES + size if isinstance(size, int) else _SLOT_BYTES
-        self._measure: Callable[[Key, Value], int] | None = None if isinstance(size, int) else size
+        self._measure: Callable[[Key, Value], int] | None = size if callable(size) else None
 
     def entries(self, op: Operation) -> dict[Key, Value]:
         """For reading."""
@@ -47,33 +46,58 @@ class Table(Generic[Key, Value]):
 
     def keep(self, op: Operation, key: Key, value: Value) -> Value:
         """Store an entry, and return the value that the table then has."""
-        measure = self._measure
-        size = self._bytes if measure is None else self._bytes + measure(key, value)
+        size = self._bytes if self._measure is None else self._bytes + self._measure(key, value)
+        op.room -= size
+        if op.room < 0:
+            op.spend(0)
         if self.is_shared:
             op.store.shared.nbytes += size
             value = op.shared[self].setdefault(key, value)
         else:
             op.store.nbytes += size
             value = op.own[self].setdefault(key, value)
-        op.room -= size
-        op.work_left -= _ENTRY_WORK
-        if op.work_left < 0 or op.room < 0:
-            op.spend(0)
         return value
 
 
+class Sized(Protocol):
+    nbytes: int  # with its slot in a table
+
+
+SizedValue = TypeVar("SizedValue", bound=Sized)
+
+
+class StepTable(Table[Key, SizedValue]):
+    """A constraint's table that most steps add to. Its values know their size, which saves a call."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__(0, is_shared=False)
+
+    def keep(self, op: Operation, key: Key, value: SizedValue) -> SizedValue:
+        op.room -= value.nbytes
+        if op.room < 0:
+            op.spend(0)
+        op.store.nbytes += value.nbytes
+        kept: SizedValue = op.own[self].setdefault(key, value)
+        return kept
+
+
 def shared(size: Size[Any, Any] = footprint) -> Callable[[Function], Function]:
-    """Remember a function of `(op, *key)` in a table of the vocabulary."""
+    """Remember a function of `(op, *key)` in a table of the vocabulary. A lone argument is itself the key."""
 
     def decorate(function: Function) -> Function:
         table = Table(size, is_shared=True)
 
-        @functools.wraps(function)
         def recall(op: Operation, *key: Any) -> Any:
             found = op.shared[table].get(key, _MISSING)
             return table.keep(op, key, function(op, *key)) if found is _MISSING else found
 
-        return cast(Function, recall)
+        def recall_one(op: Operation, key: Any) -> Any:
+            found = op.shared[table].get(key, _MISSING)
+            return table.keep(op, key, function(op, key)) if found is _MISSING else found
+
+        return cast(Function, functools.wraps(function)(recall_one if function.__code__.co_argcount == 2 else recall))
 
     return decorate
 
@@ -84,14 +108,15 @@ def remembered(size: Size[Any, Any] = footprint) -> Callable[[Function], Functio
     def decorate(method: Function) -> Function:
         common, own = Table(size, is_shared=True), Table(size, is_shared=False)
 
-        @functools.wraps(method)
         def recall(self: Any, op: Operation, *more: Any) -> Any:
-            key = (self, *more) if more else self
-            found = (op.shared[common] if self.is_shared else op.own[own]).get(key, _MISSING)
-            if found is _MISSING:
-                return (common if self.is_shared else own).keep(op, key, method(self, op, *more))
-            return found
+            table, key = common if self.is_shared else own, (self, *more)
+            found = (op.shared if self.is_shared else op.own)[table].get(key, _MISSING)
+            return table.keep(op, key, method(self, op, *more)) if found is _MISSING else found
 
-        return cast(Function, recall)
+        def recall_one(self: Any, op: Operation) -> Any:
+            found = (op.shared[common] if self.is_shared else op.own[own]).get(self, _MISSING)
+            return (common if self.is_shared else own).keep(op, self, method(self, op)) if found is _MISSING else found
+
+        return cast(Function, functools.wraps(method)(recall_one if method.__code__.co_argcount == 2 else recall))
 
     return decorate

@@ -5,6 +5,7 @@ is the tail of one token: all of it in the vocabulary's own trie, and what is le
 lexeme in the tries of `tokens.tails`.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -21,14 +22,16 @@ CHILD = 5
 
 _EVERY_BYTE = bytes(range(256))
 UNSPELLABLE = 1 << 30
+_SERIALS = itertools.count()
 
 
 class Trie:
-    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "nbytes", "nodes", "size", "words")
+    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "nbytes", "nodes", "serial", "size", "words")
 
     def __init__(self, blob: bytes, ends: Ints, ids: Ints, lengths: Ints) -> None:
         """Entry i is the last `lengths[i]` bytes of token `ids[i]`, which stops at `ends[ids[i]]` in `blob`."""
         self.blob, self.ends, self.ids, self.lengths = blob, ends, ids, lengths
+        self.serial = next(_SERIALS)
         self.nodes = _build(blob, ends, ids, lengths)
         self.size = max(len(ids), self.nodes.shape[1])  # room for any list of entries or nodes
         self.longest = int(lengths.max(initial=0))

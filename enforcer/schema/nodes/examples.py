@@ -41,7 +41,11 @@ _SOLVED = {flag: Table[Solvable, bytes](lambda _, text: len(text), is_shared=fla
 def example(op: Operation, node: Solvable) -> bytes | None:
     """The shortest value, or None if there is none. Asked from within `shortest`, it is only the best so far."""
     found = _SOLVED[node.is_shared].entries(op).get(node)
-    return op.borrow(_Solver).of(op, node) if found is None else found or None
+    if found is not None:
+        return found or None
+    solver: _Solver = op.scratch or _Solver()
+    op.scratch = solver
+    return solver.of(op, node)
 
 
 class _Solver:
