@@ -38,12 +38,8 @@ class Build:
         self.op.store.fixed += size
 
     def within(self, *, first: bool, last: bool) -> "Build":
-        return dataclasses.replace(
-            self,
-            is_first=self.is_first and first,
-            is_last=self.is_last and last,
-            opens_answer=self.opens_answer and first,
-        )
+        is_first, is_last, opens_answer = self.is_first and first, self.is_last and last, self.opens_answer and first
+        return dataclasses.replace(self, is_first=is_first, is_last=is_last, opens_answer=opens_answer)
 
     def encode(self, text: str) -> bytes:
         if missing := self.alphabet.missing(text):
@@ -65,7 +61,7 @@ class Build:
         op = self.op
         for opening in (*self.avoided, *" \t\r\n") if self.avoided and self.opens_answer else ():
             confusing = terms.then(op, terms.literal(op, opening), EVERYTHING)
-            narrower = terms.both(op, [term, terms.complement(op, confusing)])
+            narrower = terms.without(op, term, [confusing])
             if distance(op, terms.both(op, [term, confusing])) != NEVER and distance(op, narrower) != NEVER:
                 term = narrower
         return self.pattern(term)
@@ -83,9 +79,7 @@ class Build:
             return inner.pattern(self.free_text(marker)), one_of_texts({spelled})
         until = terms.first_match(op, terms.then(op, EVERYTHING, terms.literal(op, marker)))
         others = [terms.sequence(op, [EVERYTHING, terms.literal(op, text), EVERYTHING]) for text in self.avoided]
-        return inner.pattern(terms.both(op, [until, terms.complement(op, terms.either(op, others))])), one_of_texts(
-            {b""}
-        )
+        return inner.pattern(terms.without(op, until, others)), one_of_texts({b""})
 
 
 class Constraint:

@@ -20,9 +20,7 @@ class OneLexeme(Finishable):
         return threads + [(None, frame.parent)] * self.may_be_empty
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
-        if self.may_be_empty or self.lexeme is None:
-            return b""
-        return first_ending(op, self.lexeme)
+        return b"" if self.may_be_empty or self.lexeme is None else first_ending(op, self.lexeme)
 
 
 def one_of_texts(texts: set[bytes]) -> OneLexeme:

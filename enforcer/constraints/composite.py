@@ -108,12 +108,9 @@ class Reasoning(Constraint):
             thought = Capped(thought, self._cap, opens_output=self._block == "opened" and build.is_first)
             build.counting.append(thought)
         opener = one_of_texts({b"" if self._block == "opened" else build.marker(opening)})
-        block = InTurn(
-            opener, thought, closer, build.within(first=False, last=False).pattern(full_match(build.op, LAYOUT))
-        )
-        answer = self._then._rule(
-            dataclasses.replace(build, is_first=False, opens_answer=True, avoided=(*build.avoided, opening))
-        )
+        layout = build.within(first=False, last=False).pattern(full_match(build.op, LAYOUT))
+        after_block = dataclasses.replace(build, is_first=False, opens_answer=True, avoided=(*build.avoided, opening))
+        block, answer = InTurn(opener, thought, closer, layout), self._then._rule(after_block)
         machine = Machine(build.op, answer, build.index)
         if self._block == "optional" and machine.advance(build.op, machine.start, opening.encode(), lambda _: iter(())):
             raise ConstraintError(f"the answer may itself open with {opening!r}, so the block cannot be optional")

@@ -104,8 +104,7 @@ def _load(text: str) -> Any:
     try:
         return EXACT_JSON.decode(text)
     except json.JSONDecodeError as error:
-        raise ConstraintError(
-            f"the schema is not JSON: {error.msg} at line {error.lineno}, column {error.colno}"
-        ) from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ConstraintError(f"the schema is not JSON: {error.msg} at {place}") from None
     except (ValueError, ArithmeticError):
         raise ConstraintError("the schema has a number that is too large to read") from None

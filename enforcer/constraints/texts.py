@@ -2,21 +2,19 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Literal
 
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.constraints.combinators import one_of_texts
 from enforcer.errors import ConstraintError
-from enforcer.grammar.gbnf import read_gbnf
+from enforcer.grammar.gbnf import GbnfReader
 from enforcer.grammar.productions import LONGEST_GRAMMAR, Bnf
 from enforcer.grammar.regular import simplify
 from enforcer.grammar.rule import GrammarRule
-from enforcer.regular.charsets import CharSet
-from enforcer.regular.search import distance
+from enforcer.regular.search import distance, shortest
 from enforcer.regular.terms import NEVER, Term
 from enforcer.regular.translate import full_match
-from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import footprint
 
 
@@ -72,9 +70,8 @@ class Regex(Constraint):
             whole = full_match(op, self._pattern, self._flags)
             if distance(op, whole) == NEVER:
                 raise ConstraintError(f"unsatisfiable: no text matches {self._pattern[:80]!r}")
-            raise ConstraintError(
-                f"the tokenizer cannot spell {alphabet.missing_from(op, whole)!r}, which the pattern needs"
-            )
+            missing = alphabet.missing(shortest(op, whole))
+            raise ConstraintError(f"the tokenizer cannot spell {missing!r}, which the pattern needs")
         return build.answer(term)
 
 
@@ -96,19 +93,19 @@ class Grammar(Constraint):
     def __repr__(self) -> str:
         return f"Grammar({self._text[:200]!r}, syntax={self._syntax!r})"
 
-    def _read(self, op: Operation, alphabet: CharSet) -> tuple[Bnf, dict[str, Any]]:
+    def _read(self, build: Build) -> Bnf:
         if self._syntax == "gbnf":
-            return read_gbnf(op, self._text, alphabet)
+            return GbnfReader(build.op, self._text, build.alphabet.spellable).grammar()
         from enforcer.grammar.lark_syntax import read_lark  # slow to import, and most programs never need it
 
-        return read_lark(op, self._text, alphabet), {}
+        return read_lark(build.op, self._text, build.alphabet.spellable)
 
     def _rule(self, build: Build) -> Finishable:
-        bnf, repeats = self._read(build.op, build.alphabet.spellable)
+        bnf = self._read(build)
         for literal in {symbol for bodies in bnf.rules.values() for body in bodies for symbol in body}:
             if isinstance(literal, bytes):
                 build.encode(literal.decode())
-        bnf = simplify(build.op, bnf, repeats)
+        bnf = simplify(build.op, bnf)
         rule = GrammarRule(build.op, bnf)
         build.hold(rule.nbytes)
         if bnf.start not in rule.shortest:

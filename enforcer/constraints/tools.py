@@ -47,9 +47,7 @@ class ToolCalls(Constraint):
         if choice not in ("auto", "required"):
             name = _function(choice).get("name") if isinstance(choice, Mapping) else choice
             if not isinstance(name, str) or name not in self._tools:
-                raise ConstraintError(
-                    f"choice must be 'auto', 'required' or one of {list(self._tools)}, not {choice!r}"
-                )
+                raise ConstraintError(f"choice must be 'auto', 'required' or one of {[*self._tools]}, not {choice!r}")
             self._tools, self._is_parallel = {name: self._tools[name]}, False
         self._key = (tuple(self._tools.items()), self._style, self._is_optional, self._is_parallel)
 
@@ -121,13 +119,8 @@ def _read_tools(tools: Iterable[Mapping[str, Any]]) -> dict[str, JsonSchema]:
 
 
 def _template(text: str, build: Build) -> Finishable:
-    pieces = filter(None, re.split(r"(\s+)", text))
-    return InTurn(
-        *(
-            build.pattern(full_match(build.op, _SPACE)) if p.isspace() else one_of_texts({build.marker(p)})
-            for p in pieces
-        )
-    )
+    space, pieces = build.pattern(full_match(build.op, _SPACE)), filter(None, re.split(r"(\s+)", text))
+    return InTurn(*(space if piece.isspace() else one_of_texts({build.marker(piece)}) for piece in pieces))
 
 
 def _loosely(template: str) -> str:

@@ -20,19 +20,11 @@ _COUNTS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 _CONTROLS = {"t": "\t", "r": "\r", "n": "\n"}
 
 
-class Repeats(dict[str, tuple[Symbol, int, int]]):
-    """Rules that stand for a counted repeat. They are kept whole until it is known whether the symbol is regular."""
-
-
-def read_gbnf(op: Operation, text: str, alphabet: CharSet) -> tuple[Bnf, Repeats]:
-    return _Reader(op, text, alphabet).grammar()
-
-
-class _Reader:
+class GbnfReader:
     def __init__(self, op: Operation, text: str, alphabet: CharSet) -> None:
         self.op, self.text, self.alphabet, self.offset = op, text, alphabet, 0
         self.rules: Productions = {}
-        self.repeats = Repeats()
+        self.repeats: dict[str, tuple[int, int]] = {}
         self.uses: dict[str, int] = {}
 
     def error(self, reason: str, offset: int | None = None) -> ConstraintError:
@@ -46,7 +38,7 @@ class _Reader:
     def peek(self) -> str:
         return self.text[self.offset : self.offset + 1]
 
-    def grammar(self) -> tuple[Bnf, Repeats]:
+    def grammar(self) -> Bnf:
         while self.take(_SPACE) and self.peek():
             head = self.take(_HEAD)
             if head is None:
@@ -59,7 +51,7 @@ class _Reader:
                 raise self.error(f"the rule `{name}` is not defined", offset)
         if "root" not in self.rules:
             raise self.error("there is no rule named `root`", 0)
-        return Bnf(self.rules, "root"), self.repeats
+        return Bnf(self.rules, "root", repeats=self.repeats)
 
     def alternatives(self, depth: int) -> list[Production]:
         if depth > DEEPEST_GROUP:
@@ -92,7 +84,7 @@ class _Reader:
         if symbol == b"":
             return symbol
         name = self.helper([(symbol,)])
-        self.repeats[name] = (symbol, low, high)
+        self.repeats[name] = (low, high)
         return name
 
     def atom(self, depth: int) -> Symbol:

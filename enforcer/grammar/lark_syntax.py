@@ -43,13 +43,8 @@ def read_lark(op: Operation, text: str, alphabet: CharSet) -> Bnf:
         productions.setdefault(str(rule.origin.name), []).append(body)
     if "start" not in productions:
         raise error_at(text, 0, "there is no rule named `start`")
-    return Bnf(
-        productions,
-        "start",
-        _ignored(
-            op, [term for one in terminals if one.name in ignored for term in _alternatives(op, one, text, alphabet)]
-        ),
-    )
+    skipped = [term for one in terminals if one.name in ignored for term in _alternatives(op, one, text, alphabet)]
+    return Bnf(productions, "start", _ignored(op, skipped))
 
 
 def _bundled_only(base: Any, path: str) -> Any:

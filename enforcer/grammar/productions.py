@@ -12,12 +12,15 @@ LONGEST_GRAMMAR = 2 << 20
 Symbol = str | bytes | Term
 Production = tuple[Symbol, ...]
 Productions = dict[str, list[Production]]
+Repeats = Mapping[str, tuple[int, int]]  # by rule, the least and the most times
 
 
 class Bnf(NamedTuple):
     rules: Productions
     start: str
     ignored: tuple[Term, ...] = ()  # may stand before and after any terminal
+    # Rules that stand for a counted repeat. They are kept whole until it is known whether the symbol is regular.
+    repeats: Repeats = {}  # noqa: RUF012
 
 
 def error_at(text: str, offset: int, reason: str) -> ConstraintError:

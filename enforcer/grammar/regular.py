@@ -7,7 +7,7 @@ vocabulary, where a rule for each character would need a pass for each character
 import itertools
 from collections.abc import Mapping
 
-from enforcer.grammar.productions import Bnf, Production, Productions, Symbol, components, names_in
+from enforcer.grammar.productions import Bnf, Production, Productions, Repeats, Symbol, components, names_in
 from enforcer.regular import terms
 from enforcer.regular.charsets import CharSet
 from enforcer.regular.terms import EMPTY_TEXT, NEVER, NOTHING, UNBOUNDED, Context, Term
@@ -17,7 +17,7 @@ _DEEPEST = 40  # rules are not inlined beyond this, since deriving a term recurs
 _LONGEST = 10_000  # nor when their shortest text is this long, which doubling could make exponential
 
 
-def simplify(op: Operation, bnf: Bnf, repeats: Mapping[str, tuple[Symbol, int, int]]) -> Bnf:
+def simplify(op: Operation, bnf: Bnf) -> Bnf:
     if bnf.ignored:  # they stand between terminals, which must then stay apart
         return bnf
     rules: Productions = {}
@@ -27,12 +27,10 @@ def simplify(op: Operation, bnf: Bnf, repeats: Mapping[str, tuple[Symbol, int, i
     for group in components(bnf.start, edges):
         own = {name: [_merged(op, body, regular) for body in bnf.rules[name]] for name in group}
         depth = 1 + max([depths.get(used, 0) for name in group for used in edges[name]], default=0)
-        found = _as_terms(op, own, repeats) if depth <= _DEEPEST else None
+        found = _as_terms(op, own, bnf.repeats) if depth <= _DEEPEST else None
         if found is None or any(_LONGEST < term.least < NEVER for term in found.values()):
-            for name in group:
-                rules.update(
-                    _unrolled(name, own[name][0], *repeats[name][1:]) if name in repeats else {name: own[name]}
-                )
+            for name, bodies in own.items():
+                rules.update(_unrolled(name, bodies[0], *bnf.repeats[name]) if name in bnf.repeats else {name: bodies})
         else:
             regular.update(found)
             depths.update(dict.fromkeys(group, depth))
@@ -59,14 +57,12 @@ def _merged(op: Operation, body: Production, regular: Mapping[str, Term]) -> Pro
     return tuple(merged)
 
 
-def _as_terms(
-    op: Operation, group: Productions, repeats: Mapping[str, tuple[Symbol, int, int]]
-) -> dict[str, Term] | None:
+def _as_terms(op: Operation, group: Productions, repeats: Repeats) -> dict[str, Term] | None:
     bodies = [body for productions in group.values() for body in productions]
     name = next(iter(group))
     if all(_is_regular(symbol) for body in bodies for symbol in body):
         term = terms.either(op, [_term(op, body) for body in bodies])
-        return {name: terms.repeat(op, term, *repeats[name][1:]) if name in repeats else term}
+        return {name: terms.repeat(op, term, *repeats[name]) if name in repeats else term}
     if not repeats.keys().isdisjoint(group):
         return None
     if len(group) == 1 and all(all(map(_is_regular, body[body[:1] == (name,) :])) for body in bodies):
@@ -111,16 +107,13 @@ class _State(Term):
 
 
 def _automaton(op: Operation, group: Productions) -> dict[str, Term]:
-    moves = {
-        name: [
-            (_term(op, body[:-1]), body[-1]) if body and body[-1] in group else (_term(op, body), "") for body in bodies
-        ]
-        for name, bodies in group.items()
-    }
+    moves: dict[str, list[tuple[Term, Symbol]]] = {name: [] for name in group}
     least: dict[Symbol, int] = {"": 0}
     sources: dict[Symbol, list[tuple[Term, str]]] = {}
-    for name, own in moves.items():
-        for step, target in own:
+    for name, bodies in group.items():
+        for body in bodies:
+            step, target = (_term(op, body[:-1]), body[-1]) if body and body[-1] in group else (_term(op, body), "")
+            moves[name].append((step, target))
             sources.setdefault(target, []).append((step, name))
     queue: list[Symbol] = [""]
     for known in queue:
@@ -129,10 +122,9 @@ def _automaton(op: Operation, group: Productions) -> dict[str, Term]:
             if step.least + least[known] < least.get(name, NEVER):
                 least[name] = step.least + least[known]
                 queue.append(name)
-    states: dict[Symbol, Term] = {"": EMPTY_TEXT, **dict.fromkeys(group, NOTHING)}
-    states.update(
-        {name: _State(not least[name], least[name], frozenset(), True, False) for name in group if name in least}
-    )
+    states: dict[Symbol, Term] = {"": EMPTY_TEXT}
+    for name in group:
+        states[name] = _State(not least[name], least[name], frozenset(), True, False) if name in least else NOTHING
     for name in group:
         if isinstance(state := states[name], _State):
             reached, state.moves = [name], []

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from enforcer.budget.endings import Finishable, first_ending, joined
 from enforcer.grammar.productions import Bnf, Production, Symbol, names_in
-from enforcer.lexemes.lexeme import Lexeme
 from enforcer.lexemes.literals import Literals
 from enforcer.lexemes.text import RAW, Text
 from enforcer.matching.rules import Frame, Thread, push
@@ -36,7 +35,7 @@ class _Next(NamedTuple):
     is_complete: bool
     literals: Literals | None
     after_literal: dict[bytes, Place]
-    patterns: list[tuple[Lexeme, Place]]
+    patterns: list[tuple[Text, Place]]
     calls: list[tuple[Place, Place]]  # a new goal, and the place to return to
 
 
@@ -75,9 +74,8 @@ class GrammarRule(Finishable):
     @remembered(lambda _, found: 500 + 500 * (len(found.after_literal) + len(found.patterns) + len(found.calls)))
     def next(self, op: Operation, place: Place) -> _Next:
         corners, completed = self._corners_of(op, place.goal), set()
-        moves: dict[Symbol, list[Item]] = (
-            {} if place.items else {symbol: items for symbol, items in corners.items() if not isinstance(symbol, str)}
-        )
+        moves: dict[Symbol, list[Item]]
+        moves = {} if place.items else {first: items for first, items in corners.items() if not isinstance(first, str)}
         queue = sorted(place.items or ())
         for number, dot in queue:
             name, body = self._productions[number]
@@ -92,13 +90,10 @@ class GrammarRule(Finishable):
         places = {symbol: Place(place.goal, frozenset(items)) for symbol, items in moves.items()}
         after_literal = {symbol: after for symbol, after in places.items() if isinstance(symbol, bytes)}
         op.spend(50 * len(places) + 5 * len(queue))
-        return _Next(
-            place.goal in completed,
-            Literals.of(after_literal, tagged=True) if after_literal else None,
-            after_literal,
-            [(Text(symbol, RAW), after) for symbol, after in places.items() if isinstance(symbol, Term)],
-            [(Place(symbol, None), after) for symbol, after in places.items() if isinstance(symbol, str)],
-        )
+        literals = Literals.of(after_literal, tagged=True) if after_literal else None
+        patterns = [(Text(symbol, RAW), after) for symbol, after in places.items() if isinstance(symbol, Term)]
+        calls = [(Place(symbol, None), after) for symbol, after in places.items() if isinstance(symbol, str)]
+        return _Next(place.goal in completed, literals, after_literal, patterns, calls)
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
         if frame.position is None:
@@ -173,9 +168,8 @@ class Gap(Finishable):
         return self._grammar.ending(op, self._place(op, position, tag), None)
 
     def reach(self, op: Operation, position: Place) -> int:
-        return max(
-            len(self.ending(op, position, tag)) for tag in (None, *self._grammar.next(op, position).after_literal)
-        )
+        places = (position, *self._grammar.next(op, position).after_literal.values())
+        return max(len(self._grammar.ending(op, place, None)) for place in places)
 
 
 def _shortest_texts(op: Operation, bnf: Bnf) -> dict[Symbol, bytes]:

@@ -3,19 +3,17 @@
 An automaton's state needs one transition for each class, not for each of a million characters.
 """
 
-import string
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from string import ascii_lowercase, ascii_uppercase, digits
 
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import shared
 
 END = 0x110000
 # The characters that the engine picks when it must write something, best first.
-PREFERRED = (
-    string.ascii_lowercase + string.digits + string.ascii_uppercase + "_-. !#$%&'()*+,/:;<=>?@[]^`{|}~\"\\\n\t\r"
-)
-_RANK = {ord(character): rank for rank, character in enumerate(PREFERRED)}
+_PREFERRED = ascii_lowercase + digits + ascii_uppercase + "_-. !#$%&'()*+,/:;<=>?@[]^`{|}~\"\\\n\t\r"
+_RANK = {ord(character): rank for rank, character in enumerate(_PREFERRED)}
 
 
 def rank(character: int) -> int:

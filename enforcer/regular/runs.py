@@ -39,10 +39,8 @@ def widest_run(op: Operation, term: Term) -> Run:
     classes, targets = edges(op, term)
     loop = [members for members, target in zip(classes.members, targets, strict=True) if target is term]
     members = CharSet.of_ranges(bounds for members in loop for bounds in members.ranges())
-    exact = Run(_byte_set(op, members), NEVER, distance(op, term))
-    return max(
-        [exact, *_runs(op, term)], key=lambda run: (run.byte_set.bit_count() + 64 * (run.byte_set & 1), run.longest)
-    )
+    runs = [Run(_byte_set(op, members), NEVER, distance(op, term)), *_runs(op, term)]
+    return max(runs, key=lambda run: (run.byte_set.bit_count() + 64 * (run.byte_set & 1), run.longest))
 
 
 def run_of_any_text(op: Operation, term: Term) -> Run | None:

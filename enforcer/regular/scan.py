@@ -58,9 +58,8 @@ class _Heap:
 
     @remembered(lambda key, _: 8 * (_CUT_COUNT + 2 * len(key[1].cuts)))
     def partition(self, op: Operation, classes: Partition) -> int:
-        return self.append(
-            [*map(classes.class_of, range(_CUT_COUNT)), len(classes.cuts), *classes.cuts, *classes.classes]
-        )
+        of_ascii = map(classes.class_of, range(_CUT_COUNT))
+        return self.append([*of_ascii, len(classes.cuts), *classes.cuts, *classes.classes])
 
     def expand(self, op: Operation, state: int) -> None:
         term = self.terms[state]
@@ -148,9 +147,8 @@ def _survives(heap: Ints, state: int, summary: Ints, node: int, quoted: bool) ->
     for word in range(4):
         stray |= summary[node, word] & ~heap[state + _RUN + word]
     if quoted:  # control characters, the quote and the backslash are not themselves in a string
-        stray |= (
-            summary[node, 0] & ~(1 << NON_ASCII) | summary[node, 1] & 1 << 34 - 32 | summary[node, 2] & 1 << 92 - 64
-        )
+        stray |= summary[node, 0] & ~(1 << NON_ASCII)
+        stray |= summary[node, 1] & 1 << 34 - 32 | summary[node, 2] & 1 << 92 - 64
     return not stray
 
 
@@ -208,12 +206,8 @@ def _scan(
         while pruned[next_pruned] < node:
             next_pruned += 1
         stop = nodes[SKIP, node]
-        if (
-            len(summary)
-            and not stack[depth - 1, 1]
-            and pruned[next_pruned] >= stop
-            and _survives(heap, state, summary, node, quoted)
-        ):
+        may_skip = len(summary) > 0 and not stack[depth - 1, 1] and pruned[next_pruned] >= stop
+        if may_skip and _survives(heap, state, summary, node, quoted):
             rest = heap[state + _RUN_FARTHEST] + (summary[node, 0] & 1 << NON_ASCII)  # and a partial character
             ceiling, farthest = max(ceiling, count + summary[node, 4] + rest), max(farthest, rest)
             for entry in range(nodes[FIRST, node], nodes[FIRST, stop]):
@@ -224,13 +218,10 @@ def _scan(
         pending, character = decode(int(stack[depth - 1, 1]), int(nodes[LABEL, node]), quoted != 0)
         rest = FAR + 1  # the characters that must still follow
         if character >= 0:
-            if character < _CUT_COUNT:
-                group = heap[classes + character]
-            else:
-                group = heap[
-                    classes + _CUT_COUNT + 1 + heap[classes + _CUT_COUNT] + _range_of(heap, classes, character)
-                ]
-            state = int(heap[heap[state + _TARGETS] + group])
+            cell = character
+            if character >= _CUT_COUNT:
+                cell = _CUT_COUNT + 1 + heap[classes + _CUT_COUNT] + _range_of(heap, classes, character)
+            state = int(heap[heap[state + _TARGETS] + heap[classes + cell]])
             count += 1
             rest = heap[state + _DISTANCE]
         elif character == PARTIAL:

@@ -72,9 +72,7 @@ def matches(op: Operation, term: Term, text: str) -> bool:
     return term.nullable
 
 
-def words(
-    op: Operation, term: Term, least: int = 0, most: int = UNBOUNDED, first: CharSet | None = None
-) -> Iterator[str]:
+def words(op: Operation, term: Term, least: int, most: int, first: CharSet | None) -> Iterator[str]:
     """The words of at most `most` characters, shortest first, that open with a character of `first`.
 
     A positive `least` is for EVERYTHING alone; other terms carry their own lower bound.

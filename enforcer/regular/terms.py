@@ -10,6 +10,7 @@ refers to a tracker, an expression that runs beside the main one from the start 
 
 import itertools
 from collections.abc import Iterable
+from operator import attrgetter
 from sys import getsizeof
 from typing import Any
 
@@ -24,6 +25,7 @@ UNBOUNDED = -1
 Context = tuple["Term", ...]
 _NO_SETS: frozenset[CharSet] = frozenset()
 _SERIALS = itertools.count(0, 0x110001)
+_TRAITS = attrgetter("nullable", "least", "firsts", "plain", "looks_back")
 
 
 class Term:
@@ -79,13 +81,9 @@ class Pair(Term):
     __slots__ = ("head", "tail")
 
     def __init__(self, head: Term, tail: Term) -> None:
-        super().__init__(
-            head.nullable and tail.nullable,
-            min(head.least + tail.least, NEVER - 1),
-            head.firsts if head.least else head.firsts | tail.firsts,
-            head.plain and tail.plain,
-            head.looks_back or tail.looks_back,
-        )
+        nullable, least = head.nullable and tail.nullable, min(head.least + tail.least, NEVER - 1)
+        firsts = head.firsts if head.least else head.firsts | tail.firsts
+        super().__init__(nullable, least, firsts, head.plain and tail.plain, head.looks_back or tail.looks_back)
         self.head, self.tail = head, tail
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
@@ -135,13 +133,8 @@ class Either(Term):
     __slots__ = ("options",)
 
     def __init__(self, options: frozenset[Term]) -> None:
-        super().__init__(
-            any(option.nullable for option in options),
-            min(option.least for option in options),
-            _NO_SETS.union(*(option.firsts for option in options)),
-            all(option.plain for option in options),
-            any(option.looks_back for option in options),
-        )
+        nullable, least, firsts, plain, looks_back = zip(*map(_TRAITS, options), strict=True)
+        super().__init__(any(nullable), min(least), _NO_SETS.union(*firsts), all(plain), any(looks_back))
         self.options = options
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
@@ -159,13 +152,8 @@ class Both(Term):
     __slots__ = ("parts",)
 
     def __init__(self, parts: frozenset[Term]) -> None:
-        super().__init__(
-            all(part.nullable for part in parts),
-            max(part.least for part in parts),
-            _NO_SETS.union(*(part.firsts for part in parts)),
-            False,
-            any(part.looks_back for part in parts),
-        )
+        nullable, least, firsts, _, looks_back = zip(*map(_TRAITS, parts), strict=True)
+        super().__init__(all(nullable), max(least), _NO_SETS.union(*firsts), False, any(looks_back))
         self.parts = parts
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
@@ -247,9 +235,7 @@ EVERYTHING: Term = Repeat(ANY_CHARACTER, 0, UNBOUNDED)
 
 DERIVATIVES = Table[int | tuple[Term, int, Context], Term](0, is_shared=True)
 # By a term's class and the arguments that make it.
-_TERMS = Table[tuple[Any, ...], Term](
-    lambda key, term: 150 + getsizeof(key[-1]) + getsizeof(term.firsts), is_shared=True
-)
+_TERMS = Table[tuple[Any, ...], Term](lambda key, new: 150 + getsizeof(key[-1]) + getsizeof(new.firsts), is_shared=True)
 _TRACKED = Table[tuple[Term, tuple[Term, ...]], Term](lambda key, _: 600 + 16 * len(key[1]), is_shared=True)
 
 
@@ -358,6 +344,10 @@ def complement(op: Operation, body: Term) -> Term:
     if body is NOTHING or body is EVERYTHING:
         return EVERYTHING if body is NOTHING else NOTHING
     return body.body if isinstance(body, Except) else _intern(op, Except, body)
+
+
+def without(op: Operation, term: Term, others: Iterable[Term]) -> Term:
+    return both(op, [term, complement(op, either(op, others))])
 
 
 def first_match(op: Operation, body: Term) -> Term:

@@ -49,13 +49,12 @@ class Reading(enum.IntEnum):
 def full_match(op: Operation, pattern: str, flags: int = 0, alphabet: CharSet = ANY) -> Term:
     """The texts over `alphabet` that `re.fullmatch` accepts."""
     tree = _parse(op, pattern, flags, ecma=False)
-    translator = _Translator(op, alphabet)
     items = list(tree)
     while items and _anchor(items[0]).startswith("BEGINNING"):
         del items[0]
     while items and _anchor(items[-1]).startswith("END"):
         del items[-1]
-    return translator.finish(translator.sequence(items, tree.state.flags, Reading.PYTHON, 0))
+    return _Translator(op, alphabet).whole(items, tree.state.flags)
 
 
 @shared()
@@ -80,9 +79,7 @@ def branches(op: Operation, pattern: str, alphabet: CharSet) -> list[tuple[Term,
         elif name == "SUBPATTERN" and not value[1] and not value[2]:
             stack.append(items[:-1] + list(value[3]))
         else:
-            translator = _Translator(op, alphabet)
-            term = translator.finish(translator.sequence(items, tree.state.flags, Reading.PYTHON, 0))
-            found.append((term, _is_lazy(items)))
+            found.append((_Translator(op, alphabet).whole(items, tree.state.flags), _is_lazy(items)))
     return found
 
 
@@ -125,6 +122,9 @@ class _Translator:
     def finish(self, body: Term) -> Term:
         return terms.tracked(self.op, body, tuple(self.trackers))
 
+    def whole(self, items: Items, flags: int) -> Term:
+        return self.finish(self.sequence(items, flags, Reading.PYTHON, 0))
+
     def anywhere(self, items: Items, flags: int, reading: Reading, pinned: tuple[bool, bool], depth: int) -> Term:
         """Anchors at the edges of a branch just drop its padding, which keeps most patterns free of assertions."""
         start, end = pinned
@@ -139,18 +139,15 @@ class _Translator:
             if operation.name == "SUBPATTERN" and not value[1] and not value[2]:
                 branches = [value[3]]
             if branches:
-                return terms.either(
-                    self.op, [self.anywhere(list(b), flags, reading, (start, end), depth + 1) for b in branches]
-                )
+                options = [self.anywhere(list(branch), flags, reading, (start, end), depth + 1) for branch in branches]
+                return terms.either(self.op, options)
         body = self.sequence(items, flags, reading, depth)
         return terms.sequence(self.op, [EMPTY_TEXT if start else EVERYTHING, body, EMPTY_TEXT if end else EVERYTHING])
 
     def sequence(self, items: Items, flags: int, reading: Reading, depth: int) -> Term:
         if depth > DEEPEST_GROUP:
             raise ConstraintError(f"the pattern's groups nest deeper than the limit of {DEEPEST_GROUP}")
-        return terms.sequence(
-            self.op, [self.item(operation.name, value, flags, reading, depth) for operation, value in items]
-        )
+        return terms.sequence(self.op, [self.item(code.name, value, flags, reading, depth) for code, value in items])
 
     def item(self, name: str, value: Any, flags: int, reading: Reading, depth: int) -> Term:
         if name in ("LITERAL", "NOT_LITERAL", "IN", "ANY"):
@@ -171,11 +168,7 @@ class _Translator:
             direction, body = value
             holds = name == "ASSERT"
             inner = self.sequence(body, flags, reading if holds else reading.negated(), depth + 1)
-            return (
-                self.before(inner, holds)
-                if direction > 0
-                else self.after(terms.then(self.op, EVERYTHING, inner), holds)
-            )
+            return self.before(inner, holds) if direction > 0 else self.after(inner, holds)
         if name == "AT":
             return self.anchor(value.name.removeprefix("AT_"), flags, reading)
         if name == "FAILURE":
@@ -186,41 +179,35 @@ class _Translator:
         remainder = terms.then(self.op, following, EVERYTHING)
         return terms.ahead(self.op, remainder if holds else terms.complement(self.op, remainder))
 
-    def after(self, so_far: Term, holds: bool = True) -> Term:
+    def after(self, preceding: Term, holds: bool = True, *, start: Term = EVERYTHING) -> Term:
+        so_far = terms.then(self.op, start, preceding)
         return terms.behind(self.op, self.trackers.setdefault(so_far, len(self.trackers)), holds)
 
     def anchor(self, name: str, flags: int, reading: Reading) -> Term:
-        newline = terms.chars(self.op, _ECMA_NEWLINES if reading is Reading.EITHER else _NEWLINE)
+        op = self.op
+        newline = terms.chars(op, _ECMA_NEWLINES if reading is Reading.EITHER else _NEWLINE)
         if name.startswith("BEGINNING"):
-            line_start = (
-                [terms.then(self.op, EVERYTHING, newline)] if name == "BEGINNING" and flags & re.MULTILINE else []
-            )
-            return self.after(terms.either(self.op, [EMPTY_TEXT, *line_start]))
+            lines = [terms.then(op, EVERYTHING, newline)] if name == "BEGINNING" and flags & re.MULTILINE else []
+            return self.after(terms.either(op, [EMPTY_TEXT, *lines]), start=EMPTY_TEXT)
         if name == "END" and flags & re.MULTILINE:
-            return terms.ahead(self.op, terms.either(self.op, [EMPTY_TEXT, terms.then(self.op, newline, EVERYTHING)]))
+            return terms.ahead(op, terms.either(op, [EMPTY_TEXT, terms.then(op, newline, EVERYTHING)]))
         if name == "END" and reading is not Reading.BOTH:  # Python's `$` also matches before a last newline
-            return terms.ahead(self.op, terms.either(self.op, [EMPTY_TEXT, terms.chars(self.op, _NEWLINE)]))
+            return terms.ahead(op, terms.either(op, [EMPTY_TEXT, terms.chars(op, _NEWLINE)]))
         if name.startswith("END"):
-            return terms.ahead(self.op, EMPTY_TEXT)
+            return terms.ahead(op, EMPTY_TEXT)
         python = self.boundary(python_class("w", bool(flags & re.ASCII)), name == "BOUNDARY")
         if name != "BOUNDARY" and not re.fullmatch(r"\B", ""):  # before Python 3.14
-            python = terms.then(
-                self.op,
-                python,
-                terms.either(self.op, [self.after(EMPTY_TEXT, False), self.before(terms.ANY_CHARACTER)]),
-            )
+            has_text = [self.after(EMPTY_TEXT, False, start=EMPTY_TEXT), self.before(terms.ANY_CHARACTER)]
+            python = terms.then(op, python, terms.either(op, has_text))
         if reading is Reading.PYTHON:
             return python
         ecma = self.boundary(ecma_class("w"), name == "BOUNDARY")
-        return terms.then(self.op, python, ecma) if reading is Reading.BOTH else terms.either(self.op, [python, ecma])
+        return terms.then(op, python, ecma) if reading is Reading.BOTH else terms.either(op, [python, ecma])
 
     def boundary(self, word: CharSet, holds: bool) -> Term:
-        letter = terms.chars(self.op, word)
-        last = terms.then(self.op, EVERYTHING, letter)
-        return terms.either(
-            self.op,
-            [terms.then(self.op, self.after(last, side), self.before(letter, side != holds)) for side in (True, False)],
-        )
+        op, letter = self.op, terms.chars(self.op, word)
+        ways = [terms.then(op, self.after(letter, side), self.before(letter, side != holds)) for side in (True, False)]
+        return terms.either(op, ways)
 
 
 def _members(op: Operation, name: str, value: Any, flags: int, reading: Reading) -> CharSet:

@@ -6,8 +6,7 @@ token on its own, so only the chains that amount to that are accepted.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from enforcer.errors import VocabularyError
 
@@ -39,8 +38,7 @@ def byte_fallback_bytes(piece: str) -> bytes:
     return bytes.fromhex(match[1]) if match else piece.encode()
 
 
-@dataclass(frozen=True)
-class Decoder:
+class Decoder(NamedTuple):
     """What a chain of steps does to each piece."""
 
     replacements: tuple[tuple[str, str], ...]

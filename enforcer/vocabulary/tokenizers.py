@@ -7,8 +7,7 @@ tokenizer's own tables. Tokenizers are recognised by their attributes: their lib
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from enforcer.errors import VocabularyError
 from enforcer.vocabulary.decoders import SPACE_MARK, byte_fallback_bytes, read_decoder
@@ -16,17 +15,14 @@ from enforcer.vocabulary.decoders import SPACE_MARK, byte_fallback_bytes, read_d
 _SPACED_WORD = re.compile(rb" [A-Za-z]+")
 
 
-@dataclass(frozen=True)
-class TokenizerContents:
+class TokenizerContents(NamedTuple):
     """What a vocabulary needs to know about a tokenizer."""
 
+    # Bytes by id. None for special and unknown tokens, unused ids, and the rare token with no fixed text.
     tokens: list[bytes | None]
-    """Bytes by id. None for special and unknown tokens, unused ids, and the rare token with no fixed text."""
     special_tokens: dict[str, int]
-    eos_token_ids: tuple[int, ...]
-    """The tokenizer's own end tokens; a bare `tokenizers.Tokenizer` names none."""
-    dummy_prefix: bool
-    """Whether decoding drops the first token's leading space."""
+    eos_token_ids: tuple[int, ...]  # the tokenizer's own; a bare `tokenizers.Tokenizer` names none
+    dummy_prefix: bool  # whether decoding drops the first token's leading space
 
 
 def read_tokenizer(tokenizer: Any) -> TokenizerContents:
@@ -108,7 +104,7 @@ def _read_mistral_common(tokenizer: Any) -> TokenizerContents:
     inner = tokenizer.tokenizer.instruct_tokenizer.tokenizer
     if not hasattr(inner, "id_to_byte_piece"):
         pieces = list(map(inner.id_to_piece, range(inner.n_words)))
-        return _read_sentencepiece(tokenizer, inner._model, pieces, ())
+        return _read_sentencepiece(tokenizer, inner._model, pieces, [])
     # Tekken: the special tokens come first.
     specials = {inner.id_to_piece(token_id): token_id for token_id in range(inner.num_special_tokens)}
     tokens: list[bytes | None] = [None] * inner.num_special_tokens
@@ -116,9 +112,7 @@ def _read_mistral_common(tokenizer: Any) -> TokenizerContents:
     return TokenizerContents(tokens, specials, _eos_token_ids(tokenizer), dummy_prefix=False)
 
 
-def _read_sentencepiece(
-    tokenizer: Any, model: Any, pieces: list[str], added_specials: Sequence[int]
-) -> TokenizerContents:
+def _read_sentencepiece(tokenizer: Any, model: Any, pieces: list[str], added_specials: list[int]) -> TokenizerContents:
     specials = {pieces[token_id]: token_id for token_id in (*tokenizer.all_special_ids, *added_specials)}
     tokens = []
     for token_id, piece in enumerate(pieces):

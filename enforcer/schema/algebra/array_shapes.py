@@ -90,14 +90,11 @@ class ArrayShape(Shape):
         return self.but(layers=(*self.layers, Slots((*[ANYTHING] * index, schema))), least=max(self.least, index + 1))
 
     def among(self, payloads: frozenset[Any]) -> list[Self]:
-        return [
-            self.but(
-                layers=(*self.layers, Slots(tuple(map(constant, items)))),
-                least=max(self.least, len(items)),
-                most=tighter(self.most, len(items)),
-            )
-            for items in sorted(payloads, key=repr)
-        ]
+        found = []
+        for items in sorted(payloads, key=repr):
+            layers, size = (*self.layers, Slots(tuple(map(constant, items)))), len(items)
+            found.append(self.but(layers=layers, least=max(self.least, size), most=tighter(self.most, size)))
+        return found
 
     def without(self, payloads: frozenset[Any]) -> Iterator[Self]:
         """A decision tree: the array leaves the listed ones at its first item, or at its second, and so on."""

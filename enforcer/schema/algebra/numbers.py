@@ -169,9 +169,8 @@ class _Side:
             low = int(whole) * width if whole else width // 10 if more > 1 else 0
             if more >= best or low > self.high:
                 break
-            places = self.fewest_places(
-                op, low, low + width if whole else width, 0, self.most_places(len(whole) + more)
-            )
+            stop = low + width if whole else width
+            places = self.fewest_places(op, low, stop, 0, self.most_places(len(whole) + more))
             if places is not None:
                 best = min(best, more + places + (places > 0))
         return best
@@ -243,9 +242,8 @@ class _Spelling:
         self.has_exponents = not (numbers.whole or numbers.step or numbers.off_steps or numbers.excluded)
         # A minus sign needs a negative member, or it could only lead to "-0".
         below_zero = self.sides[True]
-        self.has_negatives = any(below_zero.distance(op, first, None) < NEVER for first in "123456789") or (
-            below_zero.has_any(op, 1, below_zero.unit, below_zero.most_places(1))
-        )
+        reaches_one = any(below_zero.distance(op, first, None) < NEVER for first in "123456789")
+        self.has_negatives = reaches_one or below_zero.has_any(op, 1, below_zero.unit, below_zero.most_places(1))
 
     def start(self, op: Operation) -> Term:
         lengths = [self.sides[False].distance(op, "", None)]
@@ -261,9 +259,8 @@ class _Spelling:
         found = _STATES.entries(op).get(key)
         if found is None:
             length = side.distance(op, whole, decimals)
-            found = _STATES.keep(
-                op, key, NOTHING if length == NEVER else _Prefix(self, length, negative, whole, decimals)
-            )
+            state = NOTHING if length == NEVER else _Prefix(self, length, negative, whole, decimals)
+            found = _STATES.keep(op, key, state)
         return found
 
 

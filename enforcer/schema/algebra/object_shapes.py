@@ -16,6 +16,7 @@ from enforcer.schema.read.subschema import ANYTHING, NO_VALUE, Subschema
 from enforcer.schema.read.values import Value
 
 _NONE: Mapping[str, Subschema] = {}
+_MEMBER_KEYWORDS = ("properties", "patternProperties", "additionalProperties")
 
 
 class Members(NamedTuple):
@@ -74,7 +75,7 @@ class ObjectShape(Shape):
         return dict.fromkeys(itertools.chain(*self.declared, self.required, *[layer.named for layer in self.layers]))
 
     def restrict(self, op: Operation, name: str, value: Any, schema: Subschema) -> None:
-        if name in ("properties", "patternProperties", "additionalProperties"):
+        if name in _MEMBER_KEYWORDS:
             if name == "properties":
                 self.declared += (value,)
             if name == next(filter(schema.keywords.__contains__, _MEMBER_KEYWORDS)):
@@ -112,10 +113,8 @@ class ObjectShape(Shape):
                 yield from self._with_a_member(op, search(op, pattern, Reading.BOTH), _NONE, negation(item))
         elif name == "additionalProperties":
             named, patterns, _ = Members.of(schema)
-            unmatched = terms.complement(
-                op, terms.either(op, [search(op, pattern, Reading.EITHER) for pattern in patterns])
-            )
-            yield from self._with_a_member(op, unmatched, named, negation(value))
+            matched = terms.either(op, [search(op, pattern, Reading.EITHER) for pattern in patterns])
+            yield from self._with_a_member(op, terms.complement(op, matched), named, negation(value))
         elif name == "propertyNames":
             yield self.but(wanted=(*self.wanted, Wanted(terms.EVERYTHING, negation(value), ANYTHING)))
         else:
@@ -134,10 +133,8 @@ class ObjectShape(Shape):
         found = []
         for members in sorted(map(_in_order, payloads), key=repr):
             named = {key: constant(value) for key, value in members.items()}
-            layers = (*self.layers, Members(named, _NONE, NO_VALUE))
-            found.append(
-                self.but(layers=layers, required=(*self.required, *named), most=tighter(self.most, len(named)))
-            )
+            layers, most = (*self.layers, Members(named, _NONE, NO_VALUE)), tighter(self.most, len(named))
+            found.append(self.but(layers=layers, required=(*self.required, *named), most=most))
         return found
 
     def without(self, payloads: frozenset[Any], first: Iterable[str] = ()) -> Iterator[Self]:
@@ -159,9 +156,6 @@ class ObjectShape(Shape):
                 yield shape.lacking(key)
             for value, group in groups.items():
                 queue.append((shape.having(key, constant(value)) if value else shape.lacking(key), index + 1, group))
-
-
-_MEMBER_KEYWORDS = ("properties", "patternProperties", "additionalProperties")
 
 
 def _in_order(members: frozenset[tuple[str, Value]]) -> dict[str, Value]:

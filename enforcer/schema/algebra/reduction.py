@@ -7,7 +7,7 @@ shape: a shape may have been narrowed, and its complement would then be too wide
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from enforcer.lexemes.kinds import ALL_KINDS, ARRAY, CONTAINERS, KINDS, OBJECT, STRING
@@ -78,11 +78,8 @@ class _Reduced(NamedTuple):
     is_partial: bool  # some were dropped
 
 
-def _reduced_bytes(_: object, reduced: _Reduced) -> int:
-    return 150 + 400 * len(reduced.shapes)
-
-
-_SCALARS = {flag: Table[tuple[Conjunction, int], _Reduced](_reduced_bytes, is_shared=flag) for flag in (False, True)}
+_Scalars = Table[tuple[Conjunction, int], _Reduced]
+_SCALARS = {flag: _Scalars(lambda _, found: 150 + 400 * len(found.shapes), is_shared=flag) for flag in (False, True)}
 
 
 class Algebra:
@@ -150,12 +147,11 @@ class Algebra:
                     shape.unless += (value,)
             elif name in _DEPENDENCIES:
                 for key, needed in value.items() if shapes and shapes[0].kind == OBJECT else ():
-                    shapes = self._branch(
-                        [self._depending(shape, key, needed) for shape in shapes], MOST_SHAPES, schema.place, name
-                    )
+                    ways = [self._depending(shape, key, needed) for shape in shapes]
+                    shapes = self._branch(ways, MOST_SHAPES, schema.place, name)
             else:
                 width = sum(map(len, value.values())) if name == "enum" else len(value) if name.endswith("Of") else 0
-                cases: list[Iterable[Shape]] = [self._cases(shape, name, value, schema) for shape in shapes]
+                cases = [self._cases(shape, name, value, schema) for shape in shapes]
                 shapes = self._branch(cases, max(MOST_SHAPES, 2 * width), schema.place, name)
         return shapes
 
@@ -166,11 +162,9 @@ class Algebra:
         cases = ((shape, self._meet_keywords([shape.copy()], alone)) for shape in shapes)
         return [found.but(evaluated=shape.evaluated) for shape, results in cases for found in results]
 
-    def _branch(self, cases: list[Iterable[Shape]], most: int, place: Location | None, name: str) -> list[Shape]:
+    def _branch(self, cases: Sequence[Iterable[Shape]], most: int, place: Location | None, name: str) -> list[Shape]:
         """The plausible cases, taking turns among the shapes that they came from, up to the limit."""
-        turns = (
-            itertools.chain.from_iterable(itertools.zip_longest(*cases)) if len(cases) > 1 else itertools.chain(*cases)
-        )
+        turns = itertools.chain.from_iterable(itertools.zip_longest(*cases) if len(cases) > 1 else cases)
         limit = max(most, len(cases))
         found = list(itertools.islice(filter(self._is_plausible, filter(None, turns)), limit + 1))
         if len(found) > limit:
@@ -231,10 +225,8 @@ class Algebra:
         return [key for key in shape.names() if self._is_plentiful(conjunction(shape.schemas_for(self._op, key)))]
 
     def _is_plentiful(self, schemas: Conjunction) -> bool:
-        kinds = possible_kinds(schemas) & ~CONTAINERS
-        return any(
-            shape.is_plentiful(self._op) for kind in KINDS if kinds & kind for shape in self.shapes(schemas, kind)
-        )
+        op, kinds = self._op, possible_kinds(schemas) & ~CONTAINERS
+        return any(shape.is_plentiful(op) for kind in KINDS if kinds & kind for shape in self.shapes(schemas, kind))
 
     def _is_plausible(self, shape: Shape) -> bool:
         if isinstance(shape, ObjectShape):
@@ -323,20 +315,16 @@ class Algebra:
         if not kinds_of(schema) & shape.kind:
             return True
         self._op.spend(10)
-        get = schema.keywords.get
-        if isinstance(shape, ScalarShape):
-            if shape.misses(self._op, schema):
-                return True
-        elif (isinstance(shape, ArrayShape) and depth and self._items_differ(shape, schema, depth)) or (
-            isinstance(shape, ObjectShape) and depth and self._members_differ(shape, schema, depth)
-        ):
+        if isinstance(shape, ScalarShape) and shape.misses(self._op, schema):
             return True
-        parts = [*get("allOf", ()), *filter(None, [get("$ref")])]
-        return any(self._is_disjoint(shape, part, depth) for part in parts) or any(
-            all(self._is_disjoint(shape, option, depth) for option in schema.keywords[name])
-            for name in ("anyOf", "oneOf")
-            if name in schema.keywords
-        )
+        if isinstance(shape, ArrayShape) and depth and self._items_differ(shape, schema, depth):
+            return True
+        if isinstance(shape, ObjectShape) and depth and self._members_differ(shape, schema, depth):
+            return True
+        keywords = schema.keywords
+        unions = [[part] for part in (*keywords.get("allOf", ()), *filter(None, [keywords.get("$ref")]))]
+        unions += [keywords[name] for name in ("anyOf", "oneOf") if name in keywords]
+        return any(all(self._is_disjoint(shape, option, depth) for option in union) for union in unions)
 
     def _members_differ(self, shape: ObjectShape, schema: Subschema, depth: int) -> bool:
         """Whether some key that one side requires can have no value that suits both."""

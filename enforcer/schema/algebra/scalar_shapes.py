@@ -18,7 +18,6 @@ from enforcer.schema.algebra.numbers import Numbers
 from enforcer.schema.algebra.shapes import Shape, tighter
 from enforcer.schema.read.formats import FORMATS, INTEGER_FORMATS
 from enforcer.schema.read.subschema import INTEGER, Subschema
-from enforcer.schema.read.values import Number
 
 
 class ScalarShape(Shape):
@@ -77,17 +76,14 @@ class NumberShape(ScalarShape):
         if name in _BOUNDS:
             self.numbers = self.numbers.bounded(value, *_BOUNDS[name])
         elif name == "multipleOf":
-            self._step(value)
+            old = self.numbers.step or value
+            common = Fraction(math.lcm(old.numerator, value.numerator), math.gcd(old.denominator, value.denominator))
+            self.numbers = self.numbers._replace(step=common)
         elif name == "type" and value & INTEGER:
             self.numbers = self.numbers._replace(whole=True)
         elif name == "format" and value in INTEGER_FORMATS:
             half = 1 << INTEGER_FORMATS[value] - 1
             self.numbers = self.numbers.bounded(-half, True, False).bounded(half - 1, False, False)
-
-    def _step(self, step: Number) -> None:
-        old = self.numbers.step or step
-        common = Fraction(math.lcm(old.numerator, step.numerator), math.gcd(old.denominator, step.denominator))
-        self.numbers = self.numbers._replace(step=common)
 
     def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
         numbers = self.numbers
@@ -143,20 +139,17 @@ class StringShape(ScalarShape):
         self.term = terms.both(op, [self.term, term])
 
     def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
-        if name == "pattern" or (name == "format" and value in FORMATS):
-            possible = (
-                search(op, value, Reading.EITHER) if name == "pattern" else full_match(op, FORMATS[value].possible)
-            )
-            yield self.but(term=terms.both(op, [self.term, terms.complement(op, possible)]))
+        if name == "pattern":
+            yield self.but(term=terms.without(op, self.term, [search(op, value, Reading.EITHER)]))
+        elif name == "format" and value in FORMATS:
+            yield self.but(term=terms.without(op, self.term, [full_match(op, FORMATS[value].possible)]))
         else:
             yield from super().violations(op, name, value, schema)
 
     def misses(self, op: Operation, schema: Subschema) -> bool:
         if self.only is None and "pattern" in schema.keywords and self.term is not EVERYTHING:
-            if (
-                distance(op, terms.both(op, [self.term, search(op, schema.keywords["pattern"], Reading.EITHER)]))
-                == NEVER
-            ):
+            possible = search(op, schema.keywords["pattern"], Reading.EITHER)
+            if distance(op, terms.both(op, [self.term, possible])) == NEVER:
                 return True
         return super().misses(op, schema)
 

@@ -44,42 +44,38 @@ def example(op: Operation, node: Solvable) -> bytes | None:
     if found is not None:
         return found or None
     solver: _Solver = op.scratch or _Solver()
-    op.scratch = solver
-    return solver.of(op, node)
+    return solver.guess(op, node) if op.scratch else solver.solve(op, node)
 
 
 class _Solver:
     """Its guesses stay with one operation, and are stored only once they can no longer change."""
 
     def __init__(self) -> None:
-        self._forget()
-
-    def _forget(self) -> None:
         self._asking: list[Solvable] = []
         self._askers: dict[Solvable, dict[Solvable, None]] = {}
         self._waiting: dict[Solvable, None] = {}
         self._best: dict[Solvable, bytes] = {}
 
-    def of(self, op: Operation, node: Solvable) -> bytes | None:
-        if self._asking:
-            if node not in self._askers:
-                self._askers[node] = {}
-                if len(self._asking) < _DEEPEST_CALL:
-                    self._improve(op, node)
-                else:
-                    self._waiting[node] = None
-            self._askers[node][self._asking[-1]] = None
-            return self._best.get(node)
-        try:
+    def guess(self, op: Operation, node: Solvable) -> bytes | None:
+        if node not in self._askers:
             self._askers[node] = {}
-            self._improve(op, node)
+            if len(self._asking) < _DEEPEST_CALL:
+                self._improve(op, node)
+            else:
+                self._waiting[node] = None
+        self._askers[node][self._asking[-1]] = None
+        return self._best.get(node)
+
+    def solve(self, op: Operation, node: Solvable) -> bytes | None:
+        op.scratch, self._askers[node], self._waiting[node] = self, {}, None
+        try:
             while self._waiting:
                 self._improve(op, self._waiting.popitem()[0])
             for visited in self._askers:
                 _SOLVED[visited.is_shared].keep(op, visited, self._best.get(visited, b""))
             return self._best.get(node)
         finally:
-            self._forget()
+            op.scratch = None
 
     def _improve(self, op: Operation, node: Solvable) -> None:
         self._asking.append(node)

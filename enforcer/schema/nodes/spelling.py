@@ -9,23 +9,13 @@ from typing import Any
 
 from enforcer.lexemes.kinds import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.regular.charsets import ANY, CharSet
-from enforcer.regular.search import shortest
-from enforcer.regular.terms import Term
 from enforcer.regular.unicode import class_source
-from enforcer.runtime.operation import Operation
 from enforcer.schema.algebra.numbers import decimal_places
 from enforcer.schema.read.values import Number
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE_CHARACTERS = "\\u0123456789abcdef"
-_SYNTAX = {
-    OBJECT: '{}":,',
-    ARRAY: "[],",
-    STRING: '"',
-    NUMBER: string.digits + "-.",
-    BOOLEAN: "truefals",
-    NULL: "nul",
-}
+_SYNTAX = {OBJECT: '{}":,', ARRAY: "[],", STRING: '"', NUMBER: string.digits + "-.", BOOLEAN: "truefals", NULL: "nul"}
 
 
 def number_spellings(number: Number, whole: bool) -> list[bytes]:
@@ -55,10 +45,6 @@ class Alphabet:
     def missing(self, text: str) -> str | None:
         found = self._missing.search(text)
         return found and found.group()
-
-    def missing_from(self, op: Operation, term: Term) -> str | None:
-        """For a language that has no word in this alphabet."""
-        return self.missing(shortest(op, term))
 
     def missing_syntax(self, kinds: int, spaced: bool) -> str | None:
         needed = "".join(text for kind, text in _SYNTAX.items() if kind & kinds)

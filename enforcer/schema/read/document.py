@@ -149,11 +149,8 @@ class Document:
     def _check_dynamic_references(self) -> None:
         """Each is resolved once, which is right unless its target depends on the way there."""
         for schema, name, reference in self._dynamic:
-            anchor = (
-                ("$recursiveAnchor", True)
-                if name == "$recursiveRef"
-                else ("$dynamicAnchor", reference.partition("#")[2])
-            )
+            fragment = reference.partition("#")[2]
+            anchor = ("$recursiveAnchor", True) if name == "$recursiveRef" else ("$dynamicAnchor", fragment)
             if _count([self._schema, *self._registry.values()], anchor) > 1:
                 reason = "its anchor is defined more than once, so that its target depends on the path to it"
                 raise ConstraintError(f"{schema.pointer(name)}: not supported, because {reason}")
@@ -267,12 +264,13 @@ def _plain(read: Callable[[Any], Any]) -> Callable[..., Any]:
     return lambda document, value, schema, name, scope: read(value)
 
 
-_RESPELLED = frozenset({"exclusiveMinimum", "exclusiveMaximum", "nullable", "additionalItems"})
+_EXCLUSIVE = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
+_RESPELLED = frozenset({*_EXCLUSIVE.values(), "nullable", "additionalItems"})
 
 
 def _respell(keywords: dict[str, Any], raw: dict[str, Any], is_openapi: bool) -> None:
     """Turn the spellings of draft 4 and OpenAPI, which change a neighbour's meaning, into today's."""
-    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+    for bound, exclusive in _EXCLUSIVE.items():
         if raw.get(exclusive) is True and bound in keywords:
             keywords[exclusive] = keywords.pop(bound)
     if is_openapi and raw.get("nullable") is True and "type" in keywords:
@@ -290,10 +288,8 @@ READERS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("dependencies", "dependentRequired", "dependentSchemas"), Document._dependencies),
     **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems"), _plain(_size)),
     **dict.fromkeys(("minProperties", "maxProperties", "minContains", "maxContains"), _plain(_size)),
-    **dict.fromkeys(("minimum", "maximum"), _plain(_number)),
-    **dict.fromkeys(
-        ("exclusiveMinimum", "exclusiveMaximum"), _plain(lambda v: _SKIP if isinstance(v, bool) else _number(v))
-    ),
+    **dict.fromkeys(_EXCLUSIVE, _plain(_number)),
+    **dict.fromkeys(_EXCLUSIVE.values(), _plain(lambda value: _SKIP if isinstance(value, bool) else _number(value))),
     "items": Document._items,
     "properties": Document._map,
     "patternProperties": Document._patterns,

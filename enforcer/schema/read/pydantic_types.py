@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from enforcer.schema.read.formats import FORMATS
+from enforcer.schema.read.formats import FORMATS, MINUTE, OCTET
 
 Schema = dict[str, Any]
 
@@ -26,9 +26,8 @@ _UNSIGNED = rf"{_WHOLE}(?:\.[0-9]{{1,24}})?"
 _REAL = f"{_UNSIGNED}(?:[eE][+-]?[0-9]{{1,2}})?"
 
 _DATE = FORMATS["date"].pattern
-_MINUTE = "(?:[01][0-9]|2[0-3]):[0-5][0-9]"
-_CLOCK = rf"{_MINUTE}:[0-5][0-9](?:\.[0-9]{{1,6}})?"
-_OFFSET = f"(?:Z|[+-]{_MINUTE})"
+_CLOCK = rf"{MINUTE}:[0-5][0-9](?:\.[0-9]{{1,6}})?"
+_OFFSET = f"(?:Z|[+-]{MINUTE})"
 # Unlike the format, this has signs and fractions, and its parts are too short to overflow.
 _DURATION = (
     "-?P(?=.)(?:[0-9]{1,4}Y)?(?:[0-9]{1,4}M)?(?:[0-9]{1,4}W)?(?:[0-9]{1,6}D)?"
@@ -52,12 +51,11 @@ _MAIL_DOMAIN = rf"(?:{_LABEL}\.)+(?!(?:{'|'.join(_RESERVED_DOMAINS)})>?$)(?:[a-z
 
 def _ipv4_network() -> str:
     """No bit may be set past the prefix."""
-    octet = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
     options = [r"0\.0\.0\.0/0", f"{_IPV4}(?:/32)?"]
     for prefix in range(1, 32):
         full, bits = divmod(prefix, 8)
         partial = "|".join(map(str, range(0, 256, 256 >> bits)))
-        options.append(r"\.".join([*[octet] * full, f"(?:{partial})", *"0" * (3 - full)]) + f"/{prefix}")
+        options.append(r"\.".join([*[OCTET] * full, f"(?:{partial})", *"0" * (3 - full)]) + f"/{prefix}")
     return "|".join(options)
 
 
@@ -366,13 +364,10 @@ class ValidatorSchema(GenerateJsonSchema):
         return {**result, "required": [tag]} if isinstance(tag, str) else result
 
     def set_schema(self, schema: Any) -> Schema:
-        return self._hashable(super().set_schema(schema))
-
-    def frozenset_schema(self, schema: Any) -> Schema:
-        return self._hashable(super().frozenset_schema(schema))
-
-    def _hashable(self, result: Schema) -> Schema:
+        result = super().set_schema(schema)  # its items must be hashable
         return {**result, "items": result.get("items") or {"type": ["string", "number", "boolean", "null"]}}
+
+    frozenset_schema = set_schema
 
     def dict_schema(self, schema: Any) -> Schema:
         keys, values = (self.generate_inner(schema[k]) if k in schema else {} for k in ("keys_schema", "values_schema"))
@@ -382,14 +377,7 @@ class ValidatorSchema(GenerateJsonSchema):
         self.update_with_validations(result, schema, self.ValidationsMapping.object)
         return result
 
-    def ordered_dict_schema(self, schema: Any) -> Schema:
-        return self.dict_schema(schema)
-
-    def frozendict_schema(self, schema: Any) -> Schema:
-        return self.dict_schema(schema)
-
-    def counter_schema(self, schema: Any) -> Schema:
-        return self.dict_schema(schema)
+    ordered_dict_schema = frozendict_schema = counter_schema = dict_schema
 
     def _as_key(self, schema: Schema) -> Schema:
         """The strings that pydantic reads as values of this schema."""

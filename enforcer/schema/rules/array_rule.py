@@ -1,6 +1,7 @@
 """The rule that writes the arrays of one shape. An item is offered only if the array can be completed after it."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from sys import getsizeof
 from typing import Any, NamedTuple
@@ -50,13 +51,11 @@ class ArrayRule(Container):
         items = self._rest(op, self.start(op))
         return None if items is None else joined((joined(items, self.comma), b"]"))
 
-    def _owes_matches(self, place: Place) -> bool:
-        return bool(place.matches) and any(
-            count < rule.least for count, rule in zip(place.matches, self.shape.contains, strict=True)
-        )
+    def _owed_matches(self, place: Place) -> int:
+        return sum(max(rule.least - count, 0) for count, rule in zip(place.matches, self.shape.contains, strict=True))
 
     def _can_close(self, place: Place) -> bool:
-        return place.size >= self.shape.least and not self._owes_matches(place)
+        return place.size >= self.shape.least and not (place.matches and self._owed_matches(place))
 
     def _choices(self, op: Operation, place: Place) -> Iterator[tuple[list[Subschema], Place]]:
         """The schemas for the next item and the place after it, for each set of `contains` that it may match."""
@@ -96,7 +95,7 @@ class ArrayRule(Container):
 
     def _steps(self, op: Operation, place: Place) -> Iterator[tuple[bytes, Place]]:
         """Items worth trying on the way to a complete array."""
-        must_match = place.size >= self.uniform_from and self._owes_matches(place)
+        must_match = place.matches and place.size >= self.uniform_from and self._owed_matches(place)
         for schemas, after in self._choices(op, place):
             if must_match and not self._gains(place, after):
                 continue
@@ -137,7 +136,7 @@ class ArrayRule(Container):
 
     def _padding(self, op: Operation, place: Place) -> list[bytes] | None:
         """The rest, if it is one item again and again: that takes no search, however large `minItems` is."""
-        if place.size < self.uniform_from or self._owes_matches(place):
+        if place.size < self.uniform_from or (place.matches and self._owed_matches(place)):
             return None
         if self.shape.unique:
             return None if self.shape.contains else self._distinct_padding(op, place)
@@ -192,12 +191,12 @@ class ArrayRule(Container):
                 threads += node.open(op, tag, push(op, rule, position, frame.parent))
             return threads
         lead, style = b"," if place.size else b"", self.nodes.style.whitespace
-        if place.is_unsure and not self._is_roomy(op, place):
-            return ((Doubt(joint(style, lead, ALL_KINDS, b"]")), frame),)
+        if place.is_unsure:
+            if not self._is_roomy(op, place):
+                return ((Doubt(joint(style, lead, ALL_KINDS, b"]")), frame),)
+            place = Place(place.size, place.matches)
         kinds = 0
-        for node, _ in self._next_items(
-            op, place._replace(taken=_NONE_TAKEN, is_unsure=False) if place.is_unsure else place
-        ):
+        for node, _ in self._next_items(op, place):
             kinds |= node.openings(op).kinds
         lexeme = joint(style, lead, kinds, b"]" if self._can_close(place) else b"")
         return [(lexeme, frame), *(self.resume(op, frame, BARE) if lexeme.is_bare else ())]
@@ -206,26 +205,16 @@ class ArrayRule(Container):
         """Whether the same kinds of item are left, whichever the last one was."""
         if self.shape.contains or place.size < self.uniform_from:
             return False
-        return self._has_plenty_items(op) or self._listed_strings(op) > len(place.taken.strings) + 1
+        return self._item_count(op) > len(place.taken.strings) + 1
 
     @remembered(0)
-    def _listed_strings(self, op: Operation) -> int:
-        """How many items there are to choose from, if they are listed strings."""
+    def _item_count(self, op: Operation) -> float:
+        """How many items there are to choose from, if they are plentiful or are listed strings."""
         node = self.nodes.node(op, self.shape.schemas_at(self.uniform_from))
-        if node.kinds != STRING:
-            return 0
-        return len(
-            {
-                text
-                for shape in node.shapes(op, STRING)
-                for text in shape.listed(op)
-                if self.nodes.alphabet.spellings(text)
-            }
-        )
-
-    @remembered(0)
-    def _has_plenty_items(self, op: Operation) -> bool:
-        return self.nodes.node(op, self.shape.schemas_at(self.uniform_from)).is_plentiful(op)
+        if node.is_plentiful(op):
+            return math.inf
+        strings = node.shapes(op, STRING) if node.kinds == STRING else ()
+        return len({text for shape in strings for text in shape.listed(op) if self.nodes.alphabet.spellings(text)})
 
     def _after_item(self, op: Operation, place: Place) -> bytes:
         """The ending from a place that is not the start."""
@@ -236,7 +225,7 @@ class ArrayRule(Container):
 
     def _unsure_ending(self, op: Operation, place: Place) -> bytes:
         """Room for the items still owed, although the unknown one may have taken any of the shortest."""
-        owed = sum(max(rule.least - count, 0) for count, rule in zip(place.matches, self.shape.contains, strict=True))
+        owed = self._owed_matches(place)
         count = max(self.shape.least, max(self.uniform_from, place.size) + owed if owed else 0) - place.size
         longest = 0
         for size in range(place.size, max(place.size, self.uniform_from) + 1):
@@ -255,19 +244,13 @@ class ArrayRule(Container):
         options = []
         for node, after in self._next_items(op, position):
             if tag in node.openings(op).ways:
-                options.append(
-                    joined(
-                        (node.ending(op, None, tag), self._after_item(op, after._replace(is_unsure=self.shape.unique)))
-                    )
-                )
+                rest = self._after_item(op, after._replace(is_unsure=self.shape.unique))
+                options.append(joined((node.ending(op, None, tag), rest)))
         return min(options, key=len, default=TOO_LONG)
 
     def reach(self, op: Operation, position: Place) -> int:
-        tags = (
-            ()
-            if position.is_unsure
-            else {tag for node, _ in self._next_items(op, position) for tag in node.openings(op).ways}
-        )
+        items = () if position.is_unsure else self._next_items(op, position)
+        tags = {tag for node, _ in items for tag in node.openings(op).ways}
         return max(len(self.ending(op, position, tag)) for tag in (None, *tags))
 
 
@@ -285,10 +268,8 @@ class UniqueItem(Finishable):
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
         rule, place = frame.position
-        place = (
-            place._replace(is_unsure=True) if tag is None else place._replace(taken=self._plus(op, place.taken, tag))
-        )
-        return ((None, push(op, rule, place, frame.parent)),)
+        taken = place.taken if tag is None else self._plus(op, place.taken, tag)
+        return ((None, push(op, rule, Place(place.size, place.matches, taken, tag is None), frame.parent)),)
 
     def ending(self, op: Operation, position: "tuple[ArrayRule, Any]", tag: Any) -> bytes:
         rule, place = position

@@ -1,6 +1,6 @@
 """Which keys an object may have, and the schemas for the value of each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from enforcer.lexemes.kinds import STRING
@@ -41,10 +41,9 @@ class Keys:
 
     def spellings(self, op: Operation, name: str) -> list[bytes]:
         """None if the name is not allowed."""
-        if self._allowed is not None and not any(
-            shape.accepts(op, name) and (shape.only is None or name in shape.only) for shape in self._allowed
-        ):
-            return []
+        if self._allowed is not None:
+            if not any(one.accepts(op, name) and (one.only is None or name in one.only) for one in self._allowed):
+                return []
         return self._nodes.alphabet.spellings(name)
 
     def each_spelled(self, op: Operation) -> list[list[bytes]]:
@@ -55,24 +54,24 @@ class Keys:
 
     def classes(self, op: Operation, *, patterns_only: bool) -> list[KeyClass]:
         shape, nodes = self._shape, self._nodes
-        if nodes.alphabet.can_escape and not (
-            shape.wanted or shape.key_schemas or any(x.patterns for x in shape.layers)
-        ):
+        limits_keys = shape.wanted or shape.key_schemas or any(layer.patterns for layer in shape.layers)
+        if nodes.alphabet.can_escape and not limits_keys:
             schemas = tuple([layer.rest for layer in shape.layers if layer.rest])  # the usual case, taken quickly
             return [KeyClass(ANY_STRING, schemas)] if not patterns_only and nodes.has_value(op, schemas) else []
         found = []
         for term, schemas, matched in self._by_pattern(op):
-            if (matched or not patterns_only) and self._nodes.has_value(op, schemas):
+            if (matched or not patterns_only) and nodes.has_value(op, schemas):
                 if text := self._text(op, term, self._allowed):
                     found.append(KeyClass(text, schemas))
-            for index, (key, key_schema, value) in enumerate(self._shape.wanted):
-                allowed = self._strings(op, (*self._shape.key_schemas, key_schema))
-                if any(shape.excluded for shape in allowed):
-                    allowed = [shape.but(term=_without(op, shape.term, shape.excluded)) for shape in allowed]
+            for index, (key, key_schema, value) in enumerate(shape.wanted):
+                allowed = []
+                for one in self._strings(op, (*shape.key_schemas, key_schema)):
+                    excluded = [terms.literal(op, word) for word in one.excluded]
+                    allowed.append(one.but(term=terms.without(op, one.term, excluded)))
                 text = self._text(op, terms.both(op, [term, key]), allowed)
                 # Other members could use up a finite class.
                 if text and text.most == UNBOUNDED and is_infinite(op, text.term):
-                    if self._nodes.has_value(op, (*schemas, value)):
+                    if nodes.has_value(op, (*schemas, value)):
                         found.append(KeyClass(text, (*schemas, value), 1 << index))
         return found
 
@@ -81,14 +80,10 @@ class Keys:
         if len(open_ended) == 1:
             shape = open_ended[0]
         else:  # as one language, so that no key is counted twice
-            lengths = (terms.repeat(op, terms.ANY_CHARACTER, one.least, one.most) for one in open_ended)
-            union = terms.either(
-                op, [terms.both(op, [one.term, fit]) for one, fit in zip(open_ended, lengths, strict=True)]
-            )
-            shape = StringShape().but(term=union)
-        text: Text | None = self._nodes.string_lexeme(
-            op, shape.but(term=terms.both(op, [shape.term, term]), excluded=())
-        )
+            pairs = [(one.term, terms.repeat(op, terms.ANY_CHARACTER, one.least, one.most)) for one in open_ended]
+            shape = StringShape().but(term=terms.either(op, [terms.both(op, pair) for pair in pairs]))
+        shape = shape.but(term=terms.both(op, [shape.term, term]), excluded=())
+        text: Text | None = self._nodes.string_lexeme(op, shape)
         return text
 
     def _by_pattern(self, op: Operation) -> Iterator[tuple[Term, tuple[Subschema, ...], tuple[str, ...]]]:
@@ -111,7 +106,3 @@ class Keys:
                 narrower = terms.both(op, [inside, search(op, patterns[index], Reading.BOTH)])
                 if distance(op, narrower) != NEVER:
                     stack.append((narrower, (*matched, patterns[index]), index + 1))
-
-
-def _without(op: Operation, term: Term, words: Iterable[str]) -> Term:
-    return terms.both(op, [term, terms.complement(op, terms.either(op, [terms.literal(op, word) for word in words]))])
