@@ -70,7 +70,8 @@ class JsonSchema(Constraint):
 
     def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Finishable:
         document = self._document(build.op)
-        build.hold(2 * len(self._text) + 600 * len(document.subschemas))
+        texts = [self._text, *dict(self._documents).values()]  # a comma stands for each listed value or name
+        build.hold(400 * len(document.subschemas) + sum([2 * len(text) + 80 * text.count(",") for text in texts]))
         build.explainers.append(functools.partial(self._explain, build.op.store, build.alphabet, name, kinds))
         return root_rule(build.op, document, self._style, build.alphabet, kinds)
 

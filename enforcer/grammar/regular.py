@@ -6,12 +6,14 @@ vocabulary, where a rule for each character would need a pass for each character
 
 import itertools
 from collections.abc import Mapping
+from sys import getsizeof
 
 from enforcer.grammar.productions import Bnf, Production, Productions, Repeats, Symbol, components, names_in
 from enforcer.regular import terms
 from enforcer.regular.charsets import CharSet
 from enforcer.regular.terms import EMPTY_TEXT, NEVER, NOTHING, UNBOUNDED, Context, Term
 from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import shared
 
 _DEEPEST = 40  # rules are not inlined beyond this, since deriving a term recurses
 _LONGEST = 10_000  # nor when their shortest text is this long, which doubling could make exponential
@@ -70,7 +72,7 @@ def _as_terms(op: Operation, group: Productions, repeats: Repeats) -> dict[str, 
         firsts = terms.either(op, [_term(op, body) for body in bodies if body[:1] != (name,)])
         return {name: terms.then(op, firsts, terms.repeat(op, loops, 0))}
     if all(all(map(_is_regular, body[:-1] if body and body[-1] in group else body)) for body in bodies):
-        return _automaton(op, group)
+        return _automaton(op, tuple([(name, tuple(own)) for name, own in group.items()]))
     return None
 
 
@@ -101,12 +103,17 @@ class _State(Term):
     __slots__ = ("moves",)
     moves: list[tuple[Term, Term]]
 
+    def __sizeof__(self) -> int:
+        return 120 + getsizeof(self.firsts) + 64 * len(self.moves)
+
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
         op.spend(2 * len(self.moves))
         return terms.either(op, [terms.then(op, step.derive(op, character), target) for step, target in self.moves])
 
 
-def _automaton(op: Operation, group: Productions) -> dict[str, Term]:
+@shared()  # the vocabulary's derivatives keep the states alive, so they are its to count
+def _automaton(op: Operation, rules: tuple[tuple[str, tuple[Production, ...]], ...]) -> dict[str, Term]:
+    group = dict(rules)
     moves: dict[str, list[tuple[Term, Symbol]]] = {name: [] for name in group}
     least: dict[Symbol, int] = {"": 0}
     sources: dict[Symbol, list[tuple[Term, str]]] = {}

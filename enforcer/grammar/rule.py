@@ -18,7 +18,7 @@ from enforcer.regular import terms
 from enforcer.regular.search import distance
 from enforcer.regular.terms import EMPTY_TEXT, NEVER, Term
 from enforcer.runtime.operation import Operation
-from enforcer.runtime.tables import remembered
+from enforcer.runtime.tables import footprint, remembered
 
 # A production's number, and how many of its symbols have been read.
 Item = tuple[int, int]
@@ -54,7 +54,8 @@ class GrammarRule(Finishable):
             self._by_name.setdefault(name, []).append(number)
         self._top = Place("", frozenset([(0, 0)]))
         self._gap = Gap(op, self, bnf.ignored)
-        self.nbytes = sum(200 + 100 * len(body) for _, body in self._productions)
+        texts = set(self.shortest.values())
+        self.nbytes = sum(200 + 100 * len(body) for _, body in self._productions) + footprint(*texts)
 
     @remembered(lambda _, found: 200 + 150 * sum(map(len, found.values())))
     def _corners_of(self, op: Operation, goal: str) -> dict[Symbol, list[Item]]:

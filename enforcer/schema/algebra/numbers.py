@@ -61,7 +61,7 @@ class Numbers(NamedTuple):
         return high - low > 1e8 * max(float(self.step or 0), float(self.whole), max(abs(low), abs(high), 1) / 1e13)
 
 
-@shared(lambda key, _: 3000 + 1000 * len(key.excluded))
+@shared(lambda key, _: 3000 + (1000 if key.whole else 6000) * len(key.excluded))
 def term_of(op: Operation, numbers: Numbers) -> Term:
     return _Spelling(op, numbers).start(op)
 

@@ -78,8 +78,11 @@ class _Reduced(NamedTuple):
     is_partial: bool  # some were dropped
 
 
-_Scalars = Table[tuple[Conjunction, int], _Reduced]
-_SCALARS = {flag: _Scalars(lambda _, found: 150 + 400 * len(found.shapes), is_shared=flag) for flag in (False, True)}
+def _reduced_bytes(_: object, reduced: _Reduced) -> int:
+    return 150 + sum([400 + 50 * len(shape.only or ()) for shape in reduced.shapes])
+
+
+_SCALARS = {flag: Table[tuple[Conjunction, int], _Reduced](_reduced_bytes, is_shared=flag) for flag in (False, True)}
 
 
 class Algebra:
