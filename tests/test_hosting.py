@@ -107,6 +107,14 @@ def test_a_failure_is_raised_or_else_reported_once_and_for_good(monkeypatch, met
         quiet.answer()
 
 
+@pytest.mark.parametrize("method", ["follow", "accept", "count_allowed", "fill_mask"])
+def test_a_call_that_raises_half_way_keeps_none_of_its_tokens(method):
+    follower, tokens = following("abc"), [A, "not a token"]
+    with pytest.raises(TypeError):
+        allowed(follower, drafts=tokens) if method == "fill_mask" else getattr(follower, method)(tokens)
+    assert (follower.length, allowed(follower)) == (0, [A])
+
+
 def test_an_answer_is_parsed_with_its_markers_and_only_when_complete():
     names = {"<think>": 256, "</think>": 257}
     vocabulary = enforcer.Vocabulary([*SINGLE_BYTES, None, None, None], eos_token_ids=[258], special_tokens=names)

@@ -157,6 +157,7 @@ class Follower:
                     break
                 self.length += 1
         except Exception as error:
+            self.rollback(self.length - before)  # they may be drafts, and the caller may never learn their count
             self.fail(error)
         return self.length - before
 
