@@ -4,9 +4,8 @@ import re
 
 from enforcer.errors import ConstraintError
 from enforcer.grammar.productions import Bnf, Production, Productions, Symbol, error_at
-from enforcer.regular import terms
 from enforcer.regular.charsets import ANY, CharSet
-from enforcer.regular.terms import UNBOUNDED
+from enforcer.regular.terms import UNBOUNDED, chars
 from enforcer.runtime.operation import Operation
 
 DEEPEST_GROUP = 100
@@ -94,14 +93,14 @@ class GbnfReader:
             return name[0]
         self.offset += 1
         if opener == ".":
-            return terms.chars(self.op, self.alphabet)
+            return chars(self.op, self.alphabet)
         if opener == '"':
             characters = []
             while not self.closes('"', start):
                 characters.append(self.character())
             return "".join(characters).encode()
         if opener == "[":
-            return terms.chars(self.op, self.members(start) & self.alphabet)
+            return chars(self.op, self.members(start) & self.alphabet)
         if opener == "(":
             inside = self.alternatives(depth + 1)
             self.closes(")", start, required=True)

@@ -14,9 +14,8 @@ from enforcer.grammar.productions import Bnf, Production, Symbol, names_in
 from enforcer.lexemes.literals import Literals
 from enforcer.lexemes.text import RAW, Text
 from enforcer.matching.rules import Frame, Thread, push
-from enforcer.regular import terms
 from enforcer.regular.search import distance
-from enforcer.regular.terms import EMPTY_TEXT, NEVER, Term
+from enforcer.regular.terms import EMPTY_TEXT, NEVER, Term, either, repeat
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import footprint, remembered
 
@@ -151,7 +150,7 @@ class Gap(Finishable):
 
     def __init__(self, op: Operation, grammar: GrammarRule, ignored: tuple[Term, ...]) -> None:
         self._grammar = grammar
-        plain = terms.repeat(op, terms.either(op, [term for term in ignored if term.plain]), 1)
+        plain = repeat(op, either(op, [term for term in ignored if term.plain]), 1)
         usable = [term for term in (plain, *(t for t in ignored if not t.plain)) if distance(op, term) != NEVER]
         self._ignored = [Text(term, RAW) for term in usable]
 

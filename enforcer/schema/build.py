@@ -58,12 +58,12 @@ def _check_spelling(document: Document, nodes: Nodes) -> None:
 
 def _why_unsatisfiable(op: Operation, document: Document, node: Node) -> str:
     """Follows required members and items down to the schema that is to blame."""
-    nodes, visited, place, reason = node.nodes, set(), "#", ""
+    cuts, visited, place, reason = node.nodes.cuts, set(), "#", ""
     while not reason:
         visited.add(node)
         written = [schema for schema in node.schemas if schema.place and schema.place[1]]
         place = written[0].pointer() if written else place
-        inner = _empty_parts(op, node, nodes)
+        inner = _empty_parts(op, node)
         if NO_VALUE in node.schemas:
             reason = "the schema is `false`"
         elif not inner:
@@ -74,18 +74,18 @@ def _why_unsatisfiable(op: Operation, document: Document, node: Node) -> str:
             reason = f"{inner[0][0]} is both required and forbidden"
         else:
             node = inner[0][1]
-    if nodes.cuts:
+    if cuts:
         reason += ", among the combinations of branches that fit the limit"
     elif hard := narrowed_negation(document):
         reason += f", given that a value cannot fail a subschema by `{hard}` alone"
     return f"{place}: unsatisfiable: {reason}"
 
 
-def _empty_parts(op: Operation, node: Node, nodes: Nodes) -> list[tuple[str, Node]]:
+def _empty_parts(op: Operation, node: Node) -> list[tuple[str, Node]]:
     shapes = node.shapes(op, OBJECT) + node.shapes(op, ARRAY)
     if len(shapes) != 1:
         return []
-    shape = shapes[0]
+    shape, nodes = shapes[0], node.nodes
     if isinstance(shape, ObjectShape):
         parts = [(f"the key {key!r}", nodes.node(op, shape.schemas_for(op, key))) for key in shape.required]
     else:

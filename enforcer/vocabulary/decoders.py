@@ -108,7 +108,9 @@ def _flatten(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _refusal(step: dict[str, Any]) -> VocabularyError:
-    return VocabularyError(
-        f"cannot read this tokenizer exactly: its decoder has a {step['type']} step that, with these settings or at "
-        f"this place in the chain, is not known to give each token a fixed text: {step}"
-    )
+    reason = "with these settings or at this place in the chain, is not known to give each token a fixed text"
+    return inexact(f"its decoder has a {step['type']} step that, {reason}: {step}")
+
+
+def inexact(reason: str) -> VocabularyError:
+    return VocabularyError(f"cannot read this tokenizer exactly: {reason}")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from enforcer.errors import VocabularyError
-from enforcer.vocabulary.decoders import SPACE_MARK, byte_fallback_bytes, read_decoder
+from enforcer.vocabulary.decoders import SPACE_MARK, byte_fallback_bytes, inexact, read_decoder
 
 _SPACED_WORD = re.compile(rb" [A-Za-z]+")
 
@@ -70,23 +70,20 @@ def _read_tokenizers(backend: Any, named_specials: Sequence[int], eos_token_ids:
 
 def _check_model(model: Any) -> None:
     if type(model).__name__ == "WordPiece":
-        reason = "WordPiece does not record the spaces between words"
-    elif suffix := getattr(model, "end_of_word_suffix", None):
-        reason = f"its end-of-word suffix {suffix!r} is a space or nothing, depending on what follows"
-    elif prefix := getattr(model, "continuing_subword_prefix", None):
-        reason = f"it marks the inside of words with {prefix!r} and does not record the spaces between them"
-    else:
-        return
-    raise VocabularyError(f"cannot read this tokenizer exactly: {reason}")
+        raise inexact("WordPiece does not record the spaces between words")
+    if suffix := getattr(model, "end_of_word_suffix", None):
+        raise inexact(f"its end-of-word suffix {suffix!r} is a space or nothing, depending on what follows")
+    if prefix := getattr(model, "continuing_subword_prefix", None):
+        raise inexact(f"it marks the inside of words with {prefix!r} and does not record the spaces between them")
 
 
 def _decoder_config(decoder: Any) -> dict[str, Any]:
     if decoder is None:
-        raise VocabularyError("cannot read this tokenizer exactly: it has no decoder to say what text its tokens are")
+        raise inexact("it has no decoder to say what text its tokens are")
     try:
         config: dict[str, Any] = json.loads(decoder.__getstate__())
     except Exception as error:  # tokenizers raises a plain Exception for a decoder written in Python
-        raise VocabularyError("cannot read this tokenizer exactly: it has a custom decoder") from error
+        raise inexact("it has a custom decoder") from error
     return config
 
 
@@ -142,9 +139,7 @@ def _drops_first_space(tokenizer: Any, tokens: list[bytes | None]) -> bool:
             # Unless it skips special tokens, mistral-common returns the raw pieces.
             decoded = tokenizer.decode([token_id, token_id], skip_special_tokens=True)
             if decoded not in (expected, expected[1:]):
-                raise VocabularyError(
-                    f"cannot read this tokenizer exactly: it decodes the pieces of {expected!r} as {decoded!r}"
-                )
+                raise inexact(f"it decodes the pieces of {expected!r} as {decoded!r}")
             return bool(decoded != expected)
     return b" " in tokens and not tokenizer.decode([tokens.index(b" ")], skip_special_tokens=True)
 

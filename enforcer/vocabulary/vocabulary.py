@@ -19,6 +19,7 @@ _NEVER_UTF8 = re.compile(b"[\xc0\xc1\xf5-\xff]")
 _ORDINARY = re.compile(rb'[^\0-\x1f"\\]+')
 SPECIAL = b"\xff"  # never part of UTF-8, so no text can pass for a special token
 _BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
+_Tokens = Sequence[bytes | None]
 
 
 class Vocabulary:
@@ -107,17 +108,14 @@ class Vocabulary:
 class TokenIndex:
     """What the matcher needs of a vocabulary."""
 
-    def __init__(
-        self, tokens: Sequence[bytes | None], end_tokens: tuple[int, ...], special: Iterable[int], dummy_prefix: bool
-    ) -> None:
+    def __init__(self, tokens: _Tokens, ends: tuple[int, ...], special: Iterable[int], dummy_prefix: bool) -> None:
         singles = {token[0] for token in tokens if token and len(token) == 1}
         splits_characters = singles.issuperset(range(0x80, 0xC0))
         usable = _may_be_utf8 if splits_characters else _is_utf8
         self.texts = tuple(token if token and usable(token) else b"" for token in tokens)
         # A flag for each token that is whole characters, none of them special in a JSON string.
         self.is_ordinary = bytes([bool(_ORDINARY.fullmatch(text)) and _is_utf8(text) for text in self.texts])
-        self.end_tokens = end_tokens
-        self.end_ids = np.array(end_tokens, np.int32).tobytes()
+        self.end_tokens, self.end_ids = ends, np.array(ends, np.int32).tobytes()
         self.dummy_prefix = dummy_prefix
         self.has_backslash = any(b"\\" in text for text in self.texts)
         self.spellable = _spellable(self.texts, singles if splits_characters else set())
@@ -135,9 +133,7 @@ def special_bytes(token: int) -> bytes:
     return SPECIAL + b"%d;" % token
 
 
-def _restore(
-    tokens: Sequence[bytes | None], ends: tuple[int, ...], special: Mapping[str, int], dummy_prefix: bool
-) -> Vocabulary:
+def _restore(tokens: _Tokens, ends: tuple[int, ...], special: Mapping[str, int], dummy_prefix: bool) -> Vocabulary:
     return Vocabulary(tokens, eos_token_ids=ends, special_tokens=special, dummy_prefix=dummy_prefix)
 
 
@@ -145,9 +141,7 @@ def _as_ids(ids: int | Iterable[int]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(map(operator.index, ids if isinstance(ids, Iterable) else [ids])))
 
 
-def _text_tokens(
-    tokens: Sequence[bytes | None], ends: tuple[int, ...], special: Mapping[str, int]
-) -> tuple[bytes | None, ...]:
+def _text_tokens(tokens: _Tokens, ends: tuple[int, ...], special: Mapping[str, int]) -> _Tokens:
     if not ends:
         raise VocabularyError("there is no end-of-sequence token: pass eos_token_ids")
     texts = list(tokens)

@@ -236,7 +236,6 @@ _STATES = Table[tuple[Any, ...], Term](300, is_shared=True)  # by a side and a s
 
 class _Spelling:
     def __init__(self, op: Operation, numbers: Numbers) -> None:
-        self.numbers = numbers
         low, high = _inner_bound(numbers.low, -1, numbers.whole), _inner_bound(numbers.high, 1, numbers.whole)
         self.sides = {False: _Side(op, numbers, low, high, 1), True: _Side(op, numbers, -high, -low, -1)}
         self.has_exponents = not (numbers.whole or numbers.step or numbers.off_steps or numbers.excluded)

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 from enforcer.lexemes.kinds import OBJECT
-from enforcer.regular import terms
 from enforcer.regular.search import matches
-from enforcer.regular.terms import Term
+from enforcer.regular.terms import EVERYTHING, Term, complement, either
 from enforcer.regular.translate import Reading, search
 from enforcer.runtime.operation import Operation
 from enforcer.schema.algebra.shapes import Derived, Shape, constant, negation, tighter
@@ -113,10 +112,10 @@ class ObjectShape(Shape):
                 yield from self._with_a_member(op, search(op, pattern, Reading.BOTH), _NONE, negation(item))
         elif name == "additionalProperties":
             named, patterns, _ = Members.of(schema)
-            matched = terms.either(op, [search(op, pattern, Reading.EITHER) for pattern in patterns])
-            yield from self._with_a_member(op, terms.complement(op, matched), named, negation(value))
+            matched = either(op, [search(op, pattern, Reading.EITHER) for pattern in patterns])
+            yield from self._with_a_member(op, complement(op, matched), named, negation(value))
         elif name == "propertyNames":
-            yield self.but(wanted=(*self.wanted, Wanted(terms.EVERYTHING, negation(value), ANYTHING)))
+            yield self.but(wanted=(*self.wanted, Wanted(EVERYTHING, negation(value), ANYTHING)))
         else:
             yield from super().violations(op, name, value, schema)
 

@@ -112,7 +112,7 @@ class Algebra:
             shapes = self._settle(shapes)
         return [shape for shape in shapes if shape.is_plausible(self._op)]
 
-    def _meet(self, shapes: list[Shape], schema: Subschema) -> list[Shape]:
+    def _meet(self, shapes: list[Any], schema: Subschema) -> list[Shape]:
         """Takes over `shapes`, which are all of one kind."""
         if not shapes or not kinds_of(schema) & shapes[0].kind:
             return []
@@ -121,17 +121,14 @@ class Algebra:
             return self._meet_keywords(shapes, schema)
         found: list[Any] = []
         self._annotating += 1
-        try:
-            shape: Any
-            for shape in shapes:  # the keyword sees only what its own schema evaluated
-                for result in self._meet_keywords([shape.but(evaluated=())], schema):
-                    seen = result.evaluated
-                    result.close(closing)
-                    if _UNEVALUATED[result.kind] in schema.foreign:
-                        result.evaluated = (*shape.evaluated, *seen)
-                    found.append(result)
-        finally:
-            self._annotating -= 1
+        for shape in shapes:  # the keyword sees only what its own schema evaluated
+            for result in self._meet_keywords([shape.but(evaluated=())], schema):
+                seen = result.evaluated
+                result.close(closing)
+                if _UNEVALUATED[result.kind] in schema.foreign:
+                    result.evaluated = (*shape.evaluated, *seen)
+                found.append(result)
+        self._annotating -= 1
         return found
 
     def _meet_keywords(self, shapes: list[Any], schema: Subschema) -> list[Any]:

@@ -48,10 +48,8 @@ def draft_of(schema: Any, default: Draft) -> Draft:
 def root_resolver(schema: Any, draft: Draft, documents: Mapping[str, Any]) -> Any:
     registry: referencing.Registry[Any] = referencing.Registry()
     if documents:
-        registry = registry.with_resources(
-            (uri, draft_of(contents, draft).specification.create_resource(contents))
-            for uri, contents in documents.items()
-        )
+        resources = ((uri, draft_of(raw, draft).specification.create_resource(raw)) for uri, raw in documents.items())
+        registry = registry.with_resources(resources)
     return registry.resolver_with_root(draft.specification.create_resource(schema))
 
 
