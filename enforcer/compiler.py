@@ -56,8 +56,8 @@ class CompiledConstraint:
             ConstraintError: No valid output fits in `max_tokens`. The message gives the number needed.
         """
         if max_tokens is None:
-            return Matcher(self._steps)
-        matcher = BudgetedMatcher(self._steps, self._budget, operator.index(max_tokens))
+            return Matcher(self._steps, self._steps.start)
+        matcher = BudgetedMatcher(self._steps, self._steps.start, self._budget, operator.index(max_tokens))
         matcher.begin()
         return matcher
 

@@ -99,6 +99,7 @@ def test_it_works_in_a_child_process(method):
         assert pool.apply(walk_compiled, [compiled]) == walk_compiled(compiled)
 
 
+@pytest.mark.slow
 def test_it_works_where_nothing_can_be_written(tmp_path):
     package = tmp_path / "enforcer"
     shutil.copytree(Path(enforcer.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import itertools
 import pickle
 import sys
 import threading
@@ -217,3 +218,35 @@ def test_no_thread_waits_for_one_that_is_in_the_middle_of_building(entries_befor
         finally:
             may_go_on.set()
     assert stopped.result() == meanwhile
+
+
+def test_a_constraint_lets_go_of_rows_with_its_vocabulary_and_is_warned_for_filling_it():
+    words = [bytes(word) for word in itertools.product(b"abcdefghijklmn", repeat=3)]  # enough to be kept as rows
+    vocabulary = vocabulary_of(SINGLE_BYTES + words + [b"\x01%d" % number for number in range(40_000)])
+    compiled = enforcer.compile(enforcer.Regex("[a-z]{0,5000}"), vocabulary, limits=Limits(memory=1 << 18))
+    masks(compiled, b"a")
+    with pytest.warns(RuntimeWarning, match="outgrowing"):
+        assert held_after(lambda: write_letters(compiled, 1200)) < 6 << 18
+
+
+def write_letters(compiled, count):
+    matcher, row = compiled.matcher(), np.empty(compiled.vocabulary.mask_words, np.int32)
+    for _ in range(count):
+        matcher.fill_mask(row)
+        assert matcher.advance(ord("a"))
+
+
+def test_a_mask_under_a_budget_counts_once(vocabulary):
+    compiled = enforcer.compile(enforcer.Regex("[a-z]{3}"), vocabulary)
+    allowed(compiled.matcher(max_tokens=2), vocabulary)
+    assert compiled.stats().hits + compiled.stats().misses == 1
+
+
+def test_the_limit_on_work_bounds_a_mask():
+    pairs = [a + b for a in "abcdef" for b in ["", *"abcdef"]]
+    vocabulary = vocabulary_of(SINGLE_BYTES + [(a + b + c).encode() for a in pairs for b in pairs for c in "ab"])
+    matcher = enforcer.compile(
+        enforcer.Concat(*[enforcer.Choice(pairs)] * 8), vocabulary, limits=Limits(work=130)
+    ).matcher()
+    with pytest.raises(enforcer.ConstraintError, match="limit on work"):
+        allowed(matcher, vocabulary)

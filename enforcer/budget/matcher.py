@@ -36,18 +36,18 @@ class _Choice(NamedTuple):
 
 
 class BudgetedMatcher(Matcher):
-    __slots__ = ("_budget", "_choice", "_limit")
-    _step: _PlannedStep
+    __slots__ = ("_budget", "_choice", "_index", "_limit")
+    _last: _PlannedStep
 
-    def __init__(self, steps: Steps, budget: Budget, max_tokens: int) -> None:
-        super().__init__(steps)
-        self._budget, self._limit = budget, max_tokens
+    def __init__(self, steps: Steps, last: Step, budget: Budget, max_tokens: int) -> None:
+        super().__init__(steps, last)
+        self._index, self._budget, self._limit = steps.index, budget, max_tokens
         self._choice: _Choice | None = None
 
     def begin(self) -> None:
         """Refuse a budget that cannot suffice."""
         with Operation(self._store) as op:
-            plan = self._budget.plan(op, self._step.state, self._step.past)
+            plan = self._budget.plan(op, self._state, self._last.past)
         if plan is not None and self._index.dummy_prefix:
             plan = min([b" " + plan] + [plan] * (not plan.startswith(b" ")), key=self._cost)
         needed = self._cost(plan)
@@ -59,7 +59,7 @@ class BudgetedMatcher(Matcher):
             raise ConstraintError(
                 f"max_tokens={self._limit} is too small: the shortest valid output found needs {least}"
             )
-        self._step = first = _PlannedStep.of(self._step.state)
+        self._last = first = _PlannedStep(self._state)
         first.was_cut, first.plan = False, plan
 
     def _cost(self, plan: bytes | None) -> int:
@@ -68,12 +68,12 @@ class BudgetedMatcher(Matcher):
 
     def _searched(self, most: int) -> bytes | None:
         """An output made by always taking the token with the cheapest ending, however many bytes that takes."""
-        scout, written = Matcher(self._steps), b""
+        scout, written = Matcher(self._steps, self._steps.start), b""
         for _ in range(most):
             if scout.can_end:
                 return written
             with Operation(self._store) as op:
-                options = self._budget.options(op, scout._step.state)
+                options = self._budget.options(op, scout._state)
             if not options or not scout.advance(token := options[0].tokens.listed()[0]):
                 break
             written += self._index.texts[token]
@@ -83,11 +83,11 @@ class BudgetedMatcher(Matcher):
     def was_cut_short(self) -> bool:
         """Whether the token budget has removed a choice that the constraint allows."""
         choice = self._choice
-        return self._step.was_cut or (choice is not None and choice.step is self._step and choice.is_cut)
+        return self._last.was_cut or (choice is not None and choice.step is self._last and choice.is_cut)
 
     def fork(self) -> "BudgetedMatcher":
-        twin = BudgetedMatcher(self._steps, self._budget, self._limit)
-        twin._step, twin._choice = self._step, self._choice
+        twin = BudgetedMatcher(self._steps, self._last, self._budget, self._limit)
+        twin._choice = self._choice
         return twin
 
     def fill_mask(self, row: Ints) -> None:
@@ -96,7 +96,7 @@ class BudgetedMatcher(Matcher):
             row[: len(choice.row)] = choice.row
 
     def advance(self, token: int) -> bool:
-        token, step = operator.index(token), self._step
+        token, step = operator.index(token), self._last
         state = self._steps.move(step, token)
         if state is None:
             return False
@@ -105,13 +105,13 @@ class BudgetedMatcher(Matcher):
             if not has_token(choice.row, token):
                 return False
             was_cut, plan = was_cut or choice.is_cut, self._plan_after(token, choice)
-        self._step = after = _PlannedStep.of(state, token, step)
-        after.was_cut, after.plan = was_cut, plan
+        self._last = after = _PlannedStep(state, token, step)
+        after.was_cut, after.plan, self._state = was_cut, plan, state
         return True
 
     def forced_bytes(self) -> bytes:
         """As for any matcher, but empty unless the budget takes the text however it is spelled."""
-        text, step = super().forced_bytes(), self._step
+        text, step = super().forced_bytes(), self._last
         if not text:
             return text
         with Operation(self._store) as op:
@@ -123,7 +123,7 @@ class BudgetedMatcher(Matcher):
     def _takes_every_spelling(self, text: bytes) -> bool:
         """A text can fit and still be refused half-way, where the cost of finishing is only estimated."""
         # By offset, the way there in most tokens. The start is -1, since a lone dummy prefix leads to 0.
-        slowest: dict[int, Step] = {-1: self._step}
+        slowest: dict[int, Step] = {-1: self._last}
         for place in range(-1, len(text)):
             if (step := slowest.pop(place, None)) is None:
                 continue
@@ -134,7 +134,7 @@ class BudgetedMatcher(Matcher):
                     if state is None or not self._always_takes(op, step, token):
                         return False
                 if slowest.get(offset + size, step).count <= step.count:
-                    slowest[offset + size] = Step.of(state, token, step)
+                    slowest[offset + size] = Step(state, token, step)
         return True
 
     def _always_takes(self, op: Operation, step: Step, token: int) -> bool:
@@ -163,12 +163,12 @@ class BudgetedMatcher(Matcher):
 
     def _binding(self) -> _Choice | None:
         """None if the budget surely removes nothing here."""
-        step = self._step
+        step = self._last
         if self._choice is None or self._choice.step is not step:
-            if not self._steps.mask(step.state).doubtful and self._is_slack(step):
+            mask = self._steps.mask(step.state)
+            if not mask.doubtful and self._is_slack(step):
                 return None
-            full = np.empty(self._words, np.int32)
-            Matcher.fill_mask(self, full)
+            full = TokenSet(self._steps.decided(step, mask), mask.row).as_row(self._words)
             with Operation(self._store) as op:
                 self._choice = self._choose(op, step, full)
         return self._choice
@@ -196,8 +196,8 @@ class BudgetedMatcher(Matcher):
         return _Choice(step, row, not np.array_equal(row, full), plans)
 
     def _plan_after(self, token: int, choice: _Choice) -> bytes | None:
-        if token in choice.plans or self._is_slack(self._step):
+        if token in choice.plans or self._is_slack(self._last):
             return choice.plans.get(token)
         with Operation(self._store) as op:
-            options = self._budget.options(op, self._step.state)
+            options = self._budget.options(op, self._state)
         return next(option.ending for option in options if token in option.tokens)

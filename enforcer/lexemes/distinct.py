@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from sys import getsizeof
 from typing import NamedTuple
 
-from enforcer.lexemes.lexeme import Split, Stops
-from enforcer.lexemes.text import ANY_STRING, Text
+from enforcer.lexemes.lexeme import Split, Stops, split_of
+from enforcer.lexemes.text import ANY_STRING, Text, find_unusual
 from enforcer.regular.decoding import candidates, characters
 from enforcer.regular.search import distance, edges, is_infinite, never_narrows
 from enforcer.regular.terms import EVERYTHING, NEVER, UNBOUNDED
 from enforcer.regular.wordsets import WordSet, after_prefix, common, first_characters
 from enforcer.runtime.operation import Operation
-from enforcer.runtime.tables import shared
+from enforcer.runtime.tables import Table, footprint
 from enforcer.vocabulary.trie import Trie
 
 
@@ -25,11 +25,11 @@ class Distinct(NamedTuple):
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Distinct | Text | None":
         text, rivals = self
-        before = len(stops)
-        after = text.consume(op, data, start, stops)
-        if after is text is ANY_STRING and data.isascii() and 92 not in data:  # the usual case, taken quickly
+        if text is ANY_STRING and not find_unusual(data, start):  # the usual case, taken quickly
             rivals = after_prefix(rivals, data[start:].decode())
             return tuple.__new__(Distinct, (text, rivals)) if rivals else text
+        before = len(stops)
+        after = text.consume(op, data, start, stops)
         if after is not None:
             return distinct(op, after, after_prefix(rivals, characters(text.pending, data[start:])))
         if len(stops) > before and characters(text.pending, data[start : stops[-1][0] - 1]) in rivals:
@@ -41,14 +41,19 @@ class Distinct(NamedTuple):
         return 160 + (4 * getsizeof(self.rivals) if isinstance(self.rivals, frozenset) else 0)
 
     def split(self, op: Operation, trie: Trie) -> Split:
-        return self.text.scanned(op, trie, self.pruned(op, trie)).split
+        text, rivals = self
+        if text is ANY_STRING:
+            closers: _Closers = op.shared[_CLOSERS].get(trie) or _find_closers(op, trie)
+            if type(rivals) is frozenset and rivals.isdisjoint(closers.words):
+                return closers.plain
+        return text.scanned(op, trie, self.pruned(op, trie)).split
 
     def pruned(self, op: Operation, trie: Trie) -> tuple[int, ...]:
         """The nodes at which the string has become a rival, or can become nothing else."""
         text, rivals = self
         if text is not ANY_STRING and (text.pending or text.most != UNBOUNDED or not never_narrows(op, text.term)):
             return tuple(sorted(node for node, state in self.near_rivals(op, trie) if state is None))
-        words, nodes = _closers(op, trie)
+        words, nodes, _ = _CLOSERS.entries(op).get(trie) or _find_closers(op, trie)
         spelled = common(rivals, words)
         return tuple(sorted([node for word in spelled for node in nodes[word]])) if spelled else ()
 
@@ -105,9 +110,16 @@ def _outnumbers(op: Operation, text: Text, count: int) -> bool:
     return False
 
 
-@shared()
-def _closers(op: Operation, trie: Trie) -> tuple[frozenset[str], dict[str, list[int]]]:
-    """The strings that a token closes, and the nodes where each does."""
+class _Closers(NamedTuple):
+    words: frozenset[str]  # the strings that a token closes
+    nodes: dict[str, list[int]]  # where each does
+    plain: Split  # of a string with no rivals
+
+
+_CLOSERS = Table[Trie, _Closers](lambda _, found: footprint(found.words, found.nodes), is_shared=True)
+
+
+def _find_closers(op: Operation, trie: Trie) -> _Closers:
     found: dict[str, list[int]] = {}
     for node in trie.nodes_of(ord('"')).tolist():
         path = trie.path(node)
@@ -115,4 +127,4 @@ def _closers(op: Operation, trie: Trie) -> tuple[frozenset[str], dict[str, list[
         ANY_STRING.consume(op, path, 0, stops)
         if stops == [(len(path), None)]:
             found.setdefault(characters(0, path[:-1]), []).append(node)
-    return frozenset(found), found
+    return _CLOSERS.keep(op, trie, _Closers(frozenset(found), found, split_of(op, ANY_STRING, trie)))

@@ -21,8 +21,8 @@ from enforcer.vocabulary.trie import FIRST, SKIP, Trie, child
 _GAP = b"\xfe"  # never part of UTF-8
 _ENDED = _GAP + _GAP
 _FEW_TOKENS, _FEW_BYTES = 512, 512  # a walk that is within both is quicker to repeat than to keep
-# By the texts, and whether they are untagged.
-_SPLITS = Table[tuple[bytes, bool, Trie], Split](lambda key, split: len(key[0]) + split.__sizeof__(), is_shared=True)
+# By the texts, whether they are untagged, and the trie's serial.
+_SPLITS = Table[tuple[bytes, bool, int], Split](lambda key, split: len(key[0]) + split.__sizeof__(), is_shared=True)
 
 
 class Literals(NamedTuple):
@@ -53,7 +53,7 @@ class Literals(NamedTuple):
 
     def split(self, op: Operation, trie: Trie) -> Split:
         blob, read = self
-        key = (blob, read is None, trie)
+        key = (blob, read is None, trie.serial)
         found: Split | None = op.shared[_SPLITS].get(key)
         if found is None:
             scratch = _THREAD.scratch

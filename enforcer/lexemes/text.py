@@ -23,8 +23,8 @@ from enforcer.vocabulary.trie import Trie
 # The text is inside a JSON string, or is raw, or is raw and ends the output.
 QUOTED, RAW, LAST = "quoted", "raw", "last"
 _MANY_TOKENS = 300  # a smaller trie is scanned whole
-_not_ordinary = re.compile(rb"[^ !#-\[\]-~]").search
-_IS_ORDINARY = [not _not_ordinary(bytes([byte])) for byte in range(256)]
+find_unusual = re.compile(rb"[^ !#-\[\]-~]").search
+_IS_ORDINARY = [not find_unusual(bytes([byte])) for byte in range(256)]
 
 
 class Scanned(NamedTuple):
@@ -49,7 +49,7 @@ class Text(NamedTuple):
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Text | None":
         if self is ANY_STRING:
-            special = _not_ordinary(data, start)
+            special = find_unusual(data, start)
             if special is None:
                 return self
             if special[0] == b'"':
@@ -57,7 +57,7 @@ class Text(NamedTuple):
                 return None
         term, mode, least, most, pending = self
         quoted = mode == QUOTED
-        if term is EVERYTHING and quoted and not pending and not _not_ordinary(data, start):
+        if term is EVERYTHING and quoted and not pending and not find_unusual(data, start):
             count = len(data) - start
         else:
             count = 0

@@ -14,7 +14,7 @@ from enforcer.matching.machine import RESUMED, Machine, State
 from enforcer.matching.rules import Frame, Rule, push
 from enforcer.runtime.native import Ints
 from enforcer.runtime.operation import Operation
-from enforcer.runtime.tables import StepTable, Table
+from enforcer.runtime.tables import SPREAD, StepTable, Table
 from enforcer.tokens import tails
 from enforcer.tokens.sets import NO_ROW, ROW_THRESHOLD, TokenSet
 from enforcer.vocabulary.trie import Trie
@@ -22,7 +22,7 @@ from enforcer.vocabulary.trie import Trie
 _MOST_ID_BYTES = 8 * ROW_THRESHOLD
 
 
-_FOLDS = StepTable[tuple[int, int], Split]()  # by the serials of a state and a trie
+_FOLDS = StepTable[int, Split]()  # by the serials of a state and a trie
 _LEAVES = Table[tuple[Lexeme, Rule, Trie], Split](is_shared=True)
 # A joined row and then its parts, which must live as long as their addresses are in the key.
 _ROWS = Table[tuple[int, int, bytes], tuple[Ints, ...]](lambda key, rows: len(key[2]) + rows[0].nbytes, is_shared=False)
@@ -44,7 +44,7 @@ def fold(op: Operation, machine: Machine, state: State, trie: Trie) -> Split:
             mask = _union(op, trie, mask, part)
         for tag, rest in part.exits:
             after = op.own[RESUMED].get((frame, tag)) or machine.resume(op, frame, tag)
-            place = (after.serial, rest.serial)
+            place = after.serial + SPREAD * rest.serial
             tail = op.own[_FOLDS].get(place) or _FOLDS.keep(op, place, fold(op, machine, after, rest))
             if tail.is_plain:
                 ids += tail.ids

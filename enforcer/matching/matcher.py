@@ -1,6 +1,7 @@
 """One output in progress."""
 
 import operator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy import ndarray  # a module with `__getattr__` is slow to look into
 
 from enforcer.matching.steps import MOVES, Step, Steps
 from enforcer.runtime.native import Ints
+from enforcer.runtime.tables import SPREAD
 from enforcer.tokens.sets import write
 
 _INT32 = np.dtype(np.int32)
@@ -16,22 +18,31 @@ _INT32 = np.dtype(np.int32)
 class Matcher:
     """Says which tokens may come next. Get one from `CompiledConstraint.matcher`; use it from one thread at a time."""
 
-    __slots__ = ("_index", "_step", "_steps", "_store", "_words")
+    __slots__ = ("_is_ordinary", "_last", "_state", "_steps", "_store", "_trail", "_words")
 
-    def __init__(self, steps: Steps) -> None:
-        self._steps, self._index, self._words = steps, steps.index, steps.index.trie.words
-        self._store = steps.store
-        self._step = steps.start
+    def __init__(self, steps: Steps, last: Step) -> None:
+        self._steps, self._store, self._words = steps, steps.store, steps.index.trie.words
+        self._last, self._state, self._is_ordinary = last, last.state, steps.index.is_ordinary
+        self._trail: list[Any] = []  # each state and token since `_last`: most never need to be made into steps
+
+    def _step(self) -> Step:
+        for state, token in zip(self._trail[::2], self._trail[1::2], strict=True):
+            self._last = Step(state, token, self._last)
+        self._trail.clear()
+        return self._last
+
+    def _past(self, texts: Sequence[bytes]) -> Iterator[bytes]:
+        return self._step().past(texts)
 
     @property
     def can_end(self) -> bool:
         """Whether the output so far is complete, so that an end token is allowed."""
-        return self._steps.machine.can_end(self._step.state)
+        return self._steps.machine.can_end(self._state)
 
     @property
     def is_finished(self) -> bool:
         """Whether an end token has been taken. From then on only end tokens are allowed."""
-        return self._step.token in self._index.end_tokens
+        return (self._trail[-1] if self._trail else self._last.token) in self._steps.index.end_tokens
 
     @property
     def was_cut_short(self) -> bool:
@@ -43,31 +54,26 @@ class Matcher:
 
         `row` is a contiguous int32 array of at least `Vocabulary.mask_words`. Words past those are cleared.
         """
-        mask = self._step.state.mask
+        mask = self._state.mask
         if mask is None:
-            mask = self._steps.find_mask(self._step.state)
+            mask = self._steps.find_mask(self._state)
         else:
             self._steps.hits += 1
         is_usual = type(row) is ndarray and row.dtype is _INT32 and row.ndim == 1 and row.flags.carray
         if not is_usual or len(row) < self._words:
             _check(row, self._words)
-        write(row, mask.row, mask.ids)
-        if mask.doubtful:
-            for token in mask.doubtful.listed():
-                if self._steps.move(self._step, token):
-                    row.view(np.uint32)[token >> 5] |= 1 << (token & 31)
+        write(row, mask.row, self._steps.decided(self._step(), mask) if mask.doubtful else mask.ids)
 
     def advance(self, token: int) -> bool:
         """Take a token. Returns False, and changes nothing, if it is not allowed."""
-        token, step = operator.index(token), self._step
-        state = self._store.tables[MOVES].get((step.state.serial, token)) or self._steps.find_move(step, token)
-        if state is None:
-            return False
-        self._step = after = Step()
-        after.state = state
-        after.token = token
-        after.before = step
-        after.count = step.count + 1
+        token, state = operator.index(token), self._state
+        # Free text has too many tokens to remember, and most of them change nothing.
+        if not (state.is_free_text and 0 <= token < len(self._is_ordinary) and self._is_ordinary[token]):
+            after = self._store.tables[MOVES].get(state.serial + SPREAD * token)
+            if after is None and (after := self._steps.find_move(state, token, self._past)) is None:
+                return False
+            self._state = state = after
+        self._trail += state, token
         return True
 
     def forced_bytes(self) -> bytes:
@@ -75,13 +81,11 @@ class Matcher:
 
         It stops before a special token and after 4,096 bytes, and may end inside a character.
         """
-        return self._steps.forced(self._step)
+        return self._steps.forced(self._step())
 
     def fork(self) -> "Matcher":
         """An independent matcher at the same place, in constant time."""
-        twin = Matcher(self._steps)
-        twin._step = self._step
-        return twin
+        return Matcher(self._steps, self._step())
 
     def __copy__(self) -> "Matcher":
         return self.fork()
@@ -91,12 +95,12 @@ class Matcher:
 
     def rollback(self, count: int) -> None:
         """Undo the last `count` tokens."""
-        step = self._step
+        step = self._step()
         if not 0 <= count <= step.count:
             raise ValueError(f"cannot roll back {count} tokens: {step.count} have been taken")
         for _ in range(count):
             step = step.before
-        self._step = step
+        self._last, self._state = step, step.state
 
 
 def _check(row: Ints, words: int) -> None:

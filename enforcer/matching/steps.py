@@ -1,41 +1,34 @@
 """The way from a matcher into the machine, which remembers each state's mask and where each token leads from it."""
 
+from array import array
 from collections.abc import Iterator, Sequence
-from typing import Self
 
 from enforcer.lexemes.lexeme import Split
 from enforcer.lexemes.text import ANY_STRING
-from enforcer.matching.machine import Machine, State, extended
+from enforcer.matching.machine import Machine, Past, State, extended
 from enforcer.matching.masks import fold
 from enforcer.runtime.operation import Operation, too_deep
 from enforcer.runtime.stores import ConstraintStore
-from enforcer.runtime.tables import Table
+from enforcer.runtime.tables import SPREAD, Table
 from enforcer.vocabulary.trie import Trie
 from enforcer.vocabulary.vocabulary import SPECIAL
 
 LONGEST_FORCED = 4096
 _SINGLE_BYTES = Trie.of([bytes([byte]) for byte in range(256)])
 
-MOVES = Table[tuple[int, int], State](0, is_shared=False)  # by a state's serial and a token
+MOVES = Table[int, State](0, is_shared=False)  # by a state's serial and a token
 
 
 class Step:
-    """A link in an output's history. Forks share it, so nothing in it changes. An `__init__` would slow every token."""
+    """A link in an output's history. Forks share it, so nothing in it changes."""
 
     __slots__ = ("before", "count", "state", "token")
 
-    state: State
-    token: int  # that led to it
-    before: "Step"
-    count: int  # of the tokens so far
-
-    @classmethod
-    def of(cls, state: State, token: int = -1, before: "Step | None" = None) -> Self:
-        step = cls()
-        step.state, step.token, step.count = state, token, 0
+    def __init__(self, state: State, token: int = -1, before: "Step | None" = None) -> None:
+        self.state, self.token = state, token  # and the token that led to it
+        self.count: int = before.count + 1 if before else 0
         if before:
-            step.before, step.count = before, before.count + 1
-        return step
+            self.before: Step = before
 
     def past(self, texts: Sequence[bytes]) -> Iterator[bytes]:
         step = self
@@ -48,7 +41,7 @@ class Steps:
     def __init__(self, machine: Machine, store: ConstraintStore, *, counts_tokens: bool) -> None:
         self.machine, self.index, self.store, self._counts_tokens = machine, machine.index, store, counts_tokens
         self.hits = self.misses = 0
-        self.start = Step.of(machine.start)
+        self.start = Step(machine.start)
         self._prefixed = machine.start if self.index.dummy_prefix else None
 
     def find_mask(self, state: State) -> Split:
@@ -61,40 +54,44 @@ class Steps:
             raise too_deep() from None
         if state is self._prefixed:  # a lone dummy prefix writes nothing
             mask = Split(mask.ids + trie.ids[trie.entries(0)].tobytes(), mask.row, (), mask.doubtful)
-        state.mask = mask
+        state.mask, state.is_free_text = mask, len(state.threads) == 1 and state.threads[0][0] is ANY_STRING
         self.store.nbytes += mask.nbytes
         return mask
 
-    def find_move(self, step: Step, token: int) -> State | None:
+    def find_move(self, state: State, token: int, past: Past) -> State | None:
         """The state that `token` leads to, or None if the constraint forbids it."""
-        state, texts = step.state, self.index.texts
+        texts = self.index.texts
         data = texts[token] if 0 <= token < len(texts) else b""
-        # Free text has too many tokens to remember, and most of them change nothing.
-        if len(state.threads) == 1 and state.threads[0][0] is ANY_STRING and data and self.index.is_ordinary[token]:
-            return state
         op, machine = Operation(self.store), self.machine
         try:
             if not data:
                 found = machine.finished(op) if token in self.index.end_tokens and machine.can_end(state) else None
             elif state is self._prefixed:
                 opened, data = machine.state(op, state.threads), data.removeprefix(b" ")
-                found = machine.advance(op, opened, data, step.past) if data else opened
+                found = machine.advance(op, opened, data, past) if data else opened
             else:
-                found = machine.advance(op, state, data, step.past)
+                found = machine.advance(op, state, data, past)
         except RecursionError:
             raise too_deep() from None
         if found is None:
             return None
         if self._counts_tokens:
             found = machine.count_token(op, found)
-        return found if op.has_read_text else MOVES.keep(op, (state.serial, token), found)
+        return found if op.has_read_text else MOVES.keep(op, state.serial + SPREAD * token, found)
 
     def mask(self, state: State) -> Split:
         return state.mask or self.find_mask(state)
 
     def move(self, step: Step, token: int) -> State | None:
-        found: State | None = self.store.tables[MOVES].get((step.state.serial, token))
-        return found or self.find_move(step, token)
+        if step.state.is_free_text and 0 <= token < len(self.index.is_ordinary) and self.index.is_ordinary[token]:
+            return step.state
+        found: State | None = self.store.tables[MOVES].get(step.state.serial + SPREAD * token)
+        return found or self.find_move(step.state, token, step.past)
+
+    def decided(self, step: Step, mask: Split) -> bytes:
+        """The mask's ids, with those of its doubtful tokens that the text so far allows."""
+        allowed = [token for token in mask.doubtful.listed() if self.move(step, token)] if mask.doubtful else []
+        return mask.ids + array("i", allowed).tobytes()
 
     def forced(self, step: Step) -> bytes:
         machine, state, text = self.machine, step.state, b""

@@ -4,6 +4,7 @@ The kernel reads transitions from one integer heap. It stops when it meets a sta
 Python derives them, and it goes on from the same node.
 """
 
+import itertools
 import struct
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ _SUMMARISED = 300  # a trie with fewer nodes is scanned faster than it is summar
 _CUT_COUNT = 128
 # The cursor of a scan.
 _NODE, _FOUND, _EXITS, _CEILING, _LATEST_EXIT, _FARTHEST, _PRUNED = range(7)
+_SERIALS = itertools.count()
+_OFFSETS = Table[tuple[int, int], int](200, is_shared=True)  # by the serials of a heap and a term
 
 
 class _Heap:
@@ -39,7 +42,7 @@ class _Heap:
     def __init__(self) -> None:
         self.cells = np.zeros(1 << 12, np.int32)
         self.cells[_DISTANCE] = FAR + 1
-        self.size = _STATE_CELLS
+        self.size, self.serial = _STATE_CELLS, next(_SERIALS)
         self.terms: dict[int, Term] = {}
 
     def append(self, values: list[int]) -> int:
@@ -49,11 +52,12 @@ class _Heap:
         self.cells[start : self.size] = values
         return start
 
-    @remembered(200)
     def state(self, op: Operation, term: Term) -> int:
-        length = distance(op, term)
-        offset = 0 if length == NEVER else self.append([0, min(length, FAR), *[0] * (_STATE_CELLS - 2)])
-        self.terms[offset] = term
+        offset: int | None = op.shared[_OFFSETS].get((self.serial, term.serial))
+        if offset is None:
+            length = distance(op, term)
+            offset = 0 if length == NEVER else self.append([0, min(length, FAR), *[0] * (_STATE_CELLS - 2)])
+            self.terms[_OFFSETS.keep(op, (self.serial, term.serial), offset)] = term
         return offset
 
     @remembered(lambda key, _: 8 * (_CUT_COUNT + 2 * len(key[1].cuts)))

@@ -11,7 +11,8 @@ class Limits:
     Args:
         memory: Bytes for its tables, which are emptied when they hold more, and refill on demand. The tables that
             a vocabulary's constraints share get four times the largest `memory` among them.
-        work: For one compilation, mask or step, past which it raises `ConstraintError`. The default is a few seconds.
+        work: For one compilation, mask, or token tried, past which it raises `ConstraintError`. The default is a few
+            seconds.
     """
 
     memory: int = 48 << 20

@@ -14,10 +14,8 @@ class Operation:
 
     def __init__(self, store: ConstraintStore) -> None:
         shared = store.shared
-        if shared.nbytes > shared.limit:
-            shared.overflow()
-        if store.nbytes > store.limit:
-            store.overflow()
+        if store.nbytes > store.limit or shared.nbytes > shared.limit or store.generation != shared.times_emptied:
+            store.make_room()
         self.store = store
         self.own = store.tables
         self.shared = shared.tables

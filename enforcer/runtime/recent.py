@@ -1,8 +1,8 @@
 """The compiled constraints that a vocabulary keeps for reuse.
 
 Most are asked for once, and each one that is kept lengthens the garbage collector's pauses. So only a few new
-ones are kept, mostly without their tables, and many more of those that have been asked for again. Threads share
-this without a lock: it loops only over copies, and a race costs at worst one more compilation.
+ones are kept, and many more of those that have been asked for again; and one keeps its tables only once it has been
+found here. Threads share this without a lock: it loops only over copies, and a race costs one more compilation.
 """
 
 from collections.abc import Callable, Hashable
@@ -27,7 +27,7 @@ class Recent(Generic[Entry]):
         self._new: dict[Hashable, Entry] = {}
         self._reused: dict[Hashable, Entry] = {}
         self._seen: tuple[set[int], set[int]] = set(), set()  # hashes, which outlive their entries; and older ones
-        self._latest: Hashable = None  # the key of the last new one, until its tables are dropped
+        self._latest: Entry | None = None  # the last one built, unless it has been asked for again
 
     def get(self, key: Hashable, build: Callable[[], Entry]) -> Entry:
         if self._times_emptied != self._shared.times_emptied:  # their masks hold on to what it has let go of
@@ -36,10 +36,12 @@ class Recent(Generic[Entry]):
         table = self._reused if mark in seen or mark in older else self._new
         found = self._reused.get(key) or self._new.get(key)
         if found is None:
-            latest, self._latest = self._new.get(self._latest), key
+            latest, self._latest = self._latest, None
             if latest is not None and _size(latest) < _QUICK_TO_REBUILD:
                 latest._store.empty()
-            found = build()
+            self._latest = found = build()
+        elif found is self._latest:
+            self._latest = None
         found = self._reused.pop(key, None) or self._new.pop(key, found)
         table[key] = found
         seen.add(mark)

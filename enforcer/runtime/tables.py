@@ -20,6 +20,9 @@ Size = int | Callable[[Key, Value], int]
 
 _SLOT_BYTES = 120  # in a dict, with a short tuple as the key
 _MISSING = object()
+# A tuple for each key would make the garbage collector run more often, and for longer. So the busiest tables are keyed
+# by `serial + SPREAD * number`. It is far above any serial, and odd, which spreads the keys over a dict's slots.
+SPREAD = 0x9E3779B97F4B
 
 
 def footprint(*parts: object) -> int:
@@ -76,7 +79,8 @@ class StepTable(Table[Key, SizedValue]):
 
     def keep(self, op: Operation, key: Key, value: SizedValue) -> SizedValue:
         op.room -= value.nbytes
-        if op.room < 0:
+        op.work_left -= 10
+        if op.room < 0 or op.work_left < 0:
             op.spend(0)
         op.store.nbytes += value.nbytes
         kept: SizedValue = op.own[self].setdefault(key, value)

@@ -17,8 +17,8 @@ from enforcer.lexemes.lexeme import LONGEST_ENDING, Tag
 from enforcer.lexemes.literals import Strings
 from enforcer.lexemes.text import ANY_STRING, Text
 from enforcer.matching.rules import Frame, Thread, push
-from enforcer.regular.search import is_infinite
-from enforcer.regular.terms import EVERYTHING, UNBOUNDED
+from enforcer.regular.search import is_infinite, matches
+from enforcer.regular.terms import EVERYTHING, UNBOUNDED, Term
 from enforcer.regular.wordsets import WordSet, with_word, word_set
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered
@@ -113,9 +113,14 @@ class ObjectRule(Container):
     def _named(self, op: Operation) -> WordSet:
         return word_set(self.names)
 
+    @remembered(lambda _, found: 200 + 100 * len(found))
+    def _names_within(self, op: Operation, term: Term) -> WordSet:
+        """Few names match a pattern, and only those can be in the way of its keys."""
+        return word_set(self.names if term is EVERYTHING else [name for name in self.names if matches(op, term, name)])
+
     @remembered(lambda _, found: found.nbytes)
     def _named_keys(self, op: Operation, names: int) -> Strings:
-        spellings = self._layout(op).spellings
+        spellings = self._started.spellings
         is_one = not names & names - 1
         forms = (
             spellings[names.bit_length() - 1] if is_one else itertools.chain.from_iterable(_selected(spellings, names))
@@ -123,7 +128,8 @@ class ObjectRule(Container):
         return Strings.of(forms, tagged=True)
 
     def start(self, op: Operation) -> Place:
-        return self._layout(op).start
+        self._started = self._layout(op)  # every position comes from here, so a step need not look it up
+        return self._started.start
 
     def has_value(self, op: Operation) -> bool:
         if self.shape.wanted or self.shape.least or self.shape.most != UNBOUNDED:
@@ -184,7 +190,8 @@ class ObjectRule(Container):
         classes = []
         for number, key_class in enumerate(() if blocking else self._classes(op)):
             if key_class.serves & place.wanted if key_class.serves else not is_full:
-                if lexeme := distinct_from(op, key_class.text, self._taken(op, place)):
+                rivals = self._names_within(op, key_class.text.term) if place.taken is None else place.taken
+                if lexeme := distinct_from(op, key_class.text, rivals):
                     classes.append((number, lexeme))
         if (short := shape.least - place.size) > 1:  # do not skip keys that are needed to make up the count
             short -= self._fresh_count(op, place, short)
@@ -200,7 +207,7 @@ class ObjectRule(Container):
         if tag is None:
             return ((self._joint(op, place), frame),)
         if type(tag) is bytes:
-            index = self._layout(op).index_of[tag]
+            index = self._started.index_of[tag]
             value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index]))
             return value.after_key(op, push(op, self, self._after_name(place, index), frame.parent))
         if tag == CLOSE:
