@@ -23,10 +23,11 @@ _SERIALS = itertools.count()
 class State:
     """A place in a constraint. What is worked out about it goes into tables, with the state as the key."""
 
-    __slots__ = ("is_free_text", "mask", "nbytes", "needs_text", "serial", "threads")
+    __slots__ = ("is_free_text", "mask", "nbytes", "needs_text", "serial", "threads", "visits")
 
     def __init__(self, threads: Threads, needs_text: bool = False, lexeme_bytes: int = 0) -> None:
         self.threads = threads
+        self.visits = 0  # by folds, until there have been enough to be worth remembering
         self.mask: Split | None = None
         self.is_free_text = False  # in a string that may hold anything; known once the mask is
         self.needs_text = needs_text  # it came from a rule which wanted the text and did not get it

@@ -19,6 +19,7 @@ from enforcer.tokens import tails
 from enforcer.tokens.sets import NO_ROW, ROW_THRESHOLD, TokenSet
 from enforcer.vocabulary.trie import Trie
 
+_FEW_VISITS = 4  # most states are reached by no more leftover tries than this, and by none of them twice
 _MOST_ID_BYTES = 8 * ROW_THRESHOLD
 
 
@@ -28,30 +29,36 @@ _LEAVES = Table[tuple[Lexeme, Rule, Trie], Split](is_shared=True)
 _ROWS = Table[tuple[int, int, bytes], tuple[Ints, ...]](lambda key, rows: len(key[2]) + rows[0].nbytes, is_shared=False)
 
 
-def fold(op: Operation, machine: Machine, state: State, trie: Trie) -> Split:
+def fold(op: Operation, machine: Machine, state: State, whole: Trie) -> Split:
     mask, ids = NO_TOKENS, b""  # plain ids are gathered apart, since most parts have nothing else
-    for lexeme, frame in state.threads:
-        if frame.rule.is_leaf:
-            key = (lexeme, frame.rule, trie)
-            part, frame = op.shared[_LEAVES].get(key) or split_leaf(op, machine, *key), frame.parent
-        else:
-            part = op.shared[SPLITS].get((lexeme, trie)) or lexeme.split(op, trie)
-        if mask is NO_TOKENS:
-            mask = part
-        elif part.is_plain:
-            ids += part.ids
-        else:
-            mask = _union(op, trie, mask, part)
-        for tag, rest in part.exits:
-            after = op.own[RESUMED].get((frame, tag)) or machine.resume(op, frame, tag)
-            place = after.serial + SPREAD * rest.serial
-            tail = op.own[_FOLDS].get(place) or _FOLDS.keep(op, place, fold(op, machine, after, rest))
-            if tail.is_plain:
-                ids += tail.ids
+    places = [(state, whole)]
+    for state, trie in places:  # grows as it goes
+        for lexeme, frame in state.threads:
+            if frame.rule.is_leaf:
+                key = (lexeme, frame.rule, trie)
+                part, frame = op.shared[_LEAVES].get(key) or split_leaf(op, machine, *key), frame.parent
             else:
-                mask = _union(op, trie, mask, tail)
-        if ids and len(ids) > _MOST_ID_BYTES:  # many threads can bring the same ids again and again
-            mask, ids = _union(op, trie, mask, Split(ids)), b""
+                part = op.shared[SPLITS].get((lexeme, trie)) or lexeme.split(op, trie)
+            if mask is NO_TOKENS:
+                mask = part
+            elif part.is_plain:
+                ids += part.ids
+            else:
+                mask = _union(op, trie, mask, part)
+            for tag, rest in part.exits:
+                after = op.own[RESUMED].get((frame, tag)) or machine.resume(op, frame, tag)
+                if after.visits < _FEW_VISITS:
+                    after.visits += 1
+                    places.append((after, rest))
+                    continue
+                place = after.serial + SPREAD * rest.serial
+                tail = op.own[_FOLDS].get(place) or _FOLDS.keep(op, place, fold(op, machine, after, rest))
+                if tail.is_plain:
+                    ids += tail.ids
+                else:
+                    mask = _union(op, trie, mask, tail)
+            if ids and len(ids) > _MOST_ID_BYTES:  # many threads can bring the same ids again and again
+                mask, ids = _union(op, trie, mask, Split(ids)), b""
     return Split(mask.ids + ids, mask.row, (), mask.doubtful) if ids else mask
 
 

@@ -1,5 +1,6 @@
 """One output in progress."""
 
+import itertools
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -32,7 +33,8 @@ class Matcher:
         return self._last
 
     def _past(self, texts: Sequence[bytes]) -> Iterator[bytes]:
-        return self._step().past(texts)
+        tokens = itertools.islice(reversed(self._trail), 0, None, 2)
+        return itertools.chain(map(texts.__getitem__, tokens), self._last.past(texts))
 
     @property
     def can_end(self) -> bool:
@@ -84,7 +86,7 @@ class Matcher:
         return self._steps.forced(self._step())
 
     def fork(self) -> "Matcher":
-        """An independent matcher at the same place, in constant time."""
+        """An independent matcher at the same place, in constant time on average."""
         return Matcher(self._steps, self._step())
 
     def __copy__(self) -> "Matcher":
