@@ -10,7 +10,7 @@ from typing import Generic, Protocol, TypeVar
 
 from enforcer.runtime.stores import ConstraintStore, Store
 
-_QUICK_TO_REBUILD = 512 << 10  # bytes
+_QUICK_TO_REBUILD = 4 << 20  # bytes
 MOST_NEW, MOST_REUSED, MOST_REMEMBERED = 4, 128, 4096
 
 
