@@ -93,7 +93,7 @@ def _text_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...])
     return found
 
 
-@shared()
+@shared(lambda _, found: 200 + sum([150 + group.tokens.__sizeof__() for group in found]))
 def _scanned_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
     term, mode, least, most, pending = text
     result = scan(op, trie, term, pending, mode == QUOTED, pruned, ends=True)
@@ -115,7 +115,7 @@ def _scanned_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ..
     return [Group(endings, TokenSet.of(part, trie.words)) for endings, part in zip(numbers, parts, strict=False)]
 
 
-_text_endings = shared()(endings_of)
+_text_endings = shared(lambda _, found: 300 + sum([len(ending.text) for ending in found]))(endings_of)
 
 
 def _detours(op: Operation, lexeme: Distinct, trie: Trie) -> list[Group]:
