@@ -180,6 +180,6 @@ def test_arguments_are_an_object_and_their_schema_is_never_dropped():
     }
     constraint = enforcer.ToolCalls([{"name": "f", "parameters": parameters}], style="llama3", choice="f")
     assert [accepts(constraint, f'{{"name":"f","parameters":{value}}}') for value in ("{}", "5")] == [True, False]
-    for tool in ({"name": "f", "input_schema": {}}, {"name": "f", "parameters": False}):
+    for tool in ({"name": "f", "schema": {}}, {"name": "f", "parameters": False}):
         with pytest.raises(enforcer.ConstraintError, match="tool 'f'"):
             enforcer.ToolCalls([tool])

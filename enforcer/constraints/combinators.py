@@ -58,12 +58,18 @@ class OneOf(Finishable):
         return min((option.ending(op, None, None) for option in self.options), key=len)
 
 
-class AnyNumberOf(Finishable):
-    def __init__(self, body: Finishable) -> None:
-        self.body = body
+class Repeated(Finishable):
+    """The body, from no times to `most`. A position is a count, if there is a limit."""
+
+    def __init__(self, body: Finishable, most: int | None = None) -> None:
+        self.body, self.most = body, most
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
-        return (None, push(op, self.body, None, frame)), (None, frame.parent)
+        done = frame.position or 0
+        if done == self.most:
+            return ((None, frame.parent),)
+        after = frame if self.most is None else push(op, self, done + 1, frame.parent)
+        return (None, push(op, self.body, None, after)), (None, frame.parent)
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
         return b""

@@ -1,21 +1,21 @@
-"""Calls to tools that are defined as for OpenAI's API."""
+"""Calls to tools, as a model family writes them."""
 
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint
-from enforcer.constraints.combinators import AnyNumberOf, InTurn, OneOf, one_of_texts
+from enforcer.constraints.combinators import InTurn, OneOf, Repeated, one_of_texts
 from enforcer.constraints.json_schema import JsonSchema
+from enforcer.constraints.tool_definitions import Tool, read_choice, read_tools
 from enforcer.errors import ConstraintError
 from enforcer.lexemes.kinds import OBJECT
 from enforcer.regular.translate import full_match
 from enforcer.styles import ToolStyle, tool_style
 
 _SPACE = r"[ \t\r\n]{0,4}"
-_NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 
 
 class ToolCall(NamedTuple):
@@ -27,29 +27,34 @@ class ToolCalls(Constraint):
     """Calls to some tools, each with arguments that are valid under its own schema.
 
     Args:
-        tools: Definitions such as `{"type": "function", "function": {"name": ..., "parameters": ...}}`.
+        tools: Definitions in OpenAI's, Anthropic's or MCP's form, Python functions, or pydantic models.
         style: "hermes", "qwen", "llama3", "mistral" or a `ToolStyle`.
         choice: "auto" for free text until a call opens, if one does; "required" for calls alone; or one tool to
-            call once, by name or as OpenAI's `tool_choice` gives it.
+            call once, by name. OpenAI's `tool_choice` objects work too, `allowed_tools` among them.
         parallel: Whether there may be several calls.
+        key_order: Of the arguments: "schema" or "any", as for `JsonSchema`.
+        max_calls: The most calls in one output.
     """
+
+    _max_calls: int | None = None  # for a pickle that has none
 
     def __init__(
         self,
-        tools: Iterable[Mapping[str, Any]],
+        tools: Iterable[Tool],
         *,
         style: str | ToolStyle = "hermes",
         choice: str | Mapping[str, Any] = "auto",
         parallel: bool = True,
+        key_order: Literal["schema", "any"] = "schema",
+        max_calls: int | None = None,
     ) -> None:
-        self._style, self._tools = tool_style(style), _read_tools(tools)
-        self._is_optional, self._is_parallel = choice == "auto", parallel
-        if choice not in ("auto", "required"):
-            name = _function(choice).get("name") if isinstance(choice, Mapping) else choice
-            if not isinstance(name, str) or name not in self._tools:
-                raise ConstraintError(f"choice must be 'auto', 'required' or one of {[*self._tools]}, not {choice!r}")
-            self._tools, self._is_parallel = {name: self._tools[name]}, False
-        self._key = (tuple(self._tools.items()), self._style, self._is_optional, self._is_parallel)
+        if max_calls is not None and (type(max_calls) is not int or max_calls < 1):
+            raise ConstraintError(f"max_calls must be a whole number from 1 up, not {max_calls!r}")
+        self._style, schemas = tool_style(style), read_tools(tools)
+        names, self._is_optional, is_single = read_choice(choice, schemas)
+        self._tools = {name: JsonSchema(schemas[name], key_order=key_order) for name in names}
+        self._is_parallel, self._max_calls = parallel and not is_single, max_calls
+        self._key = (tuple(self._tools.items()), self._style, self._is_optional, self._is_parallel, max_calls)
 
     def __repr__(self) -> str:
         return f"ToolCalls({list(self._tools)})"
@@ -83,7 +88,8 @@ class ToolCalls(Constraint):
             except ConstraintError as error:
                 raise ConstraintError(f"tool {name!r}: {error}") from None
         call = InTurn(head, OneOf(*by_name), tail)
-        more = [AnyNumberOf(InTurn(_template(style.between, inner), call))] * self._is_parallel
+        most_more = None if self._max_calls is None else self._max_calls - 1
+        more = [Repeated(InTurn(_template(style.between, inner), call), most_more)] * self._is_parallel
         calls = InTurn(_template(style.before, inner), call, *more, _template(style.after, inner))
         start = build.marker(style.start)
         starts = {build.marker(style.lead) + start} if style.lead in build.special_tokens else set()
@@ -91,31 +97,6 @@ class ToolCalls(Constraint):
             return InTurn(one_of_texts({start, *starts}), calls)
         opening = OneOf(InTurn(*build.text_until(style.start)), *[one_of_texts(starts)] * bool(starts))
         return OneOf(build.pattern(build.free_text(style.start)), InTurn(opening, calls))
-
-
-def _function(definition: Mapping[str, Any]) -> Mapping[str, Any]:
-    inner = definition.get("function")
-    return inner if isinstance(inner, Mapping) else definition
-
-
-def _read_tools(tools: Iterable[Mapping[str, Any]]) -> dict[str, JsonSchema]:
-    found = {}
-    for index, tool in enumerate(tools):
-        if not isinstance(tool, Mapping) or tool.get("type", "function") != "function":
-            raise ConstraintError(f"tool {index} is not the definition of a function")
-        name, parameters = _function(tool).get("name"), _function(tool).get("parameters")
-        if parameters is None:
-            if others := _function(tool).keys() & {"input_schema", "inputSchema", "schema", "arguments"}:
-                raise ConstraintError(f"tool {name!r}: its schema must be under 'parameters', not {others.pop()!r}")
-            parameters = {}
-        if not isinstance(name, str) or not name or name in found:
-            raise ConstraintError(f"tool {index} needs a name of its own, not {name!r}")
-        if not isinstance(parameters, Mapping) or parameters.get("type", "object") != "object":
-            raise ConstraintError(f"tool {name!r}: its parameters must be the schema of an object")
-        found[name] = JsonSchema(parameters or _NO_ARGUMENTS)
-    if not found:
-        raise ConstraintError("there are no tools")
-    return found
 
 
 def _template(text: str, build: Build) -> Finishable:
