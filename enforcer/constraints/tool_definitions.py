@@ -8,7 +8,7 @@ from enforcer.schema.read.sources import schema_of_type
 
 Tool = Mapping[str, Any] | Callable[..., Any]
 
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")  # OpenAI's, Anthropic's and MCP's
+_OTHER_SCHEMA_KEYS = ("input_schema", "inputSchema")  # Anthropic's and MCP's
 _NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 
 
@@ -48,7 +48,7 @@ def _function(definition: Mapping[str, Any]) -> Mapping[str, Any]:
 def _schema_in(function: Mapping[str, Any]) -> Any:
     if function.get("parameters") is not None:
         return function["parameters"]
-    keys = [key for key in _SCHEMA_KEYS if function.get(key) is not None]
+    keys = [key for key in _OTHER_SCHEMA_KEYS if function.get(key) is not None]
     if len(keys) > 1:
         raise ConstraintError(f"it has both {keys[0]!r} and {keys[1]!r}")
     if not keys and (others := function.keys() & {"schema", "arguments"}):

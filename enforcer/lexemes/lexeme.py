@@ -38,7 +38,7 @@ class Split(TokenSet):
         self.exits = exits
         self.doubtful = doubtful  # only the text so far can decide these
         self.is_plain = row is NO_ROW and doubtful is None
-        self.nbytes = 240 + len(ids + doubtful.ids if doubtful else ids)  # as a mask, whose row is another table's
+        self.nbytes = 240 + len(ids) + (len(doubtful.ids) if doubtful else 0)  # as a mask: its row is another table's
 
     @staticmethod
     def around(inside: TokenSet, exits: tuple[Exit, ...]) -> "Split":

@@ -21,7 +21,7 @@ _SERIALS = itertools.count()
 
 
 class State:
-    """A place in a constraint. What is worked out about it goes into tables, with the state as the key."""
+    """A place in a constraint. It keeps its own mask; its moves and folds are in tables, under its serial."""
 
     __slots__ = ("is_free_text", "mask", "nbytes", "needs_text", "serial", "threads", "visits")
 

@@ -110,10 +110,6 @@ class ObjectRule(Container):
         return self.keys.classes(op, patterns_only=self._avoids_extras(op))
 
     @remembered(lambda _, found: 200 + 100 * len(found))
-    def _named(self, op: Operation) -> WordSet:
-        return word_set(self.names)
-
-    @remembered(lambda _, found: 200 + 100 * len(found))
     def _names_within(self, op: Operation, term: Term) -> WordSet:
         """Few names match a pattern, and only those can be in the way of its keys."""
         return word_set(self.names if term is EVERYTHING else [name for name in self.names if matches(op, term, name)])
@@ -157,7 +153,7 @@ class ObjectRule(Container):
         return Place(place.open & ~self.ordered, self._grown(place), wanted, taken, key is None)
 
     def _taken(self, op: Operation, place: Place) -> WordSet:
-        return self._named(op) if place.taken is None else place.taken
+        return self._names_within(op, EVERYTHING) if place.taken is None else place.taken
 
     def _fresh(self, op: Operation, place: Place, key_class: KeyClass) -> Iterator[str]:
         return Distinct(key_class.text, self._taken(op, place)).completions(op)
