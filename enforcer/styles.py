@@ -5,6 +5,23 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from enforcer.errors import ConstraintError
+from enforcer.notations import Notation
+
+# What varies in a learned style's `call`. There is one NAME or more, and one ARGUMENTS.
+NAME = "⟨name⟩"  # bare, or escaped as in JSON if it follows a quote
+ARGUMENTS = "⟨arguments⟩"
+CALL_ID = "⟨id⟩"  # letters, digits, `_` and `-`
+INDEX = "⟨index⟩"  # digits
+
+
+class Learned(NamedTuple):
+    """What a chat template shows of a style, beyond the fields that users write."""
+
+    notation: Notation | None = None  # of the arguments, if they are not JSON
+    sorts_keys: bool = False  # so the model does not follow the schema's order
+    is_single: bool = False  # a turn has room for one call, and `between` means nothing
+    # If the prompt itself ends with `start`: what the model writes next for a plain reply, in place of a call.
+    reply: str | None = None
 
 
 class ToolStyle(NamedTuple):
@@ -18,7 +35,8 @@ class ToolStyle(NamedTuple):
     between: str
     before: str = ""
     after: str = ""
-    lead: str = ""  # a special token that may come just before `start`
+    lead: str = ""  # a special token, or whitespace, that may come just before `start`
+    learned: Learned | None = None  # private to `from_template`, whose `call` has placeholders of its own
 
 
 REASONING_STYLES = {"think": ("<think>", "</think>"), "gemma4": ("<|channel>thought", "<channel|>")}
@@ -45,7 +63,7 @@ def tool_style(style: str | ToolStyle) -> ToolStyle:
     found = TOOL_STYLES.get(style) if isinstance(style, str) else style
     if not isinstance(found, ToolStyle):
         raise ConstraintError(f"a tool style is one of {list(TOOL_STYLES)} or a ToolStyle, not {style!r}")
-    if not found.start or "ARGUMENTS" not in found.call.partition("NAME")[2]:
+    if not found.start or not (found.learned or "ARGUMENTS" in found.call.partition("NAME")[2]):
         raise ConstraintError("a ToolStyle needs a `start`, and NAME and then ARGUMENTS in its `call`")
     return found
 

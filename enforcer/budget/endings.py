@@ -4,9 +4,9 @@ import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from enforcer.kinds import BARE
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.joints import CLOSE, OPENERS, Doubt, Joint
-from enforcer.lexemes.kinds import BARE
 from enforcer.lexemes.lexeme import LONGEST_ENDING, End, Lexeme, Tag
 from enforcer.lexemes.literals import Literals
 from enforcer.lexemes.text import Text

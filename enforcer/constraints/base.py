@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from enforcer.budget.endings import Finishable
-from enforcer.constraints.combinators import OneLexeme, one_of_texts
 from enforcer.errors import ConstraintError
 from enforcer.lexemes.text import LAST, RAW, Text
+from enforcer.parts.combinators import OneLexeme, one_of_texts
 from enforcer.regular import terms
 from enforcer.regular.search import distance
 from enforcer.regular.terms import EVERYTHING, NEVER, Term

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
-from enforcer.constraints.combinators import Capped, InTurn, OneOf, one_of_texts
 from enforcer.constraints.json_schema import as_constraint
 from enforcer.constraints.texts import Choice
 from enforcer.errors import ConstraintError
 from enforcer.matching.machine import Machine
+from enforcer.parts.combinators import Capped, InTurn, OneOf, one_of_texts
 from enforcer.regular.translate import full_match
 from enforcer.styles import LAYOUT, reasoning_markers
 from enforcer.vocabulary.vocabulary import special_bytes

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.errors import ConstraintError
+from enforcer.kinds import ALL_KINDS
 from enforcer.lexemes.joints import WHITESPACE_STYLES
-from enforcer.lexemes.kinds import ALL_KINDS
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.schema.build import root_rule

@@ -6,12 +6,12 @@ from typing import Literal
 
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
-from enforcer.constraints.combinators import one_of_texts
 from enforcer.errors import ConstraintError
 from enforcer.grammar.gbnf import GbnfReader
 from enforcer.grammar.productions import LONGEST_GRAMMAR, Bnf
 from enforcer.grammar.regular import simplify
 from enforcer.grammar.rule import GrammarRule
+from enforcer.parts.combinators import one_of_texts
 from enforcer.regular.search import distance, shortest
 from enforcer.regular.terms import NEVER, Term
 from enforcer.regular.translate import full_match

@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple
 
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint
-from enforcer.constraints.combinators import InTurn, OneOf, Repeated, one_of_texts
 from enforcer.constraints.json_schema import JsonSchema
 from enforcer.constraints.tool_definitions import Tool, read_choice, read_tools
 from enforcer.errors import ConstraintError
-from enforcer.lexemes.kinds import OBJECT
+from enforcer.kinds import OBJECT
+from enforcer.parts.combinators import InTurn, OneOf, Repeated, one_of_texts
 from enforcer.regular.translate import full_match
 from enforcer.styles import ToolStyle, tool_style
 

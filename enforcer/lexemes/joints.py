@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.lexemes.kinds import ARRAY, BARE, OBJECT, STRING
+from enforcer.kinds import ARRAY, BARE, OBJECT, STRING
 from enforcer.lexemes.lexeme import SPLITS, Exit, Split, Stops, split_of
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import remembered, shared

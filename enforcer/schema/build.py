@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from enforcer.errors import ConstraintError
-from enforcer.lexemes.kinds import ALL_KINDS, ARRAY, OBJECT, STRING
+from enforcer.kinds import ALL_KINDS, ARRAY, OBJECT, STRING
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.runtime.tables import shared

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from enforcer.errors import ConstraintError
-from enforcer.lexemes.kinds import ARRAY, KINDS, NUMBER, OBJECT
+from enforcer.kinds import ARRAY, KINDS, NUMBER, OBJECT
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.schema.algebra.numbers import MOST_DIGITS

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from enforcer.lexemes.kinds import ARRAY
+from enforcer.kinds import ARRAY
 from enforcer.regular.terms import UNBOUNDED
 from enforcer.runtime.operation import Operation
 from enforcer.schema.algebra.shapes import Derived, Shape, constant, negation, tighter

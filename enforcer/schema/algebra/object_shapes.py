@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
-from enforcer.lexemes.kinds import OBJECT
+from enforcer.kinds import OBJECT
 from enforcer.regular.search import matches
 from enforcer.regular.terms import EVERYTHING, Term, complement, either
 from enforcer.regular.translate import Reading, search

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from enforcer.lexemes.kinds import OBJECT
+from enforcer.kinds import OBJECT
 from enforcer.schema.read.subschema import Subschema, resolved
 
 

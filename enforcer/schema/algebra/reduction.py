@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from enforcer.lexemes.kinds import ALL_KINDS, ARRAY, CONTAINERS, KINDS, OBJECT, STRING
+from enforcer.kinds import ALL_KINDS, ARRAY, CONTAINERS, KINDS, OBJECT, STRING
 from enforcer.regular.translate import Reading
 from enforcer.regular.wordsets import word_set
 from enforcer.runtime.operation import Operation

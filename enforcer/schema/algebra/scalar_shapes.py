@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, Self
 
+from enforcer.kinds import BOOLEAN, NULL, NUMBER, STRING
 from enforcer.lexemes.distinct import Distinct, distinct
-from enforcer.lexemes.kinds import BOOLEAN, NULL, NUMBER, STRING
 from enforcer.lexemes.text import ANY_STRING, QUOTED, Text
 from enforcer.regular import terms
 from enforcer.regular.search import distance, is_infinite, matches

@@ -8,8 +8,8 @@ import heapq
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
+from enforcer.kinds import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.lexemes.distinct import Distinct
-from enforcer.lexemes.kinds import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.lexemes.literals import Literals
 from enforcer.lexemes.text import QUOTED, Text
 from enforcer.runtime.operation import Operation

@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from enforcer.budget.endings import TOO_LONG, Finishable, first_ending, joined
+from enforcer.kinds import ARRAY, BARE, BOOLEAN, NULL, NUMBER, STRING
 from enforcer.lexemes.joints import OPENERS, Joint, joint
-from enforcer.lexemes.kinds import ARRAY, BARE, BOOLEAN, NULL, NUMBER, STRING
 from enforcer.lexemes.lexeme import Lexeme
 from enforcer.lexemes.literals import Literals, Strings
 from enforcer.lexemes.text import RAW, Text

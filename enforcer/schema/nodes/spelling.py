@@ -7,7 +7,7 @@ from fractions import Fraction
 from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import Any
 
-from enforcer.lexemes.kinds import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
+from enforcer.kinds import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.regular.charsets import ANY, CharSet
 from enforcer.regular.unicode import class_source
 from enforcer.schema.algebra.numbers import decimal_places

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from enforcer.errors import ConstraintError
-from enforcer.lexemes.kinds import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
+from enforcer.kinds import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.regular.translate import Reading, search
 from enforcer.runtime.operation import Operation
 from enforcer.schema.read import references

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from enforcer.lexemes.kinds import ALL_KINDS
+from enforcer.kinds import ALL_KINDS
 
 # The place of the schema around it, if any, and the steps from there. Not the schema itself: without that cycle,
 # a document is freed as soon as it is dropped, and the garbage collector never has to find it.

@@ -8,7 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from enforcer.lexemes.kinds import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
+from enforcer.kinds import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.regular.wordsets import NO_WORDS, WordSet, with_word
 
 Number = int | Fraction

@@ -7,8 +7,8 @@ from sys import getsizeof
 from typing import Any, NamedTuple
 
 from enforcer.budget.endings import TOO_LONG, UNKNOWN_BYTE, Finishable, joined
+from enforcer.kinds import ALL_KINDS, BARE, CONTAINERS, STRING
 from enforcer.lexemes.joints import CLOSE, Doubt, joint
-from enforcer.lexemes.kinds import ALL_KINDS, BARE, CONTAINERS, STRING
 from enforcer.lexemes.lexeme import LONGEST_ENDING, Tag
 from enforcer.matching.rules import Frame, Thread, push
 from enforcer.regular.terms import UNBOUNDED

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from enforcer.lexemes.kinds import STRING
+from enforcer.kinds import STRING
 from enforcer.lexemes.text import ANY_STRING, Text
 from enforcer.regular import terms
 from enforcer.regular.search import distance, is_infinite

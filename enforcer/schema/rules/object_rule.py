@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 from enforcer.budget.endings import TOO_LONG, UNKNOWN_BYTE, Finishable, joined
+from enforcer.kinds import STRING
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.distinct import distinct as distinct_from
 from enforcer.lexemes.joints import CLOSE, Doubt, Joint, joint
-from enforcer.lexemes.kinds import STRING
 from enforcer.lexemes.lexeme import LONGEST_ENDING, Tag
 from enforcer.lexemes.literals import Strings
 from enforcer.lexemes.text import ANY_STRING, Text

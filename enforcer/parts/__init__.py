@@ -1,0 +1,1 @@
+"""General parts that constraints are put together from: sequences, choices, markers and free text."""
