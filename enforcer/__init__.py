@@ -13,6 +13,7 @@ from enforcer.schema.explain import Explanation
 from enforcer.styles import ToolStyle
 from enforcer.text.pieces import Piece
 from enforcer.text.stream import TextStream
+from enforcer.tools.structural_tag import StructuralTag
 from enforcer.vocabulary.vocabulary import Vocabulary
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Regex",
     "SpecialToken",
     "Stats",
+    "StructuralTag",
     "TextStream",
     "ToolCall",
     "ToolCalls",

@@ -11,13 +11,10 @@ from enforcer.constraints.json_schema import as_constraint
 from enforcer.matching.machine import RESUMED, STATES, Machine
 from enforcer.matching.matcher import Matcher
 from enforcer.matching.steps import Steps
-from enforcer.regular.charsets import ANY, CharSet
 from enforcer.runtime.limits import Limits
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
-from enforcer.runtime.tables import shared
 from enforcer.schema.explain import Explanation
-from enforcer.schema.nodes.spelling import Alphabet
 from enforcer.vocabulary.vocabulary import Vocabulary
 
 _DEFAULT_LIMITS = Limits()
@@ -40,8 +37,7 @@ class CompiledConstraint:
         self.constraint, self.vocabulary = constraint, vocabulary
         self._store = ConstraintStore(limits or _DEFAULT_LIMITS, vocabulary._store)
         with Operation(self._store) as op:
-            alphabet, special_tokens = _writable(op, vocabulary)
-            build = Build(op, alphabet, special_tokens, vocabulary._index)
+            build = Build.of(op, vocabulary)
             machine = Machine(op, constraint._rule(build), vocabulary._index)
         self._explainers = build.explainers
         self._steps, self._budget = Steps(machine, self._store, counts_tokens=bool(build.counting)), Budget(machine)
@@ -73,14 +69,6 @@ class CompiledConstraint:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(compile, limits=self._store.limits), (self.constraint, self.vocabulary)
-
-
-@shared()
-def _writable(op: Operation, vocabulary: Vocabulary) -> tuple[Alphabet, dict[str, int]]:
-    """The characters and the special tokens that a constraint may ask for."""
-    index = vocabulary._index
-    alphabet = Alphabet(CharSet.of_ranges(index.spellable) & ANY, index.has_backslash)
-    return alphabet, {name: token for token, name in vocabulary._names.items()}
 
 
 def compile(constraint: Any, vocabulary: Vocabulary, *, limits: Limits | None = None) -> CompiledConstraint:

@@ -49,6 +49,7 @@ class Notation(NamedTuple):
     # side of a key, but may have a space: such a key never opens or ends with one.
     key_characters: str = "[A-Za-z0-9_]"
     escapes_keys: bool = False  # as in an XML attribute
+    first_key_characters: str = ""  # a narrower class for the first, if there is one
 
 
 PYTHON_WORDS = (("true", "True"), ("false", "False"), ("null", "None"))

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from enforcer.errors import ConstraintError
-from enforcer.notations import Notation
+from enforcer.notations import GAP, Notation
 
 # What varies in a learned style's `call`. There is one NAME or more, and one ARGUMENTS.
 NAME = "⟨name⟩"  # bare, or escaped as in JSON if it follows a quote
@@ -22,6 +22,7 @@ class Learned(NamedTuple):
     is_single: bool = False  # a turn has room for one call, and `between` means nothing
     # If the prompt itself ends with `start`: what the model writes next for a plain reply, in place of a call.
     reply: str | None = None
+    opening: str = ""  # with `reply`: the end of `start`, if the prompt lacks it, for the model to write before a call
 
 
 class ToolStyle(NamedTuple):
@@ -38,11 +39,30 @@ class ToolStyle(NamedTuple):
     lead: str = ""  # a special token, or whitespace, that may come just before `start`
     learned: Learned | None = None  # private to `from_template`, whose `call` has placeholders of its own
 
+    @classmethod
+    def from_template(cls, text: str, *, bos_token: str | None = None, eos_token: str | None = None) -> "ToolStyle":
+        """The style in which a Jinja chat template writes calls, learned from probes and checked by a round trip.
+
+        Raises:
+            ConstraintError: The template shows no calls, or writes them in a way that cannot be read.
+        """
+        from enforcer.tools.learning.learner import style_of_template
+
+        return style_of_template(text, bos_token, eos_token)
+
+    @classmethod
+    def from_tokenizer(cls, tokenizer: Any) -> "ToolStyle":
+        """As `from_template`, for a transformers tokenizer. Of several templates, "tool_use" is preferred."""
+        from enforcer.tools.learning.learner import style_of_tokenizer
+
+        return style_of_tokenizer(tokenizer)
+
 
 REASONING_STYLES = {"think": ("<think>", "</think>"), "gemma4": ("<|channel>thought", "<channel|>")}
 # After a reasoning block: blank lines, or spaces on the same line. A later line's indentation is the answer's own.
 LAYOUT = r"[ \t\r\n]{0,7}\n|[ \t]{0,8}"
 
+_JSON_LAYOUTS = ("", " ", "\n", "\n  ", "\n    ", "\n\t")
 _HERMES = ToolStyle("<tool_call>", '\n{"name": NAME, "arguments": ARGUMENTS}\n</tool_call>', "\n<tool_call>")
 TOOL_STYLES = {
     "hermes": _HERMES,
@@ -66,6 +86,25 @@ def tool_style(style: str | ToolStyle) -> ToolStyle:
     if not found.start or not (found.learned or "ARGUMENTS" in found.call.partition("NAME")[2]):
         raise ConstraintError("a ToolStyle needs a `start`, and NAME and then ARGUMENTS in its `call`")
     return found
+
+
+def call_openings(style: ToolStyle) -> dict[str, str]:
+    """Each text that opens a call, and what must follow it to be as far as after `start`.
+
+    A call that is bare JSON has no marker, so models lay it out in several ways, and may put its type first.
+    """
+    found = {style.start: ""}
+    if first := re.fullmatch(r'\{("\w+"):', style.start):
+        for space in _JSON_LAYOUTS:
+            found.setdefault("{" + space + style.start[1:], "")
+            for kind in ('"type": "function"', '"type":"function"') * (first[1] != '"type"'):
+                found["{" + space + kind] = f",{GAP}{first[1]}:"
+    return found
+
+
+def opens_output_only(style: ToolStyle) -> bool:
+    """Whether its `start` is mere punctuation, such as the `[` of Python's calls, which prose may hold too."""
+    return bool(style.learned and style.learned.reply is None) and not any(map(str.isalpha, style.start))
 
 
 def marker_pieces(marker: str, special_names: Iterable[str]) -> list[str]:

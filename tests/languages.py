@@ -302,17 +302,17 @@ finite_schemas = _finite_schemas()
 # Joined constraints. `special` holds the names that are special tokens of the vocabulary.
 
 
-def _free_text(marker):
-    """Texts without the marker, and texts that end with their first one. Each rule is a count of matched letters."""
-    states = [Rule() for _ in range(len(marker) + 1)]
-    states[0].options.append(())
-    for count, state in enumerate(states[:-1]):
-        states[0].options.append((state, character_except(marker)))
-        for letter in set(marker):
-            text = marker[:count] + letter
-            matched = max(size for size in range(len(text) + 1) if text.endswith(marker[:size]))
-            states[matched].options.append((state, one_of(letter)))
-    return either(*states[:-1]), states[-1]
+def free_text(*markers):
+    """Texts without the markers, and for each the texts that end with it as their first. A rule is a marker's start."""
+    letters = "".join(set("".join(markers)))
+    states = {marker[:size]: Rule() for marker in markers for size in range(len(marker) + 1)}
+    states[""].options.append(())
+    going = {text: state for text, state in states.items() if not text.endswith(markers)}
+    for text, state in going.items():
+        states[""].options.append((state, character_except(letters)))
+        for letter in letters:
+            states[max(filter((text + letter).endswith, states), key=len)].options.append((state, one_of(letter)))
+    return either(*going.values()), {marker: states[marker] for marker in markers}
 
 
 def _marker(name, special):
@@ -320,8 +320,8 @@ def _marker(name, special):
 
 
 def _text_through(marker, special):
-    without, through = _free_text(marker)
-    return in_turn(without, _marker(marker, special)) if marker in special else through
+    without, through = free_text(marker)
+    return in_turn(without, _marker(marker, special)) if marker in special else through[marker]
 
 
 def _has_text(described):
@@ -408,12 +408,20 @@ def tool_calls(draw, special):
     )
     more = repeated(in_turn(filled(between), one_call), 0, None if parallel and choice not in tools else 0)
     calls = in_turn(filled(before), one_call, more, filled(after))
-    if choice == "auto":
-        language = either(_free_text(start)[0], in_turn(_text_through(start, special), calls))
-    else:
-        language = in_turn(_marker(start, special), calls)
+    openings = {start: in_turn()}
+    for space in ("", " ", "\n", "\n  ", "\n    ", "\n\t") if style == "llama3" else ():
+        typed = in_turn(literal(","), repeated(_BLANKS, 0, 8), literal('"name":'))
+        openings[f'{{{space}"name":'] = in_turn()
+        openings[f'{{{space}"type":"function"'] = openings[f'{{{space}"type": "function"'] = typed
+    text, through = free_text(*openings)
+    if choice != "auto":
+        through = {opening: _marker(opening, special) for opening in openings}
+    elif start in special:
+        through = {start: in_turn(text, _marker(start, special))}
+    language = in_turn(either(*(in_turn(through[opening], rest) for opening, rest in openings.items())), calls)
+    language = either(text, language) if choice == "auto" else language
     definitions = [{"name": name, "parameters": schema} for name, (schema, _) in tools.items()]
-    constraint = enforcer.ToolCalls(definitions, style=style, choice=choice, parallel=parallel)
+    constraint = enforcer.ToolCalls(definitions, style=style, choice=choice, parallel=parallel, repeats=True)
     return Described(
         constraint,
         language,

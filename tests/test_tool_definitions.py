@@ -125,7 +125,7 @@ def test_a_bad_option_is_named(options, message):
 
 @pytest.mark.parametrize("most", [1, 2, 3, 10**9])
 def test_max_calls(most):
-    constraint = ToolCalls(NAMED, choice="required", max_calls=most)
+    constraint = ToolCalls(NAMED, choice="required", max_calls=most, repeats=True)
     taken = [count for count in range(5) if accepts(constraint, written(*[("a", "{}")] * count))]
     assert taken == list(range(1, min(most, 4) + 1))
     for seed in range(4):

@@ -9,9 +9,12 @@ from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.joints import CLOSE, OPENERS, Doubt, Joint
 from enforcer.lexemes.lexeme import LONGEST_ENDING, End, Lexeme, Tag
 from enforcer.lexemes.literals import Literals
+from enforcer.lexemes.named_text import NamedText
+from enforcer.lexemes.one_token import OneToken
 from enforcer.lexemes.text import Text
 from enforcer.matching.rules import Rule
 from enforcer.runtime.operation import Operation
+from enforcer.vocabulary.vocabulary import BY_ID, SPECIAL, special_bytes
 
 UNKNOWN_BYTE = b"\xfe"  # in an ending: a byte that depends on text not yet written
 TOO_LONG = UNKNOWN_BYTE * (LONGEST_ENDING + 1)  # stands for any ending that is too long to build
@@ -44,6 +47,11 @@ def joined(parts: Iterable[bytes], separator: bytes = b"") -> bytes:
     return separator.join(parts) if sum(map(len, parts)) <= LONGEST_ENDING else TOO_LONG
 
 
+def weight(ending: bytes) -> int:
+    """Its length, with a special token as one byte, so that a marker's tokens win over its name spelt out."""
+    return len(BY_ID.sub(SPECIAL, ending))
+
+
 def endings_of(op: Operation, lexeme: Lexeme) -> Endings:
     """The shortest for each tag; none if it is too long or unknown."""
     match lexeme:
@@ -54,6 +62,10 @@ def endings_of(op: Operation, lexeme: Lexeme) -> Endings:
         case Text() | Distinct():
             text = lexeme.text if isinstance(lexeme, Distinct) else lexeme
             return () if text.is_too_long(op) else (Ending(text.spelled(lexeme.shortest(op))),)
+        case NamedText():
+            return endings_of(op, lexeme.text)
+        case OneToken():
+            return (Ending(special_bytes(lexeme.example)),)
         case End():
             return (Ending(b""),)
     assert isinstance(lexeme, Doubt)
@@ -67,7 +79,7 @@ def first_ending(op: Operation, lexeme: Lexeme) -> bytes:
 def literal_endings(lexeme: Literals, texts: list[bytes], skip: int) -> Endings:
     """Through some of its texts, once their first `skip` bytes are written."""
     if lexeme.read is None:
-        return (Ending(min(texts, key=len)[skip:]),)
+        return (Ending(min(texts, key=weight if SPECIAL in lexeme.blob else len)[skip:]),)
     return tuple([Ending(text[skip:], lexeme.read + text) for text in texts])
 
 

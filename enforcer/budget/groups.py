@@ -9,8 +9,10 @@ import numpy as np
 from enforcer.budget.endings import Ending, Endings, endings_of, joint_endings, literal_endings
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.joints import Joint
-from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme, split_of
 from enforcer.lexemes.literals import Literals
+from enforcer.lexemes.named_text import NamedText
+from enforcer.lexemes.one_token import OneToken
 from enforcer.lexemes.text import ANY_STRING, QUOTED, Text
 from enforcer.regular.scan import FAR, scan
 from enforcer.regular.terms import EVERYTHING, UNBOUNDED
@@ -41,6 +43,10 @@ def groups_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Sequence[Group]:
                 others = ~TokenSet.union(*[tokens for _, tokens in detours]).as_row(trie.words)
                 groups = [Group(endings, tokens.within(others)) for endings, tokens in groups]
             return groups + detours
+        case NamedText():
+            return [group for part in lexeme.parts(trie) for group in groups_of(op, *part)]
+        case OneToken():
+            return [Group((Ending(b""),), split_of(op, lexeme, trie))]
     return ()  # no text stays inside the others
 
 
@@ -59,6 +65,8 @@ def reach_of(op: Operation, lexeme: Lexeme, trie: Trie) -> int:
             if lexeme.text.term is EVERYTHING and lexeme.text.most == UNBOUNDED:
                 return 2 * plain  # one or two characters more get clear of every rival
             return max([plain, *(len(text) for endings, _ in _detours(op, lexeme, trie) for text, _ in endings)])
+        case NamedText():
+            return max(reach_of(op, *part) for part in lexeme.parts(trie))
     return 0
 
 

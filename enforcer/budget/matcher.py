@@ -49,7 +49,8 @@ class BudgetedMatcher(Matcher):
         with Operation(self._store) as op:
             plan = self._budget.plan(op, self._state, self._last.past)
         if plan is not None and self._index.dummy_prefix:
-            plan = min([b" " + plan] + [plan] * (not plan.startswith(b" ")), key=self._cost)
+            loses_space = plan and self._index.texts[self._index.spell(plan).first].startswith(b" ")
+            plan = min([b" " + plan] + [plan] * (not loses_space), key=self._cost)
         needed = self._cost(plan)
         if self._limit < needed <= max(_LONGEST_SEARCH, 32 * min(self._limit, _LONGEST_SEARCH)):
             plan = min(plan, self._searched(min(needed, _LONGEST_SEARCH)), key=self._cost)
@@ -174,7 +175,7 @@ class BudgetedMatcher(Matcher):
         return self._choice
 
     def _choose(self, op: Operation, step: _PlannedStep, full: Ints) -> _Choice:
-        budget, trie, left = self._budget, self._index.trie, self._limit - step.count - 1
+        budget, index, left = self._budget, self._index, self._limit - step.count - 1
         tried = {
             token: self._plan(op, step, token) for token in self._tried_alone(step.state) if has_token(full, token)
         }
@@ -184,13 +185,13 @@ class BudgetedMatcher(Matcher):
         if self.can_end:
             plans.update(dict.fromkeys(self._index.end_tokens, b""))
         plan = step.plan
-        if plan is None or UNKNOWN_BYTE in plan or (plan and not self._steps.move(step, trie.spell(plan)[1])):
+        if plan is None or UNKNOWN_BYTE in plan or (plan and not self._steps.move(step, index.spell(plan).first)):
             plan = budget.plan(op, step.state, step.past)
         if plan and budget.cost(op, plan) <= left + 1:
-            token = trie.spell(plan)[1]
-            plans[token] = plan[len(self._index.texts[token]) :]
+            _, token, size = index.spell(plan)
+            plans[token] = plan[size:]
         planned = np.array(list(plans), np.int32).tobytes()
-        row = TokenSet(planned, budget.affordable(op, step.state, left)).as_row(trie.words)
+        row = TokenSet(planned, budget.affordable(op, step.state, left)).as_row(self._words)
         if not row.any():
             raise ConstraintError(f"no way was found to finish the output in the {left + 1} tokens that are left")
         return _Choice(step, row, not np.array_equal(row, full), plans)

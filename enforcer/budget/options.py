@@ -45,7 +45,7 @@ class Budget:
 
     @remembered(lambda key, _: 40 + len(key[1] or b""))
     def cost(self, op: Operation, ending: bytes | None) -> int:
-        return UNSPELLABLE if ending is None else self.index.trie.spell(ending)[0] + 1
+        return UNSPELLABLE if ending is None else self.index.spell(ending).tokens + 1
 
     def plan(self, op: Operation, state: State | None, past: Past) -> bytes | None:
         """The cheapest of the state's endings, with no unknown bytes."""

@@ -1,21 +1,26 @@
 """What all constraints share, and what they are given to build their rules with."""
 
 import dataclasses
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from enforcer.budget.endings import Finishable
 from enforcer.errors import ConstraintError
-from enforcer.lexemes.text import LAST, RAW, Text
-from enforcer.parts.combinators import OneLexeme, one_of_texts
+from enforcer.lexemes.text import LAST, RAW, Mode
+from enforcer.parts.combinators import OneLexeme
+from enforcer.parts.free_text import free_text, until_triggers
+from enforcer.parts.markers import Markers, some_text
 from enforcer.regular import terms
+from enforcer.regular.charsets import ANY, CharSet
 from enforcer.regular.search import distance
-from enforcer.regular.terms import EVERYTHING, NEVER, Term
+from enforcer.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
 from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import shared
 from enforcer.schema.explain import Explanation
 from enforcer.schema.nodes.spelling import Alphabet
-from enforcer.styles import marker_pieces
-from enforcer.vocabulary.vocabulary import TokenIndex, special_bytes
+from enforcer.styles import ToolStyle
+from enforcer.vocabulary.vocabulary import Vocabulary
 
 
 @dataclasses.dataclass
@@ -23,38 +28,43 @@ class Build:
     """One compilation, as seen from one part of the constraint."""
 
     op: Operation
+    vocabulary: Vocabulary
     alphabet: Alphabet
-    special_tokens: Mapping[str, int]  # without the end tokens
-    index: TokenIndex
+    markers: Markers
     explainers: list[Callable[[], list[Explanation]]] = dataclasses.field(default_factory=list)  # one for each schema
     counting: list[Finishable] = dataclasses.field(default_factory=list)  # the rules that count tokens
-    is_first: bool = True
-    is_last: bool = True
+    mode: Mode = LAST  # of a text that ends where this part does
+    is_last: bool = True  # nothing follows it
     opens_answer: bool = False
     avoided: tuple[str, ...] = ()  # markers that free text must not contain
+    takes_special: bool = False  # whether special tokens may come in free text and in patterns
+
+    @classmethod
+    def of(cls, op: Operation, vocabulary: Vocabulary) -> "Build":
+        return cls(op, vocabulary, _alphabet(op, vocabulary), markers_of(op, vocabulary, False))
+
+    def but(self, **fields: Any) -> "Build":
+        twin = object.__new__(Build)  # `dataclasses.replace` would be much of the time for many tools
+        twin.__dict__ = {**self.__dict__, **fields}
+        return twin
 
     def hold(self, size: int) -> None:
         """Count bytes that the compiled constraint keeps outside its tables."""
         self.op.store.fixed += size
 
     def within(self, *, first: bool, last: bool) -> "Build":
-        is_first, is_last, opens_answer = self.is_first and first, self.is_last and last, self.opens_answer and first
-        return dataclasses.replace(self, is_first=is_first, is_last=is_last, opens_answer=opens_answer)
+        mode, opens_answer = self.mode if last else RAW, self.opens_answer and first
+        return self.but(mode=mode, is_last=self.is_last and last, opens_answer=opens_answer)
 
-    def encode(self, text: str) -> bytes:
-        if missing := self.alphabet.missing(text):
-            raise ConstraintError(f"the tokenizer cannot spell {missing!r}, which {text[:60]!r} needs")
-        return text.encode()
+    def before(self, markers: Iterable[str]) -> "Build":
+        """For a part that one of these follows. After an empty one comes whatever follows this part."""
+        return self.but(mode=Markers.before(markers, self.mode), is_last=False, opens_answer=False)
 
-    def marker(self, text: str) -> bytes:
-        """Text in which the name of a special token stands for that token."""
-        return b"".join(
-            special_bytes(self.special_tokens[piece]) if index % 2 else self.encode(piece)
-            for index, piece in enumerate(marker_pieces(text, self.special_tokens))
-        )
+    def marker(self, text: str) -> Finishable:
+        return self.markers.rule(self.op, text, 0)
 
-    def pattern(self, term: Term) -> OneLexeme:
-        return OneLexeme(Text(term, LAST if self.is_last else RAW), may_be_empty=term.nullable)
+    def pattern(self, term: Term, most: int = UNBOUNDED) -> OneLexeme:
+        return some_text(term, self.mode, most, special=self.markers.index if self.takes_special else None)
 
     def answer(self, term: Term) -> OneLexeme:
         """A user's pattern. After reasoning, it must not open in a way that would be read as a marker or as layout."""
@@ -66,20 +76,25 @@ class Build:
                 term = narrower
         return self.pattern(term)
 
-    def free_text(self, marker: str) -> Term:
-        """Any text that does not spell the marker."""
-        op = self.op
-        found = terms.either(op, [terms.literal(op, text) for text in (marker, *self.avoided)])
-        return terms.complement(op, terms.sequence(op, [EVERYTHING, found, EVERYTHING]))
+    def free_text(self, banned: Iterable[str], before: Collection[str] = (), most: int = UNBOUNDED) -> OneLexeme:
+        return self.pattern(free_text(self.op, {*banned, *self.avoided}, before), most)
 
-    def text_until(self, marker: str) -> tuple[OneLexeme, OneLexeme]:
-        """Free text and then the marker, in two parts. The second is empty if the marker is plain text."""
-        op, spelled, inner = self.op, self.marker(marker), self.within(first=False, last=False)
-        if spelled != marker.encode():
-            return inner.pattern(self.free_text(marker)), one_of_texts({spelled})
-        until = terms.first_match(op, terms.then(op, EVERYTHING, terms.literal(op, marker)))
-        others = [terms.sequence(op, [EVERYTHING, terms.literal(op, text), EVERYTHING]) for text in self.avoided]
-        return inner.pattern(terms.without(op, until, others)), one_of_texts({b""})
+    def until_triggers(
+        self, triggered: Mapping[str, Finishable], *, loops: bool, banned: Collection[str] = ()
+    ) -> Finishable:
+        """Free text in which each trigger opens its rule, which spells the trigger too."""
+        inner = self.before([*triggered, ""])
+        return until_triggers(functools.partial(inner.free_text, [*banned, *triggered]), triggered, loops=loops)
+
+
+@shared()
+def _alphabet(op: Operation, vocabulary: Vocabulary) -> Alphabet:
+    return Alphabet(CharSet.of_ranges(vocabulary._index.spellable) & ANY, vocabulary._index.has_backslash)
+
+
+@shared()
+def markers_of(op: Operation, vocabulary: Vocabulary, may_spell: bool) -> Markers:
+    return Markers(vocabulary, _alphabet(op, vocabulary).missing, may_spell=may_spell)
 
 
 class Constraint:
@@ -96,6 +111,10 @@ class Constraint:
     def parse(self, text: str) -> Any:
         """The value that a finished output stands for."""
         return text
+
+    def _restyled(self, style: ToolStyle) -> "Constraint":
+        """With this style for the tool calls that were given none."""
+        return self
 
     def _rule(self, build: Build) -> Finishable:
         raise NotImplementedError

@@ -1,6 +1,6 @@
 """Constraints made of others."""
 
-import dataclasses
+import operator
 import re
 from typing import Any, Literal
 
@@ -10,9 +10,11 @@ from enforcer.constraints.json_schema import as_constraint
 from enforcer.constraints.texts import Choice
 from enforcer.errors import ConstraintError
 from enforcer.matching.machine import Machine
-from enforcer.parts.combinators import Capped, InTurn, OneOf, one_of_texts
+from enforcer.parts.combinators import Capped, InTurn, OneOf, one_of_texts, optional
+from enforcer.parts.markers import some_text
+from enforcer.regular import terms
 from enforcer.regular.translate import full_match
-from enforcer.styles import LAYOUT, reasoning_markers
+from enforcer.styles import LAYOUT, ToolStyle, reasoning_markers
 from enforcer.vocabulary.vocabulary import special_bytes
 
 
@@ -26,9 +28,9 @@ class SpecialToken(Constraint):
         return f"SpecialToken({self._name!r})"
 
     def _rule(self, build: Build) -> Finishable:
-        if self._name not in build.special_tokens:
+        if self._name not in build.markers.tokens:
             raise ConstraintError(f"{self._name!r} is not a special token of this vocabulary, or is an end token")
-        return one_of_texts({special_bytes(build.special_tokens[self._name])})
+        return one_of_texts({special_bytes(build.markers.tokens[self._name])})
 
 
 class _Joined(Constraint):
@@ -37,6 +39,10 @@ class _Joined(Constraint):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self._parts))})"
+
+    def _restyled(self, style: ToolStyle) -> Constraint:
+        parts = [part._restyled(style) for part in self._parts]
+        return self if all(map(operator.is_, parts, self._parts)) else type(self)(*parts)
 
     def _part(self, index: int, build: Build) -> Finishable:
         try:
@@ -100,18 +106,35 @@ class Reasoning(Constraint):
             text = re.sub(rf"\A(?:{LAYOUT})", "", answer)
         return self._then.parse(text)
 
+    def _restyled(self, style: ToolStyle) -> Constraint:
+        then = self._then._restyled(style)
+        return (
+            self
+            if then is self._then
+            else Reasoning(then, style=self._markers, block=self._block, max_tokens=self._cap)
+        )
+
     def _rule(self, build: Build) -> Finishable:
         opening, closing = self._markers
-        thought: Finishable
-        thought, closer = build.text_until(closing)
+        thought = InTurn(build.before([closing]).free_text([closing], [closing]), build.marker(closing))
         if self._cap is not None:
-            thought = Capped(thought, self._cap, opens_output=self._block == "opened" and build.is_first)
-            build.counting.append(thought)
-        opener = one_of_texts({b"" if self._block == "opened" else build.marker(opening)})
+            thought = self._capped(build, self._cap)
+        opener = build.marker("" if self._block == "opened" else opening)
         layout = build.within(first=False, last=False).pattern(full_match(build.op, LAYOUT))
-        after_block = dataclasses.replace(build, is_first=False, opens_answer=True, avoided=(*build.avoided, opening))
-        block, answer = InTurn(opener, thought, closer, layout), self._then._rule(after_block)
-        machine = Machine(build.op, answer, build.index)
+        block = InTurn(opener, thought, layout)
+        answer = self._then._rule(build.but(opens_answer=True, avoided=(*build.avoided, opening)))
+        machine = Machine(build.op, answer, build.markers.index)
         if self._block == "optional" and machine.advance(build.op, machine.start, opening.encode(), lambda _: iter(())):
             raise ConstraintError(f"the answer may itself open with {opening!r}, so the block cannot be optional")
-        return InTurn(OneOf(block, InTurn()) if self._block == "optional" else block, answer)
+        return InTurn(optional(block) if self._block == "optional" else block, answer)
+
+    def _capped(self, build: Build, cap: int) -> InTurn:
+        """A marker that is plain text is one lexeme with the thought, so that the cap finishes one that has begun."""
+        op, closing = build.op, self._markers[1]
+        text, rest = build.before([closing]).free_text([closing], [closing]), closing
+        if not build.markers.names_in([closing]):
+            until = terms.first_match(op, terms.then(op, terms.EVERYTHING, terms.literal(op, closing)))
+            text, rest = some_text(terms.both(op, [until, terms.lacking(op, build.avoided)])), ""
+            build.markers.encode(closing)
+        build.counting.append(capped := Capped(text, cap))
+        return InTurn(capped, build.marker(rest))

@@ -1,11 +1,11 @@
 """The constraint for JSON."""
 
+import copy
 import functools
 import json
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
-from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.errors import ConstraintError
 from enforcer.kinds import ALL_KINDS
@@ -14,11 +14,10 @@ from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.schema.build import root_rule
 from enforcer.schema.explain import Explanation, explain
-from enforcer.schema.nodes.node import Style
+from enforcer.schema.nodes.node import Node, Style
 from enforcer.schema.nodes.spelling import Alphabet
 from enforcer.schema.read.document import Document
-from enforcer.schema.read.sources import as_json_text, schema_of_type
-from enforcer.schema.read.values import EXACT_JSON
+from enforcer.schema.read.sources import as_json_text, load_json, schema_of_type
 
 
 class JsonSchema(Constraint):
@@ -68,7 +67,13 @@ class JsonSchema(Constraint):
 
         return pydantic.TypeAdapter(self._type).validate_json(text)
 
-    def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Finishable:
+    def _written(self, **options: str) -> "JsonSchema":
+        """The same schema in another style, for a constraint that holds it. It is never a key in the cache."""
+        twin = copy.copy(self)
+        twin._style = self._style._replace(**options)
+        return twin
+
+    def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Node:
         document = self._document(build.op)
         texts = [self._text, *dict(self._documents).values()]  # a comma stands for each listed value or name
         build.hold(400 * len(document.subschemas) + sum([2 * len(text) + 80 * text.count(",") for text in texts]))
@@ -81,10 +86,13 @@ class JsonSchema(Constraint):
         with Operation(store) as op:
             document = self._document(op)
             root = root_rule(op, document, self._style, alphabet, kinds, shares_leaves=False)
-        return [row._replace(pointer=name + row.pointer) for row in explain(store, document, root)]
+        return [
+            row._replace(pointer=name + row.pointer.removeprefix("#" * name.startswith("#")))
+            for row in explain(store, document, root)
+        ]
 
     def _document(self, op: Operation) -> Document:
-        return Document(op, _load(self._text), {uri: _load(text) for uri, text in self._documents})
+        return Document(op, load_json(self._text), {uri: load_json(text) for uri, text in self._documents})
 
 
 def as_constraint(source: Any) -> Constraint:
@@ -99,13 +107,3 @@ def _identity(source: object) -> Hashable:
     except TypeError:
         return id(source)
     return source
-
-
-def _load(text: str) -> Any:
-    try:
-        return EXACT_JSON.decode(text)
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise ConstraintError(f"the schema is not JSON: {error.msg} at {place}") from None
-    except (ValueError, ArithmeticError):
-        raise ConstraintError("the schema has a number that is too large to read") from None

@@ -40,7 +40,7 @@ class Choice(Constraint):
         if not self._texts:
             raise ConstraintError("unsatisfiable: there are no choices")
         build.hold(2 * footprint(self._texts))
-        return one_of_texts(set(map(build.encode, self._texts)))
+        return one_of_texts(set(map(build.markers.encode, self._texts)))
 
 
 class Regex(Constraint):
@@ -104,7 +104,7 @@ class Grammar(Constraint):
         bnf = self._read(build)
         for literal in {symbol for bodies in bnf.rules.values() for body in bodies for symbol in body}:
             if isinstance(literal, bytes):
-                build.encode(literal.decode())
+                build.markers.encode(literal.decode())
         bnf = simplify(build.op, bnf)
         rule = GrammarRule(build.op, bnf)
         build.hold(rule.nbytes)

@@ -1,21 +1,33 @@
 """Calls to tools, as a model family writes them."""
 
+import copy
 import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from enforcer.budget.endings import Finishable
+from enforcer.constraints.arguments import Arguments, read_arguments
 from enforcer.constraints.base import Build, Constraint
+from enforcer.constraints.call_format import CallReader, format_of
+from enforcer.constraints.call_rules import Calls
 from enforcer.constraints.json_schema import JsonSchema
 from enforcer.constraints.tool_definitions import Tool, read_choice, read_tools
 from enforcer.errors import ConstraintError
 from enforcer.kinds import OBJECT
-from enforcer.parts.combinators import InTurn, OneOf, Repeated, one_of_texts
+from enforcer.notations import GAP
+from enforcer.parts.combinators import InTurn, OneOf, one_of
+from enforcer.regular.charsets import ANY
 from enforcer.regular.translate import full_match
-from enforcer.styles import ToolStyle, tool_style
+from enforcer.runtime.limits import Limits
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.stores import ConstraintStore, Store
+from enforcer.schema.build import nodes_for
+from enforcer.schema.nodes.spelling import Alphabet
+from enforcer.styles import ToolStyle, opens_output_only, tool_style
 
-_SPACE = r"[ \t\r\n]{0,4}"
+_PLAIN_JSON = json.JSONDecoder()
+_ANY_ALPHABET = Alphabet(ANY, has_backslash=True)
 
 
 class ToolCall(NamedTuple):
@@ -28,94 +40,95 @@ class ToolCalls(Constraint):
 
     Args:
         tools: Definitions in OpenAI's, Anthropic's or MCP's form, Python functions, or pydantic models.
-        style: "hermes", "qwen", "llama3", "mistral" or a `ToolStyle`.
+        style: "hermes", "qwen", "llama3", "mistral" or a `ToolStyle`. Without one it is "hermes", unless a host
+            has learned the model's own.
         choice: "auto" for free text until a call opens, if one does; "required" for calls alone; or one tool to
             call once, by name. OpenAI's `tool_choice` objects work too, `allowed_tools` among them.
         parallel: Whether there may be several calls.
         key_order: Of the arguments: "schema" or "any", as for `JsonSchema`.
         max_calls: The most calls in one output.
+        repeats: Whether one output may make the same call twice, with the same arguments.
     """
 
-    _max_calls: int | None = None  # for a pickle that has none
+    # For a pickle that has none.
+    _max_calls: int | None = None
+    _repeats = False
+    _is_style_given = True
 
     def __init__(
         self,
         tools: Iterable[Tool],
         *,
-        style: str | ToolStyle = "hermes",
+        style: str | ToolStyle | None = None,
         choice: str | Mapping[str, Any] = "auto",
         parallel: bool = True,
         key_order: Literal["schema", "any"] = "schema",
         max_calls: int | None = None,
+        repeats: bool = False,
     ) -> None:
         if max_calls is not None and (type(max_calls) is not int or max_calls < 1):
             raise ConstraintError(f"max_calls must be a whole number from 1 up, not {max_calls!r}")
-        self._style, schemas = tool_style(style), read_tools(tools)
+        self._style, self._is_style_given = tool_style("hermes" if style is None else style), style is not None
+        schemas = read_tools(tools)
         names, self._is_optional, is_single = read_choice(choice, schemas)
         self._tools = {name: JsonSchema(schemas[name], key_order=key_order) for name in names}
-        self._is_parallel, self._max_calls = parallel and not is_single, max_calls
-        self._key = (tuple(self._tools.items()), self._style, self._is_optional, self._is_parallel, max_calls)
+        self._is_parallel, self._max_calls, self._repeats = parallel and not is_single, max_calls, bool(repeats)
+        options = (self._is_optional, self._is_parallel, max_calls, self._repeats, self._is_style_given)
+        self._key: tuple[Any, ...] = (tuple(self._tools.items()), self._style, *options)
 
     def __repr__(self) -> str:
         return f"ToolCalls({list(self._tools)})"
 
+    def _restyled(self, style: ToolStyle) -> Constraint:
+        if self._is_style_given:
+            return self
+        twin = copy.copy(self)
+        twin._style, twin._is_style_given, twin._key = style, True, (self._key[0], style, *self._key[2:-1], True)
+        return twin
+
     def parse(self, text: str) -> list[ToolCall]:
         """The calls in a finished output. `text` must include the markers, even those that are special tokens."""
-        style = self._style
-        _, found, rest = text.partition(style.start)
-        calls: list[ToolCall] = []
-        head, middle, tail = self._call_pieces()
-        while found and not (calls and re.fullmatch(_loosely(style.after), rest)):
-            name, rest = _value_after((style.between if calls else style.before) + head, rest)
-            arguments, rest = _value_after(middle, rest)
-            rest = _skip(tail, rest)
-            calls.append(ToolCall(name, arguments))
-        return calls
+        form, op = format_of(self._style), Operation(ConstraintStore(Limits(), Store()))
+        notation = form.learned.notation
 
-    def _call_pieces(self) -> tuple[str, str, str]:
-        head, _, rest = self._style.call.partition("NAME")
-        middle, _, tail = rest.partition("ARGUMENTS")
-        return head, middle, tail
+        def arguments(name: str | None, text: str, at: int) -> tuple[Any, int]:
+            node = None
+            if notation:
+                schema = self._tools.get(name or "") or JsonSchema({})
+                node = nodes_for(op, schema._style, _ANY_ALPHABET).node(op, [schema._document(op).root])
+            return read_arguments(op, notation, node, text, at, _PLAIN_JSON)
+
+        return [ToolCall(*call) for call in CallReader(form, self._tools, arguments).calls(text)]
 
     def _rule(self, build: Build) -> Finishable:
-        style, inner = self._style, build.within(first=False, last=False)
-        head, middle, tail = (_template(piece, inner) for piece in self._call_pieces())
-        by_name = []
-        for name, schema in self._tools.items():
-            try:
-                quoted = one_of_texts({inner.encode(json.dumps(name, ensure_ascii=False))})
-                by_name.append(InTurn(quoted, middle, schema._rule(inner, name, OBJECT)))
-            except ConstraintError as error:
-                raise ConstraintError(f"tool {name!r}: {error}") from None
-        call = InTurn(head, OneOf(*by_name), tail)
-        most_more = None if self._max_calls is None else self._max_calls - 1
-        more = [Repeated(InTurn(_template(style.between, inner), call), most_more)] * self._is_parallel
-        calls = InTurn(_template(style.before, inner), call, *more, _template(style.after, inner))
-        start = build.marker(style.start)
-        starts = {build.marker(style.lead) + start} if style.lead in build.special_tokens else set()
+        op, style, form = build.op, self._style, format_of(self._style)
+        build = build.but(takes_special=style.learned is not None)  # its plain replies may have markers of their own
+        tools = {name: self._arguments(build, name) for name in self._tools}
+        most = self._max_calls if self._is_parallel and not form.learned.is_single else 1
+        before, after = (build.markers.rule(op, text, form.longest_gap) for text in (form.before, form.after))
+        calls = InTurn(before, Calls(build, form, tools, most, repeats=self._repeats).first(op), after)
+        triggered = {
+            opening: InTurn(build.marker(opening), build.markers.rule(op, rest, 2 * form.longest_gap), calls)
+            for opening, rest in form.openings.items()
+        }
+        opened = one_of([*triggered.values()])
         if not self._is_optional:
-            return InTurn(one_of_texts({start, *starts}), calls)
-        opening = OneOf(InTurn(*build.text_until(style.start)), *[one_of_texts(starts)] * bool(starts))
-        return OneOf(build.pattern(build.free_text(style.start)), InTurn(opening, calls))
+            ways = [opened]
+        elif opens_output_only(style):
+            ways = [opened, build.pattern(full_match(op, rf"(?s)(?!\s*{re.escape(style.start)}).*"))]
+        else:
+            ways = [build.until_triggers(triggered, loops=False)]
+        if style.lead in build.markers.tokens or (style.lead and style.learned):
+            lead = build.markers.rule(op, GAP, len(style.lead)) if style.lead.isspace() else build.marker(style.lead)
+            ways.append(InTurn(lead, opened))
+        if (reply := form.learned.reply) is None:
+            return one_of(ways)
+        return OneOf(InTurn(build.marker(form.learned.opening), calls), InTurn(build.marker(reply), one_of(ways)))
 
-
-def _template(text: str, build: Build) -> Finishable:
-    space, pieces = build.pattern(full_match(build.op, _SPACE)), filter(None, re.split(r"(\s+)", text))
-    return InTurn(*(space if piece.isspace() else one_of_texts({build.marker(piece)}) for piece in pieces))
-
-
-def _loosely(template: str) -> str:
-    return r"\s*" + "".join(re.escape(piece) + r"\s*" for piece in template.split())
-
-
-def _skip(template: str, text: str) -> str:
-    found = re.match(_loosely(template), text)
-    if found is None:
-        raise ValueError(f"expected {template.strip()!r} in a tool call, not {text[:40]!r}")
-    return text[found.end() :]
-
-
-def _value_after(template: str, text: str) -> tuple[Any, str]:
-    text = _skip(template, text)
-    value, end = json.JSONDecoder().raw_decode(text)
-    return value, text[end:]
+    def _arguments(self, build: Build, name: str) -> Arguments:
+        schema, learned = self._tools[name], format_of(self._style).learned
+        try:
+            schema = schema._written(key_order="any") if learned.sorts_keys else schema
+            return Arguments.of(build, schema, learned.notation, name=name, kinds=OBJECT)
+        except ConstraintError as error:
+            raise ConstraintError(f"tool {name!r}: {error}") from None

@@ -18,7 +18,8 @@ class Follower:
 
     Args:
         max_tokens: The budget. Padding after the end does not count.
-        stop_tokens: More tokens at which the host stops. Each may end a complete output, and is never text.
+        stop_tokens: More tokens at which the host stops. Each may end a complete output, or be the special token
+            that completes one. It is never text.
         filler: The only token allowed after a refused token or a failure. By default, the end tokens are.
         on_error: For a host that must not see exceptions. It is given the first, and the output has then failed.
 
@@ -149,7 +150,7 @@ class Follower:
             for token in tokens:
                 is_end = token in self._ends
                 if not self.is_finished:
-                    token = self.vocabulary.eos_token_ids[0] if is_end else token
+                    token = self.vocabulary.eos_token_ids[0] if is_end and not self._completes(token) else token
                     if not self._matcher.advance(token):
                         break
                     self._taken, self._tokens, self.is_finished = self._taken + 1, (token, self._tokens), is_end
@@ -161,12 +162,25 @@ class Follower:
             self.fail(error)
         return self.length - before
 
+    def _completes(self, token: int) -> bool:
+        """Whether a stop token is the marker that the output lacks, as `<|call|>` closes some models' calls."""
+        if token not in self._stops or self.vocabulary.token_bytes(token) is not None or self._matcher.can_end:
+            return False
+        scout = self._matcher.fork()
+        return scout.advance(token) and scout.can_end
+
     def _fill_adjusted(self, row: Row) -> None:
         """With the stop tokens, and without those that were added to the tokenizer but not to the model."""
         whole = np.empty(max(len(row), self.vocabulary.mask_words), np.int32)
         self._matcher.fill_mask(whole)
         own, stops = whole[: len(row)], _mask_of(self._stops, len(row))
-        row[:] = own | stops if self._matcher.can_end else own & ~stops
+        if self._matcher.can_end:
+            row[:] = own | stops
+        else:
+            taken = (
+                token for token in self._stops if 0 <= token < 32 * len(row) and own[token >> 5] >> (token & 31) & 1
+            )
+            row[:] = own & ~stops | _mask_of(frozenset(filter(self._completes, taken)), len(row))
         if not row.any():
             raise ConstraintError("the constraint needs a token that stops the request, or that the model lacks")
 

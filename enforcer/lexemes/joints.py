@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from enforcer.kinds import ARRAY, BARE, OBJECT, STRING
-from enforcer.lexemes.lexeme import SPLITS, Exit, Split, Stops, split_of
+from enforcer.lexemes.lexeme import SPLITS, Exit, Lexeme, Split, Stops, split_of
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import remembered, shared
 from enforcer.tokens import tails
@@ -19,7 +19,7 @@ from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import Trie
 
 LONGEST_WHITESPACE = 40
-WHITESPACE_STYLES = ("flexible", "compact", "spaced")
+WHITESPACE_STYLES = ("flexible", "compact", "spaced")  # inside the engine, a number is "flexible" up to that length
 
 # A joint's tag is the kinds of value that it has opened, or CLOSE.
 CLOSE = 0
@@ -97,7 +97,7 @@ def joint(style: str, lead: bytes, kinds: int, closer: bytes) -> Joint:
 
 def _after_whitespace(style: str, moves: dict[int, Joint | int], is_bare: bool) -> Joint:
     state = Joint(moves, is_bare)
-    for _ in range(LONGEST_WHITESPACE if style == "flexible" else 0):
+    for _ in range(LONGEST_WHITESPACE if style == "flexible" else int(style) if style.isdigit() else 0):
         state = Joint({**moves, **dict.fromkeys(b" \t\n\r", state)}, is_bare)
     return state
 
@@ -105,7 +105,7 @@ def _after_whitespace(style: str, moves: dict[int, Joint | int], is_bare: bool) 
 class Doubt(NamedTuple):
     """Stands in a mask for what depends on a key or item still being written: its tokens are tried one by one."""
 
-    within: Joint | None = None  # no token that this joint refuses needs trying
+    within: Lexeme | None = None  # no token that this refuses needs trying
 
     @property
     def nbytes(self) -> int:
@@ -119,7 +119,7 @@ class Doubt(NamedTuple):
 
 
 @shared()
-def _doubts(op: Operation, within: Joint | None, trie: Trie) -> Split:
+def _doubts(op: Operation, within: Lexeme | None, trie: Trie) -> Split:
     if within is None:
         return Split(doubtful=TokenSet(trie.ids.tobytes()))
     split = split_of(op, within, trie)

@@ -19,9 +19,12 @@ from enforcer.runtime.tables import shared
 from enforcer.tokens import tails
 from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import Trie
+from enforcer.vocabulary.vocabulary import SPECIAL
 
-# The text is inside a JSON string, or is raw, or is raw and ends the output.
-QUOTED, RAW, LAST = "quoted", "raw", "last"
+# A text is inside a JSON string, or is raw, or is raw and ends only with a token or before one of a set of bytes.
+Mode = str | frozenset[int]
+QUOTED, RAW = "quoted", "raw"
+LAST = frozenset(SPECIAL)  # no text follows it
 _MANY_TOKENS = 300  # a smaller trie is scanned whole
 find_unusual = re.compile(rb"[^ !#-\[\]-~]").search
 _IS_ORDINARY = [not find_unusual(bytes([byte])) for byte in range(256)]
@@ -38,7 +41,7 @@ class Text(NamedTuple):
     """Lengths are counted beside the term, not unrolled into it, so a bound costs nothing."""
 
     term: Term
-    mode: str = QUOTED
+    mode: Mode = QUOTED
     least: int = 0  # characters still owed; only for EVERYTHING, since any other term may need more than this
     most: int = UNBOUNDED  # characters still allowed
     pending: int = 0  # a partial character
@@ -71,7 +74,8 @@ class Text(NamedTuple):
                         return None
                     count += 1
                     if not quoted and term.nullable:
-                        stops.append((offset + 1, None))
+                        if offset + 1 == len(data) or isinstance(mode, str) or data[offset + 1] in mode:
+                            stops.append((offset + 1, None))
                 elif character != PARTIAL:
                     if character == CLOSED and term.nullable and least <= count and not 0 <= most < count:
                         stops.append((offset + 1, None))
@@ -155,7 +159,9 @@ def _split(op: Operation, text: Text, trie: Trie, inside: Ints, exits: Ints) -> 
     if text.mode != LAST and len(exits):
         nodes = exits[:, 0].copy()
         # A token that can stay inside is allowed anyway. Without those, little is left of a name or of free text.
-        rest = tails.rest(op, trie, nodes) if text.mode == QUOTED else tails.rest_without(op, trie, nodes, inside)
+        follow = tails.ANY_BYTE if isinstance(text.mode, str) else bytes(map(text.mode.__contains__, range(256)))
+        is_quoted = text.mode == QUOTED
+        rest = tails.rest(op, trie, nodes) if is_quoted else tails.rest_without(op, trie, nodes, inside, follow)
     return Split.around(TokenSet.of(inside, trie.words), (Exit(None, rest),) if rest else ())
 
 

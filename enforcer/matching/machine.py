@@ -67,7 +67,8 @@ class Machine:
         self.index, self.end = index, End(index.end_ids, (index.trie, index.opening_trie))
         self.bottom = Frame()
         self.bottom.rule, self.bottom.position = Bottom(self.end), None
-        self.start = State(self.resume(op, push(op, root, None, self.bottom), None).threads)
+        # The start is like the end of a token, to a rule that counts them.
+        self.start = State(_counted(op, self.resume(op, push(op, root, None, self.bottom), None).threads))
 
     def state(self, op: Operation, threads: Threads) -> State:
         found: State | None = op.own[STATES].get(threads)
@@ -86,11 +87,7 @@ class Machine:
         return self.resume(op, self.bottom, None)
 
     def count_token(self, op: Operation, state: State) -> State:
-        counted: list[tuple[Lexeme, Frame]] = []
-        for lexeme, frame in state.threads:
-            rule = frame.rule
-            counted += rule.count_token(op, lexeme, frame) if rule.counts_tokens else [(lexeme, frame)]
-        return self.state(op, tuple(counted))
+        return self.state(op, _counted(op, state.threads))
 
     def can_end(self, state: State) -> bool:
         return any(lexeme is self.end for lexeme, _ in state.threads)
@@ -120,7 +117,7 @@ class Machine:
         op.has_read_text = True
         rule = frame.rule
         if rule.reads_text:  # the tokens that a mask tries one by one mostly end the same text
-            tag = rule.read(past(self.index.texts))
+            tag = rule.read(op, frame, past(self.index.texts))
             if known := _READ.entries(op).get((frame, tag)):
                 return known
         threads, has_reader = self._close(op, rule.resume(op, frame, tag), past)
@@ -146,7 +143,8 @@ class Machine:
             frame = returns.pop()
             rule = frame.rule
             has_reader = has_reader or rule.reads_text
-            opened = rule.resume(op, frame, rule.read(past(self.index.texts)) if past and rule.reads_text else None)
+            tag = rule.read(op, frame, past(self.index.texts)) if past and rule.reads_text else None
+            opened = rule.resume(op, frame, tag)
 
     def merge(self, op: Operation, threads: Sequence[tuple[Lexeme, Frame]]) -> Threads:
         """Make one thread of those that differ only in where they return to."""
@@ -228,6 +226,13 @@ class Machine:
         for tag, frame in ended:
             threads += self._resume_at(op, frame, tag, data[:offset], past).threads
         return offset, self.merge(op, threads) if len(ended) > 1 and offset < len(data) else tuple(threads)
+
+
+def _counted(op: Operation, threads: Threads) -> Threads:
+    counted: list[tuple[Lexeme, Frame]] = []
+    for lexeme, frame in threads:
+        counted += frame.rule.count_token(op, lexeme, frame) if frame.rule.counts_tokens else [(lexeme, frame)]
+    return tuple(counted)
 
 
 def extended(past: Past, data: bytes) -> Past:

@@ -34,7 +34,7 @@ class Rule:
         """What a thread of a rule that counts tokens becomes at the end of one."""
         raise NotImplementedError
 
-    def read(self, backwards: Iterator[bytes]) -> Tag:
+    def read(self, op: Operation, frame: "Frame", backwards: Iterator[bytes]) -> Tag:
         """The tag for a rule that reads text, given the pieces of the output from last to first."""
         raise NotImplementedError
 

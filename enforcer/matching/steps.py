@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 
 from enforcer.lexemes.lexeme import Split
+from enforcer.lexemes.one_token import OneToken
 from enforcer.lexemes.text import ANY_STRING
 from enforcer.matching.machine import Machine, Past, State, extended
 from enforcer.matching.masks import fold
@@ -96,6 +97,8 @@ class Steps:
     def forced(self, step: Step) -> bytes:
         machine, state, text = self.machine, step.state, b""
         while len(text) < LONGEST_FORCED and not machine.can_end(state):
+            if any(isinstance(lexeme, OneToken) for lexeme, _ in state.threads):
+                break
             with Operation(self.store) as op:
                 options = bytes(fold(op, machine, state, _SINGLE_BYTES).listed())
                 if len(options) != 1 or options == SPECIAL:

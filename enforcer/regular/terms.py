@@ -350,6 +350,12 @@ def without(op: Operation, term: Term, others: Iterable[Term]) -> Term:
     return both(op, [term, complement(op, either(op, others))])
 
 
+def lacking(op: Operation, texts: Iterable[str]) -> Term:
+    """Any text that holds none of these."""
+    found = either(op, [literal(op, text) for text in texts])
+    return complement(op, sequence(op, [EVERYTHING, found, EVERYTHING]))
+
+
 def first_match(op: Operation, body: Term) -> Term:
     return EMPTY_TEXT if body.nullable else body if body is NOTHING else _intern(op, FirstMatch, body)
 

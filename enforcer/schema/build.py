@@ -22,7 +22,7 @@ _CONTAINERS: Mapping[int, Callable[..., Container]] = {ARRAY: ArrayRule, OBJECT:
 def root_rule(
     op: Operation, document: Document, style: Style, alphabet: Alphabet, kinds: int, *, shares_leaves: bool = True
 ) -> Node:
-    nodes = Nodes(style, alphabet, _CONTAINERS, leaves=_leaves(op, style, alphabet) if shares_leaves else None)
+    nodes = nodes_for(op, style, alphabet, shares_leaves=shares_leaves)
     if not alphabet.can_write_any_json:
         _check_spelling(document, nodes)
     root = nodes.node(op, [document.root, ANYTHING if kinds == ALL_KINDS else Subschema({"type": kinds})])
@@ -32,6 +32,10 @@ def root_rule(
         raise ConstraintError(_why_unsatisfiable(op, document, root))
     with Operation(ConstraintStore(op.store.limits, op.store.shared)) as afresh:  # a shared node has no place to blame
         return root_rule(afresh, document, style, alphabet, kinds, shares_leaves=False)
+
+
+def nodes_for(op: Operation, style: Style, alphabet: Alphabet, *, shares_leaves: bool = True) -> Nodes:
+    return Nodes(style, alphabet, _CONTAINERS, leaves=_leaves(op, style, alphabet) if shares_leaves else None)
 
 
 @shared()
@@ -74,7 +78,9 @@ def _why_unsatisfiable(op: Operation, document: Document, node: Node) -> str:
             reason = f"{inner[0][0]} is both required and forbidden"
         else:
             node = inner[0][1]
-    if cuts:
+    if banned := node.nodes.alphabet.banned:
+        reason += f", given that no string or key may hold {' or '.join(map(repr, banned))}"
+    elif cuts:
         reason += ", among the combinations of branches that fit the limit"
     elif hard := narrowed_negation(document):
         reason += f", given that a value cannot fail a subschema by `{hard}` alone"

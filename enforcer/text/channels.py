@@ -44,7 +44,7 @@ class Router:
                     return self._enter("reasoning", self._layout, dropping=start + len(opening))
             if not self._is_final and undecided_from(text, [opening]) <= blank:
                 return False
-        self._step = self._value_or_call if self._is_constrained else self._content
+        self._step = self._reply_or_call
         return True
 
     def _layout(self, text: str) -> bool:
@@ -54,7 +54,7 @@ class Router:
         assert layout is not None
         length = layout.end()
         if self.channel == "content":
-            return self._enter("content", self._value_or_call if self._is_constrained else self._start, dropping=length)
+            return self._enter("content", self._reply_or_call if self._is_constrained else self._start, dropping=length)
         # A closing marker may itself open with whitespace.
         closing = self._markers.closing
         if (found := text.find(closing)) >= 0:
@@ -72,20 +72,27 @@ class Router:
 
     def _content(self, text: str) -> bool:
         opening = self._markers.opening
-        marker = self._send_until(text, [marker for marker in (opening, self._markers.call) if marker])
+        marker = self._send_until(text, [marker for marker in (opening, *self._markers.calls) if marker])
         if marker is None:
             return False
         if marker == opening:
             return self._enter("reasoning", self._layout, dropping=len(opening))
         return self._enter("tool_call", self._rest)
 
-    def _value_or_call(self, text: str) -> bool:
-        call = self._markers.call
-        if call and text.startswith(call):
+    def _reply_or_call(self, text: str) -> bool:
+        markers, after = self._markers, self._rest if self._is_constrained else self._content
+        if markers.reply and text.startswith(markers.reply):
+            return self._enter("content", after, dropping=len(markers.reply))
+        opened = text if markers.calls else text.lstrip(_WHITESPACE)
+        if opened.startswith(tuple(markers.first_calls)):
             return self._enter("tool_call", self._rest)
-        if call.startswith(text) and not self._is_final:
+        if not self._is_final and any(
+            marker.startswith(opened) for marker in (markers.reply, *markers.first_calls) if marker
+        ):
             return False
-        self._step = self._rest
+        if markers.reply and not self._is_constrained:
+            return self._enter("tool_call", self._rest)
+        self._step = after
         return True
 
     def _rest(self, text: str) -> bool:

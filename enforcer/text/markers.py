@@ -1,6 +1,6 @@
 """Markers as plain strings, in which one character stands for each special token."""
 
-from enforcer.styles import marker_pieces
+from enforcer.styles import ToolStyle, call_openings, marker_pieces, opens_output_only
 from enforcer.vocabulary.vocabulary import Vocabulary
 
 _FIRST_STAND_IN = 0xD800  # decoding never gives a surrogate, so no text can pass for a special token
@@ -9,11 +9,17 @@ _FIRST_STAND_IN = 0xD800  # decoding never gives a surrogate, so no text can pas
 class Markers:
     """The markers of one stream. One that is not in use is empty."""
 
-    def __init__(self, vocabulary: Vocabulary, opening: str, closing: str, call: str) -> None:
+    def __init__(self, vocabulary: Vocabulary, opening: str, closing: str, style: ToolStyle | None) -> None:
         self._vocabulary = vocabulary
         self.stand_ins: dict[int, str] = {}  # by token
         self.names: dict[str, str] = {}  # by stand-in
-        self.opening, self.closing, self.call = map(self._spell, (opening, closing, call))
+        self.opening, self.closing = self._spell(opening), self._spell(closing)
+        # Those that open a call at the start of the answer, and those that do so later on.
+        self.first_calls = [self._spell(text) for text in call_openings(style)] if style else []
+        self.calls = [] if style and opens_output_only(style) else self.first_calls
+        # If there is one, an answer that does not open with it is a call.
+        reply = style.learned.reply if style and style.learned else None
+        self.reply = self._spell(reply or "")
 
     def _spell(self, marker: str) -> str:
         pieces = marker_pieces(marker, self._vocabulary._names.values()) if marker else []

@@ -46,7 +46,7 @@ class TextStream:
             raise ValueError("reasoning_opened needs a `reasoning` style, whose marker closes the block")
         opening, closing = ("", "") if reasoning is None else reasoning_markers(reasoning)
         self._vocabulary, self._is_constrained = vocabulary, constrained
-        self._markers = Markers(vocabulary, opening, closing, "" if tools is None else tool_style(tools).start)
+        self._markers = Markers(vocabulary, opening, closing, None if tools is None else tool_style(tools))
         self._decoder, self._stops = Decoder(), Stops(stop)
         self._router = Router(self._markers, is_opened=reasoning_opened, is_constrained=constrained)
         self._cutter = Cutter(sentences=sentences)

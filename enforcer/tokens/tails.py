@@ -26,9 +26,9 @@ def _rest(op: Operation, trie: Trie, exits: bytes, follow: bytes) -> Trie | None
     return _of_tails(op, trie, *_tails(trie.nodes, trie.ids, trie.lengths, nodes, follow))
 
 
-def rest_without(op: Operation, trie: Trie, exits: Ints, tokens: Ints) -> Trie | None:
+def rest_without(op: Operation, trie: Trie, exits: Ints, tokens: Ints, follow: bytes) -> Trie | None:
     """As `rest`, but for some tokens."""
-    ids, lengths = _tails(trie.nodes, trie.ids, trie.lengths, exits, ANY_BYTE)
+    ids, lengths = _tails(trie.nodes, trie.ids, trie.lengths, exits, follow)
     is_kept = np.ones(len(trie.ends), bool)
     is_kept[tokens] = False
     return _of_tails(op, trie, ids[is_kept[ids]], lengths[is_kept[ids]])

@@ -1,11 +1,12 @@
 """The public face of a tokenizer: bytes for each id, read once."""
 
 import contextlib
+import functools
 import operator
 import re
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from enforcer.errors import VocabularyError
 from enforcer.runtime.recent import Recent
 from enforcer.runtime.stores import Store
 from enforcer.vocabulary.tokenizers import read_tokenizer
-from enforcer.vocabulary.trie import Trie
+from enforcer.vocabulary.trie import UNSPELLABLE, Trie
 
 _NEVER_UTF8 = re.compile(b"[\xc0\xc1\xf5-\xff]")
 _ORDINARY = re.compile(rb'[^\0-\x1f"\\]+')
 SPECIAL = b"\xff"  # never part of UTF-8, so no text can pass for a special token
+BY_ID = re.compile(SPECIAL + rb"(\d+);")  # a special token; in an ending, it may also stand for any other
 _BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
 _Tokens = Sequence[bytes | None]
 
@@ -105,10 +107,16 @@ class Vocabulary:
         return (data.removeprefix(b" ") if self.dummy_prefix else data).decode(errors="replace")
 
 
+class Spelled(NamedTuple):
+    tokens: int  # how many it takes, or UNSPELLABLE
+    first: int
+    first_size: int  # in the text's bytes
+
+
 class TokenIndex:
     """What the matcher needs of a vocabulary."""
 
-    def __init__(self, tokens: _Tokens, ends: tuple[int, ...], special: Iterable[int], dummy_prefix: bool) -> None:
+    def __init__(self, tokens: _Tokens, ends: tuple[int, ...], special: Mapping[int, str], dummy_prefix: bool) -> None:
         singles = {token[0] for token in tokens if token and len(token) == 1}
         splits_characters = singles.issuperset(range(0x80, 0xC0))
         usable = _may_be_utf8 if splits_characters else _is_utf8
@@ -116,7 +124,7 @@ class TokenIndex:
         # A flag for each token that is whole characters, none of them special in a JSON string.
         self.is_ordinary = bytes([bool(_ORDINARY.fullmatch(text)) and _is_utf8(text) for text in self.texts])
         self.end_tokens, self.end_ids = ends, np.array(ends, np.int32).tobytes()
-        self.dummy_prefix = dummy_prefix
+        self.dummy_prefix, self._names = dummy_prefix, special
         self.has_backslash = any(b"\\" in text for text in self.texts)
         self.spellable = _spellable(self.texts, singles if splits_characters else set())
         marked = {token: special_bytes(token) for token in special}
@@ -126,6 +134,27 @@ class TokenIndex:
             ids, lengths = self.trie.ids.copy(), self.trie.lengths.copy()
             lengths -= np.frombuffer(self.trie.blob, np.uint8)[self.trie.ends[ids] - lengths] == ord(" ")
             self.opening_trie = Trie(self.trie.blob, self.trie.ends, ids, lengths)
+
+    @functools.cached_property
+    def names(self) -> Trie:
+        """The special tokens alone, each spelling its name."""
+        return Trie.of([self._names.get(token, "").encode(errors="replace") for token in range(len(self.texts))])
+
+    def written(self, token: int) -> bytes:
+        """Its text, or its name."""
+        return self._names[token].encode(errors="replace") if token in self._names else self.texts[token]
+
+    def is_whole(self, trie: Trie) -> bool:
+        return trie is self.trie or trie is self.opening_trie
+
+    def spell(self, ending: bytes) -> Spelled:
+        """In the fewest tokens."""
+        first, *others = BY_ID.split(ending)
+        count, token = self.trie.spell(first)
+        count += sum([1 + self.trie.spell(text)[0] for text in others[1::2]])
+        if first or not others:
+            return Spelled(min(count, UNSPELLABLE), token, len(self.texts[token]))
+        return Spelled(min(count, UNSPELLABLE), int(others[0]), len(special_bytes(int(others[0]))))
 
 
 def special_bytes(token: int) -> bytes:

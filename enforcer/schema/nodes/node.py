@@ -12,7 +12,6 @@ from enforcer.lexemes.literals import Literals, Strings
 from enforcer.lexemes.text import RAW, Text
 from enforcer.matching.rules import Frame, Thread, push
 from enforcer.regular import terms
-from enforcer.regular.charsets import CharSet
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered
 from enforcer.schema.algebra.numbers import term_of
@@ -32,7 +31,7 @@ _LEAF_KEYWORDS = frozenset(
 
 class Style(NamedTuple):
     key_order: str
-    extra_keys: str
+    extra_keys: str  # inside the engine it may be "never", which is "avoid" even if the schema needs them
     whitespace: str
 
 
@@ -96,7 +95,7 @@ class Nodes:
         return Node(self, conjunction([Subschema(dict(keywords))]))
 
     def has_value(self, op: Operation, schemas: Sequence[Subschema]) -> bool:
-        if len(schemas) <= 1 and self.alphabet.can_write_any_json:
+        if len(schemas) <= 1 and self.alphabet.is_unlimited:
             if not schemas or schemas[0].obvious or obviously_has_value(schemas[0]):
                 return True
             if schemas[0] is NO_VALUE:
@@ -107,9 +106,8 @@ class Nodes:
         return node.example(op) is not None
 
     def string_lexeme(self, op: Operation, shape: StringShape) -> Any:
-        if not self.alphabet.can_escape:
-            ordinary = self.alphabet.spellable - CharSet.of_ranges([(0, 31), (34, 34), (92, 92)])
-            shape = shape.but(term=terms.both(op, [shape.term, terms.repeat(op, terms.chars(op, ordinary), 0)]))
+        if not self.alphabet.is_unlimited:
+            shape = shape.but(term=terms.both(op, [shape.term, self.alphabet.strings(op)]))
         return shape.lexeme(op)
 
 

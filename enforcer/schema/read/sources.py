@@ -6,23 +6,33 @@ from decimal import Decimal
 from typing import Any
 
 from enforcer.errors import ConstraintError
+from enforcer.schema.read.values import EXACT_JSON
 
 LONGEST_SCHEMA = 16 << 20
 _MOST_DIGITS = 4300  # as many as Python converts between integers and text
 
 
-def as_json_text(schema: Any) -> str:
+def as_json_text(schema: Any, what: str = "the schema") -> str:
     try:
         if isinstance(schema, bytes):
             schema = schema.decode(json.detect_encoding(schema))
         text = schema.removeprefix("\ufeff") if isinstance(schema, str) else _ENCODER.encode(schema)
     except RecursionError:
-        raise ConstraintError("the schema is nested too deeply, or contains itself") from None
+        raise ConstraintError(f"{what} is nested too deeply, or contains itself") from None
     except (TypeError, ValueError) as error:
-        raise ConstraintError(f"the schema is not JSON: {error}") from None
+        raise ConstraintError(f"{what} is not JSON: {error}") from None
     if len(text) > LONGEST_SCHEMA:
-        raise ConstraintError(f"the schema has {len(text):,} characters, and the limit is {LONGEST_SCHEMA:,}")
+        raise ConstraintError(f"{what} has {len(text):,} characters, and the limit is {LONGEST_SCHEMA:,}")
     return text
+
+
+def load_json(text: str, what: str = "the schema") -> Any:
+    try:
+        return EXACT_JSON.decode(text)
+    except json.JSONDecodeError as error:
+        raise ConstraintError(f"{what} is not JSON: {error.msg} at line {error.lineno}, column {error.colno}") from None
+    except (ValueError, ArithmeticError):
+        raise ConstraintError(f"{what} has a number that is too large to read") from None
 
 
 def _plain(value: Any) -> Any:

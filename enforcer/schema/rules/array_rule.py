@@ -48,13 +48,13 @@ class ArrayRule(Container):
         return (self.is_simple and not self.shape.least) or self.shortest(op) is not None
 
     def shortest(self, op: Operation) -> bytes | None:
-        items = self._rest(op, self.start(op))
+        items = self.rest(op, self.start(op))
         return None if items is None else joined((joined(items, self.comma), b"]"))
 
     def _owed_matches(self, place: Place) -> int:
         return sum(max(rule.least - count, 0) for count, rule in zip(place.matches, self.shape.contains, strict=True))
 
-    def _can_close(self, place: Place) -> bool:
+    def can_close(self, place: Place) -> bool:
         return place.size >= self.shape.least and not (place.matches and self._owed_matches(place))
 
     def _choices(self, op: Operation, place: Place) -> Iterator[tuple[list[Subschema], Place]]:
@@ -112,14 +112,14 @@ class ArrayRule(Container):
         rules = zip(place.matches, after.matches, self.shape.contains, strict=True)
         return any(before < now and before < rule.least for before, now, rule in rules)
 
-    def _rest(self, op: Operation, place: Place) -> list[bytes] | None:
+    def rest(self, op: Operation, place: Place) -> list[bytes] | None:
         """Short items that complete the array, by depth-first search."""
         items: list[bytes] = []
         stack: list[Iterator[tuple[bytes, Place]]] = []
         tried = {place}
         if any(0 <= rule.most < rule.least for rule in self.shape.contains):
             return None
-        while not self._can_close(place):
+        while not self.can_close(place):
             if padding := self._padding(op, place):
                 return items + padding
             op.spend(300)
@@ -155,7 +155,7 @@ class ArrayRule(Container):
         return items if len(items) == count else None
 
     @remembered(lambda _, found: 80 + 150 * len(found))
-    def _next_items(self, op: Operation, place: Place) -> list[tuple[Node, Place]]:
+    def next_items(self, op: Operation, place: Place) -> list[tuple[Node, Place]]:
         found = []
         for schemas, after in self._choices(op, place):
             node = self._node(op, schemas, place.taken)
@@ -167,14 +167,14 @@ class ArrayRule(Container):
 
     def _leaving_enough(self, op: Operation, node: Node, schemas: list[Subschema], after: Place) -> Any:
         """Those values of `node` after which the array can be completed, or None."""
-        if self._can_close(after) or (not self.shape.contains and after.size > self.uniform_from):
+        if self.can_close(after) or (not self.shape.contains and after.size > self.uniform_from):
             return node
-        rest = self._rest(op, after)
+        rest = self.rest(op, after)
         if rest is None or not self.shape.unique:
             return None if rest is None else node
         taken = after.taken
         for value in map(parse, rest):  # any other value leaves this way to complete it open
-            if self._rest(op, after._replace(taken=after.taken.plus(value))) is None:
+            if self.rest(op, after._replace(taken=after.taken.plus(value))) is None:
                 taken = taken.plus(value)
         return self._node(op, schemas, taken)
 
@@ -186,7 +186,7 @@ class ArrayRule(Container):
             if place.is_unsure:
                 return ((Doubt(), frame),)
             threads: list[Thread] = []
-            for node, after in self._next_items(op, place):
+            for node, after in self.next_items(op, place):
                 rule, position = (_UNIQUE_ITEM, (self, after)) if self.shape.unique else (self, after)
                 threads += node.open(op, tag, push(op, rule, position, frame.parent))
             return threads
@@ -196,9 +196,9 @@ class ArrayRule(Container):
                 return ((Doubt(joint(style, lead, ALL_KINDS, b"]")), frame),)
             place = Place(place.size, place.matches)
         kinds = 0
-        for node, _ in self._next_items(op, place):
+        for node, _ in self.next_items(op, place):
             kinds |= node.openings(op).kinds
-        lexeme = joint(style, lead, kinds, b"]" if self._can_close(place) else b"")
+        lexeme = joint(style, lead, kinds, b"]" if self.can_close(place) else b"")
         return [(lexeme, frame), *(self.resume(op, frame, BARE) if lexeme.is_bare else ())]
 
     def _is_roomy(self, op: Operation, place: Place) -> bool:
@@ -218,21 +218,25 @@ class ArrayRule(Container):
 
     def _after_item(self, op: Operation, place: Place) -> bytes:
         """The ending from a place that is not the start."""
-        if place.is_unsure and not self._can_close(place):
+        if place.is_unsure and not self.can_close(place):
             return self._unsure_ending(op, place)
-        items = self._rest(op, place)
+        items = self.rest(op, place)
         return TOO_LONG if items is None else joined((joined([b"", *items], self.comma), b"]"))
 
     def _unsure_ending(self, op: Operation, place: Place) -> bytes:
-        """Room for the items still owed, although the unknown one may have taken any of the shortest."""
+        count, items = self.stand_ins(op, place)
+        longest = max(map(len, items), default=0)
+        return UNKNOWN_BYTE * min(count * (len(self.comma) + longest) + 1, LONGEST_ENDING + 1)
+
+    def stand_ins(self, op: Operation, place: Place) -> tuple[int, list[bytes]]:
+        """How many items are owed, and all that they could be, as the unknown one may be any of the shortest."""
         owed = self._owed_matches(place)
         count = max(self.shape.least, max(self.uniform_from, place.size) + owed if owed else 0) - place.size
-        longest = 0
+        items: list[bytes] = []
         for size in range(place.size, max(place.size, self.uniform_from) + 1):
             for schemas, _ in self._choices(op, place._replace(size=size)):
-                examples = itertools.islice(self._examples(op, schemas, place.taken), count + 1)
-                longest = max([longest, *(len(text) for text, _ in examples)])
-        return UNKNOWN_BYTE * min(count * (len(self.comma) + longest) + 1, LONGEST_ENDING + 1)
+                items += [text for text, _ in itertools.islice(self._examples(op, schemas, place.taken), count + 1)]
+        return count, items
 
     def ending(self, op: Operation, position: Place, tag: Any) -> bytes:
         if tag == CLOSE:
@@ -242,14 +246,14 @@ class ArrayRule(Container):
         if position.is_unsure:
             return TOO_LONG  # only a token that opens an item gets here, and it is tried by itself
         options = []
-        for node, after in self._next_items(op, position):
+        for node, after in self.next_items(op, position):
             if tag in node.openings(op).ways:
                 rest = self._after_item(op, after._replace(is_unsure=self.shape.unique))
                 options.append(joined((node.ending(op, None, tag), rest)))
         return min(options, key=len, default=TOO_LONG)
 
     def reach(self, op: Operation, position: Place) -> int:
-        items = () if position.is_unsure else self._next_items(op, position)
+        items = () if position.is_unsure else self.next_items(op, position)
         tags = {tag for node, _ in items for tag in node.openings(op).ways}
         return max(len(self.ending(op, position, tag)) for tag in (None, *tags))
 
@@ -263,7 +267,7 @@ class UniqueItem(Finishable):
     def _plus(self, op: Operation, taken: Taken, value: Value) -> Taken:
         return taken.plus(value)
 
-    def read(self, backwards: Iterator[bytes]) -> Tag:
+    def read(self, op: Operation, frame: Frame, backwards: Iterator[bytes]) -> Tag:
         return last_value(backwards)
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:

@@ -8,12 +8,14 @@ from enforcer.lexemes.text import ANY_STRING, Text
 from enforcer.regular import terms
 from enforcer.regular.search import distance, is_infinite
 from enforcer.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
-from enforcer.regular.translate import Reading, search
+from enforcer.regular.translate import Reading, full_match, search
 from enforcer.runtime.operation import Operation
 from enforcer.schema.algebra.object_shapes import ObjectShape
 from enforcer.schema.algebra.reduction import conjunction
 from enforcer.schema.algebra.scalar_shapes import StringShape
+from enforcer.schema.algebra.shapes import tighter
 from enforcer.schema.nodes.node import Nodes
+from enforcer.schema.nodes.spelling import FreeKeys
 from enforcer.schema.read.subschema import NO_VALUE, Subschema
 
 # With more patterns than this, an unnamed key may match at most two of them; with twice as many, one.
@@ -29,8 +31,8 @@ class KeyClass(NamedTuple):
 
 
 class Keys:
-    def __init__(self, op: Operation, shape: ObjectShape, nodes: Nodes) -> None:
-        self._shape, self._nodes = shape, nodes
+    def __init__(self, op: Operation, shape: ObjectShape, nodes: Nodes, free_keys: FreeKeys | None = None) -> None:
+        self._shape, self._nodes, self._free_keys = shape, nodes, free_keys or nodes.alphabet.free_keys
         self._allowed = self._strings(op, shape.key_schemas) if shape.key_schemas else None
         self.names = shape.names()
         for allowed in self._allowed or ():
@@ -55,7 +57,7 @@ class Keys:
     def classes(self, op: Operation, *, patterns_only: bool) -> list[KeyClass]:
         shape, nodes = self._shape, self._nodes
         limits_keys = shape.wanted or shape.key_schemas or any(layer.patterns for layer in shape.layers)
-        if nodes.alphabet.can_escape and not limits_keys:
+        if nodes.alphabet.is_unlimited and not limits_keys and not self._free_keys:
             schemas = tuple([layer.rest for layer in shape.layers if layer.rest])  # the usual case, taken quickly
             return [KeyClass(ANY_STRING, schemas)] if not patterns_only and nodes.has_value(op, schemas) else []
         found = []
@@ -83,6 +85,9 @@ class Keys:
             pairs = [(one.term, terms.repeat(op, terms.ANY_CHARACTER, one.least, one.most)) for one in open_ended]
             shape = StringShape().but(term=terms.either(op, [terms.both(op, pair) for pair in pairs]))
         shape = shape.but(term=terms.both(op, [shape.term, term]), excluded=())
+        if self._free_keys:
+            shape.term = terms.both(op, [shape.term, full_match(op, self._free_keys.pattern)])
+            shape.most = tighter(shape.most, self._free_keys.most)
         text: Text | None = self._nodes.string_lexeme(op, shape)
         return text
 

@@ -24,6 +24,7 @@ from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered
 from enforcer.schema.algebra.object_shapes import ObjectShape
 from enforcer.schema.nodes.node import Container, Nodes
+from enforcer.schema.nodes.spelling import FreeKeys
 from enforcer.schema.read.values import last_value
 from enforcer.schema.rules.keys import KeyClass, Keys
 
@@ -69,10 +70,10 @@ def _with_key(op: Operation, taken: WordSet, key: str) -> WordSet:
 
 
 class ObjectRule(Container):
-    def __init__(self, op: Operation, shape: ObjectShape, nodes: Nodes) -> None:
+    def __init__(self, op: Operation, shape: ObjectShape, nodes: Nodes, free_keys: FreeKeys | None = None) -> None:
         op.spend(300)
         self.shape, self.nodes, self.is_shared = shape, nodes, nodes.is_shared
-        self.keys = Keys(op, shape, nodes)
+        self.keys = Keys(op, shape, nodes, free_keys)
         self.names = list(self.keys.names)
         self.declared = len(shape.declared[0]) if len(shape.declared) == 1 else len(set().union(*shape.declared))
         self.ordered = (1 << self.declared) - 1 if nodes.style.key_order == "schema" else 0
@@ -85,9 +86,9 @@ class ObjectRule(Container):
         silent = not shape.key_schemas and all(layer.rest is None for layer in shape.layers)
         if self.nodes.style.extra_keys == "allow" or not silent or not shape.declared:
             return False
-        return not shape.least or shape.least <= sum(
-            self._is_possible(op, name) for name in self.names[: self.declared]
-        )
+        if not shape.least or self.nodes.style.extra_keys == "never":
+            return True
+        return shape.least <= sum(self._is_possible(op, name) for name in self.names[: self.declared])
 
     def _is_possible(self, op: Operation, name: str) -> bool:
         return bool(self.keys.spellings(op, name)) and self.nodes.has_value(op, self.shape.schemas_for(op, name))
@@ -106,7 +107,7 @@ class ObjectRule(Container):
         return _Layout(found, index_of, start)
 
     @remembered(lambda _, found: 80 + 250 * len(found))
-    def _classes(self, op: Operation) -> list[KeyClass]:
+    def classes(self, op: Operation) -> list[KeyClass]:
         return self.keys.classes(op, patterns_only=self._avoids_extras(op))
 
     @remembered(lambda _, found: 200 + 100 * len(found))
@@ -141,13 +142,13 @@ class ObjectRule(Container):
     def _grown(self, place: Place) -> int:
         return place.size + (self.shape.most != UNBOUNDED or place.size < self.shape.least or not place.size)
 
-    def _after_name(self, place: Place, index: int) -> Place:
+    def after_name(self, place: Place, index: int) -> Place:
         bit = 1 << index
         passed = 2 * bit - 1 if bit & self.ordered else bit | self.ordered
         names, _, wanted, taken, is_unsure = place
         return tuple.__new__(Place, (names & ~passed, self._grown(place), wanted, taken, is_unsure))
 
-    def _after_unnamed(self, op: Operation, place: Place, key_class: KeyClass, key: str | None) -> Place:
+    def after_unnamed(self, op: Operation, place: Place, key_class: KeyClass, key: str | None) -> Place:
         taken = place.taken if key is None else _with_key(op, self._taken(op, place), key)
         wanted = place.wanted & ~key_class.serves
         return Place(place.open & ~self.ordered, self._grown(place), wanted, taken, key is None)
@@ -161,7 +162,7 @@ class ObjectRule(Container):
     def _fresh_count(self, op: Operation, place: Place, enough: int) -> int:
         """How many more unnamed keys there are, if that is less than `enough`."""
         count = 0
-        for key_class in self._classes(op):
+        for key_class in self.classes(op):
             if key_class.text.term is EVERYTHING and not 0 <= key_class.text.most < 3:
                 return enough
             if not key_class.serves:
@@ -172,19 +173,19 @@ class ObjectRule(Container):
                 )
         return count
 
-    def _next_keys(self, op: Operation, place: Place) -> tuple[int, list[tuple[int, Text | Distinct]]]:
+    def next_keys(self, op: Operation, place: Place) -> tuple[int, list[tuple[int, Text | Distinct]]]:
         """The named keys that may come next, and the classes of unnamed ones with their lexemes."""
         shape, owed = self.shape, place.open & self.required
         names, blocking = place.open, owed & self.ordered
         if blocking:
             names &= 2 * (blocking & -blocking) - 1
-        if shape.most == UNBOUNDED and shape.least <= 1 and (blocking or not self._classes(op)):
+        if shape.most == UNBOUNDED and shape.least <= 1 and (blocking or not self.classes(op)):
             return names, []
         is_full = 0 <= shape.most <= place.size + owed.bit_count() + place.wanted.bit_count()
         if is_full:
             names &= owed
         classes = []
-        for number, key_class in enumerate(() if blocking else self._classes(op)):
+        for number, key_class in enumerate(() if blocking else self.classes(op)):
             if key_class.serves & place.wanted if key_class.serves else not is_full:
                 rivals = self._names_within(op, key_class.text.term) if place.taken is None else place.taken
                 if lexeme := distinct_from(op, key_class.text, rivals):
@@ -192,7 +193,7 @@ class ObjectRule(Container):
         if (short := shape.least - place.size) > 1:  # do not skip keys that are needed to make up the count
             short -= self._fresh_count(op, place, short)
             for index in _bits(names):
-                if self._after_name(place, index).open.bit_count() + 1 < short:
+                if self.after_name(place, index).open.bit_count() + 1 < short:
                     names &= ~(1 << index)
             if (place.open & ~self.ordered).bit_count() < short:
                 classes = []
@@ -205,12 +206,12 @@ class ObjectRule(Container):
         if type(tag) is bytes:
             index = self._started.index_of[tag]
             value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index]))
-            return value.after_key(op, push(op, self, self._after_name(place, index), frame.parent))
+            return value.after_key(op, push(op, self, self.after_name(place, index), frame.parent))
         if tag == CLOSE:
             return ((None, frame.parent),)
         if place.is_unsure:
             return ((Doubt(), frame),)
-        names, classes = self._next_keys(op, place)
+        names, classes = self.next_keys(op, place)
         threads: list[Thread] = [(self._named_keys(op, names), frame)] if names else []
         for number, lexeme in classes:
             unordered = tuple.__new__(Place, (place.open & ~self.ordered, *place[1:]))
@@ -218,14 +219,17 @@ class ObjectRule(Container):
         return threads
 
     def _joint(self, op: Operation, place: Place) -> Joint | Doubt:
-        names, size, wanted, _, is_unsure = place
+        names, size, _, _, is_unsure = place
         lead, style = b"," if size else b"", self.nodes.style.whitespace
         if is_unsure and not self._is_roomy(op, place):
             return Doubt(joint(style, lead, STRING, b"}"))
-        if names & self.required or wanted or size < self.shape.least:
+        if not self.can_close(place):
             return joint(style, lead, STRING, b"")
-        can_go_on = (names and self.shape.most == UNBOUNDED) or any(self._next_keys(op, place))
+        can_go_on = (names and self.shape.most == UNBOUNDED) or any(self.next_keys(op, place))
         return joint(style, lead, STRING if can_go_on else 0, b"}")
+
+    def can_close(self, place: Place) -> bool:
+        return not (place.open & self.required or place.wanted or place.size < self.shape.least)
 
     def _is_roomy(self, op: Operation, place: Place) -> bool:
         """Whether an unnamed key is left, whichever the last one was."""
@@ -233,7 +237,7 @@ class ObjectRule(Container):
 
     def shortest(self, op: Operation) -> bytes | None:
         plain = not self.shape.wanted and self.shape.least <= self.required.bit_count()
-        members = self._members(op, Place(self.required) if plain else self.start(op), 0)
+        members = self.members(op, Place(self.required) if plain else self.start(op), 0)
         if members is None or 0 <= self.shape.most < len(members):
             return None
         return joined((joined(members, self.comma), b"}"))
@@ -250,7 +254,7 @@ class ObjectRule(Container):
         keys = self._fresh(op, place, key_class)
         return ((joined((b'"', ANY_STRING.spelled(key), self.colon, value)), key) for key in keys)
 
-    def _members(self, op: Operation, place: Place, at_least: int) -> list[bytes] | None:
+    def members(self, op: Operation, place: Place, at_least: int) -> list[bytes] | None:
         """The shortest members that complete the object, in order."""
         end = len(self.names)
         owed = [(index, self._member(op, index)) for index in _bits(place.open & self.required)]
@@ -258,7 +262,7 @@ class ObjectRule(Container):
         if len(chosen) < len(owed):
             return None
         for bit in _bits(place.wanted):
-            serving = (next(self._unnamed_members(op, place, c)) for c in self._classes(op) if c.serves == 1 << bit)
+            serving = (next(self._unnamed_members(op, place, c)) for c in self.classes(op) if c.serves == 1 << bit)
             best = min(serving, key=lambda member: len(member[0]), default=None)
             if best is None:
                 return None
@@ -269,7 +273,7 @@ class ObjectRule(Container):
             if short > LONGEST_ENDING // 128 and self._fresh_count(op, place, short) == short:
                 return [TOO_LONG]
             spare = [(index, self._member(op, index) or TOO_LONG) for index in _bits(place.open & ~self.required)]
-            for key_class in self._classes(op):
+            for key_class in self.classes(op):
                 if not key_class.serves:
                     spare += [
                         (end, text) for text, _ in itertools.islice(self._unnamed_members(op, place, key_class), short)
@@ -283,24 +287,24 @@ class ObjectRule(Container):
         if tag == CLOSE:
             return b""
         if tag is None or tag == STRING:
-            members = self._members(op, position, tag == STRING)
+            members = self.members(op, position, tag == STRING)
             if members is None:
                 return TOO_LONG
             text = joined((joined(members, self.comma), b"}"))
-            if position.is_unsure and self._needs_unnamed(position):
-                # The unknown key may be one of these, which then gives way to the next shortest.
-                others = (
-                    itertools.islice(self._unnamed_members(op, position, c), len(members) + 1)
-                    for c in self._classes(op)
-                )
-                longest = max(len(member) for group in others for member, _ in group)
+            if position.is_unsure and self.needs_unnamed(position):
+                longest = max(map(len, self.stand_ins(op, position, len(members))))
                 return joined((UNKNOWN_BYTE * (len(self.comma) + len(text)), UNKNOWN_BYTE * longest))
             return text[1:] if tag == STRING else joined((self.comma, text)) if members and position.size else text
         index = self._layout(op).index_of[tag]
         value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index])).example(op) or TOO_LONG
-        return joined((self.colon, value, self.ending(op, self._after_name(position, index), None)))
+        return joined((self.colon, value, self.ending(op, self.after_name(position, index), None)))
 
-    def _needs_unnamed(self, place: Place) -> bool:
+    def stand_ins(self, op: Operation, place: Place, count: int) -> list[bytes]:
+        """The unknown key may be among `count` unnamed members, which then gives way to the next shortest."""
+        others = (itertools.islice(self._unnamed_members(op, place, one), count + 1) for one in self.classes(op))
+        return [member for group in others for member, _ in group]
+
+    def needs_unnamed(self, place: Place) -> bool:
         return bool(place.wanted) or place.size + (place.open & self.required).bit_count() < self.shape.least
 
     def reach(self, op: Operation, position: Place) -> int:
@@ -315,7 +319,7 @@ class ObjectRule(Container):
     @remembered(0)
     def _longest_member(self, op: Operation) -> int:
         members = [self._member(op, index) or b"" for index in _bits(self.start(op).open)]
-        members += [next(self._unnamed_members(op, self.start(op), c), (b"",))[0] for c in self._classes(op)]
+        members += [next(self._unnamed_members(op, self.start(op), c), (b"",))[0] for c in self.classes(op)]
         return max(map(len, members), default=0) + len(self.comma)
 
 
@@ -324,21 +328,21 @@ class UnnamedKey(Finishable):
 
     reads_text = True
 
-    def read(self, backwards: Iterator[bytes]) -> Tag:
+    def read(self, op: Operation, frame: Frame, backwards: Iterator[bytes]) -> Tag:
         key: str = last_value(backwards)[1]
         return key
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
         rule, place, number = cast("tuple[ObjectRule, Any, int]", frame.position)
-        key_class = rule._classes(op)[number]
-        after = push(op, rule, rule._after_unnamed(op, place, key_class, tag), frame.parent)
+        key_class = rule.classes(op)[number]
+        after = push(op, rule, rule.after_unnamed(op, place, key_class, tag), frame.parent)
         return rule.nodes.node(op, key_class.schemas).after_key(op, after)
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
         rule, place, number = position
-        key_class = rule._classes(op)[number]
+        key_class = rule.classes(op)[number]
         value = rule.nodes.node(op, key_class.schemas).example(op) or TOO_LONG
-        rest = rule.ending(op, rule._after_unnamed(op, place, key_class, None), None)
+        rest = rule.ending(op, rule.after_unnamed(op, place, key_class, None), None)
         return joined((rule.colon, value, rest))
 
 

@@ -1,0 +1,123 @@
+"""A tool style's texts, taken apart: what the rules for calls and the reader of calls both follow."""
+
+import functools
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from enforcer.notations import GAP
+from enforcer.schema.notation.reading import pattern_of
+from enforcer.styles import ARGUMENTS, CALL_ID, INDEX, NAME, Learned, ToolStyle, call_openings, opens_output_only
+
+SLOTS = {CALL_ID: r"[A-Za-z0-9_-]{1,64}", INDEX: r"[0-9]{1,4}"}
+_SHORT_GAP = 4
+_PLACEHOLDER = re.compile(f"({NAME}|{ARGUMENTS}|{CALL_ID}|{INDEX})")
+
+# Gives a tool's arguments at an offset in a text, and where they end. The name is None if it comes after them.
+ArgumentReader = Callable[[str | None, str, int], tuple[Any, int]]
+
+
+class CallFormat:
+    def __init__(self, style: ToolStyle) -> None:
+        self.style, self.learned = style, style.learned or Learned()
+        call = style.call if style.learned else _with_placeholders(style.call)
+        loose = (style.before, call, style.between, style.after)
+        self.longest_gap = max([_SHORT_GAP, *map(len, re.findall(r"\s+", "\0".join(loose)))])
+        self.before, call, self.between, self.after = (re.sub(r"\s+", GAP, text) for text in loose)
+        self.pieces = _PLACEHOLDER.split(call)  # layouts and placeholders, in turn
+        self.openings = call_openings(style)
+        self.quotes_name = self.pieces[self.pieces.index(NAME) - 1].endswith('"')
+
+    def spell_name(self, name: str, index: int) -> str:
+        """As the piece at that index."""
+        return json.dumps(name, ensure_ascii=False)[1:-1] if self.pieces[index - 1].endswith('"') else name
+
+
+def _with_placeholders(call: str) -> str:
+    head, _, rest = call.partition("NAME")
+    middle, _, tail = rest.partition("ARGUMENTS")
+    return f'{head}"{NAME}"{middle}{ARGUMENTS}{tail}'
+
+
+format_of = functools.lru_cache(maxsize=32)(CallFormat)
+
+
+class CallReader:
+    def __init__(self, form: CallFormat, names: Collection[str], read_arguments: ArgumentReader) -> None:
+        self._form, self._names, self._read_arguments = form, names, read_arguments
+        self._arguments_at = form.pieces.index(ARGUMENTS)
+
+    def calls(self, text: str) -> Iterator[tuple[str, Any]]:
+        """All those of an output."""
+        form = self._form
+        at = self._first_call(text)
+        while at is not None:
+            name, arguments, at = self.call(text, at)
+            yield name, arguments
+            if re.compile(rf"\s*{pattern_of(form.after)}\s*").fullmatch(text, at):
+                break
+            at = _skip(pattern_of(form.between), form.between, text, at).end()
+
+    def _first_call(self, text: str) -> int | None:
+        form, (reply, opening) = self._form, (self._form.learned.reply, self._form.learned.opening)
+        if reply is not None and text.strip() and not text.startswith((reply, form.style.start)):
+            return _skip(pattern_of(opening + form.before), opening + form.before, text, 0).end()
+        if opens_output_only(form.style) and not text.removeprefix(form.style.lead).lstrip().startswith(
+            form.style.start
+        ):
+            return None
+        skipped = len(reply) if reply and text.startswith(reply) else 0
+        if found := re.compile("|".join(map(re.escape, form.openings))).search(text, skipped):
+            rest = form.openings[found[0]] + form.before
+            return _skip(pattern_of(rest), rest, text, found.end()).end()
+        return None
+
+    def last_call(self, text: str) -> tuple[str, Any] | None:
+        """The one that the text ends with, if it is all there."""
+        for opened in reversed([*re.finditer(f"(?={self._patterns[0]})", text)]):
+            try:
+                name, arguments, end = self.call(text, opened.start())
+            except ValueError:
+                continue
+            if not text[end:].strip():
+                return name, arguments
+        return None
+
+    def call(self, text: str, at: int) -> tuple[str, Any, int]:
+        pieces, (head, tail) = self._form.pieces, self._patterns
+        opened = _skip(head, "".join(pieces[: self._arguments_at]), text, at)
+        name = self._name_in(opened)
+        arguments, end = self._read_arguments(name, text, opened.end())
+        closed = _skip(tail, "".join(pieces[self._arguments_at + 1 :]), text, end)
+        if name is None:
+            name = self._name_in(closed) or ""
+            arguments, _ = self._read_arguments(name, text, opened.end())
+        return name, arguments, closed.end()
+
+    def _name_in(self, found: re.Match[str]) -> str | None:
+        if not found.re.groups:
+            return None
+        name: str = json.loads(f'"{found[1]}"') if self._form.quotes_name else found[1]
+        return name
+
+    @functools.cached_property
+    def _patterns(self) -> tuple[str, str]:
+        """For the text before the arguments, and the text after them."""
+        form, at = self._form, self._arguments_at
+        known = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        patterns = []
+        for index, piece in enumerate(form.pieces):
+            if piece == NAME:
+                patterns.append(r'((?:[^"\\]|\\.)*)' if form.pieces[index - 1].endswith('"') else f"({known})")
+            else:
+                patterns.append(SLOTS.get(piece) or pattern_of(piece))
+        # Whitespace before a notation is the notation's own.
+        return "".join(patterns[:at]) + r"\s*" * (form.learned.notation is None), r"\s*?" + "".join(patterns[at + 1 :])
+
+
+def _skip(pattern: str, layout: str, text: str, at: int) -> re.Match[str]:
+    found = re.compile(rf"\s*?(?:{pattern})").match(text, at)
+    if found is None:
+        raise ValueError(f"expected {layout.replace(GAP, ' ').strip()!r} in a tool call, not {text[at : at + 40]!r}")
+    return found

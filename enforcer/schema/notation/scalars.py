@@ -1,0 +1,79 @@
+"""The rules for strings, numbers and words in a notation, made from a node's lexemes for JSON."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from enforcer.budget.endings import Finishable
+from enforcer.kinds import BARE, BOOLEAN, NULL, NUMBER
+from enforcer.lexemes.distinct import Distinct
+from enforcer.lexemes.literals import Literals
+from enforcer.lexemes.text import Mode, Text
+from enforcer.parts.combinators import OneLexeme, one_of_texts
+from enforcer.parts.markers import some_text
+from enforcer.regular import terms
+from enforcer.regular.search import distance, shortest
+from enforcer.regular.terms import NEVER, Term
+from enforcer.regular.translate import full_match
+from enforcer.runtime.operation import Operation
+from enforcer.schema.algebra.scalar_shapes import StringShape
+from enforcer.schema.nodes.node import Node
+from enforcer.schema.notation.spelling import in_single_quotes
+
+_UNPADDED = r"(?s)(?:[^ \t\r\n](?:.*[^ \t\r\n])?)?"
+_WITHOUT_ESCAPES = r"[^'\\\0-\x1f]*"
+_WITH_ESCAPES = r"""(?:[^'\\\0-\x1f]|\\['"\\nrt])*"""
+_WORD_KINDS = {b"true": BOOLEAN, b"false": BOOLEAN, b"null": NULL}
+
+
+def is_any_string(op: Operation, node: Node, lexemes: list[Any]) -> bool:
+    return lexemes == [node.nodes.string_lexeme(op, StringShape())]
+
+
+def term_of(op: Operation, lexeme: Text | Distinct) -> tuple[Term, int]:
+    """Its strings, and the most characters in one."""
+    text, rivals = lexeme if isinstance(lexeme, Distinct) else (lexeme, ())
+    term = terms.both(op, [text.term, terms.repeat(op, terms.ANY_CHARACTER, text.least)])
+    return terms.without(op, term, [terms.literal(op, rival) for rival in rivals]), text.most
+
+
+def _listed(lexeme: Literals) -> Iterable[str]:
+    return {json.loads(b'"' + text) for text in lexeme.texts()}
+
+
+def raw_strings(op: Operation, lexemes: list[Any], mode: Mode, *, is_padded: bool) -> Iterator[Finishable]:
+    for lexeme in lexemes:
+        if isinstance(lexeme, Literals):
+            yield one_of_texts([text.encode() for text in _listed(lexeme)])
+            continue
+        term, most = term_of(op, lexeme)
+        if is_padded:  # a reader strips the padding, and must not strip the string with it
+            narrower = terms.both(op, [term, full_match(op, _UNPADDED)])
+            if distance(op, narrower) != NEVER and shortest(op, narrower) == shortest(op, term):
+                term = narrower
+        yield some_text(term, mode, most)
+
+
+def python_strings(op: Operation, node: Node, lexemes: list[Any], mode: Mode) -> Iterator[Finishable]:
+    """Between single quotes. A string with conditions has escapes only if it is listed: double quotes have the rest."""
+    if is_any_string(op, node, lexemes):
+        yield some_text(terms.both(op, [lexemes[0].term, full_match(op, _WITH_ESCAPES)]), mode)
+        return
+    for lexeme in lexemes:
+        if isinstance(lexeme, Literals):
+            yield one_of_texts([in_single_quotes(text).encode() for text in _listed(lexeme)])
+            continue
+        term, most = term_of(op, lexeme)
+        term = terms.both(op, [term, full_match(op, _WITHOUT_ESCAPES)])
+        if distance(op, term) != NEVER and not 0 <= most < distance(op, term):
+            yield some_text(term, mode, most)
+
+
+def bare_values(op: Operation, node: Node, kinds: int, words: Iterable[tuple[str, str]]) -> Iterator[Finishable]:
+    for lexeme in node.openings(op).ways.get(BARE, ()):
+        if isinstance(lexeme, Literals):
+            texts = [text for text in lexeme.texts() if _WORD_KINDS.get(text, NUMBER) & kinds]
+            if texts:
+                yield one_of_texts(texts + [other.encode() for word, other in words if word.encode() in texts])
+        elif kinds & NUMBER:
+            yield OneLexeme(lexeme)

@@ -1,0 +1,267 @@
+"""Reads how a template writes a call's arguments: as JSON, as a Python literal, or member by member."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from enforcer.errors import ConstraintError
+from enforcer.kinds import ARRAY, BOOLEAN, CONTAINERS, NULL, NUMBER, OBJECT, STRING
+from enforcer.notations import GAP, KEY, PYTHON, PYTHON_WORDS, Brackets, Notation, Wrap
+from enforcer.tools.learning.atoms import MARKER, shared_end, shared_start
+from enforcer.tools.learning.probes import KEYS, WORDS, Prober
+
+SAMPLE = {KEYS[0]: WORDS[0]}
+_INNER_KEY = "zqinner"
+_INNER = {_INNER_KEY: WORDS[0]}
+_NUMBER, _FRACTION = 48271, 48.25
+_AWKWARD = "zq'a\"b\\c\nd<e&f"  # has all that a template might escape
+# For the keys that a schema does not name: those of a free-form object may be phrases, in any language.
+_NAME_CHARACTERS, _WORD_CHARACTERS = "[A-Za-z0-9_]", r"[A-Za-z0-9_ .\-\xc0-\U0010ffff]"
+_PAIRS = {"(": ")", "{": "}", "[": "]"}
+
+
+class Arguments(NamedTuple):
+    notation: Notation | None
+    sample: str  # the text of SAMPLE
+
+
+class _Series(NamedTuple):
+    """The text around two things in a row: `before`, then each in `head` and `tail` with a separator, then `after`."""
+
+    before: str
+    head: str
+    tail: str
+    brackets: Brackets
+    after: str
+
+
+def read_arguments(prober: Prober) -> Arguments:
+    """A template that joins members itself may make the sample look like JSON, so a harder value decides."""
+    text, harder = prober.one_call(SAMPLE), {KEYS[0]: _AWKWARD, KEYS[1]: True}
+    harder_text = prober.one_call(harder)
+    if _json_span(harder_text, harder) and (span := _json_span(text, SAMPLE)):
+        return Arguments(None, span)
+    if repr(harder) in harder_text:
+        return Arguments(PYTHON, repr(SAMPLE))
+    return _Members(prober).read()
+
+
+def sorts_keys(prober: Prober) -> bool:
+    text = prober.one_call({KEYS[1]: WORDS[1], KEYS[0]: WORDS[0]})
+    return text.find(KEYS[0]) < text.find(KEYS[1])
+
+
+class _Members:
+    """Takes the layout from two string members, and then sees how one member changes with its value."""
+
+    def __init__(self, prober: Prober) -> None:
+        self._prober = prober
+        text = _with_key(prober.one_call(dict(zip(KEYS, WORDS, strict=True))))
+        found = re.fullmatch(f"(.*?){KEY}(.*?){WORDS[0]}(.*){KEY}\\2{WORDS[1]}(.*)", text, re.DOTALL)
+        if not found:
+            raise ConstraintError(f"its arguments are neither JSON nor each a key and then a value: {text[-200:]!r}")
+        self._series = _series(found[1], found[3], found[4])
+        self._string = Wrap(STRING, found[2], self._series.tail)
+
+    def read(self) -> Arguments:
+        series = self._series
+        strings, scalars = self._strings(), self._scalars()
+        notation = self._containers()
+        wraps = [*strings, *scalars, *notation.members]
+        key_end = wraps[0].head
+        for wrap in wraps:
+            key_end = shared_start(key_end, wrap.head).rstrip()
+        if not key_end:
+            raise ConstraintError(f"nothing marks the end of an argument's key in {self._written(WORDS[0])!r}")
+        members = _merged(_with_gaps(wrap._replace(head=wrap.head.removeprefix(key_end))) for wrap in wraps)
+        spelt = self._written([True, False, None]) if notation.nested == "same" else ""
+        spelt += "".join(map(self._written_if_shown, (True, False, None)))
+        notation = notation._replace(
+            keys=((_gaps(series.head), _gaps(key_end)),),
+            members=members,
+            object_brackets=_loose_brackets(series.brackets),
+            stops=self._stops([*strings, *notation.items], notation),
+            words=tuple(pair for pair in PYTHON_WORDS if pair[1] in spelt),
+            key_characters=_key_characters(series, key_end),
+        )
+        sample = series.brackets.opening + self._member(WORDS[0]) + series.brackets.closing
+        return Arguments(notation, sample.replace(KEY, KEYS[0]))
+
+    def _written(self, value: object) -> str:
+        """A value in its wrap: all of a member that follows its key."""
+        series, text = self._series, _with_key(self._prober.one_call({KEYS[0]: value}))
+        before = series.before + series.brackets.opening + series.head + KEY
+        after = series.brackets.closing + series.after
+        if not text.startswith(before) or not text.endswith(after):
+            raise ConstraintError(f"the text around an argument changes when its value is {value!r}: {text[-200:]!r}")
+        return text[len(before) : len(text) - len(after)]
+
+    def _written_if_shown(self, value: object) -> str:
+        try:
+            return self._written(value)
+        except ConstraintError:
+            return ""
+
+    def _member(self, word: str) -> str:
+        return self._series.head + KEY + self._string.head + word + self._string.tail
+
+    def _strings(self) -> list[Wrap]:
+        plain, text = self._string, self._written(_AWKWARD)
+        if _AWKWARD in text:  # its wrap may be another, such as CDATA
+            return [*dict.fromkeys([_wrap(STRING, text, _AWKWARD), plain])]
+        quote = plain.head[-1:]
+        escaped = json.dumps(_AWKWARD)[1:-1], repr(_AWKWARD)[1:-1]
+        if quote in ("'", '"') and any(plain.head + inside + plain.tail == text for inside in escaped):
+            quoted = Wrap(STRING, plain.head[:-1], plain.tail.removeprefix(quote), "json")
+            return [quoted, quoted._replace(spelling="python")] if quote == "'" else [quoted]
+        raise ConstraintError(f"it escapes strings in an unknown way: {_AWKWARD!r} as {text!r}")
+
+    def _scalars(self) -> list[Wrap]:
+        numbers = [_wrap(NUMBER, self._written(number), str(number)) for number in (_NUMBER, _FRACTION)]
+        # A template may leave a null out. The model then writes one as it would a number.
+        null = self._written_if_shown(None)
+        shown = [word for word in ("null", "None") if word in null]
+        return [
+            *numbers,
+            _wrap(BOOLEAN, self._written(True), "true", "True"),
+            _wrap(NULL, null, *shown) if shown else numbers[0]._replace(kinds=NULL),
+        ]
+
+    def _containers(self) -> Notation:
+        """The fields of the notation that concern arrays and objects."""
+        wraps = []
+        for kind, value in ((ARRAY, list(WORDS)), (OBJECT, _INNER)):
+            text = self._written(value)
+            span = _json_span(text, value) or repr(value)
+            if span not in text:
+                return self._same_again()
+            wraps.append(_wrap(kind, text, span))
+        # A template may choose by the kind of each part, so one flat value does not tell.
+        mixed = ([True, None, [WORDS[0]], _INNER], {_INNER_KEY: [False, WORDS[0], _INNER]})
+        is_json = all(_json_span(self._written(value), value) for value in mixed)
+        return Notation((), tuple(wraps), nested="json" if is_json else PYTHON)
+
+    def _same_again(self) -> Notation:
+        """For values that nest the markup of the arguments themselves."""
+        brackets, text = self._series.brackets, self._written(SAMPLE)
+        objects = _wrap(OBJECT, text, brackets.opening + self._member(WORDS[0]) + brackets.closing)
+        words, numbers = self._items(*WORDS), self._items(_NUMBER, _FRACTION)
+        string = Wrap(STRING, words.head, words.tail)
+        others = Wrap(NULL | BOOLEAN | NUMBER | CONTAINERS, numbers.head, numbers.tail)
+        return Notation(
+            keys=(),
+            members=(Wrap(ARRAY, numbers.before, numbers.after), objects),
+            nested="same",
+            items=_merged(map(_with_gaps, (string, others))),
+            array_brackets=_loose_brackets(numbers.brackets),
+        )
+
+    def _items(self, first: object, second: object) -> _Series:
+        text = self._written([first, second])
+        found = re.fullmatch(f"(.*){re.escape(str(first))}(.*){re.escape(str(second))}(.*)", text, re.DOTALL)
+        if not found:
+            raise ConstraintError(f"it writes the array {[first, second]} as {text!r}")
+        return _series(found[1], found[2], found[3])
+
+    def _stops(self, wraps: list[Wrap], notation: Notation) -> tuple[str, ...]:
+        """What must not be in a raw string, if its end is to be certain."""
+        stops: list[str] = []
+        raw = [wrap for wrap in wraps if wrap.kinds & STRING and wrap.spelling == "raw"]
+        for wrap in raw:
+            end = _first_piece(wrap.tail)
+            if not end:
+                raise ConstraintError(f"nothing marks the end of a string in {self._member(WORDS[0])!r}")
+            if len(end) > 1:
+                stops.append(end)
+                continue
+            # A lone quote is common in text, so it is an end only before what may follow a value.
+            series = self._series
+            following = [series.brackets.separator + series.head, series.brackets.closing + series.after]
+            following += notation.array_brackets[1:]
+            stops += [end + text.replace(GAP, "").strip()[:1] for text in following if text]
+        if len(raw) > 1 and (opening := raw[0].head.removeprefix(self._string.head)) and notation.nested != "same":
+            stops.append(opening)  # or a plain string could pass for the other kind
+        if notation.nested == "same" and len(opening := _first_piece(self._series.head)) > 1:
+            stops.append(opening)
+        return tuple(dict.fromkeys(stops))
+
+
+def _series(before: str, between: str, after: str) -> _Series:
+    """From the texts before the first of two things, between them, and after the second."""
+    head = shared_end(before, between)
+    tail = shared_start(between.removesuffix(head), after)
+    if not tail and not head.strip():  # a line break that both ends a thing and comes before the next
+        head, tail = "", shared_start(between, after)
+    tail = tail.rstrip() or tail
+    before, after = before.removesuffix(head), after.removeprefix(tail)
+    separator = between.removesuffix(head).removeprefix(tail)
+    opening, closing = re.search(r"[({\[]\s*\Z", before), re.match(r"\s*[)}\]]", after)
+    if opening and closing and _PAIRS[opening[0][0]] == closing[0][-1]:
+        brackets = Brackets(opening[0], separator, closing[0])
+        return _Series(before[: opening.start()], head, tail, brackets, after[closing.end() :])
+    return _Series(before, head, tail, Brackets(separator=separator), after)
+
+
+def _wrap(kind: int, text: str, *spellings: str) -> Wrap:
+    """The last spelling in the text is the value, since a head may have the same word, as `type="null"` does."""
+    for spelling in spellings:
+        head, found, tail = text.rpartition(spelling)
+        if found:
+            return Wrap(kind, head, tail)
+    raise ConstraintError(f"it writes {spellings[0]} in an unknown way: {text!r}")
+
+
+def _merged(wraps: Iterable[Wrap]) -> tuple[Wrap, ...]:
+    """One wrap for all the kinds that are written alike."""
+    kinds: dict[tuple[str, str, Literal["raw", "json", "python"]], int] = {}
+    for wrap in wraps:
+        kinds[wrap[1:]] = kinds.get(wrap[1:], 0) | wrap.kinds
+    return tuple(Wrap(bits, *texts) for texts, bits in kinds.items())
+
+
+def _with_gaps(wrap: Wrap) -> Wrap:
+    """Whitespace that touches a raw string stays exact, or the string could not begin or end with its own."""
+    if not (wrap.kinds & STRING and wrap.spelling == "raw"):
+        return wrap._replace(head=_gaps(wrap.head), tail=_gaps(wrap.tail))
+    head, tail = wrap.head.rstrip(), wrap.tail.lstrip()
+    return wrap._replace(
+        head=_gaps(head) + wrap.head.removeprefix(head), tail=wrap.tail.removesuffix(tail) + _gaps(tail)
+    )
+
+
+def _gaps(text: str) -> str:
+    """A line break is layout. A space alone is kept, as it may be all that parts two words."""
+    return re.sub(r"\s*\n\s*", GAP, text)
+
+
+def _loose_brackets(brackets: Brackets) -> Brackets:
+    """Beside punctuation, spaces are layout too."""
+    return Brackets(*(re.sub(r"\s+", GAP, text) if text.strip() else _gaps(text) for text in brackets))
+
+
+def _key_characters(series: _Series, key_end: str) -> str:
+    beside = (series.head or series.brackets.separator).strip()[-1:] + key_end[0]
+    return _NAME_CHARACTERS if re.search(_WORD_CHARACTERS, beside) else _WORD_CHARACTERS
+
+
+def _first_piece(text: str) -> str:
+    """Up to the end of the first marker, or to the key or the whitespace before that."""
+    text = re.split(rf"{KEY}|{GAP}", text.lstrip())[0]
+    marker = MARKER.search(text)
+    return text[: marker.end()] if marker else "".join(text.split()[:1])
+
+
+def _with_key(text: str) -> str:
+    return text.replace(KEYS[0], KEY).replace(KEYS[1], KEY)
+
+
+def _json_span(text: str, value: object) -> str:
+    """The part of the text that is this array or object in JSON, or nothing."""
+    for opening in re.finditer(r"[\[{]", text):
+        with contextlib.suppress(ValueError):
+            found, end = json.JSONDecoder().raw_decode(text, opening.start())
+            if found == value:
+                return text[opening.start() : end]
+    return ""
