@@ -8,6 +8,7 @@ import numpy as np
 import uvicorn
 
 import enforcer
+from enforcer.hosting import render_chat
 from enforcer_server._app import create_app
 from enforcer_server._planning import Planner
 from server_support import connect
@@ -18,8 +19,8 @@ class ScriptedModel:
 
     name, context = "scripted", 100_000
 
-    def __init__(self, tokenizer, *, reply_opening=""):
-        self._tokenizer, self._reply_opening = tokenizer, reply_opening
+    def __init__(self, tokenizer, *, reply_opening="", template=None):
+        self._tokenizer, self._reply_opening, self._template = tokenizer, reply_opening, template
         self.vocabulary = enforcer.Vocabulary.from_tokenizer(tokenizer)
         self.continuing_vocabulary = enforcer.Vocabulary.from_tokenizer(tokenizer, dummy_prefix=False)
         self.script, self.prompts, self.steps = [], [], 0
@@ -29,8 +30,13 @@ class ScriptedModel:
         self.script = self.encode(text, add_special=False)
 
     def render(self, messages, *, add_generation_prompt, **variables):
+        if self._template:
+            return render_chat(self._template, messages, add_generation_prompt=add_generation_prompt, **variables)
         history = "".join(f"{message['role']}: {message['content']}\n" for message in messages)
         return history + f"assistant: {self._reply_opening}" * add_generation_prompt
+
+    def tool_style(self):
+        return enforcer.ToolStyle.from_template(self._template or "")
 
     def encode(self, text, *, add_special):
         return self._tokenizer.encode(text, add_special_tokens=add_special)
@@ -51,9 +57,7 @@ class ScriptedModel:
 
 
 @contextmanager
-def serving(
-    model, *, reasoning=None, tool_style="hermes", api_key=None, max_queue=8, max_body_bytes=1 << 16, limits=None
-):
+def serving(model, *, reasoning=None, tool_style=None, api_key=None, max_queue=8, max_body_bytes=1 << 16, limits=None):
     planner = Planner(model, reasoning=reasoning, tool_style=tool_style, limits=limits)
     app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=5))

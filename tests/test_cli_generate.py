@@ -49,6 +49,17 @@ def test_a_real_model_answers_and_the_trace_shows_what_it_wanted(run):
     assert re.search(r"^\d+ +'age' +[01]\.\d{3}$", err, re.MULTILINE)
 
 
+def test_earlier_calls_in_a_file_of_prompts_reach_the_model(run, tiny, tmp_path):
+    folder = shutil.copytree(tiny, tmp_path / "chat")
+    (folder / "chat_template.jinja").write_text("{% for message in messages %}{{ message.content }}{% endfor %}")
+    call = {"function": {"name": "wait", "arguments": '{"minutes": 5}'}}
+    (tmp_path / "prompts").write_text(json.dumps([{"role": "assistant", "content": None, "tool_calls": [call]}]))
+    status, _, err = run("--choice", "a", "--prompts", tmp_path / "prompts", model=str(folder))
+    written = '<tool_call>\n{"name": "wait", "arguments": {"minutes": 5}}\n</tool_call>'
+    assert status != 0
+    assert f"the prompt has {len(written)} tokens" in err  # one for each byte, and more than the context holds
+
+
 def test_choices(run):
     assert run("--choice", "oui", "--choice", "été", "Hi")[:2] in [(0, "oui\n"), (0, "été\n")]
 

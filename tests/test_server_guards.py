@@ -75,7 +75,8 @@ def wait_for_requests(client, count):
         ({"structured_outputs": {"json": 5}}, "structured_outputs.json: Input should be"),
         ({"tool_choice": "required"}, "no tools"),
         ({"tools": [{"type": "custom", "custom": {"name": "a"}}]}, "not the definition of a function"),
-        ({"tools": [{"function": {"name": "a"}}], "tool_choice": {"type": "allowed_tools"}}, "not supported"),
+        ({"tools": [{"function": {"name": "a"}}], "tool_choice": {"type": "custom"}}, "not supported"),
+        ({"tools": [{"function": {"name": "a"}}], "tool_choice": {"type": "allowed_tools"}}, "needs a 'mode'"),
     ],
 )
 def test_a_bad_request_gets_a_400_with_the_cause(client, fields, cause, stream):

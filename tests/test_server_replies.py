@@ -6,6 +6,7 @@ import json
 import openai
 import pytest
 
+from chat_formats import FORMATS, template_with
 from scripted_server import ScriptedModel, serving
 from server_support import deltas, joined, uses_completions
 
@@ -15,6 +16,7 @@ MESSAGES = [{"role": "user", "content": "Hi"}]
 PARAMETERS = {"properties": {"minutes": {"type": "integer"}}, "required": ["minutes"]}
 TOOLS = [{"type": "function", "function": {"name": "wait", "parameters": PARAMETERS}}]
 CALL = '<tool_call>\n{"name": "wait", "arguments": {"minutes": 5}}\n</tool_call>'
+CALLS = f"{CALL}\n{CALL.replace('5', '6')}"
 
 
 @pytest.fixture(scope="module", params=["llama3", "mistral"])
@@ -137,16 +139,80 @@ def test_a_block_that_the_template_opened(tokenizer, style, opening, closing):
 
 
 def test_calls_after_a_block_are_calls(model, client):
-    model.says(f"<think>a</think>\n\n{CALL}\n{CALL}")
+    model.says(f"<think>a</think>\n\n{CALLS}")
     choice = chat(client, tools=TOOLS)
     assert (choice.message.content, choice.finish_reason) == (None, "tool_calls")
-    assert [json.loads(call.function.arguments) for call in choice.message.tool_calls] == [{"minutes": 5}] * 2
+    assert [json.loads(call.function.arguments) for call in choice.message.tool_calls] == [
+        {"minutes": 5},
+        {"minutes": 6},
+    ]
     assert len({call.id for call in choice.message.tool_calls}) == 2
     assert '"name": "wait"' in model.prompts[-1]
 
 
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("parameters on lines", "One moment.<act>\n<do=wait>\n<with=minutes>\n5\n</with>\n</do>\n</act>"),
+        ("python calls", "One moment.<acts>[wait(minutes=5)]</acts>"),
+        ("a recipient", 'everyone\nOne moment.@@wait\n{"minutes": 5}'),
+    ],
+)
+def test_the_style_is_learned_from_the_template(llama3_tokenizer, name, said):
+    model = ScriptedModel(llama3_tokenizer, template=FORMATS[name].template)
+    model.says(said)
+    with serving(model) as client:
+        message = chat(client, tools=TOOLS).message
+    assert message.content == "One moment."
+    assert [call.function.to_dict() for call in message.tool_calls] == [{"name": "wait", "arguments": '{"minutes": 5}'}]
+
+
+def test_a_call_that_the_prompt_opened_is_a_call(llama3_tokenizer):
+    model = ScriptedModel(llama3_tokenizer, template=FORMATS["a recipient"].template)
+    model.says('wait\n{"minutes": 5}')
+    with serving(model) as client:
+        message = chat(client, tools=TOOLS).message
+        assert (message.content, message.tool_calls[0].function.name) == (None, "wait")
+
+
+def test_a_given_style_wins_over_the_template(llama3_tokenizer):
+    model = ScriptedModel(llama3_tokenizer, template=FORMATS["python calls"].template)
+    model.says(CALL)
+    with serving(model, tool_style="hermes") as client:
+        assert chat(client, tools=TOOLS).message.tool_calls[0].function.name == "wait"
+
+
+@pytest.mark.parametrize(
+    ("template", "shown"), [(template_with(""), CALL), (FORMATS["python calls"].template, "[wait(minutes=5)]")]
+)
+def test_earlier_calls_reach_the_prompt(llama3_tokenizer, template, shown):
+    model = ScriptedModel(llama3_tokenizer, template=template)
+    call = {"id": "call_1", "type": "function", "function": {"name": "wait", "arguments": '{"minutes": 5}'}}
+    past = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "call_1", "content": "Done"}]
+    with serving(model) as client:
+        chat(client, messages=MESSAGES + past, tools=TOOLS)
+    assert model.prompts[-1].count(shown) == 1
+    assert "Done" in model.prompts[-1].partition(shown)[2]
+
+
+def test_allowed_tools_narrow_the_calls(model, client):
+    tools = [*TOOLS, {"type": "function", "function": {"name": "rest"}}]
+
+    def reply(mode, **options):
+        choice = {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": tools[1:]}}
+        return chat(client, tools=tools, tool_choice=choice, max_tokens=60, **options).message
+
+    model.says(CALL)
+    assert [call.function.name for call in reply("required").tool_calls] == ["rest"]
+    assert '"name": "wait"' in model.prompts[-1]
+    model.says('{"a": 1}')
+    assert reply("auto", response_format={"type": "json_object"}).content == '{"a": 1}'
+    model.says('<tool_call>\n{"name": "rest", "arguments": {}}\n</tool_call>')
+    assert reply("auto", response_format={"type": "json_object"}).tool_calls[0].function.name == "rest"
+
+
 def test_arguments_keep_every_digit(model, client):
-    written = ['{"x": 0.12345678901234567891}', '{"x": 0.12345678901234567892}', '{"x": 1e2}']
+    written = ['{"x": 0.12345678901234567891}', '{"x": 0.22345678901234567892}', '{"x": 1e2}']
     tools = [{"type": "function", "function": {"name": "f", "parameters": {"properties": {"x": {"type": "number"}}}}}]
     model.says("\n".join(f'<tool_call>\n{{"name": "f", "arguments": {each}}}\n</tool_call>' for each in written))
     assert [call.function.arguments for call in chat(client, tools=tools).message.tool_calls] == written
@@ -197,7 +263,7 @@ def test_a_formatted_answer_that_opens_like_a_call_is_content(model):
         ("<think>a b c d e f g h i j k</think>yes", {"extra_body": {"structured_outputs": {"choice": ["yes"]}}}),
         ("1234567890123", {"extra_body": {"structured_outputs": {"regex": "[0-9]+"}}}),
         ("a b c d e f", {"tools": TOOLS}),
-        (f"{CALL}\n{CALL}", {"tools": TOOLS}),
+        (CALLS, {"tools": TOOLS}),
     ],
     ids=["reasoning", "a value that may end anywhere", "free text beside tools", "calls"],
 )

@@ -48,9 +48,16 @@ def _prompt(value: Any) -> Prompt:
     if not isinstance(value, str | list) or not value:
         raise ValueError(f"a prompt is a text or a list of messages, and not empty; found {value!r:.60}")
     for index, message in enumerate(value if isinstance(value, list) else ()):
-        if not isinstance(message, dict) or not all(isinstance(message.get(key), str) for key in ("role", "content")):
+        if not _is_message(message):
             hint = "each line must be one prompt, and a message"
             raise ValueError(f"item {index} is {message!r:.60}; {hint} needs a `role` and a `content` that are text")
         if message["role"] not in _ROLES:
             raise ValueError(f"item {index} has the role {message['role']!r}; the roles are {', '.join(_ROLES)}")
     return value
+
+
+def _is_message(message: Any) -> bool:
+    if not isinstance(message, dict) or not isinstance(message.get("role"), str):
+        return False
+    content = message.get("content")
+    return isinstance(content, str) or (content is None and bool(message.get("tool_calls")))

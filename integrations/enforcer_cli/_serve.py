@@ -16,7 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--api-key", metavar="KEY", help="the bearer token that clients must send (default: $ENFORCER_API_KEY, or none)"
     )
     add("--reasoning", nargs="+", metavar="STYLE", help="think, gemma4, or an opening and a closing marker")
-    add("--tool-style", metavar="STYLE", help="hermes, qwen, llama3 or mistral (default: hermes)")
+    add(
+        "--tool-style",
+        metavar="STYLE",
+        help="hermes, qwen, llama3 or mistral (default: the chat template's, or hermes)",
+    )
     add("--max-queue", type=int, metavar="N", help="the most requests in hand at once (default: 64)")
     add("--max-body-bytes", type=int, metavar="N", help="the largest request (default: 1048576)")
 

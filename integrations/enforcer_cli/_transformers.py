@@ -22,7 +22,7 @@ class TransformersHost(TransformersModel):
         self.has_chat_template = bool(self.tokenizer.chat_template)
 
     def reply(self, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Reply:
-        length = encode(self.tokenizer, prompt)["input_ids"].shape[1]
+        length = encode(self.tokenizer, prompt, constraint)["input_ids"].shape[1]
         if length >= self.context:
             raise ValueError(f"the prompt has {length} tokens, and the context holds {self.context}")
         budget = min(arguments.max_tokens, self.context - length)

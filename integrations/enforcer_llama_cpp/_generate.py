@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import enforcer
+from _enforcer_shared.tool_styles import restyled
 from enforcer.hosting import Answer
+from enforcer_llama_cpp._chats import own_style, with_calls_shown
 from enforcer_llama_cpp._host import Call
 from enforcer_llama_cpp._processor import ConstraintProcessor
 from enforcer_llama_cpp._text import Scores
@@ -46,7 +48,8 @@ def generate(
     Args:
         llm: The model.
         prompt: Chat messages, or a string to continue.
-        constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it.
+        constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it. A `ToolCalls` that was given no style
+            takes that of the chat template, if it shows one.
         max_tokens: The output is complete within this many tokens, or within what is left of the context.
         limits: On the constraint's memory and work.
         details: Return an `Answer`. Otherwise a `RuntimeWarning` reports an output that the budget cut short.
@@ -63,6 +66,7 @@ def generate(
         if options.get(name):
             raise ValueError(f"generate returns one parsed value: for `{name}`, use ConstraintProcessor")
     bias, others = options.pop("logit_bias", None) or {}, options.pop("logits_processor", None) or ()
+    constraint = restyled(enforcer.as_constraint(constraint), lambda: own_style(llm))
     processor = _Chain(constraint, llm, bias, others, max_tokens=max_tokens, limits=limits)
     options.update(max_tokens=max_tokens, logits_processor=llama_cpp.LogitsProcessorList([processor]))
 
@@ -71,7 +75,7 @@ def generate(
         response = llm.create_completion(prompt, **options)
         text = response["choices"][0]["text"]
     else:
-        messages: Any = list(prompt)
+        messages: Any = with_calls_shown(llm, prompt, constraint, options.get("tools"))
         response = llm.create_chat_completion(messages, **options)
         text = response["choices"][0]["message"]["content"]
     # A stopping criterion may end the output early, and a chat handler may ignore processors or rewrite the text.

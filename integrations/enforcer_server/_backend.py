@@ -22,6 +22,9 @@ class Backend(Protocol):
     def render(self, messages: list[dict[str, Any]], **variables: Any) -> str:
         """Apply the chat template. Raises ValueError if there is none."""
 
+    def tool_style(self) -> enforcer.ToolStyle:
+        """Learn it from the chat template. Raises ConstraintError if that shows none."""
+
     def encode(self, text: str, *, add_special: bool) -> list[int]:
         """Tokenize, adding what the model expects around a text if `add_special`."""
 

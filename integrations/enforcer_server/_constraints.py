@@ -1,5 +1,7 @@
 """Reads the constraints that a request asks for."""
 
+from typing import Any
+
 import numpy as np
 
 import enforcer
@@ -29,11 +31,23 @@ def tool_calls(request: ChatRequest, style: str | enforcer.ToolStyle, *, has_for
     choice = request.tool_choice
     if choice == "none" or (choice == "auto" and not request.tools):
         return None
-    if isinstance(choice, dict) and choice.get("type") != "function":
+    if isinstance(choice, dict) and choice.get("type") not in ("function", "allowed_tools"):
         raise ApiError(f"a tool_choice of type {choice.get('type')!r} is not supported", param="tool_choice")
-    if choice == "auto" and has_format:
-        choice = "required"
+    if has_format and may_skip_calls(request):
+        listed = None if isinstance(choice, str) else {**_allowed_tools(choice), "mode": "required"}
+        choice = {"type": "allowed_tools", "allowed_tools": listed} if listed else "required"
     return enforcer.ToolCalls(request.tools, style=style, choice=choice, parallel=request.parallel_tool_calls)
+
+
+def may_skip_calls(request: ChatRequest) -> bool:
+    choice = request.tool_choice
+    return (choice if isinstance(choice, str) else _allowed_tools(choice).get("mode")) == "auto"
+
+
+def _allowed_tools(choice: dict[str, Any]) -> dict[str, Any]:
+    """The `mode` and the `tools` of such a choice, which chat nests and responses do not."""
+    fields = choice.get("allowed_tools", choice)
+    return fields if choice.get("type") == "allowed_tools" and isinstance(fields, dict) else {}
 
 
 def check_apart_from_layout(request: ChatRequest, answer: enforcer.CompiledConstraint) -> None:

@@ -82,20 +82,23 @@ def _calls(constraint: enforcer.ToolCalls, text: str) -> list[Call]:
     """With the arguments as the model wrote them, since a round trip through floats would change long numbers."""
     calls, end = [], 0
     for call in constraint.parse(text):
-        start, end = _span(call.arguments, text, end)
-        calls.append(Call(call.name, text[start:end]))
+        if span := _span(call.arguments, text, end):
+            start, end = span
+            calls.append(Call(call.name, text[start:end]))
+        else:  # the model's style is not JSON
+            calls.append(Call(call.name, json.dumps(call.arguments, ensure_ascii=False)))
     return calls
 
 
-def _span(arguments: object, text: str, start: int) -> tuple[int, int]:
+def _span(arguments: object, text: str, start: int) -> tuple[int, int] | None:
     """Of the first object from `start` on that reads as these arguments."""
-    while True:
-        start = text.index("{", start)
+    while (start := text.find("{", start)) >= 0:
         with contextlib.suppress(json.JSONDecodeError):
             value, end = json.JSONDecoder().raw_decode(text, start)
             if value == arguments:
                 return start, end
         start += 1
+    return None
 
 
 def _fitted(logits: Logits, size: int) -> Logits:

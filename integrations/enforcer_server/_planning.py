@@ -1,11 +1,12 @@
 """Checks a request against the model, so that all that can be refused is refused before it waits its turn."""
 
 import functools
+import logging
 from dataclasses import dataclass
 
 import enforcer
 from enforcer_server._backend import Backend
-from enforcer_server._constraints import answer_constraint, check_apart_from_layout, tool_calls
+from enforcer_server._constraints import answer_constraint, check_apart_from_layout, may_skip_calls, tool_calls
 from enforcer_server._errors import ApiError
 from enforcer_server._prompts import ChatPrompt, completion_tokens
 from enforcer_server._requests import ChatRequest, CompletionRequest, Request
@@ -35,10 +36,10 @@ class Planner:
         backend: Backend,
         *,
         reasoning: str | tuple[str, str] | None,
-        tool_style: str | enforcer.ToolStyle,
+        tool_style: str | enforcer.ToolStyle | None,
         limits: enforcer.Limits | None,
     ) -> None:
-        self.backend, self._reasoning, self._tool_style = backend, reasoning, tool_style
+        self.backend, self._reasoning, self._tool_style = backend, reasoning, tool_style or _own_style(backend)
         self._compile = functools.partial(enforcer.compile, limits=limits)
 
     def check_model(self, name: str | None) -> None:
@@ -60,7 +61,7 @@ class Planner:
         if self._reasoning is not None and not isinstance(answer, enforcer.JsonSchema | None):
             check_apart_from_layout(request, self._compile(answer, self.backend.continuing_vocabulary))
         calls = tool_calls(request, self._tool_style, has_format=answer is not None)
-        prompt = ChatPrompt(self.backend, request)
+        prompt = ChatPrompt(self.backend, request, self._tool_style)
         opened = self._reasoning is not None and prompt.opens_reasoning(self._reasoning)
         vocabulary = self.backend.vocabulary
 
@@ -70,7 +71,7 @@ class Planner:
             return self._compile(then, vocabulary)
 
         constraint, calls_only = calls or answer, None
-        if calls and answer and request.tool_choice == "auto":
+        if calls and answer and may_skip_calls(request):
             constraint, calls_only = enforcer.AnyOf(calls, answer), compiled(calls).matcher()
         max_tokens = self._room(prompt.tokens, request.max_completion_tokens or request.max_tokens, "messages")
         stream = enforcer.TextStream(
@@ -124,6 +125,14 @@ class Planner:
             )
             raise ApiError(message, param=param, code="context_length_exceeded")
         return min(left, wanted or left)
+
+
+def _own_style(backend: Backend) -> str | enforcer.ToolStyle:
+    try:
+        return backend.tool_style()
+    except enforcer.ConstraintError as error:
+        logging.getLogger("enforcer_server").warning("Tool calls will be in the hermes style: %s", error)
+        return "hermes"
 
 
 def _wants_sentences(request: Request) -> bool:

@@ -1,29 +1,29 @@
 """Turns a request's messages or prompt into tokens."""
 
+import functools
 import json
 from typing import Any
 
 import jinja2
 
 import enforcer
+from enforcer.hosting import show_calls
 from enforcer_server._backend import Backend
 from enforcer_server._errors import ApiError
 from enforcer_server._requests import ChatRequest, CompletionRequest, Message
 
 
 class ChatPrompt:
-    def __init__(self, backend: Backend, request: ChatRequest) -> None:
+    def __init__(self, backend: Backend, request: ChatRequest, tool_style: str | enforcer.ToolStyle) -> None:
         self._backend = backend
-        self._messages = [_for_template(message) for message in request.messages]
         self._variables = request.chat_template_kwargs.model_dump(exclude_none=True)
-        self._text = self._render(tools=None)
-        self._tools = None
-        if request.tools and request.tool_choice != "none":
-            self._tools, without = request.tools, self._text
+        self._tools = request.tools if request.tools and request.tool_choice != "none" else None
+        render = functools.partial(backend.render, tools=self._tools, add_generation_prompt=True, **self._variables)
+        self._messages = show_calls([*map(_for_template, request.messages)], render, style=tool_style)
+        self._text = self._render(tools=self._tools)
+        if self._tools and self._text == self._without_tools():
+            self._list_tools(self._tools)
             self._text = self._render(tools=self._tools)
-            if self._text == without:
-                self._list_tools(request.tools)
-                self._text = self._render(tools=self._tools)
         # The template writes the special tokens itself.
         self.tokens = backend.encode(self._text, add_special=False)
 
@@ -38,6 +38,12 @@ class ChatPrompt:
         tokens = [token for token in tokens if token not in self._backend.vocabulary.eos_token_ids]
         pieces = [piece for token in tokens for piece in stream.push(token)] + stream.finish()
         return bool(pieces) and pieces[-1].channel == "reasoning"
+
+    def _without_tools(self) -> str | None:
+        try:
+            return self._render(tools=None)
+        except ApiError:  # a template that is only for tools may insist on them
+            return None
 
     def _list_tools(self, tools: list[dict[str, Any]]) -> None:
         """For a template that has no place for tools."""

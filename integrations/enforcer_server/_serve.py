@@ -19,7 +19,7 @@ def serve(
     device: str | None = None,
     api_key: str | None = None,
     reasoning: str | tuple[str, str] | None = None,
-    tool_style: str | enforcer.ToolStyle = "hermes",
+    tool_style: str | enforcer.ToolStyle | None = None,
     max_context: int = 4096,
     max_queue: int = 64,
     max_body_bytes: int = 1 << 20,
@@ -34,7 +34,8 @@ def serve(
         device: A torch device. For llama.cpp, any but "cpu" puts every layer on the build's GPU. None is the CPU.
         api_key: If given, every route but `/health` needs it as a bearer token.
         reasoning: How the model marks its reasoning: "think", "gemma4", or an opening and a closing marker.
-        tool_style: How the model writes tool calls, as for `enforcer.ToolCalls`.
+        tool_style: How the model writes tool calls, as for `enforcer.ToolCalls`. By default it is learned from the chat
+            template, or is "hermes" if that shows none.
         max_context: The most tokens of a prompt and its reply together, unless the model's own limit is lower.
         max_queue: The most requests in hand at once, the running one included. More get a 429.
         max_body_bytes: A larger request gets a 413.
@@ -54,7 +55,8 @@ def serve(
     # What can fail at once does so before the slow load.
     if not isinstance(limits, enforcer.Limits | None):
         raise TypeError(f"limits must be an enforcer.Limits, not {type(limits).__name__}")
-    enforcer.ToolCalls([{"name": "any"}], style=tool_style)
+    if tool_style is not None:
+        enforcer.ToolCalls([{"name": "any"}], style=tool_style)
     if reasoning is not None:
         enforcer.Reasoning({}, style=reasoning)
     with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:

@@ -32,6 +32,9 @@ class TransformersBackend(TransformersModel):
     def render(self, messages: list[dict[str, Any]], **variables: Any) -> str:
         return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **variables))
 
+    def tool_style(self) -> enforcer.ToolStyle:
+        return enforcer.ToolStyle.from_tokenizer(self.tokenizer)
+
     def encode(self, text: str, *, add_special: bool) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=add_special))
 

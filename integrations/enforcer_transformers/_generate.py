@@ -1,11 +1,13 @@
 """From a prompt to a parsed value in one call."""
 
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar, overload
 
 import enforcer
-from enforcer.hosting import Answer
+from _enforcer_shared.tool_styles import restyled
+from enforcer.hosting import Answer, show_calls
 from enforcer_transformers._call import end_tokens
 from enforcer_transformers._processor import ConstraintProcessor
 
@@ -46,6 +48,7 @@ def generate(
         tokenizer: Its tokenizer.
         prompt: Text to continue, or chat messages for the tokenizer's chat template.
         constraint: A type gives an instance of it, a JSON Schema the JSON value, and other constraints the text.
+            A `ToolCalls` that was given no style takes that of the chat template, if it shows one.
         max_new_tokens: The budget, within which the output is complete and valid.
         limits: On the constraint's memory and work.
         details: Return an `Answer`, which says whether the budget hurried the output. Otherwise a
@@ -79,20 +82,25 @@ def answer_and_output(
     # Naming the model's end tokens up front spares building a vocabulary with the tokenizer's as well.
     stops = end_tokens(options.get("eos_token_id", config.eos_token_id))
     constraint = enforcer.as_constraint(constraint)  # The processor would take a list as one for each prompt.
+    constraint = restyled(constraint, lambda: enforcer.ToolStyle.from_tokenizer(tokenizer))
     processor = ConstraintProcessor(
         constraint, tokenizer, max_new_tokens=budget, eos_token_ids=stops or None, limits=limits
     )
 
     options["logits_processor"] = [*(options.get("logits_processor") or ()), processor]
     options.setdefault("tokenizer", tokenizer)  # `stop_strings` and an assistant's own tokenizer need it.
-    output = model.generate(**encode(tokenizer, prompt).to(model.device), max_new_tokens=budget, **options)
+    inputs = encode(tokenizer, prompt, constraint).to(model.device)
+    output = model.generate(**inputs, max_new_tokens=budget, **options)
     (follower,) = processor._replay(getattr(output, "sequences", output))
     return follower.answer(), output
 
 
-def encode(tokenizer: Any, prompt: Prompt) -> Any:
+def encode(tokenizer: Any, prompt: Prompt, constraint: enforcer.Constraint) -> Any:
     if isinstance(prompt, str):
         return tokenizer(prompt, return_tensors="pt", return_token_type_ids=False)
     if not isinstance(prompt, Sequence) or not prompt or not all(isinstance(item, Mapping) for item in prompt):
         raise TypeError("prompt must be a string or a list of chat messages; for a batch, use ConstraintProcessor")
-    return tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_dict=True, return_tensors="pt")
+    apply = functools.partial(tokenizer.apply_chat_template, add_generation_prompt=True)
+    chat: Any = prompt
+    messages = show_calls(chat, functools.partial(apply, tokenize=False), style=constraint)
+    return apply(messages, return_dict=True, return_tensors="pt")

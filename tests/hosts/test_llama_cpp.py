@@ -16,7 +16,8 @@ from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 from pydantic import BaseModel
 
 import enforcer
-from enforcer import Choice, ConstraintError, Regex
+from chat_formats import FORMATS
+from enforcer import Choice, ConstraintError, Regex, ToolCalls
 from enforcer_llama_cpp import ConstraintProcessor, generate, read_vocabulary
 from limit_support import NO_WORK, ROOMY, limits_used
 
@@ -317,3 +318,28 @@ def test_generate_parses_markers_that_are_special_tokens(smol):
     script = [read_vocabulary(smol).special_tokens[name] for name in ("<|im_start|>", "<repo_name>")]
     assert generate(smol, "Hi", enforcer.Concat(enforcer.SpecialToken("<|im_start|>"), "a")) == "<|im_start|>a"
     assert generate(smol, "Hi", constraint, logits_processor=[wanting(smol, *script, b"yes")]) == "yes"
+
+
+def test_calls_with_no_style_take_that_of_the_template_in_use():
+    llm = load(gguf_models.smollm2())
+    llm.metadata["tokenizer.chat_template"] = FORMATS["python calls"].template
+    calls = ToolCalls([Person], choice="Person")
+    for chat_format, opening in [("chat_template.default", "<acts>"), ("chatml", "<tool_call>")]:
+        llm.chat_format = chat_format
+        answer = generate(llm, MESSAGES, calls, max_tokens=48, temperature=0, details=True)
+        assert answer.text.lstrip().startswith(opening)
+        assert [(name, arguments.keys()) for name, arguments in answer.value] == [("Person", {"name", "age"})]
+
+
+@pytest.mark.parametrize("chat_format", [None, "chatml"])
+def test_earlier_calls_and_their_results_reach_the_prompt(chat_format):
+    llm, seen = load(gguf_models.smollm2(), chat_format=chat_format), []
+
+    def watch(ids, scores):
+        seen.append(llm.detokenize(ids.tolist()).decode())
+        return scores
+
+    call = {"id": "a", "type": "function", "function": {"name": "save", "arguments": '{"age": 36}'}}
+    past = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "a", "content": "Saved"}]
+    generate(llm, MESSAGES + past, Choice(["OK"]), logits_processor=[watch])
+    assert "Saved" in seen[0].partition('{"name": "save", "arguments": {"age": 36}}')[2]

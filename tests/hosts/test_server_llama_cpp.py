@@ -1,9 +1,12 @@
 """The server over llama.cpp, in an environment that has no torch."""
 
 import gguf_models
+import llama_cpp
 import openai
 import pytest
 
+from _enforcer_shared.gguf_template import GgufTemplate
+from chat_formats import FORMATS
 from server_cases import CAPITAL, ServerCases
 from server_support import served, uses_completions
 
@@ -26,3 +29,12 @@ def test_a_sentencepiece_gguf_without_a_chat_template():
         assert client.completions.create(prompt="", **options).choices[0].text == "Hello"
         with pytest.raises(openai.BadRequestError, match="no chat template"):
             client.chat.completions.create(messages=CAPITAL, **options)
+
+
+def test_a_ggufs_template_for_tools_is_used_with_tools():
+    llm = llama_cpp.Llama(str(gguf_models.smollm2()), vocab_only=True, verbose=False)
+    llm.metadata["tokenizer.chat_template.tool_use"] = FORMATS["python calls"].template
+    template = GgufTemplate(llm)
+    assert template.tool_style().start == "<acts>"
+    assert template.render(CAPITAL, tools=[{"name": "a"}]).startswith("<|system|>")
+    assert template.render(CAPITAL).startswith("<|im_start|>")
