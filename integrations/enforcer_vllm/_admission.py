@@ -1,36 +1,85 @@
 """Check a request in vLLM's front end, where a refusal is still a 400 and has cost the engine nothing."""
 
 import copy
+import re
+from collections.abc import Callable
 from typing import Any
 
-from vllm.utils import length_from_prompt_token_ids_or_embeds
+from vllm.utils.mistral import is_mistral_tokenizer
 
-from enforcer_vllm._fields import refusing, schema_text, wants_budget
-from enforcer_vllm._grammar import RequestGrammar
+import enforcer
+from enforcer_vllm._fields import asks_for_budget, refusing, schema_text
+from enforcer_vllm._grammar import compile_request, token_room
+from enforcer_vllm._handing_on import hand_on, is_wrong
+from enforcer_vllm._manager import BACKEND
+from enforcer_vllm._reasoning import closing_tokens
+from enforcer_vllm._tags import has_free_text
+
+_MISTRALS_RULE = re.compile(r"^fcalls:", re.MULTILINE)  # in each grammar that mistral-common writes
 
 
-def admit(request: Any, vllm_config: Any, tokenizer: Any) -> None:
-    """Refuse an `EngineCoreRequest` whose constraint cannot be served, or adjust its own copy of the parameters."""
-    params = request.sampling_params
+def admit(request: Any, vllm_config: Any, tokenizer: Any, validate: Callable[..., None], *, has_reasoned: bool) -> None:
+    """Refuse an `EngineCoreRequest`, or name the back end that serves it in its own copy of the parameters.
+
+    Args:
+        validate: vLLM's own check of a request's structured outputs, which also picks one of its back ends.
+        has_reasoned: vLLM already knows that the output opens with no reasoning.
+    """
+    params, model_config = request.sampling_params, vllm_config.model_config
     with refusing():
-        if tokenizer is None or vllm_config.model_config.is_diffusion:
+        if tokenizer is None or model_config.is_diffusion:
             raise ValueError("structured outputs need a tokenizer, and a model that writes from left to right")
+        needs_budget = asks_for_budget(params)
+        fields = params.structured_outputs = _sendable(params.structured_outputs)
+        try:
+            _check_is_ours(params, tokenizer)
+            compiled = compile_request(request, vllm_config, tokenizer)
+        except ValueError as refusal:
+            if is_wrong(fields, refusal):
+                raise
+            if needs_budget:
+                raise ValueError(f"{refusal}; and with enforcer_budget, no other back end can take it") from refusal
+            config = vllm_config.structured_outputs_config
+            return hand_on(params, refusal, lambda params: validate(params, model_config, config, tokenizer))
         if params.ignore_eos:
             raise ValueError("ignore_eos cannot be used with structured outputs: the constraint ends the output")
-        if wants_budget(params):
-            params.max_tokens = _budget(request, vllm_config)
-        params.structured_outputs = _sendable(params.structured_outputs)
-        RequestGrammar(params, request.prompt_token_ids, vllm_config, tokenizer)
-    # vLLM would cut the text at a stop string, or add a stop token's text to it, and still report success.
-    params.stop, params.include_stop_str_in_output = [], False
+        if needs_budget:
+            _check_budget(compiled, token_room(request, model_config), vllm_config, has_reasoned)
+        fields._backend = BACKEND
+        # vLLM would cut the text at a stop string, or add a stop token's text to it, and still report success.
+        if not _is_chat(fields):
+            params.stop, params.include_stop_str_in_output = [], False
 
 
-def _budget(request: Any, vllm_config: Any) -> int:
+def _is_chat(fields: Any) -> bool:
+    """A tool parser's tag around free text, where the client's own ways to stop must go on working."""
+    return fields.structural_tag is not None and has_free_text(fields.structural_tag)
+
+
+def _check_is_ours(params: Any, tokenizer: Any) -> None:
+    fields = params.structured_outputs
+    # That of a plain chat is also Lark, but the client asked for no constraint, and must keep its `stop`.
+    if is_mistral_tokenizer(tokenizer) and _MISTRALS_RULE.search(fields.grammar or ""):
+        raise ValueError("the grammars of Mistral's tool parser are written for llguidance")
+    if params.ignore_eos and _is_chat(fields):
+        raise ValueError("ignore_eos asks for text after the structural tag's end")
+
+
+def _check_budget(compiled: enforcer.CompiledConstraint, room: int, vllm_config: Any, has_reasoned: bool) -> None:
+    compiled.matcher(max_tokens=room)
     config = vllm_config.structured_outputs_config
-    if config.reasoning_parser and not config.enable_in_reasoning:
-        raise ValueError("enforcer_budget cannot be used with a reasoning parser, which hides tokens from the budget")
-    prompt_length = length_from_prompt_token_ids_or_embeds(request.prompt_token_ids, request.prompt_embeds)
-    return int(min(request.sampling_params.max_tokens, vllm_config.model_config.max_model_len - prompt_length))
+    if has_reasoned or not config.reasoning_parser or config.enable_in_reasoning:
+        return
+    closing = closing_tokens(vllm_config)
+    if not closing:
+        raise ValueError(
+            f"enforcer_budget cannot close the reasoning, since the {config.reasoning_parser} parser names no end: "
+            "set reasoning_start_str and reasoning_end_str in --reasoning-config"
+        )
+    try:
+        compiled.matcher(max_tokens=room - len(closing))
+    except enforcer.ConstraintError as error:
+        raise ValueError(f"closing the reasoning takes {len(closing)} of the {room} tokens, and {error}") from None
 
 
 def _sendable(fields: Any) -> Any:
@@ -39,7 +88,8 @@ def _sendable(fields: Any) -> Any:
     fields.__post_init__()  # the engine runs this on arrival
     if fields.json is not None:
         fields.json = schema_text(fields.json)
-    for text in (fields.json, fields.regex, fields.grammar, fields.whitespace_pattern):
-        if text is not None:
+    texts = (fields.json, fields.regex, fields.grammar, fields.structural_tag, fields.whitespace_pattern)
+    for text in (*texts, *(fields.choice or ())):
+        if isinstance(text, str):
             text.encode()
     return fields

@@ -9,6 +9,7 @@ from vllm.exceptions import VLLMValidationError
 
 import enforcer
 from enforcer.hosting import read_constraint
+from enforcer_vllm._plugin import BUDGET_SETTING, is_switched_on
 
 Whitespace = Literal["flexible", "compact", "spaced"]
 
@@ -33,7 +34,7 @@ def refusing() -> Iterator[None]:
 def structured_constraint(fields: Any, config: Any) -> enforcer.Constraint:
     """The constraint in vLLM's `StructuredOutputsParams`, under the server's `StructuredOutputsConfig`."""
     if fields.structural_tag is not None:
-        raise ValueError("byte-enforcer does not serve structural tags: use json, regex, choice or grammar")
+        return enforcer.StructuralTag(fields.structural_tag)
     is_json = fields.json is not None or fields.json_object
     return read_constraint(vars(fields), whitespace=_whitespace(fields, config) if is_json else "flexible")
 
@@ -53,11 +54,16 @@ def argument_constraint(params: Any) -> enforcer.Constraint | None:
     return read_constraint({kind: schema_text(value) if kind == "json" else value})
 
 
-def wants_budget(params: Any) -> bool:
+def asks_for_budget(params: Any) -> bool:
     value = (params.extra_args or {}).get(_BUDGET, 0)
     if value not in (0, 1):
         raise ValueError(f"{_BUDGET} must be 1 or 0, not {value!r}")
     return bool(value)
+
+
+def wants_budget(params: Any) -> bool:
+    """As the request says, or else as the server does."""
+    return asks_for_budget(params) if _BUDGET in (params.extra_args or ()) else is_switched_on(BUDGET_SETTING)
 
 
 def schema_text(schema: Any) -> str:

@@ -1,30 +1,41 @@
 """A request's constraint in the form that vLLM's scheduler drives."""
 
-from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from vllm.utils import length_from_prompt_token_ids_or_embeds
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
 import enforcer
 from _enforcer_shared.limits import limits_in_environment
 from enforcer.hosting import Follower
-from enforcer_vllm._fields import structured_constraint, wants_budget
+from enforcer_vllm._fields import asks_for_budget, structured_constraint, wants_budget
 from enforcer_vllm._following import log_failure
+from enforcer_vllm._reasoning import ReasoningFollower, closing_tokens
 from enforcer_vllm._vocabulary import vocabulary_for
 
 
+def compile_request(request: Any, vllm_config: Any, tokenizer: Any) -> enforcer.CompiledConstraint:
+    params = request.sampling_params
+    constraint = structured_constraint(params.structured_outputs, vllm_config.structured_outputs_config)
+    vocabulary = vocabulary_for(tokenizer, request.prompt_token_ids, params.skip_special_tokens)
+    return enforcer.compile(constraint, vocabulary, limits=enforcer.Limits(**limits_in_environment()))
+
+
+def token_room(request: Any, model_config: Any) -> int:
+    prompt_length = length_from_prompt_token_ids_or_embeds(request.prompt_token_ids, request.prompt_embeds)
+    return int(min(request.sampling_params.max_tokens, model_config.max_model_len - prompt_length))
+
+
 class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
-    def __init__(self, params: Any, prompt: Sequence[int] | None, vllm_config: Any, tokenizer: Any) -> None:
-        constraint = structured_constraint(params.structured_outputs, vllm_config.structured_outputs_config)
-        vocabulary = vocabulary_for(tokenizer, prompt, params.skip_special_tokens)
-        compiled = enforcer.compile(constraint, vocabulary, limits=enforcer.Limits(**limits_in_environment()))
-        budget = params.max_tokens if wants_budget(params) else None
-        self._first = Follower(compiled, max_tokens=budget, stop_tokens=params.all_stop_token_ids, on_error=log_failure)
-        self.reset()
+    def __init__(self, manager: Any, request: Any) -> None:
+        self._follower = _first_follower(manager, request)
+        # The first mask of a new constraint is often its dearest, and here no batch waits for it.
+        self._follower.fill_mask(np.empty((manager.vllm_config.model_config.get_vocab_size() + 31) // 32, np.int32))
 
     def reset(self) -> None:
-        self._follower = self._first.fork()
+        self._follower.rollback(self._follower.length)
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
         return self._follower.accept(tokens)
@@ -41,3 +52,37 @@ class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
 
     def is_terminated(self) -> bool:
         return self._follower.is_finished
+
+
+def _first_follower(manager: Any, request: Any) -> Follower | ReasoningFollower:
+    params, config = request.sampling_params, manager.vllm_config
+    compiled, stops = compile_request(request, config, manager.tokenizer), params.all_stop_token_ids
+
+    def answer(max_tokens: int | None) -> Follower:
+        return Follower(compiled, max_tokens=max_tokens, stop_tokens=stops, on_error=log_failure)
+
+    if not wants_budget(params):
+        return answer(None)
+    try:
+        room, parser = token_room(request, config.model_config), _open_reasoning(manager, request)
+        if parser is None:
+            return answer(room)
+        if closing := closing_tokens(config):
+            prompt, ends = request.prompt_token_ids or (), {*stops, *compiled.vocabulary.eos_token_ids}
+            follower = ReasoningFollower(answer, room, parser=parser, closing=closing, prompt=prompt, ends=ends)
+            request.structured_output_request.reasoning_ended = True  # so that vLLM shows the grammar every token
+            return follower
+    except enforcer.ConstraintError:
+        if asks_for_budget(params):
+            raise
+    # The server's setting must fail no request: without the budget, one that does not fit finishes by its length.
+    return answer(None)
+
+
+def _open_reasoning(manager: Any, request: Any) -> Any:
+    """The request's reasoning parser, if vLLM would keep the output's first tokens from the grammar."""
+    has_ended = request.structured_output_request.reasoning_ended
+    parser = None if has_ended or manager.enable_in_reasoning else manager._get_reasoner(request)
+    if parser is not None and has_ended is None and parser.is_reasoning_end(request.prompt_token_ids or []):
+        return None
+    return parser

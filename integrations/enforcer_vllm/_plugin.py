@@ -2,16 +2,31 @@
 
 import os
 
+BUDGET_SETTING = "ENFORCER_VLLM_BUDGET"
+
+
+def is_switched_on(variable: str) -> bool:
+    setting = os.environ.get(variable, "")
+    if setting not in ("", "0", "1"):
+        raise ValueError(f"{variable} must be 1 or 0, not {setting!r}")
+    return setting == "1"
+
 
 def register() -> None:
-    setting = os.environ.get("ENFORCER_VLLM", "")
-    if setting in ("", "0"):
+    if not is_switched_on("ENFORCER_VLLM"):
         return
-    if setting != "1":
-        raise ValueError(f"ENFORCER_VLLM must be 1 or 0, not {setting!r}")
+    from vllm import envs
+
     from _enforcer_shared.limits import limits_in_environment
 
-    limits_in_environment()  # a bad value should stop start-up, not each request
+    # A bad value should stop start-up, not each request.
+    limits_in_environment()
+    is_switched_on(BUDGET_SETTING)
+    if getattr(envs, "VLLM_USE_RUST_FRONTEND", False):
+        raise RuntimeError(
+            "byte-enforcer admits requests in vLLM's Python front end, which the Rust front end replaces. "
+            "Unset VLLM_USE_RUST_FRONTEND, or unset ENFORCER_VLLM to start without byte-enforcer."
+        )
     # vLLM logs and skips a plugin whose module fails to import, but an error in this call stops its start-up.
     try:
         from enforcer_vllm._seam import install

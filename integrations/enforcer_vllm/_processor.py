@@ -15,6 +15,7 @@ from enforcer_torch import apply_masks
 from enforcer_vllm._batches import RowBatch, SlotBatch
 from enforcer_vllm._fields import argument_constraint, refusing, wants_budget
 from enforcer_vllm._following import processor_follower
+from enforcer_vllm._plugin import BUDGET_SETTING, is_switched_on
 from enforcer_vllm._vocabulary import vocabulary_for
 
 try:
@@ -34,8 +35,9 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
     def __init__(self, vllm_config: Any, states_or_device: Any, is_pin_memory: bool = False) -> None:
         model_config = vllm_config.model_config
         tokenizer = cached_tokenizer_from_config(model_config=model_config)
-        # Read now: an unusable tokenizer should stop start-up, and the first request should not stall a batch.
+        # Read now: a bad tokenizer or setting should stop start-up, and the first request should not stall a batch.
         vocabulary_for(tokenizer, [0], skip_special_tokens=False)
+        is_switched_on(BUDGET_SETTING)
         limits = enforcer.Limits(**limits_in_environment())
         start = functools.partial(processor_follower, model_config=model_config, tokenizer=tokenizer, limits=limits)
         self._by_row, self._by_slot = RowBatch(start), SlotBatch(start, states_or_device)

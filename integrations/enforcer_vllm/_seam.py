@@ -1,26 +1,31 @@
-"""Everything that reaches into vLLM's private parts, since vLLM has no registry of structured-output back ends.
+"""Check the private parts of vLLM that the plugin relies on, since vLLM has no registry of back ends."""
 
-The engine is imported at the first constrained request: vLLM 0.32's CPU worker fails to start if numba is loaded.
-"""
-
-import functools
 import inspect
-from concurrent.futures import Future
-from typing import Any
 
-import torch
 from vllm.sampling_params import SamplingParams
+from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.input_processor import InputProcessor
 from vllm.v1.structured_output import StructuredOutputManager
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
-# Each method that is replaced or relied on: its first parameters, and the attributes that it must touch.
+from enforcer_vllm._front_end import wrap_front_end
+from enforcer_vllm._manager import wrap_manager
+
+# Each method that is wrapped or relied on: its first parameters, and the attributes that it must touch.
 _SHAPE: list[tuple[type, str, list[str], list[str]]] = [
     (SamplingParams, "verify", ["self"], ["_validate_structured_outputs"]),
+    (
+        SamplingParams,
+        "_validate_structured_outputs",
+        ["self", "model_config", "structured_outputs_config", "tokenizer"],
+        ["_backend"],
+    ),
     (InputProcessor, "process_inputs", ["self", "request_id", "prompt", "params"], ["update_from_generation_config"]),
-    (StructuredOutputManager, "__init__", ["self"], ["tokenizer", "executor", "_use_async_grammar_compilation"]),
-    (StructuredOutputManager, "grammar_init", ["self", "request"], ["structured_output_request", "grammar"]),
-    (StructuredOutputManager, "accept_tokens", ["self", "request"], ["grammar", "accept_tokens"]),
+    (AsyncLLM, "add_request", ["self", "request_id", "prompt", "params"], ["input_processor", "process_inputs"]),
+    (StructuredOutputManager, "__init__", ["self"], ["tokenizer", "_use_async_grammar_compilation"]),
+    (StructuredOutputManager, "grammar_init", ["self", "request"], ["_backend", "_create_grammar", "grammar"]),
+    (StructuredOutputManager, "accept_tokens", ["self", "request"], ["grammar", "accept_tokens", "reasoning_ended"]),
+    (StructuredOutputManager, "_get_reasoner", ["self", "request"], []),
 ]
 _GRAMMAR = {
     "accept_tokens": ["request_id", "tokens"],
@@ -34,25 +39,12 @@ _GRAMMAR = {
 
 def install() -> None:
     """Take over structured outputs in this process. Raises ImportError, and changes nothing, if vLLM differs."""
-    if StructuredOutputManager.grammar_init is _grammar_init:
+    if hasattr(StructuredOutputManager, "_enforcer_is_installed"):
         return
     _check_shape()
-    process_inputs = InputProcessor.process_inputs
-
-    # Admission waits until here because only the finished request has its end tokens, prompt and token limit.
-    @functools.wraps(process_inputs)
-    def process_and_admit(self: Any, *args: Any, **kwargs: Any) -> Any:
-        request = process_inputs(self, *args, **kwargs)
-        if request.sampling_params is not None and request.sampling_params.structured_outputs is not None:
-            from enforcer_vllm._admission import admit
-
-            admit(request, self.vllm_config, self.tokenizer)
-        return request
-
-    InputProcessor.process_inputs = process_and_admit
-    # vLLM's own back ends would refuse schemas that the engine serves, and rewrite choices as grammars.
-    SamplingParams._validate_structured_outputs = lambda *args, **kwargs: None
-    StructuredOutputManager.grammar_init = _grammar_init
+    wrap_front_end()
+    wrap_manager()
+    StructuredOutputManager._enforcer_is_installed = True
 
 
 def _check_shape() -> None:
@@ -64,39 +56,3 @@ def _check_shape() -> None:
     for name in StructuredOutputGrammar.__abstractmethods__:
         if list(inspect.signature(getattr(StructuredOutputGrammar, name)).parameters)[1:] != _GRAMMAR.get(name):
             raise ImportError(f"StructuredOutputGrammar.{name} is new or has changed")
-
-
-def _grammar_init(self: Any, request: Any) -> None:
-    if request.structured_output_request is None:
-        return
-    if getattr(self, "backend", ...) is None:
-        self.backend = _Bitmasks(self.vllm_config.model_config.get_vocab_size())
-
-    def create() -> Any:
-        from enforcer_vllm._grammar import RequestGrammar
-
-        return RequestGrammar(request.sampling_params, request.prompt_token_ids, self.vllm_config, self.tokenizer)
-
-    # An error must travel in a future: the scheduler then fails this request alone.
-    grammar: Future[Any] = Future()
-    try:
-        if self._use_async_grammar_compilation:
-            grammar = self.executor.submit(create)
-        else:
-            grammar.set_result(create())
-    except Exception as error:
-        grammar.set_exception(error)
-    request.structured_output_request.grammar = grammar
-
-
-class _Bitmasks:
-    """What vLLM 0.32 still asks of its one back end. Later versions allocate the bitmask themselves."""
-
-    def __init__(self, vocab_size: int) -> None:
-        self._words = (vocab_size + 31) // 32
-
-    def allocate_token_bitmask(self, max_num_seqs: int) -> torch.Tensor:
-        return torch.full((max_num_seqs, self._words), -1, dtype=torch.int32)
-
-    def destroy(self) -> None:
-        """There is nothing to release."""
