@@ -10,14 +10,20 @@ VLLM_WHEEL_0.35 := vllm==0.35.0
 VLLM_SETTINGS := VLLM_TARGET_DEVICE=cpu VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES= \
 	VLLM_HOST_IP=127.0.0.1 GLOO_SOCKET_IFNAME=lo VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1
 
+VLLM_CLASS_TESTS := $(wildcard tests/hosts/test_vllm_classes*.py)
+VLLM_TAG_TESTS := tests/hosts/test_vllm_parser_tags.py
+VLLM_ENGINE_TESTS := $(filter-out $(VLLM_CLASS_TESTS) $(VLLM_TAG_TESTS),$(wildcard tests/hosts/test_vllm_*.py))
+
 .PHONY: test-vllm
 
-# A process for each file: vLLM reads its settings and loads its plugins once.
+# A process for each engine: vLLM reads its settings and loads its plugins once.
 test-vllm: $(VLLM_ENVS)/vllm-0.32/installed $(VLLM_ENVS)/vllm-0.35/installed
-	$(VLLM_SETTINGS) $(VLLM_ENVS)/vllm-0.35/bin/python -m pytest tests/hosts/test_vllm_classes.py
-	for file in tests/hosts/test_vllm_*.py; do \
+	$(VLLM_SETTINGS) $(VLLM_ENVS)/vllm-0.35/bin/python -m pytest $(VLLM_CLASS_TESTS)
+	$(VLLM_SETTINGS) $(VLLM_ENVS)/vllm-0.32/bin/python -m pytest $(VLLM_CLASS_TESTS)
+	for file in $(VLLM_ENGINE_TESTS); do \
 		$(VLLM_SETTINGS) $(VLLM_ENVS)/vllm-0.32/bin/python -m pytest $$file || exit; \
 	done
+	$(VLLM_SETTINGS) $(VLLM_ENVS)/vllm-0.35/bin/python -m pytest $(VLLM_TAG_TESTS)
 
 # Without their dependencies, since the wheels ask for GPU libraries and other builds of torch.
 $(VLLM_ENVS)/vllm-%/installed: requirements/vllm-%.txt pyproject.toml

@@ -2,89 +2,25 @@
 
 import itertools
 import os
-import random
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import torch
-from vllm import SamplingParams
-from vllm.config import ModelConfig, SpeculativeConfig, StructuredOutputsConfig, VllmConfig
 from vllm.exceptions import VLLMValidationError
-from vllm.plugins import load_general_plugins
-from vllm.sampling_params import StructuredOutputsParams
-from vllm.v1.engine.detokenizer import IncrementalDetokenizer
-from vllm.v1.engine.input_processor import InputProcessor
-from vllm.v1.request import Request
-from vllm.v1.structured_output import StructuredOutputManager
 from vllm.v1.worker.cpu import shm  # noqa: F401 (as vLLM does on a CPU: gives the V2 classes buffers that need no GPU)
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, build_custom_logits_processors
 from vllm.v1.worker.gpu.states import RequestState
+from vllm_host import DRAFTS, Host
 from vllm_support import ESSAY, GBNF, LARK, MODEL, PERSON, PROCESSOR, check_brackets, check_json
 
 import enforcer
 import real_tokenizers
 from limit_support import ROOMY, limits_used
 
-DRAFTS = 3
 PROMPTS = ([1], [1, 1500], [1500, *[1] * 7])  # in Mistral's tokens: no text, some, and none near the end
 BUDGET = {"enforcer_budget": True}
-
-
-class Host:
-    """vLLM's front end and the scheduler's manager, for one configuration."""
-
-    def __init__(self, structured=None, **model):
-        self.config = VllmConfig(
-            model_config=ModelConfig(MODEL, max_model_len=128, enforce_eager=True, **model),
-            structured_outputs_config=StructuredOutputsConfig(**(structured or {})),
-        )
-        self.front = InputProcessor(self.config)
-        # Set late: the manager reads only the number of drafts, and a proposer would want a device.
-        self.config.speculative_config = SpeculativeConfig(method="ngram", num_speculative_tokens=DRAFTS)
-        self.manager, self.tokenizer = StructuredOutputManager(self.config), self.front.tokenizer
-
-    def admit(self, fields, prompt=(1, 500), **options):
-        structured = fields and StructuredOutputsParams(**fields)
-        params = SamplingParams(**{"max_tokens": 60, **options}, structured_outputs=structured)
-        return self.front.process_inputs(
-            "r", {"type": "token", "prompt_token_ids": list(prompt)}, params, ("generate",)
-        )
-
-    def start(self, admitted):
-        request = Request.from_engine_core_request(admitted, None)
-        self.manager.grammar_init(request)
-        request.structured_output_request._grammar.exception()  # waits for it
-        return request
-
-    def allowed(self, request, drafts=()):
-        """The tokens allowed at each draft's position, and after the last."""
-        masks = self.manager.grammar_bitmask({"r": request}, ["r"], {"r": list(drafts)})[: len(drafts) + 1]
-        return [np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little")).tolist() for row in masks]
-
-    def write(self, admitted, seed):
-        """The text that a user gets when allowed tokens are sampled at random."""
-        request, choose = self.start(admitted), random.Random(seed).choice
-        detokenizer = IncrementalDetokenizer.from_new_request(self.tokenizer, admitted)
-        for _ in range(request.max_tokens):
-            token = choose(self.allowed(request)[0])
-            assert self.manager.accept_tokens(request, [token])
-            is_end = token in admitted.sampling_params.all_stop_token_ids
-            detokenizer.update([token], is_end)
-            if is_end:
-                return detokenizer.output_text
-        pytest.fail("the output did not end")
-
-    def ids(self, text):
-        return self.tokenizer.convert_tokens_to_ids(list(text))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def plugin():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ENFORCER_VLLM", "1")
-        load_general_plugins()
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +43,18 @@ def test_the_budget_ends_at_the_context_length(host):
     check_json(host.write(host.admit({"json": ESSAY}, prompt=[500] * 104, extra_args=BUDGET), 0), ESSAY)
     with pytest.raises(VLLMValidationError, match="max_tokens=3 is too small"):
         host.admit({"json": ESSAY}, prompt=[500] * 125, extra_args=BUDGET)
+
+
+def test_the_servers_budget_holds_wherever_it_can_and_fails_no_request(host, monkeypatch):
+    monkeypatch.setenv("ENFORCER_VLLM_BUDGET", "1")
+    check_json(host.write(host.admit({"json": ESSAY}, max_tokens=24), 0), ESSAY)
+
+    def first_tokens(pattern="1|22", **options):
+        return host.allowed(host.start(host.admit({"regex": pattern}, **options)))[0]
+
+    assert first_tokens(max_tokens=2) == host.ids("1")
+    assert first_tokens(max_tokens=2, extra_args={"enforcer_budget": 0}) == host.ids("12")
+    assert first_tokens(max_tokens=1) == host.ids("12")
 
 
 def test_drafts_are_checked_and_rolled_back(host):
@@ -184,8 +132,6 @@ def test_a_reasoning_model_is_constrained_after_it_has_thought(tmp_path):
     request, close = host.start(host.admit({"choice": ["1"]})), tokenizer.convert_tokens_to_ids("</think>")
     thinking, answering = host.allowed(request, [close])
     assert (len(thinking), answering) == (host.config.model_config.get_vocab_size(), host.ids("1"))
-    with pytest.raises(VLLMValidationError, match="reasoning parser"):
-        host.admit({"choice": ["1"]}, extra_args=BUDGET)
 
 
 def test_the_v2_processor_with_drafts_resumption_and_a_reused_slot(host):
@@ -240,7 +186,8 @@ def test_the_environment_sets_the_limits_of_the_plugin_and_the_processor(host, m
 
     monkeypatch.setenv("ENFORCER_WORK_LIMIT", "1")
     with pytest.raises(VLLMValidationError, match="limit on work"):
-        host.admit({"regex": "1"})
+        host.admit({"regex": "1"}, extra_args=BUDGET)
+    assert host.backend({"regex": "1"}) == "xgrammar"
     monkeypatch.setenv("ENFORCER_WORK_LIMIT", "none")
     with pytest.raises(ValueError, match="ENFORCER_WORK_LIMIT: expected a count"):
         type(processor)(host.config, states)
@@ -264,6 +211,18 @@ def test_a_bad_limit_stops_start_up_and_reading_it_loads_no_engine():
     assert run_python(code, "1", ENFORCER_MEMORY_LIMIT="1GiB").stdout.endswith("False\n")
     result = run_python(code, "1", ENFORCER_MEMORY_LIMIT="plenty")
     assert result.returncode and "ENFORCER_MEMORY_LIMIT: expected a size such as 512MiB" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"ENFORCER_VLLM_BUDGET": "yes"}, "ENFORCER_VLLM_BUDGET must be 1 or 0"),
+        ({"VLLM_USE_RUST_FRONTEND": "1", "VLLM_RUST_FRONTEND_PATH": "unused"}, "Unset VLLM_USE_RUST_FRONTEND"),
+    ],
+)
+def test_a_setting_that_cannot_work_stops_start_up(variables, message):
+    result = run_python("import vllm.plugins; vllm.plugins.load_general_plugins()", "1", **variables)
+    assert result.returncode and message in result.stderr
 
 
 def test_a_vllm_of_another_shape_fails_at_start_up():

@@ -1,52 +1,25 @@
 """A whole vLLM server, with the plugin and the processor, driven by the official client."""
 
-import contextlib
 import json
-import os
 import re
-import signal
-import socket
 import subprocess
 import sys
-import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import openai
 import pytest
-from vllm_support import ENGINE, ESSAY, GBNF, LARK, MODEL, PERSON, PROCESSOR, check_brackets, check_json
+from vllm_serving import serving
+from vllm_support import ESSAY, GBNF, LARK, LLGUIDANCE, MODEL, PERSON, PROCESSOR, check_brackets, check_json
 
 BUDGET = {"enforcer_budget": 1}
-TAG = {"type": "structural_tag", "format": {"type": "const_string", "value": "a"}}
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", f"--model={MODEL}", "--enforce-eager"]
-    command += ["--host=127.0.0.1", f"--port={port}", f"--logits-processors={PROCESSOR}"]
-    command += [f"--{name.replace('_', '-')}={value}" for name, value in ENGINE.items()]
-    log = tmp_path_factory.mktemp("vllm") / "server.log"
-    with log.open("w") as sink:
-        server = subprocess.Popen(
-            command, env={**os.environ, "ENFORCER_VLLM": "1"}, stdout=sink, stderr=sink, start_new_session=True
-        )
-    client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="unused", max_retries=0)
-    try:
-        for _ in range(900):
-            with contextlib.suppress(openai.APIConnectionError):
-                client.models.list()
-                break
-            assert server.poll() is None, log.read_text()[-6000:]
-            time.sleep(1)
+    with serving(tmp_path_factory.mktemp("vllm") / "server.log", logits_processors=PROCESSOR) as client:
         yield client
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
 
 
 def chat(client, prompt="Describe a person.", *, body=None, **options):
@@ -161,8 +134,7 @@ def test_a_bad_constraint_is_a_400(client, way, kind, value, message):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (by_plugin("structural_tag", json.dumps(TAG)), "structural tags"),
-        ({"structured_outputs": {"json": PERSON, "whitespace_pattern": "\t+"}}, "whitespace_pattern"),
+        (by_plugin("structural_tag", json.dumps({"type": "structural_tag", "format": {"type": "no"}})), "/format"),
         (by_plugin("json_object", False), "no constraint|must be True"),
         (by_plugin("regex", "(a1){99}", **BUDGET), "needs 199 tokens"),
         (by_plugin("regex", "a", enforcer_budget="yes"), "enforcer_budget"),
@@ -189,6 +161,27 @@ def test_whitespace_options(client):
     spaced = {"structured_outputs": {"json": schema, "whitespace_pattern": " ?"}}
     assert text_of(chat(client, body=compact)) == '{"a":[true,null]}'
     assert text_of(chat(client, body=spaced)) == '{"a": [true, null]}'
+
+
+def test_a_structural_tag_in_the_older_form(client):
+    call = {"begin": "<f>", "schema": PERSON, "end": "</f>"}
+    response_format = {"type": "structural_tag", "structures": [call], "triggers": ["<f"]}
+    options = {"max_tokens": 40, "extra_body": {"response_format": response_format, "vllm_xargs": BUDGET}}
+    prompt = '<f>{"name": "Ada", "age": 42}</f>\n' * 3
+    text = client.completions.create(model=MODEL, prompt=prompt, temperature=0, **options).choices[0].text
+    calls = re.findall("<f>(.*?)</f>", text, re.DOTALL)
+    assert len(calls) == text.count("<f") > 0
+    for arguments in calls:
+        check_json(arguments, PERSON)
+
+
+def test_vllms_own_back_ends_serve_what_we_do_not_in_one_batch_with_ours(client):
+    xgrammar = {"structured_outputs": {"json": {"enum": ["a b"]}, "whitespace_pattern": "\t+"}}
+    with ThreadPoolExecutor(3) as pool:
+        bodies = (xgrammar, by_plugin("grammar", LLGUIDANCE), by_plugin("json", PERSON))
+        first, second, ours = pool.map(lambda body: text_of(chat(client, body=body)), bodies)
+    assert (first, second) == ('"a b"', "77")
+    check_json(ours, PERSON)
 
 
 def test_stop_strings_do_not_cut_the_output(client):

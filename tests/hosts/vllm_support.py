@@ -5,6 +5,8 @@ import re
 
 import jsonschema
 
+import real_tokenizers
+
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROCESSOR = "enforcer_vllm:ConstraintProcessor"
 
@@ -34,6 +36,8 @@ ESSAY = {
 }
 GBNF = 'root ::= "(" root ")" | "x"'
 LARK = 'start: "(" start ")" | "x"'
+# Only llguidance reads `&`, and only 77 matches both sides.
+LLGUIDANCE = "start: BOTH\nBOTH: /[0-9]7/ & /7[0-9]/"
 
 
 def check_json(text, schema):
@@ -42,3 +46,20 @@ def check_json(text, schema):
 
 def check_brackets(text):
     assert re.fullmatch(r"\(*x\)*", text) and text.count("(") == text.count(")")
+
+
+def tool(name, parameters, **options):
+    return {"type": "function", "function": {"name": name, "parameters": parameters, **options}}
+
+
+def save_agent_tokenizer(folder):
+    """The model's tokenizer, in which four tokens that it never writes are Qwen's markers of reasoning and calls."""
+    real_tokenizers.from_hub(MODEL).save_pretrained(folder)
+    markers = {"<repo_name>": "<think>", "<reponame>": "</think>", "<file_sep>": "<tool_call>"}
+    markers["<filename>"] = "</tool_call>"
+    for file in folder.glob("*.json"):
+        text = file.read_text()
+        for old, new in markers.items():
+            text = text.replace(json.dumps(old), json.dumps(new))
+        file.write_text(text)
+    return str(folder)
