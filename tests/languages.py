@@ -305,7 +305,7 @@ finite_schemas = _finite_schemas()
 def free_text(*markers):
     """Texts without the markers, and for each the texts that end with it as their first. A rule is a marker's start."""
     letters = "".join(set("".join(markers)))
-    states = {marker[:size]: Rule() for marker in markers for size in range(len(marker) + 1)}
+    states = {marker[:size]: Rule() for marker in ("", *markers) for size in range(len(marker) + 1)}
     states[""].options.append(())
     going = {text: state for text, state in states.items() if not text.endswith(markers)}
     for text, state in going.items():

@@ -15,6 +15,7 @@ from enforcer.runtime.native import Ints
 from enforcer.runtime.operation import Operation
 from enforcer.tokens.sets import TokenSet, has_token
 from enforcer.vocabulary.trie import UNSPELLABLE
+from enforcer.vocabulary.vocabulary import special_bytes
 
 _LONGEST_SEARCH = 256  # in tokens, for an output that is cheaper than the shortest one in bytes
 
@@ -77,7 +78,7 @@ class BudgetedMatcher(Matcher):
                 options = self._budget.options(op, scout._state)
             if not options or not scout.advance(token := options[0].tokens.listed()[0]):
                 break
-            written += self._index.texts[token]
+            written += special_bytes(token)  # by id, since the same text in other tokens might not be allowed
         return None
 
     @property

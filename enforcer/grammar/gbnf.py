@@ -6,17 +6,20 @@ from enforcer.errors import ConstraintError
 from enforcer.grammar.productions import Bnf, Production, Productions, Symbol, error_at
 from enforcer.regular.charsets import ANY, CharSet
 from enforcer.regular.terms import UNBOUNDED, chars
+from enforcer.regular.translate import full_match
 from enforcer.runtime.operation import Operation
 
 DEEPEST_GROUP = 100
 
 _SPACE = re.compile(r"(?:\s|#[^\r\n]*)*+")
-_NAME = re.compile(r"[A-Za-z0-9_-]+")
-_HEAD = re.compile(r"([A-Za-z0-9_-]+)\s*::=")
-_REPEAT = re.compile(r"[*+?]|\{\s*([0-9]{1,18})\s*(,?)\s*([0-9]{0,18})\s*\}")
-_CHARACTER = re.compile(r'\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[trn\\"\[\]^/\'-])|[^\\]')
+_NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*")
+_HEAD = re.compile(rf"({_NAME.pattern})\s*::=")
+_REPEAT = re.compile(r"[*+?]|\{\s*([0-9]{1,18})\s*(,?)\s*(?:-1|([0-9]{0,18}))\s*\}")
+_CHARACTER = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[abefnrtv0!-/:-@\[-`{-~])|[^\\]")
+_REGEX_OPTION = re.compile(r"\s*(?:,\s*json_string\s*=\s*(true|false)\s*)?")
+_NOT_IN_JSON = CharSet.of_ranges([(0, 31), (34, 34), (92, 92)])
 _COUNTS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
-_CONTROLS = {"t": "\t", "r": "\r", "n": "\n"}
+_CONTROLS = dict(zip("abefnrtv0", "\a\b\x1b\f\n\r\t\v\0", strict=True))
 
 
 class GbnfReader:
@@ -89,25 +92,42 @@ class GbnfReader:
     def atom(self, depth: int) -> Symbol:
         start, opener = self.offset, self.peek()
         if name := self.take(_NAME):
+            if name[0] == "Regex" and self.text.startswith('("', self.offset):
+                return self.regex(start)
             self.uses.setdefault(name[0], start)
             return name[0]
         self.offset += 1
         if opener == ".":
             return chars(self.op, self.alphabet)
         if opener == '"':
-            characters = []
-            while not self.closes('"', start):
-                characters.append(self.character())
-            return "".join(characters).encode()
+            return self.string(start).encode()
         if opener == "[":
             return chars(self.op, self.members(start) & self.alphabet)
         if opener == "(":
+            is_hint = self.peek() == "="  # XGrammar's lookahead speeds up its masks, and changes no text
+            self.offset += is_hint
             inside = self.alternatives(depth + 1)
             self.closes(")", start, required=True)
-            return self.helper(inside)
+            return b"" if is_hint else self.helper(inside)
         if opener in "<!":
             raise self.error("rules on tokens are not supported; use Concat with SpecialToken", start)
         raise self.error(f"unexpected {opener!r}", start)
+
+    def string(self, start: int) -> str:
+        characters = []
+        while not self.closes('"', start):
+            characters.append(self.character())
+        return "".join(characters)
+
+    def regex(self, start: int) -> Symbol:
+        self.offset += 2
+        pattern, option = self.string(self.offset - 1), self.take(_REGEX_OPTION)
+        self.closes(")", start + len("Regex"), required=True)
+        alphabet = self.alphabet - _NOT_IN_JSON if option and option[1] == "true" else self.alphabet
+        try:
+            return full_match(self.op, pattern, re.ASCII | re.DOTALL, alphabet)
+        except ConstraintError as error:
+            raise self.error(str(error), start) from None
 
     def closes(self, closer: str, start: int, *, required: bool = False) -> bool:
         if self.peek() == closer:

@@ -73,7 +73,7 @@ class Text(NamedTuple):
                     if term is NOTHING:
                         return None
                     count += 1
-                    if not quoted and term.nullable:
+                    if not quoted and term.nullable and not 0 <= most < count:
                         if offset + 1 == len(data) or isinstance(mode, str) or data[offset + 1] in mode:
                             stops.append((offset + 1, None))
                 elif character != PARTIAL:
