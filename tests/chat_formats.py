@@ -95,6 +95,12 @@ FORMATS = {
         "<|to|>",
         reply="<|to|><|text|>{{ m.content }}<|sent|><|stop|>",
     ),
+    "a recipient after an empty text": _with(
+        "<|sent|><|to|><|text|><|sent|>{% each %}<|to|>{{ f.name }}<|is|>{{ f.arguments | tojson }}<|sent|>{% end %}",
+        "<|sent|><|to|>",
+        reply="<|sent|><|to|><|text|>{{ m.content }}<|sent|><|stop|>",
+        opened="<|sent|><|to|>",
+    ),
     "parameters on lines": _with(
         f"{{% each %}}<act>\n<do={{{{ f.name }}}}>\n{{% members %}}<with={{{{ k }}}}>\n{RAW_OR_JSON}\n</with>\n"
         "{% end %}</do>\n</act>{% end %}",

@@ -60,7 +60,7 @@ def read_frame(prober: Prober, sample: str, learned: Learned) -> Frame:
             raise ConstraintError(f"nothing tells a call from a plain reply in {(opening + core)[-120:]!r}")
         lead, before, start = "", "", own or _header(opening, gap)
         learned = learned._replace(reply=reply, opening="" if own else opening.removeprefix(prompt))
-        skipped = skipped if own else prompt
+        skipped = prompt
 
     head = before if gap is None else shared_end(before, between)
     style = ToolStyle(
