@@ -14,6 +14,7 @@ from vllm_serving import serving
 from vllm_support import ESSAY, GBNF, LARK, LLGUIDANCE, MODEL, PERSON, PROCESSOR, check_brackets, check_json
 
 BUDGET = {"enforcer_budget": 1}
+BAD_TAG = {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": {"type": "null", "not": 7}}}
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +135,7 @@ def test_a_bad_constraint_is_a_400(client, way, kind, value, message):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (by_plugin("structural_tag", json.dumps({"type": "structural_tag", "format": {"type": "no"}})), "/format"),
+        (by_plugin("structural_tag", json.dumps(BAD_TAG)), "#/format/json_schema/not"),
         (by_plugin("json_object", False), "no constraint|must be True"),
         (by_plugin("regex", "(a1){99}", **BUDGET), "needs 199 tokens"),
         (by_plugin("regex", "a", enforcer_budget="yes"), "enforcer_budget"),
