@@ -12,6 +12,7 @@ from typing import Any
 from enforcer.errors import ConstraintError
 from enforcer.regular import terms
 from enforcer.regular.charsets import ANY, CharSet
+from enforcer.regular.classes import DEEPEST_GROUP
 from enforcer.regular.ecma import respell
 from enforcer.regular.terms import EMPTY_TEXT, EVERYTHING, UNBOUNDED, Term
 from enforcer.regular.unicode import class_source, ecma_class, ignoring_case, python_class
@@ -22,7 +23,6 @@ from enforcer.runtime.tables import shared
 _parser: Any = importlib.import_module("re._parser")
 
 LONGEST_PATTERN = 200_000
-DEEPEST_GROUP = 100
 
 _NEWLINE = CharSet.of("\n")
 _ECMA_NEWLINES = CharSet.of("\n\r\u2028\u2029")
@@ -94,9 +94,13 @@ def _is_lazy(items: Items) -> bool:
     return False
 
 
-def _parse(op: Operation, pattern: str, flags: int, *, ecma: bool) -> Any:
+def check_length(pattern: str) -> None:
     if len(pattern) > LONGEST_PATTERN:
         raise ConstraintError(f"the pattern has {len(pattern):,} characters, and the limit is {LONGEST_PATTERN:,}")
+
+
+def _parse(op: Operation, pattern: str, flags: int, *, ecma: bool) -> Any:
+    check_length(pattern)
     try:
         source = respell(pattern) if ecma else pattern
         op.spend(10 * len(source))

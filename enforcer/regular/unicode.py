@@ -1,5 +1,6 @@
 """Character classes as the real engines define them: each is found by asking the engine, not from a copied table."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterable
@@ -9,6 +10,8 @@ import numpy as np
 import regex
 
 from enforcer.regular.charsets import END, CharSet
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import shared
 
 _PAST_CASED = 0x1F000  # no character from here on has a case
 
@@ -38,15 +41,21 @@ def ecma_class(letter: str) -> CharSet:
     return python_class(letter, True)
 
 
+@functools.cache
+def unicode_class(letter: str) -> CharSet:
+    """`\\d`, `\\s` or `\\w` as Unicode defines them for regexes, which Rust follows."""
+    return named_property({"d": "Nd", "s": "White_Space", "w": "Word"}[letter])
+
+
 @functools.lru_cache(64)
 def named_property(name: str) -> CharSet:
     """`\\p{name}`."""
-    try:
-        if not re.fullmatch(r"[A-Za-z][\w =&.-]*", name):
-            raise regex.error(name)
-        return _runs(regex.finditer(rf"\p{{{name}}}+", _characters(END)))
-    except regex.error:
-        raise re.error(f"unknown Unicode property {name!r}") from None
+    if re.fullmatch(r"[A-Za-z][\w =:&.-]*", name):
+        # `regex` prefers a block to a binary property of the same name, such as IDC, and it drops the sign of L&.
+        for spelling in (f"{name}=Yes", name.replace("L&", "LC")):
+            with contextlib.suppress(regex.error):
+                return _runs(regex.finditer(rf"\p{{{spelling}}}+", _characters(END)))
+    raise re.error(f"unknown Unicode property {name!r}")
 
 
 @functools.cache
@@ -62,6 +71,24 @@ def ignoring_case(source: str, members: CharSet, ascii_only: bool) -> CharSet:
     """What `re` matches without regard to case, for a one-character pattern whose exact matches are `members`."""
     text, cased = _cased()
     return (members - cased) | CharSet.of(re.findall(source, text, re.IGNORECASE | (re.ASCII if ascii_only else 0)))
+
+
+@functools.cache
+def _foldable(ascii_only: bool) -> tuple[str, CharSet]:
+    """Turkish's two letters i are left out: `regex` folds them with ours, and Unicode's simple folding does not."""
+    members = named_property("Changes_When_Casemapped") - CharSet.of("\u0130\u0131")
+    members &= CharSet((0, 128 if ascii_only else END))
+    return "".join(map(chr, members)), members
+
+
+@shared()
+def simply_folded(op: Operation, members: CharSet, ascii_only: bool) -> CharSet:
+    """With their other cases, by Unicode's simple case folding."""
+    text, foldable = _foldable(ascii_only)
+    if not (cased := members & foldable):
+        return members
+    op.spend(2000 + 100 * len(cased.cuts))
+    return members | CharSet.of(regex.findall(f"(?iV0)[{class_source(cased)}]", text))
 
 
 def class_source(members: CharSet) -> str:
