@@ -138,7 +138,7 @@ FORMATS = {
     ),
     "JSON put together by hand": _with(
         '{% each %}<act>{"{{ f.name }}": { {% members %}"{{ k }}": {% if v is string %}"{{ v }}"{% else %}{{ v }}'
-        f"{{% endif %}}{COMMA}{{% end %}} }} }}</act>{{% end %}}",
+        f"{{% endif %}}{COMMA}{{% end %}}}} }}</act>{{% end %}}",
         "<act>",
     ),
     "marked strings": _with(_QUOTED + "{% each %}<act>do:{{ f.name }}{{ w(f.arguments) }}</act>{% end %}", "<act>"),

@@ -199,8 +199,9 @@ def _series(before: str, between: str, after: str) -> _Series:
     separator = between.removesuffix(head).removeprefix(tail)
     opening, closing = re.search(r"[({\[]\s*\Z", before), re.match(r"\s*[)}\]]", after)
     if opening and closing and _PAIRS[opening[0][0]] == closing[0][-1]:
-        brackets = Brackets(opening[0], separator, closing[0])
-        return _Series(before[: opening.start()], head, tail, brackets, after[closing.end() :])
+        space = head.removesuffix(head.lstrip())  # it may be there even when the brackets are empty
+        brackets = Brackets(opening[0] + space, separator + space, closing[0])
+        return _Series(before[: opening.start()], head.lstrip(), tail, brackets, after[closing.end() :])
     return _Series(before, head, tail, Brackets(separator=separator), after)
 
 
