@@ -50,11 +50,11 @@ def unicode_class(letter: str) -> CharSet:
 @functools.lru_cache(64)
 def named_property(name: str) -> CharSet:
     """`\\p{name}`."""
-    if re.fullmatch(r"[A-Za-z][\w =:&.-]*", name):
+    if found := re.fullmatch(r"[A-Za-z][\w &.-]*([=:] *\w[\w &.-]*)?", name, re.ASCII):
         # `regex` prefers a block to a binary property of the same name, such as IDC, and it drops the sign of L&.
-        for spelling in (f"{name}=Yes", name.replace("L&", "LC")):
+        for spelling in (name if found[1] else f"{name}=Yes", name):
             with contextlib.suppress(regex.error):
-                return _runs(regex.finditer(rf"\p{{{spelling}}}+", _characters(END)))
+                return _runs(regex.finditer(rf"\p{{{spelling.replace('L&', 'LC')}}}+", _characters(END)))
     raise re.error(f"unknown Unicode property {name!r}")
 
 
