@@ -8,6 +8,7 @@ from enforcer.regular.unicode import named_property, python_class, simply_folded
 from enforcer.runtime.operation import Operation
 
 DEEPEST_GROUP = 100
+UNTERMINATED = "unterminated character set"
 
 _POSIX = {  # each pair of characters is a range
     "alnum": "09AZaz",
@@ -137,7 +138,8 @@ class ClassReader:
         named: list[tuple[int, int]] = []
         while self.peek() != "]" and self.peek(2) not in OPERATORS:
             if not self.peek():
-                raise self.error("unterminated character set", start)
+                raise self.error(UNTERMINATED, start)
+            self.op.spend(10)
             item = self.nested(depth) if self.peek() == "[" else self.range()
             if isinstance(item, CharSet):
                 self.op.spend(len(item.cuts))

@@ -7,10 +7,10 @@ two readings: what both surely accept, and what either may. A negation swaps the
 import enum
 import importlib
 import re
-from typing import Any
+from typing import Any, Literal
 
 from enforcer.errors import ConstraintError
-from enforcer.regular import terms
+from enforcer.regular import extensions, terms
 from enforcer.regular.charsets import ANY, CharSet
 from enforcer.regular.classes import DEEPEST_GROUP
 from enforcer.regular.ecma import respell
@@ -48,7 +48,16 @@ class Reading(enum.IntEnum):
 @shared()
 def full_match(op: Operation, pattern: str, flags: int = 0, alphabet: CharSet = ANY) -> Term:
     """The texts over `alphabet` that `re.fullmatch` accepts."""
-    tree = _parse(op, pattern, flags, ecma=False)
+    return _whole(op, _parse(op, pattern, flags, "python"), alphabet)
+
+
+@shared()
+def xgrammar_term(op: Operation, pattern: str, flags: int, alphabet: CharSet) -> Term:
+    """The texts over `alphabet` that a pattern in XGrammar's dialect matches whole."""
+    return _whole(op, _parse(op, pattern, flags | re.ASCII, "xgrammar"), alphabet)
+
+
+def _whole(op: Operation, tree: Any, alphabet: CharSet) -> Term:
     items = list(tree)
     while items and _anchor(items[0]).startswith("BEGINNING"):
         del items[0]
@@ -60,14 +69,14 @@ def full_match(op: Operation, pattern: str, flags: int = 0, alphabet: CharSet = 
 @shared()
 def search(op: Operation, pattern: str, reading: Reading) -> Term:
     """The texts in which a JSON Schema pattern is found."""
-    tree = _parse(op, pattern, 0, ecma=True)
+    tree = _parse(op, pattern, 0, "ecma")
     translator = _Translator(op, ANY)
     return translator.finish(translator.anywhere(list(tree), tree.state.flags, reading, (False, False), 0))
 
 
 def branches(op: Operation, pattern: str, alphabet: CharSet) -> list[tuple[Term, bool]]:
     """The outermost alternatives of a pattern, and whether each has a repeat that matches as little as it can."""
-    tree = _parse(op, pattern, 0, ecma=False)
+    tree = _parse(op, pattern, 0, "python")
     found, stack = [], [list(tree)]
     while stack:
         items = stack.pop()
@@ -99,19 +108,35 @@ def check_length(pattern: str) -> None:
         raise ConstraintError(f"the pattern has {len(pattern):,} characters, and the limit is {LONGEST_PATTERN:,}")
 
 
-def _parse(op: Operation, pattern: str, flags: int, *, ecma: bool) -> Any:
+def _parse(op: Operation, pattern: str, flags: int, dialect: Literal["python", "ecma", "xgrammar"]) -> Any:
     check_length(pattern)
     try:
-        source = respell(pattern) if ecma else pattern
+        if dialect == "python":
+            return _parse_python(op, pattern, flags)
+        source = respell(op, pattern, xgrammar=dialect == "xgrammar")
         op.spend(10 * len(source))
         return _parser.parse(source, flags)
     except re.error as error:
-        reason = error.msg if ecma else str(error)  # respelling moves the positions
+        reason = str(error) if dialect == "python" else error.msg  # respelling moves the positions
         raise ConstraintError(f"bad pattern {pattern[:80]!r}: {reason}") from None
     except ConstraintError:
         raise
     except (OverflowError, ValueError, Warning) as error:
         raise ConstraintError(f"bad pattern {pattern[:80]!r}: {error}") from None
+
+
+def _parse_python(op: Operation, pattern: str, flags: int) -> Any:
+    pieces = list(extensions.pieces(op, pattern, flags))
+    try:
+        return _parser.parse("".join(piece for _, piece in pieces), flags)
+    except re.error as error:  # its position is one in the respelled text
+        if (offset := error.pos) is None:
+            raise
+        for start, piece in pieces:
+            if offset < len(piece):
+                raise re.error(error.msg, pattern, start + offset * pattern.startswith(piece, start)) from None
+            offset -= len(piece)
+        raise re.error(error.msg, pattern, len(pattern)) from None
 
 
 def _anchor(item: tuple[Any, Any]) -> str:
