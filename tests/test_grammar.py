@@ -104,8 +104,7 @@ def test_comments_swallow_what_they_can_and_a_lazy_branch_spares_the_others(igno
         %import common (WS, SH_COMMENT, C_COMMENT, ESCAPED_STRING, INT)
         %ignore SKIP
     """
-    is_narrowed = (ignored, text) == ("/#[a-z]*/ | WS", "a#x12")  # no whitespace ends the comment
-    assert accepts(enforcer.Grammar(source), text) == (parses(lark.Lark(source), text) and not is_narrowed)
+    assert accepts(enforcer.Grammar(source), text) == parses(lark.Lark(source), text)
 
 
 def test_a_template():
@@ -170,7 +169,7 @@ def test_hard_grammars_stay_polynomial(case, size, following, degree):
         ("gbnf", 'root ::= ("a" | [b', "line 1, column 17: this [ is never closed"),
         ("gbnf", r'root ::= "\q"', r"line 1, column 11: bad escape \q"),
         ("gbnf", 'root ::= "a"{3,2}', "line 1, column 13: bad repeat"),
-        ("gbnf", "root ::= <think>", "rules on tokens are not supported"),
+        ("gbnf", "root ::= <think>", "line 1, column 10: <think> is not a token of this vocabulary"),
     ],
 )
 def test_errors_give_line_and_column(syntax, grammar, message):

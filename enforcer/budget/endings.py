@@ -14,6 +14,8 @@ from enforcer.lexemes.one_token import OneToken
 from enforcer.lexemes.text import Text
 from enforcer.matching.rules import Rule
 from enforcer.runtime.operation import Operation
+from enforcer.tokens.sets import TokenSet
+from enforcer.vocabulary.trie import Trie
 from enforcer.vocabulary.vocabulary import BY_ID, SPECIAL, special_bytes
 
 UNKNOWN_BYTE = b"\xfe"  # in an ending: a byte that depends on text not yet written
@@ -26,6 +28,28 @@ class Ending(NamedTuple):
 
 
 Endings = tuple[Ending, ...]
+
+
+class Group(NamedTuple):
+    """Tokens that stay inside a lexeme, and leave it with the same endings."""
+
+    endings: Endings
+    tokens: TokenSet
+
+
+class SelfFinishing:
+    """A lexeme from a higher layer, which answers a budget's questions itself."""
+
+    __slots__ = ()
+
+    def endings(self, op: Operation) -> Endings:
+        raise NotImplementedError
+
+    def groups(self, op: Operation, trie: Trie) -> list[Group]:
+        raise NotImplementedError
+
+    def reach(self, op: Operation, trie: Trie) -> int:
+        raise NotImplementedError
 
 
 class Finishable(Rule):
@@ -66,6 +90,8 @@ def endings_of(op: Operation, lexeme: Lexeme) -> Endings:
             return endings_of(op, lexeme.text)
         case OneToken():
             return (Ending(special_bytes(lexeme.example)),)
+        case SelfFinishing():
+            return lexeme.endings(op)
         case End():
             return (Ending(b""),)
     assert isinstance(lexeme, Doubt)

@@ -2,11 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.budget.endings import Ending, Endings, endings_of, joint_endings, literal_endings
+from enforcer.budget.endings import Ending, Endings, Group, SelfFinishing, endings_of, joint_endings, literal_endings
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.joints import Joint
 from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme, split_of
@@ -14,7 +13,8 @@ from enforcer.lexemes.literals import Literals
 from enforcer.lexemes.named_text import NamedText
 from enforcer.lexemes.one_token import OneToken
 from enforcer.lexemes.text import ANY_STRING, QUOTED, Text
-from enforcer.regular.scan import FAR, scan
+from enforcer.regular.heap import FAR
+from enforcer.regular.scan import scan
 from enforcer.regular.terms import EVERYTHING, UNBOUNDED
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import shared
@@ -22,11 +22,6 @@ from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import Trie
 
 _WIDEST_CHARACTER = 12  # an escaped surrogate pair
-
-
-class Group(NamedTuple):
-    endings: Endings
-    tokens: TokenSet
 
 
 def groups_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Sequence[Group]:
@@ -47,6 +42,8 @@ def groups_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Sequence[Group]:
             return [group for part in lexeme.parts(trie) for group in groups_of(op, *part)]
         case OneToken():
             return [Group((Ending(b""),), split_of(op, lexeme, trie))]
+        case SelfFinishing():
+            return lexeme.groups(op, trie)
     return ()  # no text stays inside the others
 
 
@@ -67,6 +64,8 @@ def reach_of(op: Operation, lexeme: Lexeme, trie: Trie) -> int:
             return max([plain, *(len(text) for endings, _ in _detours(op, lexeme, trie) for text, _ in endings)])
         case NamedText():
             return max(reach_of(op, *part) for part in lexeme.parts(trie))
+        case SelfFinishing():
+            return lexeme.reach(op, trie)
     return 0
 
 

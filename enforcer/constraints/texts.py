@@ -6,15 +6,15 @@ from typing import Literal
 
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
+from enforcer.constraints.grammar_rules import SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK, rule_for_grammar
 from enforcer.errors import ConstraintError
-from enforcer.grammar.gbnf import GbnfReader
-from enforcer.grammar.productions import LONGEST_GRAMMAR, Bnf
-from enforcer.grammar.regular import simplify
-from enforcer.grammar.rule import GrammarRule
+from enforcer.grammar.productions import LONGEST_GRAMMAR
 from enforcer.parts.combinators import one_of_texts
+from enforcer.regular.charsets import ANY, CharSet
 from enforcer.regular.search import distance, shortest
 from enforcer.regular.terms import NEVER, Term
-from enforcer.regular.translate import full_match
+from enforcer.regular.translate import full_match, xgrammar_term
+from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import footprint
 
 
@@ -44,7 +44,7 @@ class Choice(Constraint):
 
 
 class Regex(Constraint):
-    r"""A text that `re.fullmatch` accepts.
+    r"""A text that `re.fullmatch` accepts. Escapes and classes of other dialects, such as `\p{Lu}`, work too.
 
     >>> Regex(r"\d{4}-\d\d", flags=re.ASCII)
     Regex('\\d{4}-\\d\\d', flags=re.ASCII)
@@ -63,11 +63,14 @@ class Regex(Constraint):
     def __repr__(self) -> str:
         return f"Regex({self._pattern!r}" + (f", flags={re.RegexFlag(self._flags)!r})" if self._flags else ")")
 
+    def _term(self, op: Operation, alphabet: CharSet) -> Term:
+        return full_match(op, self._pattern, self._flags, alphabet)
+
     def _rule(self, build: Build) -> Finishable:
         op, alphabet = build.op, build.alphabet
-        term = full_match(op, self._pattern, self._flags, alphabet.spellable)
+        term = self._term(op, alphabet.spellable)
         if distance(op, term) == NEVER:
-            whole = full_match(op, self._pattern, self._flags)
+            whole = self._term(op, ANY)
             if distance(op, whole) == NEVER:
                 raise ConstraintError(f"unsatisfiable: no text matches {self._pattern[:80]!r}")
             missing = alphabet.missing(shortest(op, whole))
@@ -75,43 +78,56 @@ class Regex(Constraint):
         return build.answer(term)
 
 
+class XGrammarRegex(Regex):
+    """The `regex` format of a structural tag."""
+
+    def _term(self, op: Operation, alphabet: CharSet) -> Term:
+        return xgrammar_term(op, self._pattern, re.DOTALL, alphabet)
+
+
 class Grammar(Constraint):
     """A text that a context-free grammar derives. It may be left-recursive, ambiguous, or have empty rules.
 
     Args:
-        syntax: "lark", which starts at the rule `start`, or llama.cpp's "gbnf", which starts at `root`.
+        syntax: "lark", or llguidance's variant of it, "llguidance", which both start at the rule `start`; or "gbnf",
+            the syntax of llama.cpp and XGrammar, which starts at `root`.
+        lexer: For "lark" alone. With "longest", the text is cut into terminals as by Lark's contextual lexer. By
+            default, a terminal may end wherever it has matched.
     """
 
-    def __init__(self, text: str, *, syntax: Literal["lark", "gbnf"] = "lark") -> None:
-        check_option("syntax", syntax, ("lark", "gbnf"))
+    _lexer: Literal["longest"] | None = None  # pickles from before the option lack it
+
+    def __init__(
+        self,
+        text: str,
+        *,
+        syntax: Literal["lark", "gbnf", "llguidance"] = "lark",
+        lexer: Literal["longest"] | None = None,
+    ) -> None:
+        check_option("syntax", syntax, SYNTAXES)
+        if lexer is not None:
+            check_option("lexer", lexer, ("longest",))
+            if syntax != "lark":
+                raise ConstraintError(f"lexer applies only to syntax='lark', not to {syntax!r}")
         if not isinstance(text, str):
             raise ConstraintError(f"Grammar takes the grammar's text, not {type(text).__name__}")
         if len(text) > LONGEST_GRAMMAR:
             raise ConstraintError(f"the grammar has {len(text):,} characters, and the limit is {LONGEST_GRAMMAR:,}")
-        self._key = self._text, self._syntax = text.removeprefix("\ufeff"), syntax
+        self._text, self._lexer = text.removeprefix("\ufeff"), lexer
+        self._syntax: str = syntax
+        self._key = (self._text, syntax, lexer) if lexer else (self._text, syntax)
+
+    @classmethod
+    def _hosts_lark(cls, text: str, *, is_xgrammars: bool = False) -> "Grammar":
+        """With the meaning that Lark has in a request to vLLM, or in a structural tag."""
+        grammar = cls(text)
+        grammar._syntax = XGRAMMARS_LARK if is_xgrammars else VLLMS_LARK
+        grammar._key = (grammar._text, grammar._syntax)
+        return grammar
 
     def __repr__(self) -> str:
-        return f"Grammar({self._text[:200]!r}, syntax={self._syntax!r})"
-
-    def _read(self, build: Build) -> Bnf:
-        if self._syntax == "gbnf":
-            return GbnfReader(build.op, self._text, build.alphabet.spellable).grammar()
-        from enforcer.grammar.lark_syntax import read_lark  # slow to import, and most programs never need it
-
-        return read_lark(build.op, self._text, build.alphabet.spellable)
+        lexer = f", lexer={self._lexer!r}" if self._lexer else ""
+        return f"Grammar({self._text[:200]!r}, syntax={self._syntax!r}{lexer})"
 
     def _rule(self, build: Build) -> Finishable:
-        bnf = self._read(build)
-        for literal in {symbol for bodies in bnf.rules.values() for body in bodies for symbol in body}:
-            if isinstance(literal, bytes):
-                build.markers.encode(literal.decode())
-        bnf = simplify(build.op, bnf)
-        rule = GrammarRule(build.op, bnf)
-        build.hold(rule.nbytes)
-        if bnf.start not in rule.shortest:
-            spelled = " that the tokenizer can spell" * build.alphabet.is_partial
-            raise ConstraintError(f"unsatisfiable: the rule `{bnf.start}` derives no text{spelled}")
-        match bnf.rules[bnf.start]:
-            case [(Term() as term,)] if not bnf.ignored:
-                return build.answer(term)
-        return rule
+        return rule_for_grammar(build, self._text, self._syntax, self._lexer)

@@ -5,26 +5,26 @@ import re
 from typing import Any
 
 from lark import Token, Tree
-from lark.exceptions import LarkError
+from lark.exceptions import LarkError, UnexpectedInput
 from lark.load_grammar import load_grammar, stdlib_loader
 
 from enforcer.errors import ConstraintError
-from enforcer.grammar.productions import Bnf, Productions, Symbol, error_at
-from enforcer.regular import terms
+from enforcer.grammar import lark_terminals
+from enforcer.grammar.dialects.lark_errors import syntax_error
+from enforcer.grammar.dialects.lark_sizes import check_terminals
+from enforcer.grammar.productions import Bnf, Productions, Symbol, Terminal, error_at
 from enforcer.regular.charsets import CharSet
-from enforcer.regular.search import distance, edges, matches
-from enforcer.regular.terms import NEVER, Term
-from enforcer.regular.translate import branches
-from enforcer.regular.unicode import python_class
+from enforcer.regular.terms import Term
 from enforcer.runtime.operation import Operation
 
 MOST_ALTERNATIVES = 20_000  # Lark multiplies out a rule's optional parts
 MOST_TEMPLATE_USES = 500
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_INDENTERS = ("_INDENT", "_DEDENT")
 _BUNDLED = ("common.lark", "unicode.lark")
 
 
-def read_lark(op: Operation, text: str, alphabet: CharSet) -> Bnf:
+def read_lark(op: Operation, text: str, alphabet: CharSet, lexer: str | None = None) -> Bnf:
+    check_terminals(text, 20 * MOST_ALTERNATIVES)
     try:
         grammar = load_grammar(text, "<grammar>", [_bundled_only], False)[0]  # type: ignore[no-untyped-call]
         _check_size(grammar, text)
@@ -32,19 +32,37 @@ def read_lark(op: Operation, text: str, alphabet: CharSet) -> Bnf:
     except (ConstraintError, RecursionError):
         raise
     except (LarkError, ValueError, AssertionError, LookupError, AttributeError, TypeError, OverflowError) as error:
+        for cause in (error, error.__context__):
+            if isinstance(cause, UnexpectedInput):
+                raise syntax_error(text, cause) from None
         raise _located(text, str(error).strip().partition("\n")[0] or type(error).__name__) from None
-    symbols = {terminal.name: _terminal(op, terminal, text, alphabet) for terminal in terminals}
+    symbols: dict[str, Symbol] = {name: Terminal(name, ()) for name in _INDENTERS if lexer}
+    skipped: list[Term | Terminal] = []
+    for place, terminal in enumerate(lark_terminals.in_rank_order(terminals) if lexer else terminals):
+        try:
+            if lexer:
+                symbols[terminal.name] = own = lark_terminals.ranked(op, terminal, alphabet, place)
+                skipped += [own] * (terminal.name in ignored)
+            else:
+                symbols[terminal.name] = lark_terminals.unranked(op, terminal, alphabet, stays_apart=bool(ignored))
+                skipped += [lark_terminals.unranked_ignored(op, terminal, alphabet)] if terminal.name in ignored else []
+        except ValueError as error:
+            raise _located(text, str(error), terminal.pattern.raw or terminal.name) from None
     productions: Productions = {}
     for rule in rules:
         for part in rule.expansion:
             if part.is_term and part.name not in symbols:
-                raise _located(text, f"the terminal '{part.name}' has no pattern")
+                hint = '; indentation needs lexer="longest"' * (part.name in _INDENTERS)
+                raise _located(text, f"the terminal '{part.name}' has no pattern{hint}")
         body = tuple(symbols[part.name] if part.is_term else str(part.name) for part in rule.expansion)
-        productions.setdefault(str(rule.origin.name), []).append(body)
+        is_unreadable = lexer and any(part.name in ignored for part in rule.expansion)  # the parser never sees one
+        productions.setdefault(str(rule.origin.name), []).extend([] if is_unreadable else [body])
     if "start" not in productions:
         raise error_at(text, 0, "there is no rule named `start`")
-    skipped = [term for one in terminals if one.name in ignored for term in _alternatives(op, one, text, alphabet)]
-    return Bnf(productions, "start", _ignored(op, skipped))
+    used = {part.name for rule in rules for part in rule.expansion}
+    if used & {*_INDENTERS} and not used >= {*_INDENTERS, "_NEWLINE"}:
+        raise _located(text, "indentation needs all of '_INDENT', '_DEDENT' and '_NEWLINE' in the rules")
+    return Bnf(productions, "start", tuple(skipped), lexer="ranked" if lexer else "anywhere")
 
 
 def _bundled_only(base: Any, path: str) -> Any:
@@ -55,9 +73,7 @@ def _bundled_only(base: Any, path: str) -> Any:
 
 
 def _located(text: str, reason: str, near: str = "") -> ConstraintError:
-    """Lark gives a place for syntax errors. For the others, point at the first thing that it quotes."""
-    if place := re.search(r",? at line (\d+),? col(?:umn)? (\d+)", reason):
-        return ConstraintError(f"line {place[1]}, column {place[2]}: {reason.replace(place[0], '').rstrip(':')}")
+    """Lark gives a place only for syntax errors. For the others, point at the first thing that it quotes."""
     quoted = re.search(r"'(\w+)'", reason)
     found = re.search(re.escape(near) if near else rf"\b{quoted[1]}\b" if quoted else "", text)
     return error_at(text, found.start() if found else 0, reason)
@@ -104,45 +120,3 @@ def _instances(grammar: Any, text: str) -> list[tuple[str, int, Any]]:
             copies[name] += 1
             stack.append((*path, name))
     return [(name, copies[name], tree) for name, tree in trees.items()]
-
-
-def _alternatives(op: Operation, terminal: Any, text: str, alphabet: CharSet) -> list[Term]:
-    try:
-        found = branches(op, terminal.pattern.to_regexp(), alphabet)
-    except ValueError as error:
-        raise _located(text, str(error), terminal.pattern.raw or terminal.name) from None
-    return [terms.first_match(op, term) if is_lazy else term for term, is_lazy in found]  # as ESCAPED_STRING needs
-
-
-def _terminal(op: Operation, terminal: Any, text: str, alphabet: CharSet) -> Symbol:
-    pattern = terminal.pattern
-    if pattern.type == "str" and pattern.value and not pattern.flags and not _SURROGATE.search(pattern.value):
-        return str(pattern.value).encode()
-    return terms.either(op, _alternatives(op, terminal, text, alphabet))
-
-
-def _ignored(op: Operation, options: list[Term]) -> tuple[Term, ...]:
-    """Lark skips as much as it can. So a comment that could go on must be followed by whitespace that ends it."""
-    blanks = CharSet.of(blank for blank in " \t\r\n" if any(matches(op, term, blank) for term in options))
-    found = []
-    for term in options:
-        extenders = _extenders(op, term)
-        if not extenders - python_class("s", False):
-            found.append(term)
-        elif term.plain:
-            found.append(terms.then(op, term, terms.chars(op, blanks - extenders)))
-    return tuple(found)
-
-
-def _extenders(op: Operation, start: Term) -> CharSet:
-    """The characters that can continue a text which already matches."""
-    found, reached, seen = CharSet(()), [start], {start}
-    for term in reached:
-        classes, targets = edges(op, term)
-        for members, target in zip(classes.members, targets, strict=True):
-            op.spend(100)
-            if distance(op, target) != NEVER:
-                found |= members if term.nullable else found
-                reached += {target} - seen
-                seen.add(target)
-    return found

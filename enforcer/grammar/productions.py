@@ -1,15 +1,44 @@
-"""A grammar in plain BNF, which both syntaxes are read into."""
+"""A grammar in plain BNF, which every syntax is read into."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+from unicodedata import combining, east_asian_width
 
+from enforcer.budget.endings import Finishable
 from enforcer.errors import ConstraintError
 from enforcer.regular.terms import Term
 
 LONGEST_GRAMMAR = 2 << 20
+_SHOWN = 50  # characters on each side of an error
 
-# A rule's name, a literal text that is not empty, or a regular language.
-Symbol = str | bytes | Term
+
+class Lazy(NamedTuple):
+    """A terminal that ends at its first match. Under the greedy lexer, so does every other that began with it."""
+
+    term: Term
+
+
+class Terminal(NamedTuple):
+    """One of Lark's, where its name or its rank matters. One with no options is made by the indenter."""
+
+    name: str
+    options: "tuple[bytes | Caseless | Term, ...]"  # in order of preference
+    rank: tuple[int, ...] = ()  # the lowest is tried first; the first number is minus its priority
+    is_literal: bool = False
+
+
+class Caseless(NamedTuple):
+    """A literal in ASCII, in any letter case."""
+
+    text: str
+
+
+# A rule's name, a literal text that is not empty, a regular language, another terminal, or a rule from outside the
+# grammar: a schema's, a special token's, or a nested grammar's.
+Symbol = str | bytes | Term | Lazy | Terminal | Finishable
+# Where a terminal ends: wherever it has matched; as in Lark, by rank and then by length; or, as in llguidance, at the
+# first character that none of the terminals that began with it can take.
+Lexer = Literal["anywhere", "ranked", "greedy"]
 Production = tuple[Symbol, ...]
 Productions = dict[str, list[Production]]
 Repeats = Mapping[str, tuple[int, int]]  # by rule, the least and the most times
@@ -18,14 +47,29 @@ Repeats = Mapping[str, tuple[int, int]]  # by rule, the least and the most times
 class Bnf(NamedTuple):
     rules: Productions
     start: str
-    ignored: tuple[Term, ...] = ()  # may stand before and after any terminal
+    ignored: tuple[Term | Terminal, ...] = ()  # may stand between any terminals
     # Rules that stand for a counted repeat. They are kept whole until it is known whether the symbol is regular.
     repeats: Repeats = {}  # noqa: RUF012
+    lexer: Lexer = "anywhere"
+    ignores_leading: bool = True  # whether ignored text may open the output
 
 
 def error_at(text: str, offset: int, reason: str) -> ConstraintError:
-    line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
-    return ConstraintError(f"line {line}, column {column}: {reason}")
+    """The place and the reason, then the line with a caret under it."""
+    offset = min(offset, len(text))
+    start = text.rfind("\n", 0, offset) + 1
+    first = max(start, offset - _SHOWN)
+    rest = text[offset : offset + _SHOWN + 1].partition("\n")[0].removesuffix("\r")
+    before = "..." * (first > start) + _printable(text[first:offset])
+    after = _printable(rest[:_SHOWN]) + "..." * (len(rest) > _SHOWN)
+    width = sum(1 + (east_asian_width(one) in "WF") for one in before if not combining(one))
+    line = text.count("\n", 0, offset) + 1
+    shown = f"\n    {before}{after}".rstrip(" ") + f"\n    {' ' * width}^"
+    return ConstraintError(f"line {line}, column {offset - start + 1}: {reason}{shown}")
+
+
+def _printable(text: str) -> str:
+    return "".join(one if one.isprintable() else " " if one.isspace() else "\ufffd" for one in text)
 
 
 def names_in(productions: Iterable[Production]) -> list[str]:

@@ -20,8 +20,9 @@ _LONGEST = 10_000  # nor when their shortest text is this long, which doubling c
 
 
 def simplify(op: Operation, bnf: Bnf) -> Bnf:
-    if bnf.ignored:  # they stand between terminals, which must then stay apart
-        return bnf
+    if bnf.ignored or bnf.lexer != "anywhere":  # the terminals must then stay apart
+        repeated = (_unrolled(name, bnf.rules[name][0], *counts) for name, counts in bnf.repeats.items())
+        return bnf._replace(rules={**bnf.rules, **{k: v for rules in repeated for k, v in rules.items()}}, repeats={})
     rules: Productions = {}
     regular: dict[str, Term] = {}
     depths: dict[str, int] = {}

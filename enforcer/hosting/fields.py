@@ -16,7 +16,8 @@ def read_constraint(
 ) -> Constraint:
     """The constraint in the one of `json`, `json_object`, `regex`, `choice` and `grammar` that is set.
 
-    Other keys are the host's, and are passed over. A grammar is GBNF if a line opens with `name ::=`, or else Lark.
+    Other keys are the host's, and are passed over. A grammar is GBNF if a line opens with `name ::=`. Any other is
+    Lark as vLLM's back ends read it, or as Lark itself does if they cannot.
 
     >>> read_constraint({"json": None, "grammar": 'root ::= "a"'})
     Grammar('root ::= "a"', syntax='gbnf')
@@ -32,7 +33,8 @@ def read_constraint(
         case [("choice", texts)]:
             return Choice(texts)
         case [("grammar", text)]:
-            return Grammar(text, syntax="gbnf" if isinstance(text, str) and _GBNF_RULE.search(text) else "lark")
+            is_gbnf = isinstance(text, str) and _GBNF_RULE.search(text)
+            return Grammar(text, syntax="gbnf") if is_gbnf else Grammar._hosts_lark(text)
         case given:
             found = " and ".join(kind for kind, _ in given) or "no constraint"
             raise ValueError(f"expected exactly one of {', '.join(_KINDS)}, and found {found}")

@@ -7,17 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from enforcer.lexemes.lexeme import LONGEST_ENDING, SPLITS, Exit, Split, Stops
-from enforcer.regular import decoding
+from enforcer.regular import counts, decoding
+from enforcer.regular.charsets import partition
 from enforcer.regular.decoding import BACKSLASH, CLOSED, PARTIAL, SHORT_ESCAPES, decode
+from enforcer.regular.heap import FAR
 from enforcer.regular.runs import run_of_any_text
-from enforcer.regular.scan import FAR, scan
+from enforcer.regular.scan import scan
 from enforcer.regular.search import distance, edges, shortest, words
 from enforcer.regular.terms import DERIVATIVES, EMPTY_TEXT, EVERYTHING, NEVER, NOTHING, UNBOUNDED, Term
 from enforcer.runtime.native import Ints
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import shared
 from enforcer.tokens import tails
-from enforcer.tokens.sets import TokenSet
+from enforcer.tokens.sets import ROW_THRESHOLD, TokenSet
 from enforcer.vocabulary.trie import Trie
 from enforcer.vocabulary.vocabulary import SPECIAL
 
@@ -69,7 +71,7 @@ class Text(NamedTuple):
                 if pending or not _IS_ORDINARY[character]:
                     pending, character = decode(pending, character, quoted)
                 if character >= 0:
-                    term = op.shared[DERIVATIVES].get(term.serial + character) or term.derive(op, character)
+                    term = op.shared[DERIVATIVES].get(term.serial + character) or _derive(op, term, character)
                     if term is NOTHING:
                         return None
                     count += 1
@@ -125,9 +127,59 @@ class Text(NamedTuple):
 ANY_STRING = Text(EVERYTHING)
 
 
-@shared(lambda _, found: 250 + found.split.__sizeof__())
+def _derive(op: Operation, term: Term, character: int) -> Term:
+    if term.span > counts.HORIZON:  # each round is a new term, in which a class should cost one derivative
+        classes = partition(op, term.firsts)
+        character = classes.best[classes.class_of(character)]
+    return term.derive(op, character)
+
+
 def _scan(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
     """For a text with no limit on its length."""
+    is_counted = text.term.span > counts.HORIZON and text.term.plain
+    return (_scan_counted if is_counted else _scan_term)(op, text, trie, pruned)
+
+
+@shared(lambda _, found: 250 + found.split.nbytes)  # its row is another scan's
+def _scan_counted(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
+    """Counts that no token can tell apart share one scan."""
+    term, mode, _, _, pending = text
+    wide = Text(counts.widened(op, term), mode, pending=pending)
+    shorter = counts.uncapped(op, term, _scan_term(op, wide, trie, pruned).ceiling)
+    text = Text(shorter, mode, pending=pending)
+    if pruned or shorter.span <= counts.HORIZON:
+        return _scan_term(op, text, trie, pruned)
+    narrow, owed = counts.narrowed(op, shorter)
+    sure, doubtful = _between(op, Text(narrow, mode, pending=pending), wide, trie)
+    if doubtful and len(doubtful.ids) >= ROW_THRESHOLD:
+        return _scan_term(op, text, trie, pruned)
+    found = Scanned(sure.split, min(sure.ceiling + owed, 2 * FAR), sure.latest_exit, min(sure.farthest + owed, FAR))
+    if doubtful is None:
+        return found
+    own = _scan_all(op, text, doubtful, ())
+    split = Split.around(TokenSet.union(found.split, own.split), found.split.exits + own.split.exits)
+    return Scanned(split, *map(max, found[1:], own[1:]))
+
+
+@shared(lambda _, found: 300 + (found[1].nbytes if found[1] else 0))
+def _between(op: Operation, narrow: Text, wide: Text, trie: Trie) -> tuple[Scanned, Trie | None]:
+    """The scan of `narrow`, and the tokens of which `wide` makes more. Only they need a scan by a text between."""
+    sure, most = _scan_term(op, narrow, trie, ()), _scan_term(op, wide, trie, ()).split
+    ids = np.array(most.within(~sure.split.as_row(trie.words)).listed(), np.int32)
+    if most.exits != sure.split.exits:
+        ids = np.concatenate([ids, np.setdiff1d(_tails_of(most), _tails_of(sure.split)) >> 32])
+    is_kept = np.isin(trie.ids, ids)
+    return sure, Trie(trie.blob, trie.ends, trie.ids[is_kept], trie.lengths[is_kept]) if len(ids) else None
+
+
+def _tails_of(split: Split) -> Ints:
+    """Each token that runs past the end, and by how many bytes, as one number."""
+    found = [rest.ids.astype(np.int64) << 32 | rest.lengths for _, rest in split.exits]
+    return np.concatenate([np.zeros(0, np.int64), *found])
+
+
+@shared(lambda _, found: 250 + found.split.__sizeof__())
+def _scan_term(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
     is_whole = text.mode == QUOTED and not text.pending and not pruned and len(trie.ids) > _MANY_TOKENS
     run = run_of_any_text(op, text.term) if is_whole and text.term is not EVERYTHING else None
     if run is None:
@@ -178,7 +230,7 @@ class _Needs(NamedTuple):
 @shared()
 def _needs(op: Operation, loose: Text, trie: Trie, pruned: tuple[int, ...]) -> _Needs:
     result = scan(op, trie, loose.term, loose.pending, loose.mode == QUOTED, pruned, ends=True)
-    needs = result.ends[:, 3].astype(np.min_scalar_type(_scan(op, loose, trie, pruned).ceiling))
+    needs = result.ends[:, 3].astype(np.min_scalar_type(max(result.ceiling, _scan(op, loose, trie, pruned).ceiling)))
     closes = result.ends[:, 0] == 0
     order = np.argsort(needs[~closes], kind="stable")
     return _Needs(

@@ -11,11 +11,10 @@ from enforcer.matching.masks import fold
 from enforcer.runtime.operation import Operation, too_deep
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.runtime.tables import SPREAD, Table
-from enforcer.vocabulary.trie import Trie
+from enforcer.vocabulary.trie import SINGLE_BYTES
 from enforcer.vocabulary.vocabulary import SPECIAL
 
 LONGEST_FORCED = 4096
-_SINGLE_BYTES = Trie.of([bytes([byte]) for byte in range(256)])
 
 MOVES = Table[int, State](0, is_shared=False)  # by a state's serial and a token
 
@@ -100,7 +99,7 @@ class Steps:
             if any(isinstance(lexeme, OneToken) for lexeme, _ in state.threads):
                 break
             with Operation(self.store) as op:
-                options = bytes(fold(op, machine, state, _SINGLE_BYTES).listed())
+                options = bytes(fold(op, machine, state, SINGLE_BYTES).listed())
                 if len(options) != 1 or options == SPECIAL:
                     break
                 after = machine.advance(op, state, options, extended(step.past, text))

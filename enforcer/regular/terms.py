@@ -15,6 +15,7 @@ from sys import getsizeof
 from typing import Any
 
 from enforcer.regular.charsets import ANY, CharSet
+from enforcer.regular.intervals import Counts, joined
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table
 
@@ -26,10 +27,12 @@ Context = tuple["Term", ...]
 _NO_SETS: frozenset[CharSet] = frozenset()
 _SERIALS = itertools.count(0, 0x110001)
 _TRAITS = attrgetter("nullable", "least", "firsts", "plain", "looks_back")
+_SPAN = attrgetter("span")
+_MOST_JOINED = 32  # options, and parts of each. Those that can be joined stay few, and the others should cost no more.
 
 
 class Term:
-    __slots__ = ("firsts", "least", "looks_back", "nullable", "plain", "serial")
+    __slots__ = ("firsts", "least", "looks_back", "nullable", "plain", "serial", "span")
 
     def __init__(self, nullable: bool, least: int, firsts: frozenset[CharSet], plain: bool, looks_back: bool) -> None:
         self.nullable = nullable  # matches at the end of the input; meaningless if it looks back
@@ -37,6 +40,7 @@ class Term:
         self.firsts = firsts  # the sets that decide its derivative
         self.plain = plain  # no assertion, intersection or complement: `least` is exact
         self.looks_back = looks_back
+        self.span = 0  # the characters that its longest count lasts for, leaving aside the bodies of repeats
         self.serial = next(_SERIALS)  # plus a character, it is a key that the garbage collector need not visit
 
     def derive(self, op: Operation, character: int, context: Context = ()) -> "Term":
@@ -49,6 +53,10 @@ class Term:
         if self.plain or self.least:
             return NOTHING if self.least else EVERYTHING
         return self._guard(op, context)
+
+    def follower(self, op: Operation) -> "Term | None":
+        """For a grammar's terminal, the characters that may follow if it ends here, or None for any."""
+        return None
 
     def ends(self, op: Operation, context: Context) -> bool:
         """Whether it matches at the end of the input."""
@@ -84,7 +92,7 @@ class Pair(Term):
         nullable, least = head.nullable and tail.nullable, min(head.least + tail.least, NEVER - 1)
         firsts = head.firsts if head.least else head.firsts | tail.firsts
         super().__init__(nullable, least, firsts, head.plain and tail.plain, head.looks_back or tail.looks_back)
-        self.head, self.tail = head, tail
+        self.head, self.tail, self.span = head, tail, head.span if head.span > tail.span else tail.span
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
         options = []
@@ -113,6 +121,8 @@ class Repeat(Term):
         least = min(body.least * low, NEVER - 1)
         super().__init__(body.nullable or not low, least, body.firsts, body.plain, body.looks_back)
         self.body, self.low, self.high = body, low, high
+        if low > 1 or high > 1:
+            self.span = min(max(low, high) * max(body.least, 1), NEVER)
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
         body, high = self.body, max(self.high - 1, UNBOUNDED)
@@ -135,7 +145,7 @@ class Either(Term):
     def __init__(self, options: frozenset[Term]) -> None:
         nullable, least, firsts, plain, looks_back = zip(*map(_TRAITS, options), strict=True)
         super().__init__(any(nullable), min(least), _NO_SETS.union(*firsts), all(plain), any(looks_back))
-        self.options = options
+        self.options, self.span = options, max(map(_SPAN, options))
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
         op.spend(2 * len(self.options))
@@ -235,7 +245,7 @@ EVERYTHING: Term = Repeat(ANY_CHARACTER, 0, UNBOUNDED)
 
 DERIVATIVES = Table[int | tuple[Term, int, Context], Term](0, is_shared=True)
 # By a term's class and the arguments that make it.
-_TERMS = Table[tuple[Any, ...], Term](lambda key, new: 150 + getsizeof(key[-1]) + getsizeof(new.firsts), is_shared=True)
+_TERMS = Table[tuple[Any, ...], Term](lambda key, new: 160 + getsizeof(key[-1]) + getsizeof(new.firsts), is_shared=True)
 _TRACKED = Table[tuple[Term, tuple[Term, ...]], Term](lambda key, _: 600 + 16 * len(key[1]), is_shared=True)
 
 
@@ -323,7 +333,38 @@ def either(op: Operation, options: Iterable[Term]) -> Term:
         return flat.pop() if flat else NOTHING
     if EVERYTHING in flat:
         return EVERYTHING
+    counted = [*filter(_SPAN, flat)]
+    if 1 < len(counted) <= _MOST_JOINED and len(fewer := _fewer(op, counted)) < len(counted):
+        return either(op, [*flat.difference(counted), *fewer])
     return _intern(op, Either, frozenset(flat))
+
+
+def _fewer(op: Operation, options: list[Term]) -> list[Term]:
+    """Joins options that differ only in their counts, or `(a+b?){1,200}` would keep one for each way to cut a text."""
+    alike: dict[tuple[Term | tuple[Term], ...], dict[Counts, Term]] = {}
+    for option in options:
+        parts: list[Term] = []
+        rest = option
+        while rest.span and isinstance(rest, Pair) and len(parts) < _MOST_JOINED:
+            parts.append(rest.head)
+            rest = rest.tail
+        parts.append(rest)
+        op.spend(len(parts))
+        outline = tuple([(part.body,) if type(part) is Repeat else part for part in parts])
+        counts = [(part.low, NEVER if part.high < 0 else part.high) for part in parts if type(part) is Repeat]
+        alike.setdefault(outline, {})[tuple(counts)] = option
+    if len(alike) == len(options):
+        return options
+    return [
+        group.get(counts) or _filled(op, outline, counts)
+        for outline, group in alike.items()
+        for counts in joined(op, group)
+    ]
+
+
+def _filled(op: Operation, outline: tuple[Term | tuple[Term], ...], counts: Counts) -> Term:
+    bounds = ((low, UNBOUNDED if high == NEVER else high) for low, high in counts)
+    return sequence(op, [part if isinstance(part, Term) else repeat(op, part[0], *next(bounds)) for part in outline])
 
 
 def both(op: Operation, parts: Iterable[Term]) -> Term:

@@ -6,18 +6,22 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
 
 INT = types.int64
 INTS = types.Array(types.int32, 1, "C")
 FROZEN_INTS = types.Array(types.int32, 1, "C", readonly=True)
 TABLE = types.Array(types.int32, 2, "C")
+LONGS = types.Array(types.int64, 1, "C")
+LONG_TABLE = types.Array(types.int64, 2, "C")
 BYTES = types.Bytes(types.uint8, 1, "C", readonly=True)
-_njit: Any = numba.njit  # its stubs lack `_nrt`
+_numba: Any = numba  # its stubs lack some of what is used here
+_njit = _numba.njit
 
 
 def kernel(*arguments: Any, allocates: bool = True) -> Callable[[Function], Function]:
@@ -47,3 +51,22 @@ def unchecked(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Leave a function as Python, and let kernels call it too."""
     return register_jitable(_nrt=False, forceinline=True)(function)
+
+
+def helper(function: Function) -> Function:
+    """A function for kernels alone. It is compiled once however many call it, and the compiler may inline it."""
+    return cast(
+        Function, _njit(_nrt=False, forceinline=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    )
+
+
+def _address(_: Any, array: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return _numba.types.CPointer(array.dtype)(array), build
+
+
+# In a kernel, an array as a bare pointer: it is one argument where an array is seven, and no index is tested for its
+# sign, which halves the code to compile.
+cells: Any = np.asarray if _numba.config.DISABLE_JIT else intrinsic(_address)

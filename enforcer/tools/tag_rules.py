@@ -1,7 +1,6 @@
 """The rule for each format of a structural tag."""
 
 import contextlib
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -9,25 +8,23 @@ from enforcer.budget.endings import Finishable
 from enforcer.constraints.arguments import Arguments
 from enforcer.constraints.base import Build
 from enforcer.constraints.json_schema import JsonSchema
-from enforcer.constraints.texts import Grammar, Regex
+from enforcer.constraints.texts import Grammar, XGrammarRegex
 from enforcer.errors import ConstraintError
 from enforcer.kinds import ALL_KINDS, OBJECT
 from enforcer.lexemes.joints import LONGEST_WHITESPACE
-from enforcer.lexemes.one_token import OneToken
 from enforcer.parts.combinators import (
     ByOpening,
     Capped,
     InTurn,
-    OneLexeme,
     OneOf,
     Repeated,
     one_of,
-    one_of_texts,
     optional,
     separated,
 )
 from enforcer.parts.free_text import until_triggers
 from enforcer.parts.markers import END_OF_OUTPUT
+from enforcer.parts.single_tokens import token_among, token_but, token_named
 from enforcer.regular.terms import UNBOUNDED
 from enforcer.tools.argument_styles import ARGUMENT_STYLES
 from enforcer.tools.tag_fields import Field
@@ -113,36 +110,31 @@ def _any_text(field: Field, place: Place) -> Finishable:
 def _regex(field: Field, place: Place) -> Finishable:
     pattern = field.get("pattern").text()
     with _blaming(field.get("pattern")):
-        return Regex(pattern, flags=re.ASCII | re.DOTALL)._rule(place.build)
+        return XGrammarRegex(pattern)._rule(place.build)
 
 
 def _grammar(field: Field, place: Place) -> Finishable:
     text, syntax = field.get("grammar").text(), field.get("syntax", "ebnf").among(["ebnf", "lark"])
     with _blaming(field.get("grammar")):
-        return Grammar(text, syntax="lark" if syntax == "lark" else "gbnf")._rule(place.build)
+        grammar = Grammar._hosts_lark(text, is_xgrammars=True) if syntax == "lark" else Grammar(text, syntax="gbnf")
+        return grammar._rule(place.build)
 
 
 def _token_id(field: Field, build: Build) -> int:
-    vocabulary, token = build.vocabulary, field.expect([int, str], "a token's id or its text")
-    if isinstance(token, str):
-        data = token.encode(errors="replace")
-        spelled = (found for size, found in build.markers.index.trie.along(data) if size == len(data))
-        token = vocabulary.special_tokens.get(token, next(spelled, -1))
-    if not 0 <= token < len(vocabulary):
+    given = field.expect([int, str], "a token's id or its text")
+    token = token_named(build.vocabulary, given) if isinstance(given, str) else int(given)
+    if token is None or not 0 <= token < len(build.vocabulary):
         raise field.error(f"{field.value!r:.60} is not a token of this vocabulary")
-    found: int = token
-    return found
+    return token
 
 
 def _one_token(field: Field, build: Build, *, is_last: bool = False) -> Finishable:
     token, index = _token_id(field, build), build.markers.index
     if token in index.end_tokens and is_last:
         return InTurn()
-    if not index.texts[token]:
+    if (rule := token_among(index, [token])) is None:
         raise field.error(f"the token {field.value!r} ends the output, or is one that no output can hold")
-    if build.vocabulary.token_bytes(token) is None:
-        return one_of_texts([index.texts[token]])
-    return OneLexeme(OneToken(index, frozenset([index.texts[token]]), False, token))
+    return rule
 
 
 def _token(field: Field, place: Place) -> Finishable:
@@ -151,12 +143,10 @@ def _token(field: Field, place: Place) -> Finishable:
 
 def _other_token(field: Field, build: Build, others: Iterable[int]) -> Finishable:
     """One token that is not among `exclude_tokens` or the others."""
-    index, listed = build.markers.index, [_token_id(item, build) for item in field.get("exclude_tokens", []).items()]
-    texts = frozenset([index.texts[token] for token in (*listed, *others)])
-    left = (token for token, text in enumerate(index.texts) if text and text not in texts)
-    if (example := next(left, None)) is None:
+    listed = [_token_id(item, build) for item in field.get("exclude_tokens", []).items()]
+    if (rule := token_but(build.markers.index, [*listed, *others])) is None:
         raise field.error("unsatisfiable: it excludes every token")
-    return OneLexeme(OneToken(index, texts, True, example))
+    return rule
 
 
 def _exclude_token(field: Field, place: Place) -> Finishable:

@@ -176,3 +176,6 @@ def _spell(nodes: Ints, ids: Ints, text: bytes) -> tuple[int, int]:
                 best, token = costs[stop + 1] + 1, ids[nodes[FIRST, node]]
         costs[start] = best
     return int(costs[0]), token
+
+
+SINGLE_BYTES = Trie.of([bytes([byte]) for byte in range(256)])  # each under its value

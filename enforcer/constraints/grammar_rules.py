@@ -1,0 +1,90 @@
+"""From a grammar's text to its rule, by the reader for its syntax."""
+
+import contextlib
+from typing import Literal
+
+from enforcer.budget.endings import Finishable
+from enforcer.constraints.base import Build
+from enforcer.constraints.json_schema import JsonSchema
+from enforcer.errors import ConstraintError
+from enforcer.grammar.dialects.draft import Surroundings
+from enforcer.grammar.dialects.gbnf import GbnfReader
+from enforcer.grammar.dialects.llguidance import read_llguidance
+from enforcer.grammar.dialects.llguidance_parser import OnlyInLark
+from enforcer.grammar.productions import Bnf
+from enforcer.grammar.rule import grammar_rule
+from enforcer.regular.terms import Term
+
+SYNTAXES = ("lark", "gbnf", "llguidance")
+# Two more, for what hosts call Lark: as `xgrammar.Grammar.from_lark` reads it, and as any of vLLM's back ends can.
+XGRAMMARS_LARK, VLLMS_LARK = "lark in XGrammar", "lark in vLLM"
+_LONGEST_REREAD = 100_000  # a longer text that is refused is not tried in the other syntaxes
+
+
+def rule_for_grammar(build: Build, text: str, syntax: str, lexer: Literal["longest"] | None) -> Finishable:
+    if syntax == VLLMS_LARK:
+        return _first_served(build, text)
+    try:
+        bnf = _read(build, text, syntax, lexer)
+    except ConstraintError as error:
+        raise ConstraintError(f"{error}{_valid_elsewhere(build, text, syntax)}") from None
+    return _rule(build, bnf)
+
+
+def _first_served(build: Build, text: str) -> Finishable:
+    """llguidance's meaning is the narrower of the back ends' two. Lark's own is for what neither can read."""
+    refusals: list[Exception] = []
+    work = build.op.work_left
+    for syntax in ("llguidance", XGRAMMARS_LARK, "lark"):
+        attempt, build.op.work_left = build.but(counting=[], explainers=[]), work  # each has the whole limit
+        try:
+            rule = _rule(attempt, _read(attempt, text, syntax))
+        except (ConstraintError, RecursionError) as refusal:
+            refusals.append(refusal)
+        else:
+            build.counting += attempt.counting
+            build.explainers += attempt.explainers
+            return rule
+    raise refusals[-1 if isinstance(refusals[0], OnlyInLark) else 0]
+
+
+def _valid_elsewhere(build: Build, text: str, syntax: str) -> str:
+    for other in SYNTAXES if syntax in SYNTAXES and len(text) <= _LONGEST_REREAD else ():
+        with contextlib.suppress(ConstraintError, RecursionError):
+            if other != syntax and _read(build, text, other):
+                return f'\nThe text is valid with syntax="{other}".'
+    return ""
+
+
+def _read(build: Build, text: str, syntax: str, lexer: Literal["longest"] | None = None) -> Bnf:
+    if syntax == "lark":
+        from enforcer.grammar.lark_syntax import read_lark  # slow to import, and most programs never need it
+
+        return read_lark(build.op, text, build.alphabet.spellable, lexer)
+    if syntax == "gbnf":
+        return GbnfReader(_surroundings(build), text).grammar()
+    return read_llguidance(_surroundings(build), text, as_xgrammar=syntax == XGRAMMARS_LARK)
+
+
+def _surroundings(build: Build) -> Surroundings:
+    def schema(text: str, style: dict[str, str]) -> Finishable:
+        return JsonSchema(text)._written(**style)._rule(build.within(first=False, last=False))
+
+    alphabet, encode = build.alphabet.spellable, build.markers.encode
+    return Surroundings(build.op, build.vocabulary, alphabet, encode, build.is_last, build.counting, schema, build.hold)
+
+
+def _rule(build: Build, bnf: Bnf) -> Finishable:
+    for literal in {symbol for bodies in bnf.rules.values() for body in bodies for symbol in body}:
+        if isinstance(literal, bytes):
+            build.markers.encode(literal.decode())
+    try:
+        rule = grammar_rule(build.op, bnf, build.mode)
+    except ConstraintError as error:
+        if build.alphabet.is_partial and str(error).endswith("derives no text"):
+            raise ConstraintError(f"{error} that the tokenizer can spell") from None
+        raise
+    if isinstance(rule, Term):
+        return build.answer(rule)
+    build.hold(rule.nbytes)
+    return rule

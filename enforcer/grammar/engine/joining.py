@@ -1,0 +1,229 @@
+"""Which terminals can be written one after another, so that the lexer reads them as they were meant.
+
+Under a lexer that takes the longest match, the parser's allowing a terminal does not show that the output can go on:
+two names need something between them. Here each terminal gets a word that is sure to be read as it, and each pattern
+the characters that must not come next. Whatever cannot be shown safe is marked, and a search decides when it comes up.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from enforcer.grammar.engine.layout import LINE, UNSURE
+from enforcer.grammar.engine.patterns import OTHERS, Pattern, bit_of, may_be_last
+from enforcer.grammar.engine.symbols import Symbols
+from enforcer.grammar.productions import Lexer
+from enforcer.regular.charsets import CharSet
+from enforcer.runtime.operation import Operation
+
+_SEPARATORS = " \n\t"
+_WORDS_TRIED = 40
+
+Productions = Sequence[tuple[int, Sequence[int]]]
+
+
+class Word(NamedTuple):
+    text: str
+    extenders: int = 0
+    is_sure: bool = True
+    needs_separator: bool = False  # after some terminals
+
+
+def members(bits: int) -> Iterator[int]:
+    while bits:
+        yield (bits & -bits).bit_length() - 1
+        bits &= bits - 1
+
+
+def _followers(op: Operation, symbols: Symbols, costs: Sequence[int | None] | None) -> list[int]:
+    """For each terminal those that may come next, as bits, and last those that may open the output.
+
+    With costs, only those that may come next in a cheapest way to finish.
+    """
+    productions, nullable, count = symbols.productions, symbols.nullable, symbols.leaves
+    firsts, after = [1 << symbol if symbol < count else 0 for symbol in range(symbols.count)], [0] * symbols.count
+    taken = (
+        [[True] * (len(body) + 1) for _, body in productions] if costs is None else _cheapest_ways(productions, costs)
+    )
+    total, both_ways = -1, [*zip(productions, taken, strict=True)]
+    while total != (total := sum(firsts) + sum(after)):
+        op.spend(2 * len(productions))
+        for (rule, body), is_taken in (*both_ways, *reversed(both_ways)):
+            opening, following = 0, after[rule]
+            for index in reversed(range(len(body))):
+                symbol = body[index]
+                after[symbol] |= following * is_taken[index + 1]
+                opening = firsts[symbol] | (opening if nullable[symbol] else 0)
+                following = firsts[symbol] | (following if nullable[symbol] else 0)
+            firsts[rule] |= opening * is_taken[0]
+    return [*after[:count], firsts[productions[0][0]]]
+
+
+def _cheapest_ways(productions: Productions, costs: Sequence[Any]) -> list[list[bool]]:
+    """For each place in each production, whether no other that opens alike has a cheaper rest."""
+    least: dict[tuple[int, ...], int] = {}
+    rests = [[*itertools.accumulate(map(costs.__getitem__, body[::-1]), initial=0)][::-1] for _, body in productions]
+    places = [[(rule, *body[:size]) for size in range(len(body) + 1)] for rule, body in productions]
+    for place, rest in zip(itertools.chain(*places), itertools.chain(*rests), strict=True):
+        # To go round a left recursion once more is never cheaper than to leave it.
+        least[place] = min(least.get(place, rest), 0 if place == (place[0],) * 2 else rest)
+    return [[least[place] == rest for place, rest in zip(*own, strict=True)] for own in zip(places, rests, strict=True)]
+
+
+class Joining:
+    def __init__(self, op: Operation, symbols: Symbols, lexer: Lexer, newline: int, *, is_picky: bool) -> None:
+        """Unless the lexer is picky, any text of a terminal may come after any other."""
+        patterns, self._lexer, self._newline, self._terminals = symbols.patterns, lexer, newline, len(symbols.terminals)
+        self._rivals: dict[Pattern, list[Pattern]] = {pattern: [] for pattern in patterns}
+        self._externals = [max(len(rule.ending(op, None, None)), 1) for rule in symbols.externals]
+        self.separators: list[Word] = []
+        self.words: dict[int, Word] = {}
+        self.stand_ins: dict[tuple[Pattern, int], str] = {}
+        for pattern in patterns if is_picky else ():
+            pattern.find_own_extenders(op, takes_longest=lexer != "anywhere")
+        if lexer != "anywhere":
+            self._find_rivals(op, patterns, _followers(op, symbols, None))
+        for pattern in patterns:
+            if pattern.is_ignored:
+                texts = (text for text in _SEPARATORS if is_picky and pattern.match_lengths(op, text))
+                self.separators += [self._word(op, pattern, text) for text in texts if self._wins(op, pattern, text)]
+            else:
+                self._offer_word(op, pattern)
+        costs: list[int] = []
+        while is_picky and costs != (costs := self.costs()):  # what is cheapest depends on what is sure, and back
+            self._check_pairs(patterns, _followers(op, symbols, symbols.costs(op, costs)))
+
+    def costs(self) -> list[int]:
+        """Of each terminal, and each rule from outside. An indent or a dedent has no word."""
+        found = [1] * self._terminals
+        for terminal, word in self.words.items():
+            size = LINE if terminal == self._newline else len(word.text.encode()) + word.needs_separator
+            found[terminal] = size + UNSURE * (not word.is_sure)
+        return found + self._externals
+
+    def _find_rivals(self, op: Operation, patterns: list[Pattern], follow: list[int]) -> None:
+        """Two patterns are rivals if they may begin at one place, with one character."""
+        openers = [pattern.onward(op, pattern.start) for pattern in patterns]
+        op.spend(len(patterns) ** 2 // 20)
+        pending = [
+            (patterns[one], patterns[other])
+            for one, other in itertools.combinations(range(len(patterns)), 2)
+            if openers[one] & openers[other]
+        ]
+        while True:
+            beside = [0] * len(follow)
+            for context in set(follow):
+                for terminal in members(context):
+                    beside[terminal] |= context
+            before, apart = list(follow), []
+            for first, second in pending:
+                if first.is_ignored or second.is_ignored or beside[first.terminal] >> second.terminal & 1:
+                    self._compare(op, first, second, follow)
+                else:
+                    apart.append((first, second))
+            if follow == before:
+                return
+            pending = apart
+
+    def _compare(self, op: Operation, first: Pattern, second: Pattern, follow: list[int]) -> None:
+        """The first has the better rank."""
+        self._rivals[second].append(first)
+        self._rivals[first] += [second] * bool(self._lexer == "greedy" or first.hosts & second.hosted_by)
+        if self._lexer == "greedy":
+            is_shared = second.add_rival(op, first) | first.add_rival(op, second)
+            if is_shared and not (first.is_ignored or second.is_ignored):  # the parser then goes on from both
+                follow[first.terminal] = follow[second.terminal] = follow[first.terminal] | follow[second.terminal]
+
+    def _wins(self, op: Operation, pattern: Pattern, text: str) -> bool:
+        for rival in self._rivals[pattern]:
+            lengths = rival.match_lengths(op, text)
+            if self._lexer == "greedy":
+                is_lost = rival.is_lazy and lengths and (lengths[0] < len(text) or not pattern.is_lazy)
+                is_lost = is_lost or (rival.is_ignored > pattern.is_ignored and len(text) in lengths)
+            elif pattern.hosts & rival.hosted_by:
+                is_lost = len(text) in lengths
+            else:
+                is_lost = lengths and not rival.hosts & pattern.hosted_by
+            if is_lost:
+                return False
+        return True
+
+    def _word(self, op: Operation, pattern: Pattern, text: str) -> Word:
+        state = pattern.state_after(op, text)
+        extenders = pattern.extenders_at(op, state, takes_longest=self._lexer != "anywhere")
+        for rival in self._rivals[pattern]:
+            extenders |= rival.onward(op, rival.state_after(op, text))
+        return Word(text, extenders, may_be_last(state))
+
+    def _offer_word(self, op: Operation, pattern: Pattern) -> None:
+        texts = pattern.examples(op, _WORDS_TRIED)
+        if pattern.terminal == self._newline and pattern.match_lengths(op, "\n"):
+            texts = iter(["\n"])
+            if 3 not in pattern.match_lengths(op, "\n \n"):  # a line that is indented wrongly cannot be left blank
+                pattern.doubt = UNSURE
+        first = next(texts)
+        won = next((text for text in itertools.chain([first], texts) if self._wins(op, pattern, text)), None)
+        word, best = (
+            self._word(op, pattern, won) if won else Word(first, is_sure=False),
+            self.words.get(pattern.terminal),
+        )
+        if best is None or _weight(word) < _weight(best):
+            self.words[pattern.terminal] = word
+
+    def separator(self, extenders: int, text: str) -> str | None:
+        """What to write between a match and the next text, or None if nothing is known to do."""
+        if not extenders & bit_of(text):
+            return ""
+        usable = (
+            one for one in self.separators if not extenders & bit_of(one.text) and not one.extenders & bit_of(text)
+        )
+        return next((one.text for one in usable), None)
+
+    def successors(self, op: Operation, pattern: Pattern, patterns: list[Pattern]) -> tuple[dict[int, bool], bool]:
+        """The terminals that may follow it at once, each with whether it surely can; and whether ignored text may."""
+        found = {terminal: True for terminal in range(len(self.costs())) if terminal not in self.words}
+        possible = [other for other in patterns if other.onward(op, other.start) & ~pattern.absorbed]
+        for terminal, word in self.words.items():
+            if (separator := self.separator(pattern.extenders, word.text)) is not None:
+                found[terminal] = True
+                self.words[terminal] = word._replace(needs_separator=True) if separator else word
+        for other in possible:
+            if not other.is_ignored and not found.get(other.terminal):
+                found[other.terminal] = self._find_stand_in(op, pattern, other)
+        return found, any(other.is_ignored and other.is_sure for other in possible)
+
+    def _find_stand_in(self, op: Operation, pattern: Pattern, other: Pattern) -> bool:
+        """Another word of the other's terminal, for after this pattern."""
+        usual, firsts = self.words[other.terminal], (c for c in range(OTHERS) if not pattern.extenders >> c & 1)
+        for text in other.examples(op, 1, CharSet.of(map(chr, firsts))) if not isinstance(other.start, str) else ():
+            if self._wins(op, other, text) and not self._word(op, other, text).extenders & ~usual.extenders:
+                self.stand_ins[pattern, other.terminal] = text
+                return True
+        return False
+
+    def _check_pairs(self, patterns: list[Pattern], follow: list[int]) -> None:
+        for pattern in patterns:
+            following = [*self.words] if pattern.is_ignored else members(follow[pattern.terminal])
+            pattern.is_sure &= self._can_precede(pattern.extenders, following, blames_them=not pattern.is_ignored)
+        for terminal in self.words:
+            if not self._can_precede(self.words[terminal].extenders, members(follow[terminal]), blames_them=True):
+                self.words[terminal] = self.words[terminal]._replace(is_sure=False)
+
+    def _can_precede(self, extenders: int, terminals: Iterable[int], *, blames_them: bool) -> bool:
+        """Where a separator could come but would not help, the fault is the later word's."""
+        words, can = self.words, True
+        blames_them = blames_them and any(not extenders & bit_of(one.text) for one in self.separators)
+        for terminal in terminals if extenders else ():
+            if terminal in words and words[terminal].is_sure:
+                separator = self.separator(extenders, words[terminal].text)
+                if separator:
+                    words[terminal] = words[terminal]._replace(needs_separator=True)
+                elif separator is None and blames_them:
+                    words[terminal] = words[terminal]._replace(is_sure=False)
+                elif separator is None:
+                    can = False
+        return can
+
+
+def _weight(word: Word) -> tuple[bool, int, int]:
+    return not word.is_sure, len(word.text.encode()), word.extenders.bit_count()

@@ -1,0 +1,90 @@
+"""What it costs to finish from some threads."""
+
+from enforcer.grammar.engine.earley import above, after_terminal, listed
+from enforcer.grammar.engine.layout import *
+from enforcer.grammar.engine.lexer import column_of, is_skipped, may_end, step
+from enforcer.regular.decoding import span
+from enforcer.regular.heap import BYTE_LENGTH
+from enforcer.runtime.native import Ints, Longs, helper
+
+_CANDIDATES = 8  # tried for the cheapest way to complete a partial character
+
+
+@helper
+def cost_past(g: Longs, w: Longs, pattern: int, chart: int) -> int:
+    """From the set after an unsure pattern, by the terminals that can follow it. The first is left in CANDIDATE."""
+    costs, least = above(g, w, chart), UNSURE + w[chart + CHEAPEST] if g[pattern + FLAGS] & CAN_BE_LEFT else ABSENT
+    w[CANDIDATE] = -1
+    for cell in listed(g, SUCCESSORS, g[pattern + SUCCESSION] - 1):
+        terminal = g[cell] >> 1
+        cost = g[g[COST] + terminal] + w[costs + terminal] + UNSURE * (g[cell] & 1)
+        if cost < least:
+            least, w[CANDIDATE] = cost, terminal
+    return UNSURE * (g[pattern + FLAGS] & MAY_BE_LAST == 0) if w[chart + IS_COMPLETE] else least
+
+
+@helper
+def cost_after(g: Longs, w: Longs, thread: int) -> int:
+    """From the end of the thread's terminal to the end of the output, or ABSENT if nothing can follow it."""
+    pattern, chart = w[thread + PATTERN], w[thread + SET]
+    costs, slack = above(g, w, chart), g[pattern + SLACK] if pattern >= 0 else 0
+    terminal = -1 if is_skipped(g, w, pattern, chart) else g[pattern + TERMINAL]
+    slack += LINE * (terminal == g[NEWLINE])
+    if pattern >= 0 and g[pattern + SUCCESSION]:
+        after = chart if terminal < 0 else after_terminal(g, w, chart, terminal, ZERO)
+        return slack + cost_past(g, w, pattern, after or chart)
+    if terminal < 0:
+        return slack + (0 if w[chart + IS_COMPLETE] else w[chart + CHEAPEST])
+    return slack + w[costs + terminal]
+
+
+@helper
+def in_bytes(g: Longs, w: Longs, thread: int, cost: int) -> int:
+    """With room to indent each line."""
+    if cost >= ABSENT:
+        return ABSENT
+    if g[NEWLINE] < 0:
+        return min(cost, HUGE)
+    lines = cost % UNSURE // LINE
+    return min(cost + lines * (column_of(w, w[thread + SET]) + lines + 1 - LINE), HUGE)
+
+
+@helper
+def cheapest(g: Longs, heap: Ints, w: Longs, low: int, high: int) -> int:
+    """The thread that is cheapest to finish the output from. BOUND is set to its cost, or ABSENT at a dead end."""
+    best, least = low, ABSENT
+    for thread in range(low, low + THREAD_CELLS if g[LEXER] == RANKED else high, THREAD_CELLS):
+        state = w[thread + STATE]
+        left = heap[state + BYTE_LENGTH] - 1 if state > 0 else g[BYTES_LEFT - state] if state else 0
+        if left < 0:
+            w[STATUS] = w[STATUS] or -state
+        cost = in_bytes(g, w, thread, left + cost_after(g, w, thread))
+        if cost < least:
+            best, least = thread, cost
+    # Those after the first are dropped only once it has matched, and its keywords not even then.
+    is_open = g[LEXER] == RANKED and high - low > THREAD_CELLS and least == ABSENT
+    is_open = is_open and (g[w[low + PATTERN] + HOSTS] != 0 or not may_end(g, heap, w, low, ZERO - 1))
+    w[BOUND] = HUGE if is_open else least
+    return best
+
+
+@helper
+def completed(g: Longs, heap: Ints, w: Longs, low: int, high: int, pending: int, wanted: int) -> int:
+    """Step by a character that a partial one may become. It is left in CANDIDATE, and is cheap if that is wanted."""
+    character, last, _ = span(pending)
+    best, least, tried = ZERO, ABSENT, 0
+    while True:
+        is_chosen = character > last or tried == _CANDIDATES or w[STATUS] != 0
+        w[NEXT_CUT] = last + 1
+        top = high if is_chosen and not best else step(g, heap, w, low, high, best if is_chosen else character)
+        if is_chosen or (top > high and not wanted):
+            w[CANDIDATE] = best
+            return top
+        character, tested = w[NEXT_CUT], character
+        if top > high:
+            cheapest(g, heap, w, high, top)
+            tried += 1
+            if wanted == ROUGH_COST and w[BOUND] < UNSURE:
+                return top
+            if w[BOUND] < least:
+                best, least = tested, w[BOUND]

@@ -1,0 +1,148 @@
+"""A grammar as the kernels read it."""
+
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+
+from enforcer.grammar.engine import layout
+from enforcer.grammar.engine.joining import Joining, members
+from enforcer.grammar.engine.lookaround import Watching
+from enforcer.grammar.engine.patterns import OTHERS, Pattern
+from enforcer.grammar.engine.symbols import Symbols
+from enforcer.grammar.productions import Bnf
+from enforcer.lexemes.text import LAST, Mode
+from enforcer.regular.heap import CLASSES, Heap, borrow_heap, give_back
+from enforcer.regular.terms import Term
+from enforcer.runtime.native import Longs
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import remembered
+
+_LEXERS = {"anywhere": layout.ANYWHERE, "ranked": layout.RANKED, "greedy": layout.GREEDY}
+_NESTING = {"LPAR": 1, "LSQB": 1, "LBRACE": 1, "RPAR": -1, "RSQB": -1, "RBRACE": -1}
+_TO_SHUN_A_KEYWORD = 2  # bytes that a name may need beyond its shortest
+_READY_STATES, _READY_IN_ALL = 48, 400  # of each pattern, and of a grammar, get their transitions when it is compiled
+
+
+class Tables:
+    is_shared = False
+
+    def __init__(self, op: Operation, bnf: Bnf, symbols: Symbols, mode: Mode) -> None:
+        self.mode, self.externals, self.first_external = mode, symbols.externals, len(symbols.terminals)
+        self.indent, self.dedent = symbols.named("_INDENT"), symbols.named("_DEDENT")
+        self.newline = symbols.named("_NEWLINE") if self.indent >= 0 else -2
+        patterns = symbols.patterns
+        self.is_picky = bnf.lexer != "anywhere" or any(isinstance(pattern.start, Watching) for pattern in patterns)
+        self.joining = Joining(op, symbols, bnf.lexer, self.newline, is_picky=self.is_picky)
+        is_sure = all(pattern.is_sure and not pattern.doubt for pattern in patterns)
+        self.has_unsure = not is_sure or not all(word.is_sure for word in self.joining.words.values())
+        self._unsure = {one: self.joining.successors(op, one, patterns) for one in patterns if not one.is_sure}
+
+        self._cells = [0] * layout.HEADER
+        facts = (
+            symbols.count,
+            symbols.leaves,
+            self.first_external,
+            _LEXERS[bnf.lexer],
+            bool(self.externals) or mode != LAST,
+        )
+        self._cells[: layout.BODY] = (*facts, self.has_unsure, self.newline, self.indent, self.dedent)
+        self._add_rules(op, symbols)
+        self.patterns = {self._add_pattern(pattern): pattern for pattern in patterns}
+        starters: list[list[int]] = [[] for _ in range(OTHERS + 1)]
+        for offset, pattern in self.patterns.items():
+            for character in members(pattern.onward(op, pattern.start)):
+                starters[character].append(offset)
+        self._add_lists(layout.STARTERS, starters)
+        successors = [[2 * one + (not is_sure) for one, is_sure in own.items()] for own, _ in self._unsure.values()]
+        self._add_lists(layout.SUCCESSORS, successors)
+        self.cells = np.array(self._cells, np.int64)
+        self.nbytes = 2 * self.cells.nbytes + 500 * len(patterns)
+        self._cells = []
+
+        top, is_complete = symbols.productions[0][0], symbols.nullable[symbols.productions[0][0]]
+        mark = layout.FRESH if bnf.ignores_leading else layout.FRESH_UNIGNORING
+        self.start = np.array([0, 1, 1, layout.ITEM_CELLS, 0, 0, is_complete, 0, 0, top, 0, mark, 0, 1, 0], np.int32)
+        self._make_ready(op)
+
+    def _add(self, table: int, values: Iterable[int]) -> None:
+        self._cells[table] = len(self._cells)
+        self._cells += values
+
+    def _add_lists(self, table: int, lists: list[list[int]]) -> None:
+        self._add(table, itertools.accumulate(map(len, lists), initial=len(self._cells) + len(lists) + 1))
+        self._cells += itertools.chain.from_iterable(lists)
+
+    def _add_rules(self, op: Operation, symbols: Symbols) -> None:
+        leaves = self.joining.costs()
+        costs, nullable = [cost or 0 for cost in symbols.costs(op, leaves)], symbols.nullable
+        body: list[int] = []
+        owners: list[int] = []
+        rests: list[int] = []
+        corners: list[list[int]] = [[] for _ in costs]
+        openings: list[list[int]] = [[] for _ in costs]
+        for rule, own in symbols.productions:
+            for position, symbol in enumerate(own, len(body) + 1):
+                corners[symbol].append(position)
+                openings[rule].append(position)
+                if not nullable[symbol]:
+                    break
+            body += (*own, -1)
+            owners += [rule] * (len(own) + 1)
+            rests += [*itertools.accumulate(map(costs.__getitem__, reversed(own)), initial=0)][::-1]
+        self.positions = len(body)
+        nesting = {symbols.named(name): change for name, change in _NESTING.items()} if self.newline >= 0 else {}
+        self._add(layout.BODY, body)
+        self._add(layout.OWNER, owners)
+        self._add(layout.REST, rests)
+        self._add(layout.NULLABLE, nullable)
+        self._add(layout.COST, leaves)
+        self._add(layout.NESTING, [nesting.get(terminal, 0) for terminal in range(symbols.leaves)])
+        self._add_lists(layout.CORNERS, corners)
+        self._add_lists(layout.OPENINGS, openings)
+
+    def _add_pattern(self, pattern: Pattern) -> int:
+        offset, text = len(self._cells), pattern.start
+        flags = layout.IS_IGNORED * pattern.is_ignored | layout.IS_LAZY * pattern.is_lazy
+        flags |= layout.MAY_BE_LAST * pattern.may_be_last | layout.CAN_BE_LEFT * self._unsure.get(pattern, (0, 0))[1]
+        succession = 0 if pattern.is_sure else [*self._unsure].index(pattern) + 1
+        longer = [len(text.encode()) for (own, _), text in self.joining.stand_ins.items() if own is pattern]
+        slack = max(longer, default=0) + pattern.doubt + len(pattern.closer) + _TO_SHUN_A_KEYWORD * bool(pattern.hosts)
+        terminal = -1 if pattern.is_ignored else pattern.terminal
+        self._cells += (
+            terminal,
+            -offset - layout.PATTERN_CELLS,
+            flags,
+            pattern.hosts,
+            pattern.hosted_by,
+            slack,
+            succession,
+        )
+        if isinstance(text, str):
+            left = len(text.encode())
+            for letter in text:
+                self._cells += (ord(letter), ord(letter.swapcase() if pattern.is_caseless else letter), left)
+                left -= len(letter.encode())
+            self._cells += (-1, -1, 0)
+        return offset
+
+    def literal_left(self, offset: int, state: int) -> str:
+        """Of the pattern at that offset."""
+        return str(self.patterns[offset].start)[(-state - offset - layout.PATTERN_CELLS) // layout.LITERAL_CELLS :]
+
+    @remembered()
+    def for_heap(self, op: Operation, heap: Heap) -> Longs:
+        cells = self.cells.copy()
+        for offset, pattern in self.patterns.items():
+            if isinstance(pattern.start, Term):
+                cells[offset + layout.FIRST_STATE] = heap.state(op, pattern.start)
+        return cells
+
+    def _make_ready(self, op: Operation) -> None:
+        """A kernel that meets a new state has to stop for Python, which costs a step more than all else."""
+        heap = borrow_heap(op)
+        states = (state for pattern in self.patterns.values() for state in pattern.states(op, _READY_STATES))
+        for term in itertools.islice(states, _READY_IN_ALL):
+            if not heap.cells[(state := heap.state(op, term)) + CLASSES]:
+                heap.expand(op, state)
+        give_back(op, heap)

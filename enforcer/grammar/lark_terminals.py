@@ -1,0 +1,87 @@
+"""Lark's terminals, as symbols for each lexer."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from enforcer.grammar.engine.lookaround import Watching, watching
+from enforcer.grammar.engine.patterns import Pattern
+from enforcer.grammar.productions import Caseless, Symbol, Terminal
+from enforcer.regular import terms
+from enforcer.regular.charsets import CharSet
+from enforcer.regular.search import distance, edges
+from enforcer.regular.terms import NEVER, Term
+from enforcer.regular.translate import branches
+from enforcer.regular.unicode import python_class
+from enforcer.runtime.operation import Operation
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _literal(pattern: Any, alphabet: CharSet) -> bytes | Caseless | None:
+    text = str(pattern.value)
+    if pattern.type != "str" or not text or _SURROGATE.search(text):
+        return None
+    is_caseless = {*pattern.flags} == {"i"} and text.isascii() and not CharSet.of(text + text.swapcase()) - alphabet
+    return Caseless(text) if is_caseless else None if pattern.flags else text.encode()
+
+
+def _options(op: Operation, pattern: Any, alphabet: CharSet, *, is_greedy: bool = False) -> list[Term]:
+    """In the order that Python tries them. One with a lazy repeat, as in ESCAPED_STRING, ends at its first match."""
+    found = []
+    for term, is_lazy in reversed(branches(op, pattern.to_regexp(), alphabet)):
+        if is_lazy:
+            found.append(terms.first_match(op, term) if term.plain else watching(op, term, "lazy"))
+        elif is_greedy and _extenders(op, term) - python_class("s", False):
+            found.append(watching(op, term, "greedy"))
+        else:
+            found.append(term if term.plain else watching(op, term, "any"))
+        if isinstance(found[-1], Watching):
+            Pattern(0, found[-1]).states(op)  # a lookahead that is refused is met here, where it can be given a place
+    return found
+
+
+def _united(op: Operation, name: str, options: list[Term]) -> Term | Terminal:
+    """Where order does not matter."""
+    plain, others = terms.either(op, [one for one in options if one.plain]), [one for one in options if not one.plain]
+    return Terminal(name, (plain, *others)) if others else plain
+
+
+def unranked(op: Operation, terminal: Any, alphabet: CharSet, *, stays_apart: bool) -> Symbol:
+    """For the lexer under which a terminal may end wherever it has matched."""
+    literal = _literal(terminal.pattern, alphabet)
+    if isinstance(literal, bytes):
+        return literal
+    if literal and stays_apart:
+        return Terminal(terminal.name, (literal,))
+    return _united(op, terminal.name, _options(op, terminal.pattern, alphabet))
+
+
+def unranked_ignored(op: Operation, terminal: Any, alphabet: CharSet) -> Term | Terminal:
+    """Lark skips as much as it can, so a comment ends only where it cannot go on."""
+    return _united(op, terminal.name, _options(op, terminal.pattern, alphabet, is_greedy=True))
+
+
+def in_rank_order(terminals: Sequence[Any]) -> list[Any]:
+    """As Lark's lexer tries them."""
+    return sorted(terminals, key=lambda one: (-one.priority, -one.pattern.max_width, -len(one.pattern.value), one.name))
+
+
+def ranked(op: Operation, terminal: Any, alphabet: CharSet, place: int) -> Terminal:
+    literal = _literal(terminal.pattern, alphabet)
+    options = (literal,) if literal else tuple(_options(op, terminal.pattern, alphabet))
+    return Terminal(str(terminal.name), options, (-terminal.priority, place), terminal.pattern.type == "str")
+
+
+def _extenders(op: Operation, start: Term) -> CharSet:
+    """The characters that can continue a text which already matches."""
+    found, reached, seen = CharSet(()), [start], {start}
+    for term in reached:
+        classes, targets = edges(op, term)
+        for members, target in zip(classes.members, targets, strict=True):
+            op.spend(100)
+            if distance(op, target) != NEVER:
+                found |= members if term.nullable else found
+                reached += {target} - seen
+                seen.add(target)
+    return found
