@@ -6,9 +6,10 @@ from typing import Any
 from enforcer.budget.endings import TOO_LONG, Finishable, joined
 from enforcer.errors import ConstraintError
 from enforcer.grammar.engine.parse import Call, Parse, parse_of
+from enforcer.grammar.engine.patterns import Pattern
 from enforcer.grammar.engine.runner import Packed
 from enforcer.grammar.engine.symbols import Symbols
-from enforcer.grammar.engine.tables import Tables
+from enforcer.grammar.engine.tables import Tables, make_ready
 from enforcer.grammar.productions import Bnf
 from enforcer.grammar.regular import simplify
 from enforcer.lexemes.text import Mode
@@ -56,6 +57,7 @@ def grammar_rule(op: Operation, bnf: Bnf, mode: Mode) -> GrammarRule | Term:
         case [(Term() as term,)] if not bnf.ignored and (term.plain or bnf.lexer == "greedy"):
             if distance(op, term) == NEVER:
                 raise ConstraintError(nothing)
+            make_ready(op, [Pattern(0, term)])
             return term
     symbols = Symbols(op, bnf)
     if not symbols.has_text:

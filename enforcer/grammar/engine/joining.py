@@ -41,33 +41,46 @@ def _followers(op: Operation, symbols: Symbols, costs: Sequence[int | None] | No
     With costs, only those that may come next in a cheapest way to finish.
     """
     productions, nullable, count = symbols.productions, symbols.nullable, symbols.leaves
-    firsts, after = [1 << symbol if symbol < count else 0 for symbol in range(symbols.count)], [0] * symbols.count
-    taken = (
-        [[True] * (len(body) + 1) for _, body in productions] if costs is None else _cheapest_ways(productions, costs)
-    )
-    total, both_ways = -1, [*zip(productions, taken, strict=True)]
-    while total != (total := sum(firsts) + sum(after)):
-        op.spend(2 * len(productions))
-        for (rule, body), is_taken in (*both_ways, *reversed(both_ways)):
-            opening, following = 0, after[rule]
-            for index in reversed(range(len(body))):
-                symbol = body[index]
-                after[symbol] |= following * is_taken[index + 1]
-                opening = firsts[symbol] | (opening if nullable[symbol] else 0)
-                following = firsts[symbol] | (following if nullable[symbol] else 0)
-            firsts[rule] |= opening * is_taken[0]
-    return [*after[:count], firsts[productions[0][0]]]
+    dearer = () if costs is None else _dearer_ways(productions, costs)
+    # As pairs of an index that takes bits and one that gives them: a symbol's for its firsts, and past those for its
+    # followers.
+    flows, offset = set(), symbols.count
+    op.spend(10 * len(productions))
+    for number, (rule, body) in enumerate(productions):
+        sources = [offset + rule]
+        for index in reversed(range(len(body))):
+            if (number, index + 1) not in dearer:
+                flows.update([(offset + body[index], source) for source in sources])
+            sources = [body[index], *sources] if nullable[body[index]] else [body[index]]
+        if (number, 0) not in dearer:
+            flows.update([(rule, source) for source in sources if source < offset])
+    takers: list[list[int]] = [[] for _ in range(2 * offset)]
+    for taker, giver in flows:
+        takers[giver].append(taker)
+    bits, changed = [1 << index if index < count else 0 for index in range(2 * offset)], dict.fromkeys(range(count))
+    while changed:
+        givers, changed = changed, {}
+        op.spend(len(givers))
+        for giver in givers:
+            for taker in takers[giver]:
+                if bits[giver] & ~bits[taker]:
+                    bits[taker], changed[taker] = bits[taker] | bits[giver], None
+    return [*bits[offset : offset + count], bits[productions[0][0]]]
 
 
-def _cheapest_ways(productions: Productions, costs: Sequence[Any]) -> list[list[bool]]:
-    """For each place in each production, whether no other that opens alike has a cheaper rest."""
-    least: dict[tuple[int, ...], int] = {}
-    rests = [[*itertools.accumulate(map(costs.__getitem__, body[::-1]), initial=0)][::-1] for _, body in productions]
-    places = [[(rule, *body[:size]) for size in range(len(body) + 1)] for rule, body in productions]
-    for place, rest in zip(itertools.chain(*places), itertools.chain(*rests), strict=True):
-        # To go round a left recursion once more is never cheaper than to leave it.
-        least[place] = min(least.get(place, rest), 0 if place == (place[0],) * 2 else rest)
-    return [[least[place] == rest for place, rest in zip(*own, strict=True)] for own in zip(places, rests, strict=True)]
+def _dearer_ways(productions: Productions, costs: Sequence[Any]) -> set[tuple[int, int]]:
+    """The places in productions from which another that opens alike has a cheaper rest."""
+    prefixes: dict[tuple[int, int], int] = {}
+    least: dict[int, int] = {}
+    places = []
+    for number, (rule, body) in enumerate(productions):
+        prefix, rest = -1 - rule, sum(map(costs.__getitem__, body))
+        for index, symbol in enumerate((*body, -1)):
+            # To go round a left recursion once more is never cheaper than to leave it.
+            least[prefix] = 0 if index == 1 and body[0] == rule else min(least.get(prefix, rest), rest)
+            places.append((number, index, prefix, rest))
+            prefix, rest = prefixes.setdefault((prefix, symbol), len(prefixes)), rest - (costs[symbol] or 0)
+    return {(number, index) for number, index, prefix, rest in places if rest > least[prefix]}
 
 
 class Joining:

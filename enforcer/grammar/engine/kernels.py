@@ -133,7 +133,7 @@ def _keeper(g: Longs, heap: Ints, w: Longs, low: int, high: int, summary: Ints, 
 
 
 @unchecked
-@kernel(*_PARSE, TABLE, INTS, TABLE, INT, INTS, INTS, LONG_TABLE, TABLE, allocates=False)
+@kernel(*_PARSE, TABLE, TABLE, INT, INTS, LONG_TABLE, TABLE, allocates=False)
 def walk(
     tables: Longs,
     terms: Ints,
@@ -141,21 +141,19 @@ def walk(
     packed: Ints,
     states: Longs,
     nodes: Ints,
-    entries: Ints,
     summary: Ints,
     wanted: int,
-    row: Ints,
     found: Ints,
     labels: Longs,
     exits: Ints,
 ) -> int:
-    """Set the bit of each token of a trie that stays inside, and list it. It goes on from NODE, unless that is 0.
+    """List the bounds of each run of a trie's entries that stay inside. It goes on from NODE, unless that is 0.
 
-    A token with a label is left out of both. A label is an entry, its cost, and a digest of its threads. An exit is a
+    An entry with a label is left out. A label is an entry, its cost, and a digest of its threads. An exit is a
     node, the ways out there, and their set.
     """
     g, heap, w = cells(tables), cells(terms), cells(space)
-    levels, ids, bits, listed = w[LEVELS], cells(entries), cells(row), cells(found)
+    levels = w[LEVELS]
     if not w[NODE]:
         w[levels], w[levels + 1], w[levels + 2] = w[THREADS], unpack(w, packed, states), packed[0]
         w[NODE], w[FOUND], w[LABELLED], w[EXITS], w[REACH] = 1, 0, 0, 0, 0
@@ -205,10 +203,9 @@ def walk(
                 w[LABELLED] += 1
             continue
         w[REACH] = max(w[REACH], cost)
-        for entry in range(first, last):
-            token = ids[entry]
-            bits[token >> 5] |= 1 << (token & 31)
-            listed[count] = token
-            count += 1
+        if count and found[count - 1] == first:
+            found[count - 1] = last
+        elif first < last:
+            found[count], found[count + 1], count = first, last, count + 2
     w[NODE], w[FOUND] = node, count
     return 0

@@ -15,7 +15,7 @@ from enforcer.runtime.native import Ints, Longs
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered
 from enforcer.tokens import tails
-from enforcer.tokens.sets import ROW_THRESHOLD, TokenSet
+from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import Trie
 
 _FEW_GROUPS = 48  # up to here each gets its own ending; with more, most get only a bound on its length
@@ -84,14 +84,11 @@ class Parse(SelfFinishing):
     @remembered(lambda _, split: split.__sizeof__())
     def split(self, op: Operation, trie: Trie) -> Split:
         tables = self.tables
-        row, _, ids, labels, exits = runner.walk(op, tables, self.packed, trie, ROUGH_COST * tables.has_unsure)
-        inside = TokenSet(b"", row) if len(ids) >= ROW_THRESHOLD else TokenSet(ids.tobytes())
-        if not len(exits) and not len(labels):
-            return Split.around(inside, ())
-        ids, exits = ids.copy(), exits.copy()
-        alive = [group for group, after in self._classes(op, trie, labels) if after.is_alive(op)]
-        ids = np.concatenate([ids, *alive])
-        return Split.around(TokenSet.of(ids, trie.words) if alive else inside, self._exits(op, trie, exits, ids))
+        inside, _, labels, exits = runner.walk(op, tables, self.packed, trie, ROUGH_COST * tables.has_unsure)
+        exits = exits.copy()
+        if len(labels) and (alive := [ids for ids, after in self._classes(op, trie, labels) if after.is_alive(op)]):
+            inside = TokenSet.union(inside, TokenSet.of(np.concatenate(alive), trie.words))
+        return Split.around(inside, self._exits(op, trie, exits, inside.as_array()) if len(exits) else ())
 
     def _exits(self, op: Operation, trie: Trie, exits: Ints, inside: Ints) -> tuple[Exit, ...]:
         mode, nodes = self.tables.mode, exits[:, 0]
@@ -124,7 +121,7 @@ class Parse(SelfFinishing):
         return [Group((Ending(text),), TokenSet.of(ids, trie.words)) for text, ids in found]
 
     def reach(self, op: Operation, trie: Trie) -> int:
-        _, reach, _, labels, _ = runner.walk(op, self.tables, self.packed, trie, ROUGH_COST)
+        _, reach, labels, _ = runner.walk(op, self.tables, self.packed, trie, ROUGH_COST)
         return max([reach, *(len(after.ending(op) or b"") for _, after in self._classes(op, trie, labels))])
 
 

@@ -13,6 +13,8 @@ from enforcer.regular.heap import NO_SUMMARY, borrow_heap, give_back, summary_of
 from enforcer.regular.terms import Term
 from enforcer.runtime.native import Ints, Longs
 from enforcer.runtime.operation import Operation
+from enforcer.tokens.runs import tokens_in
+from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import Trie
 
 _UNIT, _LARGEST_KEPT = 1 << 13, 1 << 16
@@ -61,10 +63,9 @@ class Route(NamedTuple):
 
 
 class Walked(NamedTuple):
-    row: Ints
+    inside: TokenSet
     reach: int
-    ids: Ints  # these three last until the thread's next walk
-    labels: Longs
+    labels: Longs  # these two last until the thread's next walk
     exits: Ints
 
 
@@ -122,12 +123,12 @@ def route(op: Operation, tables: Tables, packed: Packed, below: int) -> Route:
 
 
 def walk(op: Operation, tables: Tables, packed: Packed, trie: Trie, measure: int) -> Walked:
-    own, row = _THREAD, np.zeros(trie.words, np.int32)
-    if len(own.found) < trie.size:
-        own.found, own.labels = np.empty(trie.size, np.int32), np.empty((trie.size, 3), np.int64)
+    own = _THREAD
+    if len(own.exits) < trie.size:
+        own.found, own.labels = np.empty(trie.size + 2, np.int32), np.empty((trie.size, 3), np.int64)
         own.exits = np.empty((trie.size, 3), np.int32)
     summary = NO_SUMMARY if measure == layout.EXACT_COST else summary_of(op, trie)
-    rest = (trie.nodes, trie.ids, summary, measure, row, own.found, own.labels, own.exits)
+    rest = (trie.nodes, summary, measure, own.found, own.labels, own.exits)
     _, space, _ = _run(op, tables, packed, 3 * trie.longest + 9, lambda _, *parse: kernels.walk(*parse, *rest))  # type: ignore[call-arg]
     found, labelled, exits, reach = space.registers[layout.FOUND : layout.REACH + 1]
-    return Walked(row, reach, own.found[:found], own.labels[:labelled], own.exits[:exits])
+    return Walked(tokens_in(op, trie, own.found[:found]), reach, own.labels[:labelled], own.exits[:exits])

@@ -17,7 +17,7 @@ _HOST_BITS = 62
 
 
 class Symbols:
-    """The terminals come first, then the rules from outside, then the grammar's own. The first production is the top."""
+    """Terminals come first, then rules from outside, then the grammar's own. The first production is the top."""
 
     def __init__(self, op: Operation, bnf: Bnf) -> None:
         bodies = [body for productions in bnf.rules.values() for body in productions]

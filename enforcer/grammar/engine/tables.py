@@ -1,7 +1,7 @@
 """A grammar as the kernels read it."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Tables:
         top, is_complete = symbols.productions[0][0], symbols.nullable[symbols.productions[0][0]]
         mark = layout.FRESH if bnf.ignores_leading else layout.FRESH_UNIGNORING
         self.start = np.array([0, 1, 1, layout.ITEM_CELLS, 0, 0, is_complete, 0, 0, top, 0, mark, 0, 1, 0], np.int32)
-        self._make_ready(op)
+        make_ready(op, patterns)
 
     def _add(self, table: int, values: Iterable[int]) -> None:
         self._cells[table] = len(self._cells)
@@ -138,11 +138,12 @@ class Tables:
                 cells[offset + layout.FIRST_STATE] = heap.state(op, pattern.start)
         return cells
 
-    def _make_ready(self, op: Operation) -> None:
-        """A kernel that meets a new state has to stop for Python, which costs a step more than all else."""
-        heap = borrow_heap(op)
-        states = (state for pattern in self.patterns.values() for state in pattern.states(op, _READY_STATES))
-        for term in itertools.islice(states, _READY_IN_ALL):
-            if not heap.cells[(state := heap.state(op, term)) + CLASSES]:
-                heap.expand(op, state)
-        give_back(op, heap)
+
+def make_ready(op: Operation, patterns: Sequence[Pattern]) -> None:
+    """A kernel that meets a new state has to stop for Python, which costs a step more than all else."""
+    heap, each = borrow_heap(op), _READY_STATES if len(patterns) > 1 else _READY_IN_ALL // 2
+    for term in itertools.islice((state for pattern in patterns for state in pattern.states(op, each)), _READY_IN_ALL):
+        state = heap.state(op, term)
+        if state and not heap.cells[state + CLASSES]:
+            heap.expand(op, state)
+    give_back(op, heap)
