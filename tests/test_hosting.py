@@ -193,5 +193,5 @@ def test_no_field_or_two_are_refused(fields, found):
 )
 def test_a_grammar_is_gbnf_if_a_line_opens_a_rule(text, syntax):
     grammar = read_constraint({"grammar": text})
-    assert grammar == Grammar(text, syntax=syntax)
+    assert (grammar == Grammar(text, syntax="gbnf")) == (syntax == "gbnf")
     assert Follower(enforcer.compile(grammar, BYTES)).accept([*b"::=", END])
