@@ -193,11 +193,19 @@ GENERATE = ("generate", "--model", "unused.gguf")
         ((*GENERATE, "--regex", "a", "--max-tokens", "0", "Hi"), "--max-tokens: expected a whole number"),
         ((*GENERATE, "--regex", "a", "--temperature", "nan", "Hi"), "--temperature must be"),
         ((*GENERATE, "--regex", "a", "--seed", "-1", "Hi"), "--seed must be"),
+        ((*GENERATE, "--regex", "a", "--lexer", "longest", "Hi"), "--lexer applies only to --grammar"),
         ((*GENERATE, "--grammar", "absent.lark", "Hi"), "absent.lark: No such file"),
     ],
 )
 def test_bad_arguments_are_one_line(run, arguments, cause):
     assert_refused(run(*arguments), cause)
+
+
+def test_a_grammars_syntax_error_keeps_its_caret(run, tmp_path):
+    (tmp_path / "g.lark").write_text('start: "a"{2}')
+    status, _, err = run(*GENERATE, "--grammar", str(tmp_path / "g.lark"), "Hi")
+    shown = ['    start: "a"{2}', "              ^", 'The text is valid with syntax="llguidance".']
+    assert (status, err.splitlines()[1:]) == (2, shown)
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,13 @@ def test_a_grammar_in_either_syntax(run, tmp_path, grammar):
     assert run("--grammar", tmp_path / "grammar", "Hi")[1] in ("ab\n", "ac\n")
 
 
+def test_a_grammar_with_its_syntax_or_its_lexer_named(run, tmp_path):
+    (tmp_path / "tokens").write_text('start: "a"{2} <end>')  # a token that only the model's tokenizer has
+    assert run("--grammar", tmp_path / "tokens", "--syntax", "llguidance", "Hi")[1] == "aa\n"
+    (tmp_path / "ranks").write_text('start: LOW "!" | HIGH "?"\nLOW: /a/\nHIGH.2: "a"')
+    assert run("--grammar", tmp_path / "ranks", "--lexer", "longest", "Hi")[1] == "a?\n"
+
+
 def test_a_seed_repeats_a_sample_with_or_without_a_trace(run):
     sampled = ("--regex", "[a-z]{20}", "--temperature", 1, "Hi")
     first = run(*sampled, "--seed", 1)[1]

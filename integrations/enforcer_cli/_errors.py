@@ -1,13 +1,20 @@
 """How the commands say what went wrong."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 FAILED = 2  # 1 is `check`'s answer that a text does not match
+_CARET = re.compile(r"\n.*\n +\^$", re.MULTILINE)
 
 
 def one_line(error: BaseException) -> str:
     return " ".join(filter(None, map(str.strip, str(error).splitlines()))) or type(error).__name__
+
+
+def for_terminal(error: BaseException) -> str:
+    """One line, unless it points into a line of a grammar."""
+    return str(error) if isinstance(error, ValueError) and _CARET.search(str(error)) else one_line(error)
 
 
 @contextlib.contextmanager

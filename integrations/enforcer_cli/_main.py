@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from enforcer_cli import _check, _generate, _serve
-from enforcer_cli._errors import FAILED, one_line
+from enforcer_cli._errors import FAILED, for_terminal
 from enforcer_cli._limits import add_limit_options, take_limits
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
@@ -42,6 +42,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return _PIPE_CLOSED
     except (ValueError, OSError, RuntimeError) as error:
-        print(f"enforcer: error: {one_line(error)}", file=sys.stderr)
+        print(f"enforcer: error: {for_terminal(error)}", file=sys.stderr)
         return FAILED
     return status
