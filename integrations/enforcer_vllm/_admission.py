@@ -10,12 +10,13 @@ from vllm.utils.mistral import is_mistral_tokenizer
 import enforcer
 from enforcer_vllm._fields import asks_for_budget, refusing, schema_text
 from enforcer_vllm._grammar import compile_request, token_room
-from enforcer_vllm._handing_on import hand_on, is_wrong
+from enforcer_vllm._handing_on import hand_on, is_wrong, with_remark
 from enforcer_vllm._manager import BACKEND
 from enforcer_vllm._reasoning import closing_tokens
 from enforcer_vllm._tags import has_free_text
 
-_MISTRALS_RULE = re.compile(r"^fcalls:", re.MULTILINE)  # in each grammar that mistral-common writes
+# The rules by which mistral-common's grammar lets a chat hold prose. It puts one on plain chats too.
+_MISTRALS_PROSE = re.compile(r"^body: [^\n]{0,20}content[^\n]{0,40}\n+fcalls:", re.MULTILINE)
 
 
 def admit(request: Any, vllm_config: Any, tokenizer: Any, validate: Callable[..., None], *, has_reasoned: bool) -> None:
@@ -32,13 +33,14 @@ def admit(request: Any, vllm_config: Any, tokenizer: Any, validate: Callable[...
         needs_budget = asks_for_budget(params)
         fields = params.structured_outputs = _sendable(params.structured_outputs)
         try:
-            _check_is_ours(params, tokenizer)
+            if params.ignore_eos and _is_chat(fields, tokenizer):
+                raise ValueError("ignore_eos asks for text after the end of a chat's structural tag or grammar")
             compiled = compile_request(request, vllm_config, tokenizer)
         except ValueError as refusal:
             if is_wrong(fields, refusal):
                 raise
             if needs_budget:
-                raise ValueError(f"{refusal}; and with enforcer_budget, no other back end can take it") from refusal
+                raise with_remark(refusal, "and with enforcer_budget, no other back end can take it") from refusal
             config = vllm_config.structured_outputs_config
             return hand_on(params, refusal, lambda params: validate(params, model_config, config, tokenizer))
         if params.ignore_eos:
@@ -47,22 +49,15 @@ def admit(request: Any, vllm_config: Any, tokenizer: Any, validate: Callable[...
             _check_budget(compiled, token_room(request, model_config), vllm_config, has_reasoned)
         fields._backend = BACKEND
         # vLLM would cut the text at a stop string, or add a stop token's text to it, and still report success.
-        if not _is_chat(fields):
+        if not _is_chat(fields, tokenizer):
             params.stop, params.include_stop_str_in_output = [], False
 
 
-def _is_chat(fields: Any) -> bool:
-    """A tool parser's tag around free text, where the client's own ways to stop must go on working."""
-    return fields.structural_tag is not None and has_free_text(fields.structural_tag)
-
-
-def _check_is_ours(params: Any, tokenizer: Any) -> None:
-    fields = params.structured_outputs
-    # That of a plain chat is also Lark, but the client asked for no constraint, and must keep its `stop`.
-    if is_mistral_tokenizer(tokenizer) and _MISTRALS_RULE.search(fields.grammar or ""):
-        raise ValueError("the grammars of Mistral's tool parser are written for llguidance")
-    if params.ignore_eos and _is_chat(fields):
-        raise ValueError("ignore_eos asks for text after the structural tag's end")
+def _is_chat(fields: Any, tokenizer: Any) -> bool:
+    """A tool parser's tag or grammar around free text, where the client's own ways to stop must go on working."""
+    if fields.structural_tag is not None:
+        return has_free_text(fields.structural_tag)
+    return bool(is_mistral_tokenizer(tokenizer) and _MISTRALS_PROSE.search(fields.grammar or ""))
 
 
 def _check_budget(compiled: enforcer.CompiledConstraint, room: int, vllm_config: Any, has_reasoned: bool) -> None:

@@ -22,7 +22,7 @@ _logged: set[str] = set()
 
 def is_wrong(fields: Any, refusal: ValueError) -> bool:
     """Whether the fault is the constraint's. XGrammar passes over a malformed keyword, so it cannot judge a schema."""
-    if _WRONG.search(str(refusal)):
+    if _WRONG.search(_reason(refusal)):
         return True
     try:
         schemas = [] if fields.json is None else [json.loads(fields.json)]
@@ -37,12 +37,22 @@ def hand_on(params: Any, refusal: ValueError, validate: Callable[[Any], None]) -
     try:
         validate(params)
     except Exception as error:  # its back ends raise many kinds
-        raise ValueError(f"{refusal}; and vLLM's own back ends refuse it too: {error!s:.300}") from error
-    backend = params.structured_outputs._backend
-    kind = f"{backend} {_PARTICULARS.sub('', str(refusal))}"[:100]
+        raise with_remark(refusal, f"and vLLM's own back ends refuse it too: {error!s:.300}") from error
+    backend, reason = params.structured_outputs._backend, _reason(refusal)
+    kind = f"{backend} {_PARTICULARS.sub('', reason)}"[:100]
     if kind not in _logged and len(_logged) < _MOST_KINDS:
         _logged.add(kind)
-        _LOG.warning("vLLM's %s serves a request that byte-enforcer does not (logged once): %s", backend, refusal)
+        _LOG.warning("vLLM's %s serves a request that byte-enforcer does not (logged once): %s", backend, reason)
+
+
+def with_remark(refusal: ValueError, remark: str) -> ValueError:
+    reason = _reason(refusal)
+    return ValueError(f"{reason}; {remark}{str(refusal).removeprefix(reason)}")
+
+
+def _reason(refusal: ValueError) -> str:
+    """Without the lines that quote the client's grammar."""
+    return str(refusal).partition("\n")[0]
 
 
 def _is_schema(schema: Any) -> bool:

@@ -69,7 +69,7 @@ def test_each_kind_of_reason_is_logged_once(host, monkeypatch, caplog):
     for fields in (TABS, {**TABS, "whitespace_pattern": "\n?"}, {"grammar": LLGUIDANCE}, {"regex": "7"}, TABS):
         host.admit(fields)
     first, second = (record.getMessage() for record in caplog.records if record.name == "vllm.enforcer")
-    assert "xgrammar" in first and "whitespace_pattern" in first and "guidance" in second and "line 2" in second
+    assert "xgrammar" in first and "whitespace_pattern" in first and "guidance" in second and "parametric" in second
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,8 @@ def test_mistrals_tool_parser(mistral_host, choice):
     request = ChatCompletionRequest(messages=[{"role": "user", "content": "Hello"}], **tools)
     parser = ParserManager.get_parser("mistral", enable_auto_tools=True)(host.tokenizer, request.tools)
     admitted = host.admit({"grammar": parser.adjust_request(request).structured_outputs.grammar}, stop=["."])
-    assert (admitted.sampling_params.structured_outputs._backend, admitted.sampling_params.stop) == ("guidance", ["."])
+    params = admitted.sampling_params
+    assert (params.structured_outputs._backend, params.stop) == ("enforcer", [] if choice == "required" else ["."])
     started, prose = host.start(admitted), host.tokenizer.encode("Hello there", add_special_tokens=False)
     (call,) = host.tokenizer.convert_tokens_to_ids(["[TOOL_CALLS]"])
     assert (call in host.allowed(started)[0]) == bool(choice)

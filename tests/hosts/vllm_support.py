@@ -36,8 +36,8 @@ ESSAY = {
 }
 GBNF = 'root ::= "(" root ")" | "x"'
 LARK = 'start: "(" start ")" | "x"'
-# Only llguidance reads `&`, and only 77 matches both sides.
-LLGUIDANCE = "start: BOTH\nBOTH: /[0-9]7/ & /7[0-9]/"
+# Only llguidance reads rules with a parameter, and this one counts to two.
+LLGUIDANCE = 'start: sevens::0\nsevens::_ : "7" sevens::incr(_) %if lt(_, 2) | "" %if eq(_, 2)'
 
 
 def check_json(text, schema):
