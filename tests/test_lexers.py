@@ -203,3 +203,12 @@ def test_a_long_list_comes_back_to_the_same_states(rule):
     text = b"(a)," * 200 if rule.startswith('start: "("') else b"a" + b",(a)" * 200
     assert all(map(compiled.matcher().advance, text))
     assert compiled.stats().states < 30
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(r"start: /\x{41}/", "column 9: Lark cannot read an escape"), (r"start: /\Qa\E/", "column 8: .* has no rank")],
+)
+def test_a_pattern_that_lark_cannot_read_is_named(text, message):
+    with pytest.raises(enforcer.ConstraintError, match=message):
+        enforcer.compile(Grammar(text, lexer="longest"), BYTES)

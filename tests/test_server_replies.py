@@ -212,7 +212,7 @@ def test_allowed_tools_narrow_the_calls(model, client):
 
 
 def test_arguments_keep_every_digit(model, client):
-    written = ['{"x": 1e2}', '{"x": 0.12345678901234567891}', '{"x": 0.22345678901234567892}']
+    written = ['{"x": 0.12345678901234567891}', '{"x": 0.22345678901234567892}', '{"x": 1e2}']
     tools = [{"type": "function", "function": {"name": "f", "parameters": {"properties": {"x": {"type": "number"}}}}}]
     model.says("\n".join(f'<tool_call>\n{{"name": "f", "arguments": {each}}}\n</tool_call>' for each in written))
     assert [call.function.arguments for call in chat(client, tools=tools).message.tool_calls] == written

@@ -4,6 +4,8 @@ import itertools
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import enforcer
 from enforcer import ToolCalls
@@ -75,3 +77,16 @@ def test_a_host_styles_only_the_calls_that_were_given_no_style():
     assert in_model_style(ToolCalls(TOOLS), style) == ToolCalls(TOOLS, style=style)
     given = enforcer.Concat("a", ToolCalls(TOOLS, style="hermes"))
     assert in_model_style(given, style) is given
+
+
+@given(
+    taken=st.lists(st.sampled_from(["100", "1e-12", "5e-12", "0", "-2.5", "0.1"]), min_size=1, unique=True),
+    data=st.data(),
+)
+def test_a_later_call_may_write_any_other_number_with_an_exponent(taken, data):
+    mantissas = st.sampled_from(["1", "10", "0.10", "5", "50.0", "0", "0.0", "-25", "-2.50", "9.9", "1.5"])
+    text = (
+        f"{data.draw(mantissas)}{data.draw(st.sampled_from(['e', 'e-', 'E+', 'e-0']))}{data.draw(st.integers(0, 13))}"
+    )
+    calls = [("search", f'{{"n": {number}}}') for number in (*taken, text)]
+    assert accepts(ToolCalls(TOOLS, style="mistral"), mistral(*calls)) == (float(text) not in map(float, taken))

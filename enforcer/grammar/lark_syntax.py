@@ -35,13 +35,16 @@ def read_lark(op: Operation, text: str, alphabet: CharSet, lexer: str | None = N
         for cause in (error, error.__context__):
             if isinstance(cause, UnexpectedInput):
                 raise syntax_error(text, cause) from None
+        if isinstance(error.args[-1] if error.args else None, SyntaxError):
+            raise _located(text, f"Lark cannot read an escape in {error.args[0][:60]}", error.args[0]) from None
+        error = getattr(error, "orig_exc", error)
         raise _located(text, str(error).strip().partition("\n")[0] or type(error).__name__) from None
     symbols: dict[str, Symbol] = {name: Terminal(name, ()) for name in _INDENTERS if lexer}
     skipped: list[Term | Terminal] = []
-    for place, terminal in enumerate(lark_terminals.in_rank_order(terminals) if lexer else terminals):
+    for terminal in terminals:
         try:
             if lexer:
-                symbols[terminal.name] = own = lark_terminals.ranked(op, terminal, alphabet, place)
+                symbols[terminal.name] = own = lark_terminals.ranked(op, terminal, alphabet)
                 skipped += [own] * (terminal.name in ignored)
             else:
                 symbols[terminal.name] = lark_terminals.unranked(op, terminal, alphabet, stays_apart=bool(ignored))

@@ -1,9 +1,11 @@
 """Lark's terminals, as symbols for each lexer."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
+import regex
+
+from enforcer.errors import ConstraintError
 from enforcer.grammar.engine.lookaround import Watching, watching
 from enforcer.grammar.engine.patterns import Pattern
 from enforcer.grammar.productions import Caseless, Symbol, Terminal
@@ -62,15 +64,16 @@ def unranked_ignored(op: Operation, terminal: Any, alphabet: CharSet) -> Term | 
     return _united(op, terminal.name, _options(op, terminal.pattern, alphabet, is_greedy=True))
 
 
-def in_rank_order(terminals: Sequence[Any]) -> list[Any]:
-    """As Lark's lexer tries them."""
-    return sorted(terminals, key=lambda one: (-one.priority, -one.pattern.max_width, -len(one.pattern.value), one.name))
-
-
-def ranked(op: Operation, terminal: Any, alphabet: CharSet, place: int) -> Terminal:
-    literal = _literal(terminal.pattern, alphabet)
-    options = (literal,) if literal else tuple(_options(op, terminal.pattern, alphabet))
-    return Terminal(str(terminal.name), options, (-terminal.priority, place), terminal.pattern.type == "str")
+def ranked(op: Operation, terminal: Any, alphabet: CharSet) -> Terminal:
+    """Its rank is its place in the order in which Lark's lexer tries terminals."""
+    pattern, literal = terminal.pattern, _literal(terminal.pattern, alphabet)
+    options = (literal,) if literal else tuple(_options(op, pattern, alphabet))
+    try:
+        widest = len(pattern.value) if pattern.type == "str" else pattern.max_width
+    except (regex.error, re.error) as error:
+        raise ConstraintError(f"Lark cannot read this pattern, so it has no rank: {error}") from None
+    rank = (-terminal.priority, -widest, -len(pattern.value), *terminal.name.encode())
+    return Terminal(str(terminal.name), options, rank, pattern.type == "str")
 
 
 def _extenders(op: Operation, start: Term) -> CharSet:

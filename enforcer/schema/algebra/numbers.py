@@ -4,6 +4,7 @@ A prefix of digits stands for an interval, so whether it can be completed is a m
 integers, in units of the last decimal place. Prefixes that no bound or step can tell apart share a state.
 """
 
+import itertools
 import math
 import sys
 from bisect import bisect_right
@@ -21,6 +22,7 @@ MOST_DIGITS = 24  # before the point, and after it, unless a bound or a step nee
 _DOUBLE_DIGITS = 15  # decimals this long stay distinct as doubles
 _LARGEST: Number = exact(sys.float_info.max)
 _LEAST_EXPONENT = -307
+_FEW_EXCLUDED = 16  # with more excluded values there are no exponents, since each needs states of its own
 _FIRSTS = frozenset(map(CharSet.of, [*"0123456789-.", "eE"]))
 
 
@@ -120,6 +122,12 @@ class _Side:
         texts = (f"{size // unit}.{size % unit:0{self.places}}" for hole in self.holes for size in hole)
         self.edge_prefixes = {text[:size] for text in texts for size in range(1, len(text) + 1)}
         op.spend(10 * len(self.edge_prefixes))
+        self.excluded = [number * sign for number in numbers.excluded if number * sign >= 0]
+        has_exponents = not numbers.whole and len(numbers.excluded) <= _FEW_EXCLUDED
+        ends = (end for number in self.excluded if number and has_exponents for end in _hole(number))
+        self.leading_digits = {
+            str(math.floor(end * Fraction(10) ** (_DOUBLE_DIGITS - _magnitude(end)))) for end in ends
+        }
         # The whole parts of the bounds, unless they say nothing.
         self.low_text = str(self.low // unit) if self.low else ""
         self.high_text = str(self.high // unit) if high < 10**self.digits else ""
@@ -175,10 +183,27 @@ class _Side:
                 best = min(best, more + places + (places > 0))
         return best
 
+    def is_near(self, whole: str, decimals: str | None) -> bool:
+        """Whether some exponent might make an excluded value of it, now or after more digits."""
+        digits = (whole + (decimals or "")).lstrip("0")[: _DOUBLE_DIGITS - 1]
+        return any(leading.startswith(digits) for leading in self.leading_digits)
+
+    def barred_exponents(self, whole: str, decimals: str | None) -> tuple[int, ...] | None:
+        """Those that would make an excluded value of it, or None if it may have none at all."""
+        mantissa = Fraction(f"{whole}.{decimals or 0}")
+        if not mantissa or not self.is_near(whole, decimals):
+            return None if not mantissa and 0 in self.excluded else ()
+        if len(whole + (decimals or "")) >= _DOUBLE_DIGITS:
+            return None
+        ratios = [number / mantissa for number in self.excluded if number]
+        nearest = [(_magnitude(2 * ratio), ratio) for ratio in ratios]
+        return tuple(sorted({power for power, ratio in nearest if abs(ratio / Fraction(10) ** power - 1) < 1e-12}))
+
     def signature(self, whole: str, decimals: str | None) -> tuple[Any, ...]:
         """All that the rest of the number can depend on."""
         text = whole if decimals is None else f"{whole}.{decimals}"
-        if not whole or text in self.edge_prefixes:
+        is_near = bool(self.leading_digits) and self.is_near(whole, decimals)
+        if not whole or text in self.edge_prefixes or (is_near and len(text.replace(".", "")) < _DOUBLE_DIGITS):
             return (text,)
         width = 10 ** (self.places - len(decimals or ""))
         size = int(whole + (decimals or "")) * width
@@ -189,21 +214,25 @@ class _Side:
             order = [_compare(size // width, bound // width) for bound in (self.low, self.high)]
             order.append(self._hole_end(size) is None)
             misses = [size % step if -size % step < width else -1 for step in self.off_steps]
-        return whole == "0", len(whole), len(text), size % self.step, *order, *misses
+        is_zero = 0 in self.excluded and not size
+        return whole == "0", is_near, is_zero, len(whole), len(text), size % self.step, *order, *misses
 
 
 @shared(0)
-def _exponents(op: Operation, side: _Side, digits: int, is_zero: bool) -> Term:
-    """The exponents that keep in range every mantissa with as many digits before its point."""
+def _exponents(op: Operation, side: _Side, digits: int, is_zero: bool, barred: tuple[int, ...]) -> Term:
+    """The exponents that keep in range every mantissa with as many digits before its point, but for some."""
     if side.real_high <= 0 or (side.real_low and is_zero):
         return NOTHING
     least = _LEAST_EXPONENT
     if side.real_low:
         least = max(least, -_magnitude(1 / Fraction(side.real_low)) - digits + 1)
     most = _magnitude(side.real_high) - digits
-    positive = terms.then(op, terms.repeat(op, terms.literal(op, "+"), 0, 1), _digits_between(op, max(least, 0), most))
-    negative = terms.then(op, terms.literal(op, "-"), _digits_between(op, max(-most, 0), -least))
-    return terms.either(op, [positive, negative])
+    plus, minus, options = terms.repeat(op, terms.literal(op, "+"), 0, 1), terms.literal(op, "-"), []
+    for before, after in itertools.pairwise((-NEVER, *barred, NEVER)):
+        low, high = max(least, before + 1), min(most, after - 1)
+        options.append(terms.then(op, plus, _digits_between(op, max(low, 0), high)))
+        options.append(terms.then(op, minus, _digits_between(op, max(-high, 0), -low)))
+    return terms.either(op, options)
 
 
 def _magnitude(number: Number) -> int:
@@ -238,7 +267,9 @@ class _Spelling:
     def __init__(self, op: Operation, numbers: Numbers) -> None:
         low, high = _inner_bound(numbers.low, -1, numbers.whole), _inner_bound(numbers.high, 1, numbers.whole)
         self.sides = {False: _Side(op, numbers, low, high, 1), True: _Side(op, numbers, -high, -low, -1)}
-        self.has_exponents = not (numbers.whole or numbers.step or numbers.off_steps or numbers.excluded)
+        self.has_exponents = not (
+            numbers.whole or numbers.step or numbers.off_steps or len(numbers.excluded) > _FEW_EXCLUDED
+        )
         # A minus sign needs a negative member, or it could only lead to "-0".
         below_zero = self.sides[True]
         reaches_one = any(below_zero.distance(op, first, None) < NEVER for first in "123456789")
@@ -284,5 +315,7 @@ class _Prefix(Term):
         if text == "." and whole and decimals is None:
             return spelling.state(op, negative, whole, "")
         if text in "eE" and whole and decimals != "" and spelling.has_exponents:
-            return _exponents(op, spelling.sides[negative], len(whole), whole == "0")
+            side = spelling.sides[negative]
+            barred = side.barred_exponents(whole, decimals) if side.excluded else ()
+            return NOTHING if barred is None else _exponents(op, side, len(whole), whole == "0", barred)
         return NOTHING
