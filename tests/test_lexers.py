@@ -14,7 +14,7 @@ from enforcer import Grammar
 from outputs import exercise, start
 from reference import Bytewise
 from strategies import examples
-from support import BYTES, SINGLE_BYTES, accepts, after, is_satisfiable, least_budget, vocabulary_of, walk
+from support import BYTES, SINGLE_BYTES, accepts, after, allowed, is_satisfiable, least_budget, vocabulary_of, walk
 
 LETTERS = "ab1 ;"
 PIECES = ["".join(letters).encode() for size in (2, 3) for letters in itertools.product(LETTERS, repeat=size)]
@@ -212,3 +212,32 @@ def test_a_long_list_comes_back_to_the_same_states(rule):
 def test_a_pattern_that_lark_cannot_read_is_named(text, message):
     with pytest.raises(enforcer.ConstraintError, match=message):
         enforcer.compile(Grammar(text, lexer="longest"), BYTES)
+
+
+def test_a_way_through_nested_rules_that_gains_nothing_is_given_up():
+    text = 'start: x T\nx: %lark {\nstart: "a" "b"?\n} T* y?\ny: /[a1]/ x+ | "b"\nT: /[ab]+/\n%ignore / +/'
+    grammar = Grammar(text, syntax="llguidance")
+    for seed in range(5):
+        assert accepts(grammar, walk(grammar, VOCABULARY, seed, steps=6))
+
+
+@pytest.mark.parametrize(
+    ("rules", "opening", "closing"),
+    [('start: "(" start ")" | "a"', "(", ")"), ('start: "a" ("," start)? ws\nws: " "*', "a,", " ")],
+)
+def test_deep_nesting_is_followed_to_the_end_in_little_memory(rules, opening, closing):
+    vocabulary, depth = vocabulary_of([*SINGLE_BYTES, closing.encode() * 150]), 400
+    compiled = enforcer.compile(Grammar(rules), vocabulary)
+    matcher = compiled.matcher(max_tokens=3 * depth + 3)
+    assert all(map(matcher.advance, (opening * depth + "a").encode()))
+    for _ in range(2):
+        assert 256 in allowed(matcher, vocabulary) and matcher.advance(256)
+    assert (256 in allowed(matcher, vocabulary)) == matcher.can_end == (closing == " ")
+    assert all(map(matcher.advance, closing.encode() * 100)) and matcher.can_end
+    assert compiled.stats().bytes < 8 << 20
+
+
+def test_a_search_from_a_partial_character():
+    grammar = Grammar('start: x start? "é"i\nx: /\\s+/~1..2 /\\s+/~1..2 "é"i | "é"', lexer="longest")
+    for seed in range(5):
+        assert accepts(grammar, walk(grammar, VOCABULARY, seed, steps=8, check_masks=True))

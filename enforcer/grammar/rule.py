@@ -7,7 +7,7 @@ from enforcer.budget.endings import TOO_LONG, Finishable, joined
 from enforcer.errors import ConstraintError
 from enforcer.grammar.engine.parse import Call, Parse, parse_of
 from enforcer.grammar.engine.patterns import Pattern
-from enforcer.grammar.engine.runner import Packed
+from enforcer.grammar.engine.shelves import Packed
 from enforcer.grammar.engine.symbols import Symbols
 from enforcer.grammar.engine.tables import Tables, make_ready
 from enforcer.grammar.productions import Bnf

@@ -168,6 +168,9 @@ def _scanned(g: Longs, w: Longs, chart: int, terminal: int, level: int) -> int:
         if not origin:
             is_complete = 1
             continue
+        if origin < 0:
+            w[STATUS] = DEEPER
+            break
         for item in items_of(w, origin):
             if g[g[BODY] + w[item + POSITION]] == symbol:
                 _advance_item(g, w, w[item + POSITION] + 1, w[item + ORIGIN], w[item + GOAL], w[item + TAIL])
@@ -219,7 +222,7 @@ def shorten(g: Longs, w: Longs, item: int) -> None:
     """Where finishing an item's goal can only finish one other, make that its goal: right recursion needs no stack."""
     for _ in range(g[SYMBOLS]):
         origin, goal = w[item + ORIGIN], w[item + GOAL]
-        if not origin:
+        if origin <= 0:
             return
         count, position, outer, outer_goal = 0, 0, 0, 0
         for other in items_of(w, origin):

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from enforcer.budget.endings import joined
 from enforcer.grammar.engine import runner
 from enforcer.grammar.engine.layout import EXACT_COST, HUGE, MAY_END, UNSURE
-from enforcer.grammar.engine.runner import Packed, Route
+from enforcer.grammar.engine.runner import Route
+from enforcer.grammar.engine.shelves import Packed
 from enforcer.grammar.engine.tables import Tables
 from enforcer.lexemes.lexeme import LONGEST_ENDING
 from enforcer.regular import decoding
@@ -69,7 +70,7 @@ def _successors(op: Operation, tables: Tables, packed: Packed) -> Iterator[tuple
         for number, called in calls(op, tables, packed):
             yield runner.route(op, tables, called, 0).cost, tables.externals[number].ending(op, None, None), called
     for cost, byte in options:
-        after = runner.advance(op, tables, packed, byte).packed
+        after = runner.advance(op, tables, packed, byte).packed if byte else packed
         rest, after = _whole_character(op, tables, after) if after else (b"", None)
         if after:
             yield cost, byte + rest, after
@@ -77,14 +78,14 @@ def _successors(op: Operation, tables: Tables, packed: Packed) -> Iterator[tuple
 
 def _direct(op: Operation, tables: Tables, start: Packed) -> bytes | None:
     text, packed = _whole_character(op, tables, start)
-    parts = [text]
+    parts, below = [text], HUGE if tables.has_unsure else LONGEST_ENDING
     while packed:
-        way = runner.route(op, tables, packed, HUGE if tables.has_unsure else LONGEST_ENDING)
+        way = runner.route(op, tables, packed, below)
         if way.ways_out & MAY_END:
             return joined(parts)
         if not way.steps:
             return None
-        last = way.steps[-1][0]
+        last, below = way.steps[-1][0], way.cost  # a round that gains nothing was not read as meant
         is_call = last >= tables.first_external
         parts.append(text := _spelled(op, tables, way))
         if not is_call:

@@ -70,7 +70,7 @@ def advance(
         w[low + PATTERN], w[low + STATE], w[low + SET], w[low + COLUMN], high = FRESH, 0, chart, 0, low + THREAD_CELLS
         if not chart:
             return 0
-    if is_measured and not w[STATUS]:
+    if is_measured and not w[STATUS] and (top or not pending):
         cheapest(g, heap, w, high if pending else low, top if pending else high)
     return 0 if w[STATUS] else pack(g, w, low, high, pending, out)
 

@@ -40,14 +40,14 @@ HUGE = (1 << 31) - 1
 ABSENT = 1 << 40
 
 # The first cells of `w`.
-STATUS = 0  # 0, FULL, a heap state that needs its transitions, or the negative of one that needs its length in bytes
-FULL = 1
+STATUS = 0  # 0, one of the next two, a heap state that needs its transitions, or the negative of one that needs its length in bytes
+FULL, DEEPER = 1, 2  # it needs more room, or shelved sets
 GENERATION, SERIAL, MEMO_COUNT, TOP, LAST_SET, LOADED, DRAFT_TOP, QUEUE_TOP, NEXT_CUT, CANDIDATE = range(1, 11)
 # The offset of each region, which ends where the next begins.
 STAMPS, MEMO, DRAFT, QUEUE, FRINGE, THREADS, LEVELS, ARENA, END = range(11, 20)
 # The cursor of a walk, and what other kernels have found.
-NODE, FOUND, LABELLED, EXITS, REACH, BOUND, THREAD_COUNT = range(20, 27)
-REGISTERS = 27
+NODE, FOUND, LABELLED, EXITS, REACH, BOUND, THREAD_COUNT, SHELVED = range(20, 28)
+REGISTERS = 28
 
 # A set of Earley items is known by its offset in the arena. DEPTH counts open brackets, and LEVEL is the innermost
 # indentation: a set with no items, whose DEPTH is its column.

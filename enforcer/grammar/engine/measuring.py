@@ -53,7 +53,7 @@ def in_bytes(g: Longs, w: Longs, thread: int, cost: int) -> int:
 def cheapest(g: Longs, heap: Ints, w: Longs, low: int, high: int) -> int:
     """The thread that is cheapest to finish the output from. BOUND is set to its cost, or ABSENT at a dead end."""
     best, least = low, ABSENT
-    for thread in range(low, low + THREAD_CELLS if g[LEXER] == RANKED else high, THREAD_CELLS):
+    for thread in range(low, min(low + THREAD_CELLS, high) if g[LEXER] == RANKED else high, THREAD_CELLS):
         state = w[thread + STATE]
         left = heap[state + BYTE_LENGTH] - 1 if state > 0 else g[BYTES_LEFT - state] if state else 0
         if left < 0:

@@ -7,7 +7,7 @@ import numpy as np
 from enforcer.budget.endings import UNKNOWN_BYTE, Ending, Endings, Group, SelfFinishing
 from enforcer.grammar.engine import finishing, runner
 from enforcer.grammar.engine.layout import ABSENT, EXACT_COST, MAY_CALL, MAY_END, ROUGH_COST, UNSURE
-from enforcer.grammar.engine.runner import Packed
+from enforcer.grammar.engine.shelves import Packed
 from enforcer.grammar.engine.tables import Tables
 from enforcer.lexemes.lexeme import LONGEST_ENDING, Exit, Split, Stops, Tag
 from enforcer.lexemes.text import LAST

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enforcer.grammar.engine import kernels, layout
+from enforcer.grammar.engine.shelves import Packed, Shelf, shelved, unshelved
 from enforcer.grammar.engine.tables import Tables
 from enforcer.regular.heap import NO_SUMMARY, borrow_heap, give_back, summary_of
 from enforcer.regular.terms import Term
@@ -18,6 +19,7 @@ from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import Trie
 
 _UNIT, _LARGEST_KEPT = 1 << 13, 1 << 16
+_LONG = 512  # cells, below which a parse has too few sets to shelve
 _REGIONS = (4, 8, 1, 1, 2, 2, 1, 64)  # in units, in the order of the layout
 
 
@@ -38,13 +40,6 @@ class _Thread(threading.local):
 
 
 _THREAD = _Thread()
-
-
-class Packed(NamedTuple):
-    """A parse as the kernels give it."""
-
-    cells: bytes
-    states: tuple[Term, ...]  # of the threads that are not in a literal
 
 
 class Advanced(NamedTuple):
@@ -71,8 +66,8 @@ class Walked(NamedTuple):
 
 def _run(
     op: Operation, tables: Tables, packed: Packed, room: int, call: Callable[..., int]
-) -> tuple[int, _Workspace, Any]:
-    """Returns the kernel's result, the workspace, and the terms of the heap."""
+) -> tuple[int, _Workspace, dict[int, Term], Shelf | None]:
+    """Returns the kernel's result, the workspace, the terms of the heap, and the first shelf that was not read."""
     heap, space = borrow_heap(op), _THREAD.space
     grammar, cells = tables.for_heap(op, heap), np.frombuffer(packed.cells, np.int32)
     states = np.array([heap.state(op, term) for term in packed.states], np.int64)
@@ -88,24 +83,31 @@ def _run(
         if status == layout.FULL:
             op.spend(4 * space.unit)
             space = _THREAD.space = _Workspace(2 * space.unit)
+        elif status == layout.DEEPER:
+            packed, space.registers[layout.NODE] = unshelved(packed), 0
+            cells = np.frombuffer(packed.cells, np.int32)
         elif status > 0:
             heap.expand(op, status)
         else:
             heap.measure(op, -status)
-    op.spend(10 + space.registers[layout.MEMO_COUNT] // 10)
+    op.spend(50 + len(cells) // 20 + (space.registers[layout.TOP] - space.registers[layout.ARENA]) // 200)
     give_back(op, heap)
-    return result, space, heap.terms
+    return result, space, heap.terms, packed.shelf
 
 
 def advance(op: Operation, tables: Tables, packed: Packed, data: bytes, called: int = -1) -> Advanced:
     def call(space: _Workspace, *parse: Any) -> int:
         return kernels.advance(*parse, data, called, space.out)  # type: ignore[call-arg]
 
-    size, space, terms = _run(op, tables, packed, len(data), call)
+    size, space, terms, shelf = _run(op, tables, packed, len(data), call)
     cells, after = space.registers, None
     if size:
         states = cells[space.queue : space.queue + cells[layout.THREAD_COUNT]]
-        after = Packed(space.out[:size].tobytes(), tuple(map(terms.__getitem__, states)))
+        after = Packed(
+            space.out[:size].tobytes(), tuple(map(terms.__getitem__, states)), shelf if shelf and space.out[3] else None
+        )
+        if size > _LONG and tables.newline < 0:  # an indentation level must stay within reach
+            after = shelved(op, after)
     return Advanced(after, cells[space.levels : space.levels + len(data)].tolist(), cells[layout.BOUND])
 
 
@@ -116,7 +118,7 @@ def route(op: Operation, tables: Tables, packed: Packed, below: int) -> Route:
         space.registers[layout.FOUND], space.registers[layout.EXITS], space.registers[layout.CANDIDATE] = below, 0, -1
         return kernels.route(*parse, space.out)  # type: ignore[call-arg]
 
-    size, space, terms = _run(op, tables, packed, 0, call)
+    size, space, terms, _ = _run(op, tables, packed, 0, call)
     cells, (pattern, state, *steps) = space.registers, space.out[:size].tolist() or (0, 0)
     facts = cells[layout.EXITS], cells[layout.BOUND], cells[layout.CANDIDATE]
     return Route(*facts, pattern, terms[state] if state > 0 else state, list(zip(steps[::2], steps[1::2], strict=True)))
@@ -129,6 +131,6 @@ def walk(op: Operation, tables: Tables, packed: Packed, trie: Trie, measure: int
         own.exits = np.empty((trie.size, 3), np.int32)
     summary = NO_SUMMARY if measure == layout.EXACT_COST else summary_of(op, trie)
     rest = (trie.nodes, summary, measure, own.found, own.labels, own.exits)
-    _, space, _ = _run(op, tables, packed, 3 * trie.longest + 9, lambda _, *parse: kernels.walk(*parse, *rest))  # type: ignore[call-arg]
+    _, space, _, _ = _run(op, tables, packed, 3 * trie.longest + 9, lambda _, *parse: kernels.walk(*parse, *rest))  # type: ignore[call-arg]
     found, labelled, exits, reach = space.registers[layout.FOUND : layout.REACH + 1]
     return Walked(tokens_in(op, trie, own.found[:found]), reach, own.labels[:labelled], own.exits[:exits])

@@ -62,7 +62,7 @@ class Tables:
 
         top, is_complete = symbols.productions[0][0], symbols.nullable[symbols.productions[0][0]]
         mark = layout.FRESH if bnf.ignores_leading else layout.FRESH_UNIGNORING
-        self.start = np.array([0, 1, 1, layout.ITEM_CELLS, 0, 0, is_complete, 0, 0, top, 0, mark, 0, 1, 0], np.int32)
+        self.start = np.array([0, 1, 1, 0, layout.ITEM_CELLS, 0, 0, is_complete, 0, 0, top, 0, mark, 0, 1, 0], np.int32)
         make_ready(op, patterns)
 
     def _add(self, table: int, values: Iterable[int]) -> None:
