@@ -41,6 +41,9 @@ def followed(constraint, text, vocabulary):
 @pytest.mark.parametrize(("constraint", "text"), CASES.values(), ids=CASES)
 def test_the_bytes_that_are_held_are_counted(constraint, text):
     followed(JsonSchema({"$ref": "#/$defs/any", "$defs": {"any": {}}}), '["a"]', vocabulary_of(SINGLE_BYTES))
+    followed(
+        Grammar('root ::= "(" root? ")"', syntax="gbnf"), "()", vocabulary_of(SINGLE_BYTES)
+    )  # a thread's workspace
     vocabulary = vocabulary_of(SINGLE_BYTES)
     gc.collect()
     tracemalloc.start()

@@ -19,7 +19,7 @@ from support import BYTES, SINGLE_BYTES, accepts, after, allowed, is_satisfiable
 LETTERS = "ab1 ;"
 PIECES = ["".join(letters).encode() for size in (2, 3) for letters in itertools.product(LETTERS, repeat=size)]
 VOCABULARY = vocabulary_of([*SINGLE_BYTES, *PIECES, *b"\n\n|\n  |\n    |\n a|:\n|a\n|#a| #|(a|)\n|a\xc3".split(b"|")])
-LITERALS = ['"a"', '"ab"', '"b"', '";"', '"1"', '"a;"', '"ab"i']
+LITERALS = ['" "', '"a"', '"ab"', '"b"', '";"', '"1"', '"a;"', '"ab"i']
 PATTERNS = ["/[ab]+/", "/[ab1]+/", "/a+/", "/1+/", "/1+(;1)?/", "/ab?/", "/b[^;]*;/", "/[aé]b*/", "/a|ab/", "/;[^1]*/"]
 LOOKING = [r"/a\b/", "/1+(?![ab])/", "/b(?=[;a])/"]
 
@@ -241,3 +241,10 @@ def test_a_search_from_a_partial_character():
     grammar = Grammar('start: x start? "é"i\nx: /\\s+/~1..2 /\\s+/~1..2 "é"i | "é"', lexer="longest")
     for seed in range(5):
         assert accepts(grammar, walk(grammar, VOCABULARY, seed, steps=8, check_masks=True))
+
+
+def test_a_terminal_that_ignored_text_beats_is_not_offered():
+    greedy = Grammar('start: "a" " " "b" | "c"\n%ignore /\\s+/', syntax="llguidance")
+    for grammar in (greedy, Grammar(greedy._text, lexer="longest")):
+        assert not after(grammar, "a")
+        assert {walk(grammar, VOCABULARY, seed, max_tokens=6).strip() for seed in range(9)} == {"c"}

@@ -89,6 +89,7 @@ class Joining:
         patterns, self._lexer, self._newline, self._terminals = symbols.patterns, lexer, newline, len(symbols.terminals)
         self._rivals: dict[Pattern, list[Pattern]] = {pattern: [] for pattern in patterns}
         self._externals = [max(len(rule.ending(op, None, None)), 1) for rule in symbols.externals]
+        self.has_beaten = False  # whether some pattern's match can lose to ignored text or to a lazy one
         self.separators: list[Word] = []
         self.words: dict[int, Word] = {}
         self.stand_ins: dict[tuple[Pattern, int], str] = {}
@@ -144,6 +145,7 @@ class Joining:
         self._rivals[first] += [second] * bool(self._lexer == "greedy" or first.hosts & second.hosted_by)
         if self._lexer == "greedy":
             is_shared = second.add_rival(op, first) | first.add_rival(op, second)
+            self.has_beaten |= is_shared and (first.is_ignored, first.is_lazy) != (second.is_ignored, second.is_lazy)
             if is_shared and not (first.is_ignored or second.is_ignored):  # the parser then goes on from both
                 follow[first.terminal] = follow[second.terminal] = follow[first.terminal] | follow[second.terminal]
 

@@ -2,7 +2,7 @@
 
 from enforcer.grammar.engine.earley import above, after_terminal, listed
 from enforcer.grammar.engine.layout import *
-from enforcer.grammar.engine.lexer import column_of, is_skipped, may_end, step
+from enforcer.grammar.engine.lexer import column_of, has_flag, is_skipped, may_end, step
 from enforcer.regular.decoding import span
 from enforcer.regular.heap import BYTE_LENGTH
 from enforcer.runtime.native import Ints, Longs, helper
@@ -52,12 +52,20 @@ def in_bytes(g: Longs, w: Longs, thread: int, cost: int) -> int:
 @helper
 def cheapest(g: Longs, heap: Ints, w: Longs, low: int, high: int) -> int:
     """The thread that is cheapest to finish the output from. BOUND is set to its cost, or ABSENT at a dead end."""
-    best, least = low, ABSENT
+    best, least, stronger = low, ABSENT, 0
+    for thread in range(low, high if g[LEXER] == GREEDY else low, THREAD_CELLS):
+        if has_flag(g, w, thread, ZERO + IS_IGNORED):
+            stronger = max(stronger, IS_IGNORED)
+        elif has_flag(g, w, thread, ZERO + IS_LAZY) and may_end(g, heap, w, thread, ZERO - 1):
+            stronger = IS_LAZY
     for thread in range(low, min(low + THREAD_CELLS, high) if g[LEXER] == RANKED else high, THREAD_CELLS):
         state = w[thread + STATE]
         left = heap[state + BYTE_LENGTH] - 1 if state > 0 else g[BYTES_LEFT - state] if state else 0
         if left < 0:
             w[STATUS] = w[STATUS] or -state
+        left += UNSURE * (
+            g[HAS_UNSURE] != 0 and stronger != 0 and not has_flag(g, w, thread, stronger)
+        )  # that thread may take its text
         cost = in_bytes(g, w, thread, left + cost_after(g, w, thread))
         if cost < least:
             best, least = thread, cost

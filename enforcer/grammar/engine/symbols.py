@@ -107,7 +107,7 @@ def _has_text(op: Operation, term: Term) -> bool:
 def _find_keywords(op: Operation, patterns: list[Pattern]) -> None:
     keywords, count = [(one, next(one.examples(op, 1))) for one in patterns if one.is_keyword], 0
     for host in patterns if keywords else ():
-        openers, hosted = 0 if host.is_keyword else host.onward(op, host.start), {}
+        openers, hosted = 0 if host.is_keyword or host.is_ignored else host.onward(op, host.start), {}
         for keyword, text in keywords if openers else ():
             if keyword.rank[0] == host.rank[0] and openers & keyword.onward(op, keyword.start):
                 state = host.state_after(op, text)

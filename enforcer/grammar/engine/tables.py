@@ -35,7 +35,9 @@ class Tables:
         self.is_picky = bnf.lexer != "anywhere" or any(isinstance(pattern.start, Watching) for pattern in patterns)
         self.joining = Joining(op, symbols, bnf.lexer, self.newline, is_picky=self.is_picky)
         is_sure = all(pattern.is_sure and not pattern.doubt for pattern in patterns)
-        self.has_unsure = not is_sure or not all(word.is_sure for word in self.joining.words.values())
+        self.has_unsure = (
+            self.joining.has_beaten or not is_sure or not all(word.is_sure for word in self.joining.words.values())
+        )
         self._unsure = {one: self.joining.successors(op, one, patterns) for one in patterns if not one.is_sure}
 
         self._cells = [0] * layout.HEADER
@@ -57,7 +59,7 @@ class Tables:
         successors = [[2 * one + (not is_sure) for one, is_sure in own.items()] for own, _ in self._unsure.values()]
         self._add_lists(layout.SUCCESSORS, successors)
         self.cells = np.array(self._cells, np.int64)
-        self.nbytes = 2 * self.cells.nbytes + 500 * len(patterns)
+        self.nbytes = 6000 + 2 * self.cells.nbytes + 500 * len(patterns)
         self._cells = []
 
         top, is_complete = symbols.productions[0][0], symbols.nullable[symbols.productions[0][0]]
