@@ -248,3 +248,14 @@ def test_a_terminal_that_ignored_text_beats_is_not_offered():
     for grammar in (greedy, Grammar(greedy._text, lexer="longest")):
         assert not after(grammar, "a")
         assert {walk(grammar, VOCABULARY, seed, max_tokens=6).strip() for seed in range(9)} == {"c"}
+
+
+def test_ignored_text_cannot_change_the_indentation_of_its_line():
+    rules = BLOCKS.replace("(_NEWLINE | line)*", '"b:" _NEWLINE _INDENT line+ _DEDENT "end" _NEWLINE') + '%ignore "\\f"'
+    grammar = Grammar(rules, lexer="longest")
+    assert accepts(grammar, "b:\n a\n \fa\nend\n") and not after(grammar, "b:\n a\n \f#")
+    for spare in range(12):
+        matcher, chance = enforcer.compile(grammar, BYTES).matcher(max_tokens=11 + spare), random.Random(spare)
+        while not matcher.is_finished:
+            tokens = allowed(matcher, BYTES)
+            assert matcher.advance(12 if 12 in tokens and chance.random() < 0.5 else chance.choice(tokens))

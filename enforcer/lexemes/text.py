@@ -207,14 +207,14 @@ def _quotes(op: Operation, trie: Trie) -> tuple[Trie, Scanned]:
 
 
 def _split(op: Operation, text: Text, trie: Trie, inside: Ints, exits: Ints) -> Split:
-    rest = None
+    rest, tokens = None, TokenSet.of(inside, trie.words)
     if text.mode != LAST and len(exits):
         nodes = exits[:, 0].copy()
         # A token that can stay inside is allowed anyway. Without those, little is left of a name or of free text.
         follow = tails.ANY_BYTE if isinstance(text.mode, str) else bytes(map(text.mode.__contains__, range(256)))
         is_quoted = text.mode == QUOTED
-        rest = tails.rest(op, trie, nodes) if is_quoted else tails.rest_without(op, trie, nodes, inside, follow)
-    return Split.around(TokenSet.of(inside, trie.words), (Exit(None, rest),) if rest else ())
+        rest = tails.rest(op, trie, nodes) if is_quoted else tails.rest_without(op, trie, nodes, tokens, follow)
+    return Split.around(tokens, (Exit(None, rest),) if rest else ())
 
 
 class _Needs(NamedTuple):

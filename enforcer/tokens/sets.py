@@ -46,13 +46,10 @@ class TokenSet:
 
     def listed(self) -> list[int]:
         """Each token once, the packed ones first."""
-        tokens = memoryview(self.ids).cast("i") if self.row is NO_ROW else self.as_array()
-        return list(dict.fromkeys(tokens.tolist()))
-
-    def as_array(self) -> Ints:
-        """A token may come twice."""
-        in_row = np.flatnonzero(np.unpackbits(self.row.view(np.uint8), bitorder="little"))
-        return np.concatenate([np.frombuffer(self.ids, np.int32), in_row], dtype=np.int32)
+        tokens = memoryview(self.ids).cast("i").tolist()
+        if self.row is not NO_ROW:
+            tokens += np.flatnonzero(np.unpackbits(self.row.view(np.uint8), bitorder="little")).tolist()
+        return list(dict.fromkeys(tokens))
 
     def as_row(self, words: int) -> Ints:
         out = np.empty(words, np.int32)

@@ -7,6 +7,7 @@ import numpy as np
 from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, kernel
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, shared
+from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
 
 ANY_BYTE = bytes([1]) * 256
@@ -26,12 +27,11 @@ def _rest(op: Operation, trie: Trie, exits: bytes, follow: bytes) -> Trie | None
     return _of_tails(op, trie, *_tails(trie.nodes, trie.ids, trie.lengths, nodes, follow))
 
 
-def rest_without(op: Operation, trie: Trie, exits: Ints, tokens: Ints, follow: bytes) -> Trie | None:
+def rest_without(op: Operation, trie: Trie, exits: Ints, tokens: TokenSet, follow: bytes) -> Trie | None:
     """As `rest`, but for some tokens."""
     ids, lengths = _tails(trie.nodes, trie.ids, trie.lengths, exits, follow)
-    is_kept = np.ones(len(trie.ends), bool)
-    is_kept[tokens] = False
-    return _of_tails(op, trie, ids[is_kept[ids]], lengths[is_kept[ids]])
+    is_kept = tokens.as_row(trie.words)[ids >> 5] >> (ids & 31) & 1 == 0
+    return _of_tails(op, trie, ids[is_kept], lengths[is_kept])
 
 
 def union(op: Operation, rests: Sequence[Trie]) -> Trie | None:

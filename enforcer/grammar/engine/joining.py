@@ -196,7 +196,7 @@ class Joining:
 
     def successors(self, op: Operation, pattern: Pattern, patterns: list[Pattern]) -> tuple[dict[int, bool], bool]:
         """The terminals that may follow it at once, each with whether it surely can; and whether ignored text may."""
-        found = {terminal: True for terminal in range(len(self.costs())) if terminal not in self.words}
+        found = dict.fromkeys(range(self._terminals, len(self.costs())), True)
         possible = [other for other in patterns if other.onward(op, other.start) & ~pattern.absorbed]
         for terminal, word in self.words.items():
             if (separator := self.separator(pattern.extenders, word.text)) is not None:
@@ -218,6 +218,11 @@ class Joining:
 
     def _check_pairs(self, patterns: list[Pattern], follow: list[int]) -> None:
         for pattern in patterns:
+            if pattern.terminal == self._newline and not pattern.is_ignored:
+                pattern.doubt |= UNSURE * (
+                    not self._can_precede(pattern.extenders, members(follow[pattern.terminal]), blames_them=False)
+                )
+                continue
             following = [*self.words] if pattern.is_ignored else members(follow[pattern.terminal])
             pattern.is_sure &= self._can_precede(pattern.extenders, following, blames_them=not pattern.is_ignored)
         for terminal in self.words:

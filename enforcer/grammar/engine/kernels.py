@@ -3,7 +3,15 @@
 from enforcer.grammar.engine.earley import above, after_terminal
 from enforcer.grammar.engine.layout import *
 from enforcer.grammar.engine.lexer import column_of, has_flag, is_skipped, step, ways_out
-from enforcer.grammar.engine.measuring import cheapest, completed, cost_after, cost_past, in_bytes
+from enforcer.grammar.engine.measuring import (
+    cheapest,
+    completed,
+    cost_after,
+    cost_in_line,
+    cost_past,
+    in_bytes,
+    may_close,
+)
 from enforcer.grammar.engine.packing import mixed, pack, unpack
 from enforcer.regular.decoding import INVALID, decode
 from enforcer.regular.heap import CLASSES, RUN_FARTHEST, survives
@@ -110,8 +118,12 @@ def route(tables: Longs, terms: Ints, space: Longs, packed: Ints, states: Longs,
             break
         while g[g[COST] + terminal] + w[costs + terminal] != w[chart + CHEAPEST]:
             terminal += 1
-        if size == 4 and pattern >= 0 and g[pattern + SUCCESSION]:
-            cost_past(g, w, pattern, chart)
+        if size == 4 and out[2] < 0 and may_close(g, w, chart):
+            break
+        if size == 4 and out[2] != g[NEWLINE]:
+            cost_in_line(g, w, chart)
+            if pattern >= 0 and g[pattern + SUCCESSION]:
+                cost_past(g, w, pattern, chart)
             terminal = terminal if w[CANDIDATE] < 0 else w[CANDIDATE]
         out[size], size = terminal, size + 2
     return size

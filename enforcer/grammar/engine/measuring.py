@@ -2,7 +2,7 @@
 
 from enforcer.grammar.engine.earley import above, after_terminal, listed
 from enforcer.grammar.engine.layout import *
-from enforcer.grammar.engine.lexer import column_of, has_flag, is_skipped, may_end, step
+from enforcer.grammar.engine.lexer import column_of, has_flag, indented, is_skipped, may_end, step
 from enforcer.regular.decoding import span
 from enforcer.regular.heap import BYTE_LENGTH
 from enforcer.runtime.native import Ints, Longs, helper
@@ -11,16 +11,39 @@ _CANDIDATES = 8  # tried for the cheapest way to complete a partial character
 
 
 @helper
+def may_close(g: Longs, w: Longs, chart: int) -> bool:
+    """Whether the output may end here, which closes every indented block."""
+    closed = indented(g, w, chart, ZERO)
+    return bool(closed and w[closed + IS_COMPLETE])
+
+
+@helper
+def cost_in_line(g: Longs, w: Longs, chart: int) -> int:
+    """From a set whose indentation is settled. The first terminal is left in CANDIDATE, if that rules out any."""
+    costs, least, w[CANDIDATE] = above(g, w, chart), ABSENT, -1
+    if g[NEWLINE] < 0:
+        return w[chart + CHEAPEST]
+    for terminal in range(g[TERMINALS]):
+        cost = g[g[COST] + terminal] + w[costs + terminal]
+        if cost < least and terminal != g[INDENT] and terminal != g[DEDENT]:
+            least, w[CANDIDATE] = cost, terminal
+    return least
+
+
+@helper
 def cost_past(g: Longs, w: Longs, pattern: int, chart: int) -> int:
     """From the set after an unsure pattern, by the terminals that can follow it. The first is left in CANDIDATE."""
-    costs, least = above(g, w, chart), UNSURE + w[chart + CHEAPEST] if g[pattern + FLAGS] & CAN_BE_LEFT else ABSENT
+    costs, least = (
+        above(g, w, chart),
+        UNSURE + cost_in_line(g, w, chart) if g[pattern + FLAGS] & CAN_BE_LEFT else ABSENT,
+    )
     w[CANDIDATE] = -1
     for cell in listed(g, SUCCESSORS, g[pattern + SUCCESSION] - 1):
         terminal = g[cell] >> 1
         cost = g[g[COST] + terminal] + w[costs + terminal] + UNSURE * (g[cell] & 1)
         if cost < least:
             least, w[CANDIDATE] = cost, terminal
-    return UNSURE * (g[pattern + FLAGS] & MAY_BE_LAST == 0) if w[chart + IS_COMPLETE] else least
+    return UNSURE * (g[pattern + FLAGS] & MAY_BE_LAST == 0) if may_close(g, w, chart) else least
 
 
 @helper
@@ -34,7 +57,7 @@ def cost_after(g: Longs, w: Longs, thread: int) -> int:
         after = chart if terminal < 0 else after_terminal(g, w, chart, terminal, ZERO)
         return slack + cost_past(g, w, pattern, after or chart)
     if terminal < 0:
-        return slack + (0 if w[chart + IS_COMPLETE] else w[chart + CHEAPEST])
+        return slack + (0 if may_close(g, w, chart) else cost_in_line(g, w, chart))
     return slack + w[costs + terminal]
 
 

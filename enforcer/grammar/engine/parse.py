@@ -88,9 +88,9 @@ class Parse(SelfFinishing):
         exits = exits.copy()
         if len(labels) and (alive := [ids for ids, after in self._classes(op, trie, labels) if after.is_alive(op)]):
             inside = TokenSet.union(inside, TokenSet.of(np.concatenate(alive), trie.words))
-        return Split.around(inside, self._exits(op, trie, exits, inside.as_array()) if len(exits) else ())
+        return Split.around(inside, self._exits(op, trie, exits, inside) if len(exits) else ())
 
-    def _exits(self, op: Operation, trie: Trie, exits: Ints, inside: Ints) -> tuple[Exit, ...]:
+    def _exits(self, op: Operation, trie: Trie, exits: Ints, inside: TokenSet) -> tuple[Exit, ...]:
         mode, nodes = self.tables.mode, exits[:, 0]
         by_tag: dict[Tag, list[Ints]] = {} if mode == LAST else {None: [nodes[exits[:, 1] & MAY_END > 0]]}
         calling = exits[exits[:, 1] & MAY_CALL > 0]
