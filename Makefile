@@ -30,6 +30,7 @@ bench: $(VENV)/bench.installed
 	$(BIN)/python benchmarks/masks.py $(CORPUS) --peer glrmask --first 1000
 	$(BIN)/python benchmarks/grammars.py
 	$(BIN)/python benchmarks/tools.py
+	$(BIN)/python benchmarks/batches.py
 	$(BIN)/python benchmarks/long_outputs.py
 	$(BIN)/python benchmarks/vocabulary_size.py
 

@@ -7,6 +7,7 @@ from enforcer.constraints.json_schema import JsonSchema, as_constraint
 from enforcer.constraints.texts import Choice, Grammar, Regex
 from enforcer.constraints.tools import ToolCall, ToolCalls
 from enforcer.errors import ConstraintError, VocabularyError
+from enforcer.matching.batches import fill_masks
 from enforcer.matching.matcher import Matcher
 from enforcer.runtime.limits import Limits
 from enforcer.schema.explain import Explanation
@@ -42,4 +43,5 @@ __all__ = [
     "VocabularyError",
     "as_constraint",
     "compile",
+    "fill_masks",
 ]

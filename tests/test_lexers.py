@@ -133,7 +133,7 @@ def test_a_keyword_needs_its_space_and_is_no_name():
 def test_a_way_that_the_lexer_cannot_finish_is_not_offered():
     grammar = Grammar('start: "(" NAME NAME | "[" NAME "]"\nNAME: /[a-z]+/', lexer="longest")
     assert after(grammar, "[") and not after(grammar, "(")
-    with pytest.raises(enforcer.ConstraintError, match="unsatisfiable.*lexer"):
+    with pytest.raises(enforcer.ConstraintError, match=r"unsatisfiable.*lexer"):
         enforcer.compile(Grammar("start: NAME NAME\nNAME: /[a-z]+/", lexer="longest"), BYTES)
 
 

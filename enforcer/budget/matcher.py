@@ -97,6 +97,9 @@ class BudgetedMatcher(Matcher):
         if choice := self._binding():
             row[: len(choice.row)] = choice.row
 
+    def _has_states_mask(self) -> bool:
+        return self._is_slack(self._last)
+
     def advance(self, token: int) -> bool:
         token, step = operator.index(token), self._last
         state = self._steps.move(step, token)

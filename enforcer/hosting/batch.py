@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from enforcer import fill_masks
 from enforcer.hosting.follower import Follower
 
 
@@ -61,8 +62,18 @@ class Batch:
         if self._masks.shape != shape:
             self._masks = np.empty(shape, np.int32)
         drafts = [()] * shape[0] if drafts is None else drafts
-        for follower, row, ahead in zip(self.followers, self._masks, drafts, strict=True):
-            follower.fill_mask(row, drafts=ahead)
+        pairs = list(zip(self.followers, drafts, strict=True))
+        # A host may give followers of its own, which only have the public methods.
+        plain = [
+            one._plain_matcher(shape[1]) if type(one) is Follower and not len(ahead) else None for one, ahead in pairs
+        ]
+        try:
+            fill_masks(plain, self._masks)
+        except Exception:  # each follower must meet its own error, and fail alone
+            plain = [None] * len(plain)
+        for index, (follower, ahead) in enumerate(pairs):
+            if plain[index] is None:
+                follower.fill_mask(self._masks[index], drafts=ahead)
         return self._masks
 
     def _nearest(self, index: int, tokens: NDArray[np.int64]) -> tuple[Follower, int]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from enforcer import CompiledConstraint, ConstraintError
+from enforcer import CompiledConstraint, ConstraintError, Matcher
 from enforcer.hosting.answer import Answer
 
 Row = NDArray[np.int32]
@@ -123,6 +123,11 @@ class Follower:
         finally:
             if count:
                 self.rollback(count)
+
+    def _plain_matcher(self, words: int) -> Matcher | None:
+        """Its matcher, if that one's mask is the follower's in a row of this length."""
+        is_done = self.has_failed or self.refused is not None or self.is_finished
+        return None if is_done or self._stops or words < self.vocabulary.mask_words else self._matcher
 
     def allowed(self) -> NDArray[np.bool_]:
         """The mask as a flag for each token."""

@@ -28,7 +28,7 @@ class Exit(NamedTuple):
 class Split(TokenSet):
     """The tokens that surely stay inside, and what becomes of the others. A mask is one whose exits are ignored."""
 
-    __slots__ = ("doubtful", "exits", "is_plain", "nbytes")
+    __slots__ = ("doubtful", "exits", "is_plain", "nbytes", "where")
 
     def __init__(
         self, ids: bytes = b"", row: Ints = NO_ROW, exits: tuple[Exit, ...] = (), doubtful: TokenSet | None = None
@@ -37,6 +37,7 @@ class Split(TokenSet):
         self.row = row
         self.exits = exits
         self.doubtful = doubtful  # only the text so far can decide these
+        self.where = b""  # the addresses of its parts, once a batch has written it as a mask
         self.is_plain = row is NO_ROW and doubtful is None
         self.nbytes = 240 + len(ids) + (len(doubtful.ids) if doubtful else 0)  # as a mask: its row is another table's
 

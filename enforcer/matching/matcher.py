@@ -63,8 +63,11 @@ class Matcher:
             self._steps.hits += 1
         is_usual = type(row) is ndarray and row.dtype is _INT32 and row.ndim == 1 and row.flags.carray
         if not is_usual or len(row) < self._words:
-            _check(row, self._words)
+            check_rows(row, 1, self._words)
         write(row, mask.row, self._steps.decided(self._step(), mask) if mask.doubtful else mask.ids)
+
+    def _has_states_mask(self) -> bool:
+        return True
 
     def advance(self, token: int) -> bool:
         """Take a token. Returns False, and changes nothing, if it is not allowed."""
@@ -105,9 +108,10 @@ class Matcher:
         self._last, self._state = step, step.state
 
 
-def _check(row: Ints, words: int) -> None:
-    is_vector = isinstance(row, ndarray) and row.dtype == _INT32 and row.ndim == 1
-    if not (is_vector and row.flags.c_contiguous and row.flags.writeable):
-        raise TypeError("the row must be a writable, contiguous, one-dimensional NumPy array of int32")
-    if len(row) < words:
-        raise ValueError(f"the row has {len(row)} words, and this vocabulary needs {words}")
+def check_rows(rows: Ints, dimensions: int, words: int) -> None:
+    is_array = isinstance(rows, ndarray) and rows.dtype == _INT32 and rows.ndim == dimensions
+    if not (is_array and rows.flags.c_contiguous and rows.flags.writeable):
+        subject, shape = ("row", "one") if dimensions == 1 else ("rows", "two")
+        raise TypeError(f"the {subject} must be a writable, contiguous, {shape}-dimensional NumPy array of int32")
+    if len(rows) < words:
+        raise ValueError(f"the row has {len(rows)} words, and this vocabulary needs {words}")

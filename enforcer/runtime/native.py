@@ -1,5 +1,6 @@
 """Compiles the few loops that Python cannot run fast enough."""
 
+import ctypes
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -24,17 +25,18 @@ _numba: Any = numba  # its stubs lack some of what is used here
 _njit = _numba.njit
 
 
-def kernel(*arguments: Any, allocates: bool = True) -> Callable[[Function], Function]:
+def kernel(*arguments: Any, allocates: bool = True, unlocked: bool = False) -> Callable[[Function], Function]:
     """Compile for these argument types at import, so that no request waits for the compiler.
 
-    A kernel that allocates nothing needs no reference counts, which would cost more than its loop.
+    A kernel that allocates nothing needs no reference counts, which would cost more than its loop. One that is
+    unlocked lets other threads run meanwhile.
     """
 
     def decorate(function: Function) -> Function:
         try:
-            return cast(Function, _njit([arguments], cache=True, _nrt=allocates)(function))
+            return cast(Function, _njit([arguments], cache=True, _nrt=allocates, nogil=unlocked)(function))
         except (RuntimeError, OSError):  # nowhere to write numba's cache
-            return cast(Function, _njit([arguments], _nrt=allocates)(function))
+            return cast(Function, _njit([arguments], _nrt=allocates, nogil=unlocked)(function))
 
     return decorate
 
@@ -70,3 +72,20 @@ def _address(_: Any, array: Any) -> Any:
 # In a kernel, an array as a bare pointer: it is one argument where an array is seven, and no index is tested for its
 # sign, which halves the code to compile.
 cells: Any = np.asarray if _numba.config.DISABLE_JIT else intrinsic(_address)
+
+
+def _pointer(_: Any, address: Any) -> Any:
+    kind = _numba.types.CPointer(types.int32)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(kind))
+
+    return kind(address), build
+
+
+def _python_pointer(address: int) -> Any:
+    return ctypes.cast(int(address), ctypes.POINTER(ctypes.c_int32))
+
+
+# In a kernel, the int32 cells at an address that the caller keeps alive.
+at_address: Any = _python_pointer if _numba.config.DISABLE_JIT else intrinsic(_pointer)

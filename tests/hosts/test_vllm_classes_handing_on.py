@@ -141,9 +141,10 @@ def test_mistrals_tool_parser(mistral_host, choice):
     host, tools = mistral_host, {"tools": [tool("f", ESSAY, strict=True)], "tool_choice": choice} if choice else {}
     request = ChatCompletionRequest(messages=[{"role": "user", "content": "Hello"}], **tools)
     parser = ParserManager.get_parser("mistral", enable_auto_tools=True)(host.tokenizer, request.tools)
-    admitted = host.admit({"grammar": parser.adjust_request(request).structured_outputs.grammar}, stop=["."])
-    params = admitted.sampling_params
-    assert (params.structured_outputs._backend, params.stop) == ("enforcer", [] if choice == "required" else ["."])
+    grammar = parser.adjust_request(request).structured_outputs.grammar
+    admitted = host.admit({"grammar": grammar}, stop=["."])
+    params, has_prose = admitted.sampling_params, "body: fcalls" not in grammar  # older ones allow it under "required"
+    assert (params.structured_outputs._backend, params.stop) == ("enforcer", ["."] if has_prose else [])
     started, prose = host.start(admitted), host.tokenizer.encode("Hello there", add_special_tokens=False)
     (call,) = host.tokenizer.convert_tokens_to_ids(["[TOOL_CALLS]"])
     assert (call in host.allowed(started)[0]) == bool(choice)

@@ -1,0 +1,63 @@
+"""Microseconds to fill the masks of 256 outputs whose states are known, in one call and in a loop, beside the peers."""
+
+import json
+import timeit
+from collections.abc import Callable
+
+import llguidance
+import llguidance.hf
+import llguidance.numpy
+import numpy as np
+import xgrammar
+from harness import llama3, tokens_of
+
+import enforcer
+
+ROWS = 256
+SCHEMA = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "age": {"type": "integer"}},
+    "required": ["name"],
+}
+TEXT = '{"name": "Ada Lovelace, Countess", "age": 36}'
+
+
+def main() -> None:
+    tokenizer = llama3()
+    tokens = tokens_of(tokenizer, TEXT)[:-1]
+    compiled = enforcer.compile(SCHEMA, enforcer.Vocabulary.from_tokenizer(tokenizer))
+    grammar = json.dumps({"grammars": [{"json_schema": SCHEMA}]})
+    first = llguidance.LLMatcher(llguidance.hf.from_tokenizer(tokenizer), grammar)
+    info = xgrammar.TokenizerInfo.from_huggingface(tokenizer, vocab_size=len(tokenizer))
+    theirs = xgrammar.GrammarCompiler(info).compile_json_schema(json.dumps(SCHEMA))
+    ours, guided, matchers = [], [], []
+    for row in range(ROWS):
+        ours.append(compiled.matcher())
+        guided.append((first.deep_copy(), row))
+        matchers.append(xgrammar.GrammarMatcher(theirs))
+        for token in tokens[: row % len(tokens)]:
+            if not (
+                ours[-1].advance(token) and guided[-1][0].consume_token(token) and matchers[-1].accept_token(token)
+            ):
+                raise SystemExit(f"an engine rejected {TEXT!r}")
+    tensor = xgrammar.allocate_token_bitmask(ROWS, len(tokenizer))
+    rows, executor, batch = np.asarray(tensor), llguidance.LLExecutor(), xgrammar.BatchGrammarMatcher()
+
+    def loop() -> None:
+        for matcher, row in zip(ours, rows, strict=True):
+            matcher.fill_mask(row)
+
+    ways: dict[str, Callable[[], object]] = {
+        "fill_masks": lambda: enforcer.fill_masks(ours, rows),
+        "a loop over fill_mask": loop,
+        "llguidance's batch call": lambda: llguidance.numpy.fill_next_token_bitmask_par(executor, guided, rows),
+        "XGrammar's batch call": lambda: batch.batch_fill_next_token_bitmask(matchers, tensor),
+    }
+    rounds = [[timeit.timeit(way, number=5) / 5 for way in ways.values()] for _ in range(30)]
+    medians = np.median(rounds, axis=0)
+    for name, seconds in zip(ways, medians, strict=True):
+        print(f"{name:26}{seconds * 1e6:9.0f}   fill_masks takes {medians[0] / seconds:.2f} of it")
+
+
+if __name__ == "__main__":
+    main()
