@@ -1,6 +1,7 @@
 """What many tools cost before the first token and in a whole call, beside XGrammar. Each round has new tools."""
 
 import argparse
+import gc
 import json
 import statistics
 from collections.abc import Callable
@@ -72,6 +73,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="the median is given, after one more round to warm up")
     args, tokenizer = parser.parse_args(), llama3()
     engines, count = {"byte-enforcer": ours(tokenizer), "XGrammar": theirs(tokenizer)}, 0
+    gc.freeze()  # one pass of the collector over torch and the tokenizer would outweigh a compilation
     print(f"{f'milliseconds, {args.tools} tools':40}{'first mask':>12}{'whole call':>12}")
     for model, call in CALLS.items():
         times: dict[str, list[tuple[float, float]]] = {name: [] for name in engines}

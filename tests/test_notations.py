@@ -18,7 +18,8 @@ from support import AWKWARD, BYTES, SINGLE_BYTES, accepts, is_satisfiable, is_va
 
 NOTATIONS = {**ARGUMENT_STYLES, "python": PYTHON}
 PIECES = rb"""</ </parameter> >< "> ><| |> |>, |>} <|"|> ', ': '} '] a' a> a</ =a> =b>1 a:1 1</ ]<]minimax[>[ [<item>
-    </cofl:value> <cofl:value </arg_value><arg_key> <|sep|> <|close|>argument<|sep|> }; >; parameter True None""".split()
+    </cofl:value> <cofl:value </arg_value><arg_key> <|sep|> <|close|>argument<|sep|>
+    }; >; parameter True None""".split()
 VOCABULARY = vocabulary_of(SINGLE_BYTES + AWKWARD + PIECES)
 NAMES = ('<|"|>', "<|open|>", "<|close|>", "<|sep|>", "｜DSML｜", "]<]minimax[>[", "<arg_key>", "</arg_value>")
 WITH_SPECIAL = enforcer.Vocabulary(

@@ -31,7 +31,8 @@ def fill_masks(matchers: Sequence[Matcher | None], rows: Ints) -> None:
     check_rows(rows, 2, 0)
     if len(rows) != len(matchers):
         raise ValueError(f"there are {len(matchers)} matchers and {len(rows)} rows")
-    places, masks, words = [], [], rows.shape[1]  # the masks must outlive the use of their addresses
+    places: list[bytes] = []
+    masks, words = [], rows.shape[1]  # the masks must outlive the use of their addresses
     for matcher in matchers:
         if type(matcher) is Matcher and (mask := matcher._state.mask) and mask.where and matcher._words <= words:
             matcher._steps.hits += 1

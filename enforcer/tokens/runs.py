@@ -41,6 +41,6 @@ def _gather(ids: Ints, bounds: Ints, every: Ints, out: Ints) -> int:
         out[word] = every[word] if is_most and word < len(every) else 0
     for run in range(-1 if is_most else 0, len(bounds), 2):
         for token in ids[bounds[run] if run >= 0 else 0 : bounds[run + 1] if run + 1 < len(bounds) else len(ids)]:
-            word = np.uint32(token) >> np.uint32(5)
-            out[word] = out[word] ^ 1 << (token & 31) if is_most else out[word] | 1 << (token & 31)
+            at = np.uint32(token) >> np.uint32(5)  # unsigned, so that it is not tested for its sign
+            out[at] = out[at] ^ 1 << (token & 31) if is_most else out[at] | 1 << (token & 31)
     return count

@@ -143,7 +143,8 @@ def test_mistrals_tool_parser(mistral_host, choice):
     parser = ParserManager.get_parser("mistral", enable_auto_tools=True)(host.tokenizer, request.tools)
     grammar = parser.adjust_request(request).structured_outputs.grammar
     admitted = host.admit({"grammar": grammar}, stop=["."])
-    params, has_prose = admitted.sampling_params, "body: fcalls" not in grammar  # older ones allow it under "required"
+    params = admitted.sampling_params
+    has_prose = choice != "required" or "content? fcalls" in grammar  # as mistral-common 1.12 writes it
     assert (params.structured_outputs._backend, params.stop) == ("enforcer", ["."] if has_prose else [])
     started, prose = host.start(admitted), host.tokenizer.encode("Hello there", add_special_tokens=False)
     (call,) = host.tokenizer.convert_tokens_to_ids(["[TOOL_CALLS]"])

@@ -40,7 +40,8 @@ HUGE = (1 << 31) - 1
 ABSENT = 1 << 40
 
 # The first cells of `w`.
-STATUS = 0  # 0, one of the next two, a heap state that needs its transitions, or the negative of one that needs its length in bytes
+# It holds 0, one of the next two, a heap state that needs its transitions, or one that needs its length, negated.
+STATUS = 0
 FULL, DEEPER = 1, 2  # it needs more room, or shelved sets
 GENERATION, SERIAL, MEMO_COUNT, TOP, LAST_SET, LOADED, DRAFT_TOP, QUEUE_TOP, NEXT_CUT, CANDIDATE = range(1, 11)
 # The offset of each region, which ends where the next begins.
