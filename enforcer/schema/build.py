@@ -14,9 +14,9 @@ from enforcer.schema.nodes.spelling import Alphabet
 from enforcer.schema.read.document import Document
 from enforcer.schema.read.subschema import ANYTHING, NO_VALUE, Subschema, kinds_of
 from enforcer.schema.rules.array_rule import ArrayRule
-from enforcer.schema.rules.object_rule import ObjectRule
+from enforcer.schema.rules.object_endings import FinishableObjectRule
 
-_CONTAINERS: Mapping[int, Callable[..., Container]] = {ARRAY: ArrayRule, OBJECT: ObjectRule}
+_CONTAINERS: Mapping[int, Callable[..., Container]] = {ARRAY: ArrayRule, OBJECT: FinishableObjectRule}
 
 
 def root_rule(

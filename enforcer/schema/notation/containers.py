@@ -22,7 +22,8 @@ from enforcer.schema.notation.spelling import Speller, free_keys, spell_key
 from enforcer.schema.read.values import EXACT_JSON, freeze
 from enforcer.schema.rules import array_rule
 from enforcer.schema.rules.array_rule import ArrayRule
-from enforcer.schema.rules.object_rule import ObjectRule, Place
+from enforcer.schema.rules.object_endings import FinishableObjectRule
+from enforcer.schema.rules.object_rule import Place
 
 
 class Writer(Protocol):
@@ -49,7 +50,7 @@ class _Following(Finishable):
 class Members(_Following):
     """A position is a place between members."""
 
-    rule: ObjectRule
+    rule: FinishableObjectRule
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
         place: Place = frame.position or self.rule.start(op)

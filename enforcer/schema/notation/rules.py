@@ -17,7 +17,7 @@ from enforcer.schema.nodes.spelling import Alphabet, restricted
 from enforcer.schema.notation import scalars
 from enforcer.schema.notation.containers import Items, Members
 from enforcer.schema.notation.spelling import free_keys, inner_of
-from enforcer.schema.rules.object_rule import ObjectRule
+from enforcer.schema.rules.object_endings import FinishableObjectRule
 
 _WRAPPED = {flag: Table[tuple[Any, ...], Finishable](1500, is_shared=flag) for flag in (False, True)}
 
@@ -43,7 +43,7 @@ class Scribe:
             has_items = self.notation.array_brackets.opening
             return self.wrapped(op, node, self.notation.items if has_items else (Wrap(node.kinds, "", ""),), "")
         keys = free_keys(self.notation)
-        rules = [ObjectRule(op, shape, node.nodes, keys) for shape in node.shapes(op, OBJECT)]
+        rules = [FinishableObjectRule(op, shape, node.nodes, keys) for shape in node.shapes(op, OBJECT)]
         objects = [Members(self, rule) for rule in rules if rule.has_value(op)]
         return InTurn(self.marker(op, self.notation.object_brackets.opening), one_of(objects)) if objects else None
 

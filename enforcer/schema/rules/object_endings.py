@@ -1,0 +1,105 @@
+"""The shortest ways to complete an object, for its examples and for a token budget."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from enforcer.budget.endings import TOO_LONG, UNKNOWN_BYTE, joined
+from enforcer.kinds import STRING
+from enforcer.lexemes.joints import CLOSE
+from enforcer.lexemes.lexeme import LONGEST_ENDING
+from enforcer.lexemes.text import ANY_STRING
+from enforcer.regular.wordsets import with_word
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.tables import remembered
+from enforcer.schema.rules.keys import KeyClass
+from enforcer.schema.rules.object_rule import ObjectRule, Place, bits
+
+
+class FinishableObjectRule(ObjectRule):
+    def shortest(self, op: Operation) -> bytes | None:
+        plain = not self.shape.wanted and self.shape.least <= self.required.bit_count()
+        members = self.members(op, Place(self.required) if plain else self.start(op), 0)
+        if members is None or 0 <= self.shape.most < len(members):
+            return None
+        return joined((joined(members, self.comma), b"}"))
+
+    def _member(self, op: Operation, index: int) -> bytes | None:
+        name = self.names[index]
+        forms, value = self.keys.spellings(op, name), self.nodes.node(op, self.shape.schemas_for(op, name)).example(op)
+        return joined((b'"', forms[0], self.colon, value)) if forms and value else None
+
+    def _unnamed_members(self, op: Operation, place: Place, key_class: KeyClass) -> Iterator[tuple[bytes, str]]:
+        value = self.nodes.node(op, key_class.schemas).example(op) or TOO_LONG
+        if max(key_class.text.least, key_class.text.term.least) > LONGEST_ENDING:
+            return ((TOO_LONG, str(number)) for number in itertools.count())
+        keys = self._fresh(op, place, key_class)
+        return ((joined((b'"', ANY_STRING.spelled(key), self.colon, value)), key) for key in keys)
+
+    def members(self, op: Operation, place: Place, at_least: int) -> list[bytes] | None:
+        """The shortest members that complete the object, in order."""
+        end = len(self.names)
+        owed = [(index, self._member(op, index)) for index in bits(place.open & self.required)]
+        chosen = [(index, text) for index, text in owed if text]
+        if len(chosen) < len(owed):
+            return None
+        for bit in bits(place.wanted):
+            serving = (next(self._unnamed_members(op, place, c)) for c in self.classes(op) if c.serves == 1 << bit)
+            best = min(serving, key=lambda member: len(member[0]), default=None)
+            if best is None:
+                return None
+            chosen.append((end, best[0]))
+            place = place._replace(taken=with_word(self._taken(op, place), best[1]))
+        short = max(self.shape.least - place.size, at_least) - len(chosen)
+        if short > 0:
+            if short > LONGEST_ENDING // 128 and self._fresh_count(op, place, short) == short:
+                return [TOO_LONG]
+            spare = [(index, self._member(op, index) or TOO_LONG) for index in bits(place.open & ~self.required)]
+            for key_class in self.classes(op):
+                if not key_class.serves:
+                    spare += [
+                        (end, text) for text, _ in itertools.islice(self._unnamed_members(op, place, key_class), short)
+                    ]
+            if len(spare) < short:
+                return None
+            chosen += sorted(spare, key=lambda member: len(member[1]))[:short]
+        return [text for _, text in sorted(chosen, key=lambda member: member[0])]
+
+    def ending(self, op: Operation, position: Place, tag: Any) -> bytes:
+        if tag == CLOSE:
+            return b""
+        if tag is None or tag == STRING:
+            members = self.members(op, position, tag == STRING)
+            if members is None:
+                return TOO_LONG
+            text = joined((joined(members, self.comma), b"}"))
+            if position.is_unsure and self.needs_unnamed(position):
+                longest = max(map(len, self.stand_ins(op, position, len(members))))
+                return joined((UNKNOWN_BYTE * (len(self.comma) + len(text)), UNKNOWN_BYTE * longest))
+            return text[1:] if tag == STRING else joined((self.comma, text)) if members and position.size else text
+        index = self._layout(op).index_of[tag]
+        value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index])).example(op) or TOO_LONG
+        return joined((self.colon, value, self.ending(op, self.after_name(position, index), None)))
+
+    def stand_ins(self, op: Operation, place: Place, count: int) -> list[bytes]:
+        """The unknown key may be among `count` unnamed members, which then gives way to the next shortest."""
+        others = (itertools.islice(self._unnamed_members(op, place, one), count + 1) for one in self.classes(op))
+        return [member for group in others for member, _ in group]
+
+    def needs_unnamed(self, place: Place) -> bool:
+        return bool(place.wanted) or place.size + (place.open & self.required).bit_count() < self.shape.least
+
+    def reach(self, op: Operation, position: Place) -> int:
+        if self.shape.least > 1 or self.shape.wanted:  # a key that is skipped may be replaced by a longer one
+            return len(self.ending(op, position, None)) + (self.shape.least + 1) * self._longest_member(op)
+        return (
+            len(self.ending(op, position, None))
+            + self._longest_member(op)
+            + 12 * len(self._taken(op, position)).bit_length()
+        )
+
+    @remembered(0)
+    def _longest_member(self, op: Operation) -> int:
+        members = [self._member(op, index) or b"" for index in bits(self.start(op).open)]
+        members += [next(self._unnamed_members(op, self.start(op), c), (b"",))[0] for c in self.classes(op)]
+        return max(map(len, members), default=0) + len(self.comma)
