@@ -7,7 +7,7 @@ import pytest
 
 import enforcer
 from enforcer import Choice, ConstraintError, Grammar, JsonSchema, Regex
-from enforcer.hosting import Answer, Batch, Follower, read_constraint
+from enforcer.hosting import Answer, Batch, Follower, fill_masks, read_constraint
 from support import BYTES, SINGLE_BYTES
 
 END = BYTES.eos_token_ids[0]
@@ -143,6 +143,17 @@ def test_however_rows_move_a_batch_is_as_if_it_had_read_them_afresh(seed):
             fresh.follow(outputs[row].tolist())
             assert (tokens_in(mask), follower.refused) == (allowed(fresh), fresh.refused)
             assert (follower.is_finished, follower.was_cut_short) == (fresh.is_finished, fresh.was_cut_short)
+
+
+def test_many_rows_are_filled_as_each_alone_and_others_are_left():
+    followers = [following("a"), None, following("ab"), following("a?", stop_tokens=[B]), following("a")]
+    followers[-1].follow([B])
+    drafts, rows = [[], [], [A], [], []], np.full((5, BYTES.mask_words), -1, np.int32)
+    fill_masks(followers, rows, drafts=drafts)
+    for follower, row, ahead in zip(followers, rows, drafts, strict=True):
+        assert tokens_in(row) == allowed(follower, drafts=ahead) if follower else (row == -1).all()
+    with pytest.raises(ValueError, match=r"shape \(5, words\)"):
+        fill_masks(followers, rows[:4])
 
 
 def test_a_batch_tells_a_next_step_from_a_new_generation():

@@ -4,8 +4,18 @@ from enforcer.hosting.answer import Answer
 from enforcer.hosting.batch import Batch
 from enforcer.hosting.fields import read_constraint
 from enforcer.hosting.follower import Follower
+from enforcer.hosting.rows import fill_masks
 from enforcer.hosting.styles import in_model_style
 from enforcer.tools.chat_templates import render_chat
 from enforcer.tools.history import show_calls
 
-__all__ = ["Answer", "Batch", "Follower", "in_model_style", "read_constraint", "render_chat", "show_calls"]
+__all__ = [
+    "Answer",
+    "Batch",
+    "Follower",
+    "fill_masks",
+    "in_model_style",
+    "read_constraint",
+    "render_chat",
+    "show_calls",
+]

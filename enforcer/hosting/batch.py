@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from enforcer import fill_masks
 from enforcer.hosting.follower import Follower
+from enforcer.hosting.rows import fill_masks
 
 
 class Batch:
@@ -61,19 +61,7 @@ class Batch:
         shape = len(self.followers), words or self._words
         if self._masks.shape != shape:
             self._masks = np.empty(shape, np.int32)
-        drafts = [()] * shape[0] if drafts is None else drafts
-        pairs = list(zip(self.followers, drafts, strict=True))
-        # A host may give followers of its own, which only have the public methods.
-        plain = [
-            one._plain_matcher(shape[1]) if type(one) is Follower and not len(ahead) else None for one, ahead in pairs
-        ]
-        try:
-            fill_masks(plain, self._masks)
-        except Exception:  # each follower must meet its own error, and fail alone
-            plain = [None] * len(plain)
-        for index, (follower, ahead) in enumerate(pairs):
-            if plain[index] is None:
-                follower.fill_mask(self._masks[index], drafts=ahead)
+        fill_masks(self.followers, self._masks, drafts=drafts)
         return self._masks
 
     def _nearest(self, index: int, tokens: NDArray[np.int64]) -> tuple[Follower, int]:

@@ -30,7 +30,7 @@ def token_room(request: Any, model_config: Any) -> int:
 
 class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
     def __init__(self, manager: Any, request: Any) -> None:
-        self._follower = _first_follower(manager, request)
+        self._follower, self._step = _first_follower(manager, request), manager._enforcer_rows
         # The first mask of a new constraint is often its dearest, and here no batch waits for it.
         self._follower.fill_mask(np.empty((manager.vllm_config.model_config.get_vocab_size() + 31) // 32, np.int32))
 
@@ -48,7 +48,10 @@ class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
 
     def fill_bitmask(self, bitmask: torch.Tensor, batch_index: int) -> None:
         # After a failure it allows an end token and then rejects it, which makes vLLM end the request with an error.
-        self._follower.fill_mask(bitmask.numpy()[batch_index])
+        if self._step.waiting is not None and type(self._follower) is Follower:
+            self._step.waiting[batch_index] = self._follower
+        else:
+            self._follower.fill_mask(bitmask.numpy()[batch_index])
 
     def is_terminated(self) -> bool:
         return self._follower.is_finished

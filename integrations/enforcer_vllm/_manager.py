@@ -12,6 +12,7 @@ import torch
 from vllm.v1.structured_output import StructuredOutputManager
 
 from enforcer_vllm._background import Background
+from enforcer_vllm._bitmask import StepRows
 
 BACKEND = "enforcer"  # in a request's `_backend`, where vLLM names its own
 
@@ -24,7 +25,7 @@ def wrap_manager() -> None:
         start(self, *args, **kwargs)
         from enforcer_vllm._warm_up import warm_up
 
-        self._enforcer_background = Background()
+        self._enforcer_background, self._enforcer_rows = Background(), StepRows()
         if hasattr(self, "backend"):
             self.backend = _ManyBackends(self)
         warm_up(self.vllm_config, getattr(self, "tokenizer", None))

@@ -8,6 +8,7 @@ from vllm.v1.engine.input_processor import InputProcessor
 from vllm.v1.structured_output import StructuredOutputManager
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
+from enforcer_vllm._bitmask import wrap_bitmask
 from enforcer_vllm._front_end import wrap_front_end
 from enforcer_vllm._manager import wrap_manager
 
@@ -26,6 +27,14 @@ _SHAPE: list[tuple[type, str, list[str], list[str]]] = [
     (StructuredOutputManager, "grammar_init", ["self", "request"], ["_backend", "_create_grammar", "grammar"]),
     (StructuredOutputManager, "accept_tokens", ["self", "request"], ["grammar", "accept_tokens", "reasoning_ended"]),
     (StructuredOutputManager, "_get_reasoner", ["self", "request"], []),
+    (
+        StructuredOutputManager,
+        "grammar_bitmask",
+        ["self", "requests", "structured_output_request_ids", "scheduled_spec_decode_tokens"],
+        ["_fill_bitmasks", "_async_submit_fill_bitmask", "numpy"],
+    ),
+    (StructuredOutputManager, "_fill_bitmasks", ["self", "batch"], ["fill_bitmask"]),
+    (StructuredOutputManager, "_async_submit_fill_bitmask", ["self", "batch"], ["_fill_bitmasks"]),
 ]
 _GRAMMAR = {
     "accept_tokens": ["request_id", "tokens"],
@@ -44,6 +53,7 @@ def install() -> None:
     _check_shape()
     wrap_front_end()
     wrap_manager()
+    wrap_bitmask()
     StructuredOutputManager._enforcer_is_installed = True
 
 
