@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ import torch
 
 import enforcer_torch
 from enforcer_torch import _apply, _plain, apply_masks
+from enforcer_torch._apply import apply_in_place
+from enforcer_torch._triton import Launcher
 from enforcer_torch._values import BITS, LAST_RESORT
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
@@ -30,7 +33,7 @@ def device(request, monkeypatch):
 
         monkeypatch.setattr(_apply, "_cpu", _cuda)
     yield "cuda" if request.param == "cuda" else "cpu"
-    assert _apply._triton_works
+    assert not _apply._TRITON.failures
 
 
 def random_masks(rows, words):
@@ -81,6 +84,26 @@ def test_the_mask_wins_only_where_every_allowed_token_was_banned(device, dtype):
     result = apply_masks(logits, masks)
     assert torch.equal(result, expected)
     assert not result.softmax(dim=-1).isnan().any()
+    assert torch.equal(apply_in_place(logits, masks, [2, 0, 1]), expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize(
+    "part", [np.s_[:], np.s_[1:, 3:4500], np.s_[::2, :33], np.s_[:, :64], np.s_[:, ::2]], ids=range(5)
+)
+def test_masking_in_place_changes_only_the_rows_that_are_named(device, dtype, part):
+    block, masks, rows = torch.randn(7, 4601, dtype=dtype, device=device), random_masks(3, 140), [3, 0, 2]
+    masks[:, 0] |= 1
+    expected = block.clone()
+    expected[part][rows] = reference(block[part][rows], masks)
+    apply_in_place(block[part], masks, rows)
+    assert torch.equal(block, expected)
+
+
+@pytest.mark.parametrize("row", [-1, 2])
+def test_a_row_outside_the_logits_is_refused(row):
+    with pytest.raises(IndexError, match="from 0 to 1"):
+        apply_in_place(torch.ones(2, 3), np.ones((1, 1), np.int32), [row])
 
 
 def test_banned_tokens_lose_even_nan_and_infinity(device):
@@ -118,14 +141,56 @@ def test_bad_arguments_are_named(logits, masks, error, message):
         apply_masks(logits, masks)
 
 
-def test_without_triton_the_plain_path_takes_over(monkeypatch):
-    monkeypatch.setattr(_apply, "_triton_works", True)
-    monkeypatch.delattr(enforcer_torch, "_cuda", raising=False)
-    monkeypatch.setitem(sys.modules, "enforcer_torch._cuda", None)
+@pytest.fixture
+def as_if_on_cuda(monkeypatch):
+    """Routes CPU logits to whatever module is given to stand for the Triton kernels."""
+
+    def route(kernels):
+        monkeypatch.setattr(_apply, "_TRITON", Launcher())
+        monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+        monkeypatch.setattr(torch.Tensor, "is_cuda", True, raising=False)
+        monkeypatch.delattr(enforcer_torch, "_cuda", raising=False)
+        monkeypatch.setitem(sys.modules, "enforcer_torch._cuda", kernels)
+
+    return route
+
+
+def test_without_triton_the_plain_path_takes_over_with_one_warning(as_if_on_cuda):
+    as_if_on_cuda(None)
     logits, masks = torch.randn(2, 64), random_masks(2, 2)
-    with pytest.warns(RuntimeWarning, match="Triton kernel cannot run"):
-        assert torch.equal(_apply._apply_with_triton(logits, masks), reference(logits, masks))
-    assert not _apply._triton_works
+    with pytest.warns(RuntimeWarning, match="Triton kernel cannot run.*from now on") as caught:
+        for _ in range(5):
+            assert torch.equal(apply_masks(logits, masks), reference(logits, masks))
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_each_failed_launch_is_reported_and_triton_is_tried_again(as_if_on_cuda, in_place):
+    logits, masks, tried = torch.randn(2, 64), random_masks(2, 2), []
+
+    def launch(*arguments):
+        tried.append(call)
+        if call < 10 or call == 12:
+            raise RuntimeError("launch failed")
+        return (_plain.apply_in_place if in_place else _plain.apply)(*arguments)
+
+    as_if_on_cuda(SimpleNamespace(apply=launch, apply_in_place=launch))
+    with pytest.warns(RuntimeWarning, match="launch failed.*tried again") as caught:
+        for call in range(16):  # noqa: B007 (`launch` reads it)
+            result = apply_in_place(logits.clone(), masks, [0, 1]) if in_place else apply_masks(logits, masks)
+            assert torch.equal(result, reference(logits, masks))
+    assert tried == [0, 2, 5, 10, 11, 12, 14, 15]
+    assert len(caught) == 4
+
+
+def test_running_out_of_memory_is_not_triton_failing(as_if_on_cuda):
+    def launch(*arguments):
+        raise torch.OutOfMemoryError
+
+    as_if_on_cuda(SimpleNamespace(apply=launch))
+    with pytest.raises(torch.OutOfMemoryError):
+        apply_masks(torch.ones(1, 3), np.ones((1, 1), np.int32))
+    assert not _apply._TRITON.failures
 
 
 def test_triton_kernels_pass_under_the_interpreter():
@@ -138,7 +203,8 @@ def test_triton_kernels_pass_under_the_interpreter():
 
 @pytest.mark.skipif(INTERPRETING, reason="the interpreter replaces the compiler")
 @pytest.mark.parametrize(("dtype", "pointer"), [(torch.float32, "*i32"), (torch.bfloat16, "*i16")], ids=str)
-def test_triton_kernels_compile_for_a_gpu(dtype, pointer, tmp_path, monkeypatch):
+@pytest.mark.parametrize("in_place", [False, True])
+def test_triton_kernels_compile_for_a_gpu(dtype, pointer, in_place, tmp_path, monkeypatch):
     triton = pytest.importorskip("triton")
     from triton.backends.compiler import GPUTarget
 
@@ -147,7 +213,8 @@ def test_triton_kernels_compile_for_a_gpu(dtype, pointer, tmp_path, monkeypatch)
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "0")  # Triton warns when this is unset.
     types = {"logits": pointer, "out": pointer, "masks": "*i32", "alive": "*i32", "width": "i32", "words": "i32"}
-    constants = {**BITS[dtype]._asdict(), "block": _cuda._BLOCK, "max_blocks": 32}
+    types |= {"stride": "i32", "rows": "*i64"} if in_place else {"stride": "i32"}
+    constants = {**BITS[dtype]._asdict(), "rows": None, "block": _cuda._BLOCK, "max_blocks": 32}
     for kernel in (_cuda._mask_blocks, _cuda._revive_stuck_rows):
         signature = {name: types.get(name, "constexpr") for name in kernel.arg_names}
         source = triton.compiler.ASTSource(kernel, signature, {n: constants[n] for n in signature if n not in types})

@@ -42,6 +42,8 @@ class GenerateCall:
     """False if the call also tries tokens that it will throw away: dead beams, unchecked drafts."""
     foreign_ids: bool
     """Whether this step is a draft by an assistant model that has another tokenizer."""
+    stopping_criteria: list[Any] | None
+    """The list that this call made for itself, and asks after each step."""
 
     def keep(self, running: dict[int, T], state: T) -> None:
         """Store `state` under the id of `identity`, for as long as the call runs."""
@@ -81,6 +83,7 @@ def current_call() -> GenerateCall | None:
                     config=names["generation_config"],
                     keeps_every_token=plain and names["custom_generate"] is None,
                     foreign_ids=drafting and "assistant_tokenizer" in names["generation_mode_kwargs"],
+                    stopping_criteria=names.get("prepared_stopping_criteria"),
                 )
         frame = frame.f_back
     return None

@@ -14,6 +14,7 @@ from enforcer.hosting import Batch, Follower
 from enforcer_torch import apply_masks
 from enforcer_transformers._call import GenerateCall, current_call, end_tokens
 from enforcer_transformers._diagnostics import steps_of
+from enforcer_transformers._early_ids import outputs_on_host
 
 # Outside `generate`, prompts are told apart by this many of their last tokens, so that a long one costs no more.
 _PROMPT_TAIL = 64
@@ -85,7 +86,7 @@ class ConstraintProcessor(LogitsProcessor):
         batch, vocabulary, start, _, _ = self._of_loop(input_ids) if call is None else self._of_call(call, input_ids)
         if input_ids.shape[1] < start:
             return scores  # A forced opening token.
-        batch.follow(input_ids[:, start:].cpu().numpy())
+        batch.follow(outputs_on_host(call, input_ids, start).numpy())
         if call is not None:
             call.check_nothing_refused(batch.followers)
         masks = batch.masks()

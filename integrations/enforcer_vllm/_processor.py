@@ -11,7 +11,7 @@ import enforcer
 from _enforcer_shared.limits import limits_in_environment
 from _enforcer_shared.single_bytes import compile_for_bytes
 from enforcer.hosting import Batch
-from enforcer_torch import apply_masks
+from enforcer_torch._apply import apply_in_place
 from enforcer_vllm._batches import RowBatch, SlotBatch
 from enforcer_vllm._fields import argument_constraint, refusing, wants_budget
 from enforcer_vllm._following import processor_follower
@@ -72,6 +72,5 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
                 if follower.refused is not None:
                     follower.fail(RuntimeError(f"token {follower.refused} was forced against the constraint"))
             masks = Batch(followers).masks(words=(logits.shape[1] + 31) // 32, drafts=drafts)
-            indices = torch.tensor(rows, device=logits.device)
-            logits[indices] = apply_masks(logits[indices], masks)
+            apply_in_place(logits, masks, rows)
         return logits

@@ -1,0 +1,52 @@
+"""Get each step's ids to the host before the forward pass, so that masks are made while the device runs it.
+
+`generate` picks tokens, asks its stopping criteria, queues the next forward pass, and only then calls the logits
+processors. Ids that are asked for there come after that pass. So a criterion that never stops sends them ahead.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from enforcer_torch import _transfers
+from enforcer_transformers._call import GenerateCall
+
+
+class _Sender:
+    """It lives in one call's own list of stopping criteria, and dies with it."""
+
+    def __init__(self, start: int) -> None:
+        self.start = start
+        self._sent: tuple[torch.Tensor, int | None, Callable[[], torch.Tensor]] | None = None
+
+    def __call__(self, input_ids: torch.Tensor, scores: Any, **_: Any) -> bool:
+        self._sent = input_ids, _edits(input_ids), _transfers.start_download(input_ids[:, self.start :])
+        return False
+
+    def receive(self, input_ids: torch.Tensor) -> torch.Tensor | None:
+        """None unless these are the very ids that were sent."""
+        if self._sent is None:
+            return None
+        sent, edits, finish = self._sent
+        return finish() if sent is input_ids and edits == _edits(input_ids) else None
+
+
+def outputs_on_host(call: GenerateCall | None, input_ids: torch.Tensor, start: int) -> torch.Tensor:
+    """The ids from column `start` on."""
+    # Beam search and assisted decoding show their stopping criteria other ids than their processors.
+    criteria = call.stopping_criteria if call is not None and call.keeps_every_token else None
+    if criteria is not None and _transfers.streams_of(input_ids.device) is not None:
+        sender = next((each for each in criteria if isinstance(each, _Sender) and each.start == start), None)
+        if sender is None:
+            criteria.append(_Sender(start))
+        elif (outputs := sender.receive(input_ids)) is not None:
+            return outputs
+    if input_ids.shape[1] == start:  # the first masks need nothing of the device, which is reading the prompts
+        return torch.empty((len(input_ids), 0), dtype=input_ids.dtype, device="cpu")
+    return input_ids[:, start:].cpu()
+
+
+def _edits(tensor: torch.Tensor) -> int | None:
+    """torch's count of changes in place, which it does not keep in inference mode."""
+    return None if tensor.is_inference() else tensor._version
