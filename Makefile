@@ -24,15 +24,10 @@ test-hosts: test-llama-cpp test-vllm
 test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 	$(LLAMA_CPP_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_*llama_cpp*.py)
 
-# The bundled schemas, or `make bench CASES=path/to/maskbench/data`. PLOT names an image to draw.
+# One table of ratios, on the bundled schemas or `make bench CASES=path/to/maskbench/data`. PLOT names an image to draw.
+# OPTIONS are those of `benchmarks/speed.py --help`, as in OPTIONS='--only startup keywords'.
 bench: $(VENV)/bench.installed
-	$(BIN)/python benchmarks/masks.py $(CORPUS) $(if $(PLOT),--plot $(PLOT))
-	$(BIN)/python benchmarks/masks.py $(CORPUS) --peer glrmask --first 1000
-	$(BIN)/python benchmarks/grammars.py
-	$(BIN)/python benchmarks/tools.py
-	$(BIN)/python benchmarks/batches.py
-	$(BIN)/python benchmarks/long_outputs.py
-	$(BIN)/python benchmarks/vocabulary_size.py
+	$(BIN)/python benchmarks/speed.py $(CORPUS) $(if $(PLOT),--plot $(PLOT)) $(OPTIONS)
 
 # CASES as above. SUITE adds a draft's folder of the JSON Schema Test Suite, such as path/to/tests/draft2020-12.
 bench-pass-rates: $(VENV)/dev.installed
@@ -45,9 +40,9 @@ bench-serving: $(VENV)/dev.installed
 	$(BIN)/python benchmarks/waiting.py $(CORPUS)
 	$(BIN)/python benchmarks/long_life.py $(CORPUS)
 
-# On CUDA if there is a GPU.
+# On CUDA if there is a GPU. OPTIONS='--model NAME' picks the model.
 bench-processors: $(VENV)/bench.installed
-	$(BIN)/python benchmarks/processors.py
+	$(BIN)/python benchmarks/processors.py $(OPTIONS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

@@ -1,15 +1,17 @@
-"""Microseconds to fill the masks of 256 outputs whose states are known, in one call and in a loop, beside the peers."""
+"""Filling the masks of 256 outputs whose states are known. The peers' batch calls may use every core."""
 
 import json
 import timeit
-from collections.abc import Callable
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import llguidance
 import llguidance.hf
 import llguidance.numpy
 import numpy as np
 import xgrammar
-from harness import llama3, tokens_of
+from harness import Figure, tokens_of
 
 import enforcer
 
@@ -22,8 +24,7 @@ SCHEMA = {
 TEXT = '{"name": "Ada Lovelace, Countess", "age": 36}'
 
 
-def main() -> None:
-    tokenizer = llama3()
+def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
     tokens = tokens_of(tokenizer, TEXT)[:-1]
     compiled = enforcer.compile(SCHEMA, enforcer.Vocabulary.from_tokenizer(tokenizer))
     grammar = json.dumps({"grammars": [{"json_schema": SCHEMA}]})
@@ -39,7 +40,7 @@ def main() -> None:
             if not (
                 ours[-1].advance(token) and guided[-1][0].consume_token(token) and matchers[-1].accept_token(token)
             ):
-                raise SystemExit(f"an engine rejected {TEXT!r}")
+                raise RuntimeError(f"an engine rejected {TEXT!r}")
     tensor = xgrammar.allocate_token_bitmask(ROWS, len(tokenizer))
     rows, executor, batch = np.asarray(tensor), llguidance.LLExecutor(), xgrammar.BatchGrammarMatcher()
 
@@ -53,11 +54,7 @@ def main() -> None:
         "llguidance's batch call": lambda: llguidance.numpy.fill_next_token_bitmask_par(executor, guided, rows),
         "XGrammar's batch call": lambda: batch.batch_fill_next_token_bitmask(matchers, tensor),
     }
-    rounds = [[timeit.timeit(way, number=5) / 5 for way in ways.values()] for _ in range(30)]
-    medians = np.median(rounds, axis=0)
-    for name, seconds in zip(ways, medians, strict=True):
-        print(f"{name:26}{seconds * 1e6:9.0f}   fill_masks takes {medians[0] / seconds:.2f} of it")
-
-
-if __name__ == "__main__":
-    main()
+    rounds = [[timeit.timeit(way, number=5) / 5 for way in ways.values()] for _ in range(6 * options.rounds)]
+    (_, own), *others = zip(ways, np.median(rounds, axis=0), strict=True)
+    for name, seconds in others:
+        yield Figure(f"A batch of {ROWS} rows", "fill_masks", own, name, seconds)

@@ -1,9 +1,13 @@
 """Time per step on an SQL and an arithmetic grammar, beside llguidance. Each text is new, and none is repeated."""
 
+import gc
 import random
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from harness import Llguidance, Ours, llama3, replay, tokens_of
+from harness import Figure, Llguidance, Ours, must_replay, tokens_of
 
 ARITHMETIC = r"""
 start: sum
@@ -55,28 +59,17 @@ def query(depth: int) -> str:
     return f"SELECT {chance.choice(['*', f'{a}, {b}', f'{a}, SUM({b}) AS {c}'])} FROM {d}{join} WHERE {where}{tail}"
 
 
-def main() -> None:
-    tokenizer = llama3()
+def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
     engines: list[Ours | Llguidance] = [Ours(tokenizer), Llguidance(tokenizer)]
     samples = {
         "SQL": (SQL, [query(1) + ";" for _ in range(100)]),
         "arithmetic": (ARITHMETIC, [expression(4) for _ in range(100)]),
     }
-    print(f"{'microseconds a step':42}{'p50':>9}{'mean':>9}{'p99':>9}{'mean, first text':>18}")
+    gc.freeze()  # the tokenizer's objects are neither engine's garbage
     for name, (grammar, texts) in samples.items():
-        starts = {engine.name: engine.compile(grammar) for engine in engines}
-        times: dict[str, list[list[float]]] = {engine: [] for engine in starts}
-        for text in dict.fromkeys(texts):
-            for engine, start in starts.items():
-                accepted, seconds = replay(start(), tokens_of(tokenizer, text))
-                if not accepted:
-                    raise SystemExit(f"{engine} rejected {text!r}")
-                times[engine].append(seconds)
-        for engine, runs in times.items():
-            micros = np.concatenate(runs) * 1e6
-            figures = f"{np.median(micros):9.0f}{micros.mean():9.0f}{np.percentile(micros, 99):9.0f}"
-            print(f"{name:14}{engine:28}{figures}{np.mean(runs[0]) * 1e6:18.0f}")
-
-
-if __name__ == "__main__":
-    main()
+        starts = [engine.compile(grammar) for engine in engines]
+        runs = [[must_replay(start(), tokens_of(tokenizer, text)) for start in starts] for text in dict.fromkeys(texts)]
+        steps = np.concatenate(runs, axis=1)
+        pairs = {"p50": np.median(steps, 1), "mean": steps.mean(1), "mean, in the first text": np.mean(runs[0], 1)}
+        for statistic, (ours, theirs) in pairs.items():
+            yield Figure("Grammars", f"{name}: step {statistic}", ours, Llguidance.name, theirs)

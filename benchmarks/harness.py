@@ -1,20 +1,24 @@
-"""What the benchmarks share: Llama 3's tokenizer, the cases, and one loop that drives any engine."""
+"""What the benchmarks share: Llama 3's tokenizer, the cases, and one loop that drives any engine.
+
+No engine is imported until it is made, since a new process's figures include the import.
+"""
 
 import argparse
 import itertools
 import json
 import lzma
+import multiprocessing
+import os
 import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from time import perf_counter
-from typing import Any
+from time import perf_counter, process_time
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-
-import enforcer
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
@@ -22,11 +26,58 @@ sys.path.append(str(ROOT / "tests"))
 Step = Callable[[int], bool]  # fills the mask, and takes the token if the mask allows it
 Case = dict[str, Any]  # "id", "schema" and "tests"
 Texts = list[tuple[bool, list[int]]]  # whether each is valid, and its tokens
+Request = tuple[Any, list[int]]  # a schema, and the tokens of a valid text
+T = TypeVar("T")
 
 # Left out of the JSON Schema Test Suite: the files on keywords that it reads as annotations, and the groups that
 # name a document on its server or refer to a meta-schema.
 ANNOTATION_TESTS = ("content", "format")
 REMOTE_DOCUMENT = re.compile(r'//localhost:1234/|"\$ref": "https?://json-schema\.org/')
+
+
+class Figure(NamedTuple):
+    """One row of the table: our measurement, and the one that it is divided by."""
+
+    group: str
+    name: str
+    ours: float
+    against: str
+    theirs: float
+    unit: str = "s"
+
+    def show(self, value: float) -> str:
+        unit, smaller = self.unit, min(self.ours, self.theirs)
+        if unit == "s" and smaller < 0.1:
+            value, unit = (value * 1e3, "ms") if smaller >= 1e-3 else (value * 1e6, "µs")
+        return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}".strip()
+
+
+def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def keep_tables_in(folder: Path) -> None:
+    """In place of the user's cache. Tokenizers are cached there too, so load them first."""
+    os.environ["XDG_CACHE_HOME"] = str(folder)
+
+
+def load_kernels() -> None:
+    """On a vocabulary of single bytes, so that no table of a real one is built."""
+    import enforcer
+
+    vocabulary = enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
+    rows = np.empty((2, vocabulary.mask_words), np.int32)
+    items = [{"type": "string", "maxLength": 9}, {"pattern": "^a+$"}, {"type": "integer", "maximum": 50}, {}]
+    samples = [
+        (enforcer.JsonSchema({"prefixItems": items, "uniqueItems": True}), b'["b", "a", 1, {"k": 2.5}]'),
+        (enforcer.Grammar('start: "(" start ")" | /[a-z]+/'), b"((a))"),
+    ]
+    for (constraint, text), budget in itertools.product(samples, (None, 30)):
+        matcher = enforcer.compile(constraint, vocabulary).matcher(max_tokens=budget)
+        for token in text:
+            enforcer.fill_masks([matcher, matcher], rows)
+            matcher.advance(token)
 
 
 def llama3() -> Any:
@@ -80,6 +131,12 @@ def labelled_texts(tokenizer: Any, case: Case) -> Texts:
     return [(test["valid"], tokens_of(tokenizer, json.dumps(test["data"], ensure_ascii=False))) for test in tests]
 
 
+def read_requests(tokenizer: Any, source: Path | None, count: int) -> list[Request]:
+    """From the first cases that have a valid text."""
+    cases = ((case["schema"], labelled_texts(tokenizer, case)) for case in read_cases(source, None))
+    return list(itertools.islice(((schema, texts[0][1]) for schema, texts in cases if texts and texts[0][0]), count))
+
+
 def is_rightly_refused(error: ValueError, texts: Texts) -> bool:
     return "unsatisfiable" in str(error).lower() and not any(is_valid for is_valid, _ in texts)
 
@@ -102,20 +159,43 @@ def replay(step: Step, tokens: list[int]) -> tuple[bool, list[float]]:
     return True, times
 
 
+def must_replay(step: Step, tokens: list[int]) -> list[float]:
+    accepted, times = replay(step, tokens)
+    if not accepted:
+        raise RuntimeError(f"a valid text was rejected at token {len(times) - 1} of {tokens}")
+    return times
+
+
+def serve(engine: "Ours | Llguidance", request: Request) -> float | None:
+    """CPU seconds to compile the schema and step through the text. None if either is refused."""
+    (schema, tokens), began = request, process_time()
+    try:
+        step = engine.compile(schema)()
+    except ValueError:
+        return None
+    return process_time() - began if all(map(step, tokens)) else None
+
+
 class Ours:
     name = "byte-enforcer"
 
     def __init__(self, tokenizer: Any, max_tokens: int | None = None, **options: Any) -> None:
         """`options` are those of `JsonSchema`. Undeclared keys are allowed by default, as the peers allow them."""
+        import enforcer
+
+        self.library = enforcer
         self.vocabulary, self.max_tokens = enforcer.Vocabulary.from_tokenizer(tokenizer), max_tokens
         self.options: dict[str, Any] = {"extra_keys": "allow", **options}
         self.row = np.zeros(self.vocabulary.mask_words, np.int32)
 
     def compile(self, source: Any) -> Callable[[], Step]:
-        """`source` is a schema or a Lark grammar. Raises ValueError for one that is refused."""
-        is_grammar = isinstance(source, str)
-        constraint = enforcer.Grammar(source) if is_grammar else enforcer.JsonSchema(source, **self.options)
-        compiled, row = enforcer.compile(constraint, self.vocabulary), self.row
+        """`source` is a schema, a Lark grammar or a constraint. Raises ValueError for one that is refused."""
+        library = self.library
+        if isinstance(source, str):
+            source = library.Grammar(source)
+        elif isinstance(source, dict | bool):
+            source = library.JsonSchema(source, **self.options)
+        compiled, row = library.compile(source, self.vocabulary), self.row
 
         def start() -> Step:
             matcher = compiled.matcher(max_tokens=self.max_tokens)
@@ -165,6 +245,8 @@ class Glrmask:
 
     def __init__(self, tokenizer: Any) -> None:
         import glrmask
+
+        import enforcer
 
         ours = enforcer.Vocabulary.from_tokenizer(tokenizer)
         texts = {token: text for token in range(len(ours)) if (text := ours.token_bytes(token))}

@@ -9,36 +9,25 @@ Times count only the cases that both engines get right. The bundled schemas and 
 
 import gc
 import os
-from pathlib import Path
+from argparse import Namespace
+from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from harness import (
-    Glrmask,
-    Llguidance,
-    Ours,
-    Texts,
-    corpus_parser,
-    is_rightly_refused,
-    labelled_texts,
-    llama3,
-    read_cases,
-    replay,
-)
+from harness import Figure, Glrmask, Llguidance, Ours, Texts, labelled_texts, read_cases, replay
 
 Times = dict[str, list[float]]
 Engine = Ours | Llguidance | Glrmask
-PEERS = {"llguidance": Llguidance, "glrmask": Glrmask}
 
 
 def measure(engine: Engine, schema: Any, texts: Texts) -> Times | None:
-    """None if the engine refuses the schema or misjudges a text; no times if it rightly finds no valid one."""
+    """None if the engine refuses the schema or misjudges a text."""
     began = perf_counter()
     try:
         start = engine.compile(schema)
-    except ValueError as error:
-        return {} if is_rightly_refused(error, texts) else None
+    except ValueError:
+        return None
     start()(0)  # only the mask: token 0 is "!", which opens no JSON
     times: Times = {"step": [], "first": [perf_counter() - began], "request": []}
     for number, (is_valid, tokens) in enumerate(texts):
@@ -51,55 +40,32 @@ def measure(engine: Engine, schema: Any, texts: Texts) -> Times | None:
     return times
 
 
-def plot(times: dict[str, dict[str, list[Any]]], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    shares = np.linspace(0, 0.999, 300)
-    titles = {"step": "one step", "first": "compiling and the first mask", "request": "a whole first request"}
-    for axes, (metric, title) in zip(figure.subplots(1, 3, sharey=True), titles.items(), strict=True):
-        for name, own in times.items():
-            axes.semilogx(np.quantile(np.concatenate(own[metric]), shares) * 1e6, 100 * shares, label=name)
-        axes.set(title=title, xlabel="microseconds")
-        axes.grid(alpha=0.3)
-    figure.axes[0].set_ylabel("% that take no longer")
-    figure.axes[0].legend(loc="lower right")
-    figure.savefig(path, dpi=100)
-
-
-def main() -> None:
-    parser = corpus_parser(__doc__)
-    parser.add_argument("--peer", choices=PEERS, default="llguidance")
-    parser.add_argument("--plot", type=Path, help="draw the distributions in this image")
-    arguments = parser.parse_args()
+def compare(
+    tokenizer: Any, kind: type[Llguidance | Glrmask], cases: Iterator[Any], names: list[str]
+) -> Iterator[Figure]:
     os.environ["RAYON_NUM_THREADS"] = "1"  # one core for each engine
-    tokenizer = llama3()
-    peer = PEERS[arguments.peer]
-    engines: list[Engine] = []
-    for kind in (Ours, peer):
-        began = perf_counter()
-        engines.append(kind(tokenizer))
-        print(f"{kind.name}: the vocabulary was ready in {perf_counter() - began:.2f} s")
+    engines: list[Engine] = [Ours(tokenizer), kind(tokenizer)]
     gc.freeze()  # the tokenizer's objects are neither engine's garbage
-    right = dict.fromkeys((engine.name for engine in engines), 0)
-    times: dict[str, dict[str, list[Any]]] = {name: {"step": [], "first": [], "request": []} for name in right}
-    for case in read_cases(arguments.cases, arguments.first):
+    shared = []
+    for case in cases:
         texts = labelled_texts(tokenizer, case)
-        results = {engine.name: measure(engine, case["schema"], texts) for engine in engines}
-        for name, result in results.items():
-            right[name] += result is not None
-            for metric, values in result.items() if result and all(results.values()) else ():
-                times[name][metric].append(np.array(values))
-    print(f"{'microseconds':16}{Ours.name:>16}{peer.name:>14}{'ratio':>8}")
-    print(f"{'cases right':16}{right[Ours.name]:16}{right[peer.name]:14}")
-    for metric in ("step", "first", "request"):
-        for label, percentile in (("p50", 50), ("mean", None), ("p99", 99)):
-            samples = (np.concatenate(own[metric]) * 1e6 for own in times.values())
-            ours, theirs = (np.percentile(sample, percentile) if percentile else sample.mean() for sample in samples)
-            print(f"{metric + ' ' + label:16}{ours:16,.1f}{theirs:14,.1f}{ours / theirs:8.2f}")
-    if arguments.plot:
-        plot(times, arguments.plot)
+        ours, theirs = (measure(engine, case["schema"], texts) for engine in engines)
+        if ours and theirs:
+            shared.append([{metric: np.array(values) for metric, values in own.items()} for own in (ours, theirs)])
+    for name in names:
+        metric, statistic = name.split()
+        samples = (np.concatenate([times[metric] for times in own]) for own in zip(*shared, strict=True))
+        mine, its = (
+            each.mean() if statistic == "mean" else np.percentile(each, int(statistic[1:])) for each in samples
+        )
+        yield Figure(f"{len(shared):,} new schemas, beside {kind.name}", name, mine, kind.name, its)
 
 
-if __name__ == "__main__":
-    main()
+def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
+    names = ["step p50", "step mean", "step p99", "first p50", "first p99", "request mean"]
+    return compare(tokenizer, Llguidance, read_cases(options.cases, options.first), names)
+
+
+def beside_glrmask(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
+    cases = read_cases(options.cases, min(options.first or 1000, 1000))  # it takes long to compile
+    return compare(tokenizer, Glrmask, cases, ["step mean", "step p99", "first p50", "request mean"])

@@ -1,6 +1,6 @@
-"""The whole transformers processor (reading ids, making masks, applying them) beside XGrammar's.
+"""The transformers processor beside XGrammar's: one call alone, and a model's tokens a second with and without it.
 
-On CUDA it runs in bfloat16 at batch 1, 64 and 256. Compiling is not timed.
+On CUDA it runs in bfloat16 at batch 1, 32 and 256. Compiling is not timed.
 """
 
 import argparse
@@ -18,6 +18,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from enforcer_transformers import ConstraintProcessor
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+RECORD = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "age": {"type": "integer"}, "pet": {"enum": ["cat", "dog"]}},
+    "required": ["name", "age", "pet"],
+    "additionalProperties": False,
+}
 
 
 def step_times(processor: Callable[..., Any], ids: torch.Tensor, prompt: int, logits: torch.Tensor) -> list[float]:
@@ -33,10 +39,9 @@ def step_times(processor: Callable[..., Any], ids: torch.Tensor, prompt: int, lo
     return times
 
 
-def compare(device: str) -> None:
+def compare_calls(device: str, dtype: torch.dtype, batches: list[int]) -> None:
     tokenizer, cases = llama3(), list(read_cases(None, 3))
     compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo.from_huggingface(tokenizer), max_threads=1)
-    dtype, batches = (torch.bfloat16, (1, 64, 256)) if device == "cuda" else (torch.float32, (1, 64))
     print(f"{'mean microseconds a step':28}{'byte-enforcer':>14}{'XGrammar':>10}{'ratio':>7}")
     for batch, prompt in [(batch, 100) for batch in batches] + [(1, 30_000)]:
         logits = torch.randn(batch, len(tokenizer), dtype=dtype, device=device)
@@ -51,31 +56,51 @@ def compare(device: str) -> None:
         print(f"{f'batch {batch}, prompt {prompt:,}':28}{first:14,.0f}{second:10,.0f}{first / second:7.2f}")
 
 
-class TimedProcessor(ConstraintProcessor):
-    seconds = 0.0
+def compare_generation(options: argparse.Namespace, dtype: torch.dtype, batches: list[int]) -> None:
+    tokenizer = AutoTokenizer.from_pretrained(options.model)
+    model: Any = AutoModelForCausalLM.from_pretrained(options.model, dtype=dtype)
+    model.to(options.device)
+    schema = {"type": "array", "items": RECORD, "minItems": options.tokens}  # so that no output ends early
+    info = xgrammar.TokenizerInfo.from_huggingface(tokenizer, vocab_size=model.config.get_text_config().vocab_size)
+    grammar = xgrammar.GrammarCompiler(info).compile_json_schema(json.dumps(schema))
+    ways: dict[str, Callable[[], list[Any]]] = {
+        "unconstrained": list,
+        "byte-enforcer": lambda: [ConstraintProcessor(schema, tokenizer)],
+        "XGrammar": lambda: [xgrammar.contrib.hf.LogitsProcessor(grammar)],
+    }
+    settings = {"do_sample": True, "min_new_tokens": options.tokens, "max_new_tokens": options.tokens}
+    settings |= {"cache_implementation": "static"} if options.static_cache else {}
 
-    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+    def rate(batch: int, processors: list[Any]) -> float:
+        inputs = tokenizer(["People and their pets, as JSON: "] * batch, return_tensors="pt").to(options.device)
         began = perf_counter()
-        masked = super().__call__(input_ids, scores)
-        self.seconds += perf_counter() - began
-        return masked
+        ids = model.generate(**inputs, logits_processor=processors, **settings).cpu()  # which waits for the device
+        return float(ids[:, inputs["input_ids"].shape[1] :].numel() / (perf_counter() - began))
+
+    print(f"{'tokens a second':28}" + "".join(f"{name:>20}" for name in ways))
+    for batch in batches:
+        rounds = [[rate(batch, way()) for way in ways.values()] for _ in range(options.rounds + 1)]
+        rates = np.median(rounds[1:], axis=0)  # the first round warms up
+        print(f"{f'batch {batch}':28}" + "".join(f"{f'{each:,.1f} ({each / rates[0]:.0%})':>20}" for each in rates))
 
 
-def share_of_generation() -> None:
-    tokenizer = AutoTokenizer.from_pretrained(SMALL_MODEL)
-    model: Any = AutoModelForCausalLM.from_pretrained(SMALL_MODEL, dtype=torch.float32)
-    inside = total = 0.0
-    for case in read_cases(None, None):
-        processor = TimedProcessor(case["schema"], tokenizer)
-        inputs = tokenizer(f"An example {case['id']} as JSON: ", return_tensors="pt")
-        began = perf_counter()
-        model.generate(**inputs, logits_processor=[processor], max_new_tokens=40)
-        inside, total = inside + processor.seconds, total + perf_counter() - began
-    print(f"On CPU at batch 1, with new schemas, the processor adds {inside / (total - inside):.1%} to SmolLM2's time.")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--model", default=SMALL_MODEL, help="on a GPU, only one of billions of weights keeps it busy")
+    parser.add_argument("--batches", type=int, nargs="+")
+    parser.add_argument("--tokens", type=int, help="in each output; 128 on CUDA and 16 on the CPU")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--static-cache", action="store_true", help="with which transformers compiles the model on CUDA"
+    )
+    options = parser.parse_args()
+    on_cuda = options.device == "cuda"
+    dtype, batches, tokens = (torch.bfloat16, [1, 32, 256], 128) if on_cuda else (torch.float32, [1, 32], 16)
+    options.tokens = options.tokens or tokens
+    compare_calls(options.device, dtype, options.batches or batches)
+    compare_generation(options, dtype, options.batches or batches)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
-    compare(parser.parse_args().device)
-    share_of_generation()
+    main()

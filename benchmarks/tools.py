@@ -1,16 +1,19 @@
-"""What many tools cost before the first token and in a whole call, beside XGrammar. Each round has new tools."""
+"""What many tools cost before the first token and in a whole call, beside XGrammar. Each round has new tools.
 
-import argparse
+The median of up to three rounds is given, after one more to warm up.
+"""
+
 import gc
+import itertools
 import json
-import statistics
-from collections.abc import Callable
+from argparse import Namespace
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import xgrammar
-from harness import Step, llama3, replay, tokens_of
+from harness import Figure, Ours, Step, must_replay, tokens_of
 
 import enforcer
 
@@ -20,6 +23,7 @@ CALLS = {
     "qwen_3_coder": "<tool_call>\n<function={name}>\n<parameter={key}>\nblue chair\n</parameter>\n"
     "<parameter=limit>\n12\n</parameter>\n</function>\n</tool_call>",
 }
+ARGUMENTS = {"qwen_3": "JSON arguments", "qwen_3_coder": "XML parameters"}
 
 
 def tool(number: int) -> dict[str, Any]:
@@ -36,19 +40,8 @@ def tool(number: int) -> dict[str, Any]:
 
 
 def ours(tokenizer: Any) -> Callable[[str], Step]:
-    vocabulary = enforcer.Vocabulary.from_tokenizer(tokenizer)
-    row = np.zeros(vocabulary.mask_words, np.int32)
-
-    def start(tag: str) -> Step:
-        matcher = enforcer.compile(enforcer.StructuralTag(tag), vocabulary).matcher()
-
-        def step(token: int) -> bool:
-            matcher.fill_mask(row)
-            return matcher.advance(token)
-
-        return step
-
-    return start
+    engine = Ours(tokenizer)
+    return lambda tag: engine.compile(enforcer.StructuralTag(tag))()
 
 
 def theirs(tokenizer: Any) -> Callable[[str], Step]:
@@ -67,34 +60,24 @@ def theirs(tokenizer: Any) -> Callable[[str], Step]:
     return start
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tools", type=int, default=400)
-    parser.add_argument("--rounds", type=int, default=3, help="the median is given, after one more round to warm up")
-    args, tokenizer = parser.parse_args(), llama3()
-    engines, count = {"byte-enforcer": ours(tokenizer), "XGrammar": theirs(tokenizer)}, 0
+def first_and_whole(start: Callable[[str], Step], tag: str, tokens: list[int]) -> tuple[float, float]:
+    began = perf_counter()
+    step = start(tag)
+    compiling = perf_counter() - began
+    steps = must_replay(step, tokens)
+    return compiling + steps[0], compiling + sum(steps)
+
+
+def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
+    engines, numbers = [ours(tokenizer), theirs(tokenizer)], itertools.count()
     gc.freeze()  # one pass of the collector over torch and the tokenizer would outweigh a compilation
-    print(f"{f'milliseconds, {args.tools} tools':40}{'first mask':>12}{'whole call':>12}")
     for model, call in CALLS.items():
-        times: dict[str, list[tuple[float, float]]] = {name: [] for name in engines}
-        for _ in range(args.rounds + 1):
-            tools, count = [tool(count + number) for number in range(args.tools)], count + args.tools
+        times = []
+        for _ in range(min(3, options.rounds) + 1):
+            tools = [tool(next(numbers)) for _ in range(options.tools)]
             tag = json.dumps(xgrammar.get_model_structural_tag(model, tools, "auto", "disabled").model_dump())
-            function = tools[args.tools // 2]["function"]
+            function = tools[len(tools) // 2]["function"]
             text = call.format(name=function["name"], key=function["parameters"]["required"][0])
-            for name, start in engines.items():
-                began = perf_counter()
-                step = start(tag)
-                compiling = perf_counter() - began
-                accepted, steps = replay(step, tokens_of(tokenizer, text))
-                if not accepted:
-                    raise SystemExit(f"{name} rejected {text!r}")
-                times[name].append((compiling + steps[0], compiling + sum(steps)))
-        medians = [[1e3 * statistics.median(column) for column in zip(*own[1:], strict=True)] for own in times.values()]
-        for name, (first, whole) in zip(engines, medians, strict=True):
-            print(f"{model:16}{name:24}{first:12.1f}{whole:12.1f}")
-        print(f"{model:16}{'ratio':24}" + "".join(f"{a / b:12.3f}" for a, b in zip(*medians, strict=True)))
-
-
-if __name__ == "__main__":
-    main()
+            times.append([first_and_whole(start, tag, tokens_of(tokenizer, text)) for start in engines])
+        for name, (own, its) in zip(("first mask", "whole call"), np.median(times[1:], axis=0).T, strict=True):
+            yield Figure(f"{options.tools} new tools", f"{ARGUMENTS[model]}: {name}", own, "XGrammar", its)
