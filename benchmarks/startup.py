@@ -44,6 +44,7 @@ def one_process(
 ) -> Run:
     tokenizer = llama3()
     keep_tables_in(folder)
+    os.environ["RAYON_NUM_THREADS"] = "1"  # one core for each engine
     if is_first:
         os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
     if checkout:
