@@ -1,11 +1,12 @@
 """The token budget, on real vocabularies."""
 
+import json
 import re
 
 import pytest
 
 import enforcer
-from support import BYTES, after, allowed, is_valid, walk
+from support import BYTES, PREFIXED, SMALL, after, allowed, is_valid, tokens_needed, walk
 
 PERSON = {
     "type": "object",
@@ -87,3 +88,44 @@ def test_many_unique_items_are_planned(llama3):
 def test_an_output_that_is_too_long_to_plan_is_refused(schema):
     with pytest.raises(enforcer.ConstraintError, match="more than a megabyte"):
         enforcer.compile(schema, BYTES).matcher(max_tokens=10**6)
+
+
+EMPTY = {"string": "", "integer": 0, "array": []}
+
+
+def requiring(count):
+    properties = {f"{'ab'[i % 2]}{i:04}": {"type": list(EMPTY)[i % 3]} for i in range(count)}
+    return {"type": "object", "properties": {**properties, "optional": {}}, "required": list(properties)}
+
+
+LONG_ENDINGS = {
+    "in order": (requiring(70), "schema"),
+    "in any order": (requiring(70), "any"),
+    "nested": ({"type": "array", "items": requiring(45), "minItems": 3}, "schema"),
+    "items": ({"type": "array", "items": {"type": "string"}, "minItems": 300}, "schema"),
+}
+
+
+@pytest.mark.parametrize("vocabulary", [SMALL, PREFIXED], ids=["plain", "prefixed"])
+@pytest.mark.parametrize(("schema", "key_order"), LONG_ENDINGS.values(), ids=LONG_ENDINGS)
+def test_a_long_ending_is_finished_within_any_budget_that_is_accepted(schema, key_order, vocabulary):
+    constraint = enforcer.JsonSchema(schema, key_order=key_order)
+    needed = tokens_needed(constraint, vocabulary)
+    for spare in (0, 40):
+        assert is_valid(schema, walk(constraint, vocabulary, spare, max_tokens=needed + spare))
+
+
+@pytest.mark.parametrize("spare", [0, 10**5], ids=["tight", "loose"])
+def test_a_step_stores_no_more_when_more_is_required(spare):
+    def bytes_for_ten_members(count):
+        schema = requiring(count)
+        value = {key: EMPTY[schema["properties"][key]["type"]] for key in schema["required"]}
+        text = json.dumps(value, separators=(",", ":")).encode()
+        compiled = enforcer.compile({**schema, "title": str(spare)}, BYTES)
+        matcher = compiled.matcher(max_tokens=len(text) + 1 + spare)
+        assert all(map(matcher.advance, text[:20]))
+        before = compiled.stats().bytes
+        assert all(map(matcher.advance, text[20:130]))
+        return compiled.stats().bytes - before
+
+    assert bytes_for_ten_members(1000) < 1.2 * bytes_for_ten_members(100)

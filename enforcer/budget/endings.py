@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from enforcer.budget.outlines import Outline, length_of
 from enforcer.kinds import BARE
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.joints import CLOSE, OPENERS, Doubt, Joint
@@ -61,9 +62,17 @@ class Finishable(Rule):
         """Short bytes that take the rule from there to its return. More than LONGEST_ENDING stand for too many."""
         raise NotImplementedError
 
+    def outline(self, op: Operation, position: Any, tag: Any) -> Outline:
+        """The same ending, for a rule that can owe more than is worth writing out at every step."""
+        return (self.ending(op, position, tag),)
+
+    def is_on_the_way(self, op: Operation, position: Any, tag: Any) -> bool:
+        """True only if no other tag of the same lexeme makes for a shorter output."""
+        return False
+
     def reach(self, op: Operation, position: Any) -> int:
         """No ending from this position, for any tag, has more bytes than this."""
-        return len(self.ending(op, position, None))
+        return length_of(self.outline(op, position, None))
 
 
 def joined(parts: Iterable[bytes], separator: bytes = b"") -> bytes:

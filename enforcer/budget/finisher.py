@@ -1,25 +1,31 @@
 """Short texts that finish an output from a thread, and cheap upper bounds on their length."""
 
+import functools
 from collections.abc import Hashable
 
-from enforcer.budget.endings import TOO_LONG, Endings, Finishable
-from enforcer.budget.groups import reach_of
+from enforcer.budget.endings import TOO_LONG, Ending, Endings, Finishable
+from enforcer.budget.groups import groups_of, reach_of
+from enforcer.budget.outlines import Outline, chained, length_of
 from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme, Tag, split_of
 from enforcer.matching.machine import FORK, Machine, State
 from enforcer.matching.masks import reached, split_leaf
 from enforcer.matching.rules import Frame, Rule
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered
+from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import Trie
 
-_ENDINGS = Table[tuple[Rule, Hashable, Tag], bytes](
-    lambda _, text: 0 if text is TOO_LONG else 40 + len(text), is_shared=False
-)
+
+def outline_bytes(outline: Outline) -> int:
+    return sum([40 + len(text) for text in outline[::2] if text is not TOO_LONG]) + 200 * (len(outline) // 2)
+
+
+_ENDINGS = Table[tuple[Rule, Hashable, Tag], Outline](lambda _, found: 50 + outline_bytes(found), is_shared=False)
 _RULE_REACHES = Table[tuple[Rule, Hashable], int](0, is_shared=False)
 _LEAF_REACHES = Table[tuple[Lexeme, Rule, Trie], int](0, is_shared=True)
 # From a return to each frame, to the end of the output.
 _LENGTHS = Table[Frame, int](0, is_shared=False)
-_TEXTS = Table[Frame, bytes](lambda _, text: len(text), is_shared=False)
+_TEXTS = Table[Frame, Outline](lambda _, found: 50 + outline_bytes(found), is_shared=False)
 
 
 class Finisher:
@@ -31,12 +37,12 @@ class Finisher:
     def _is_textless(self, frame: Frame) -> bool:
         return frame is self.machine.bottom or frame.rule is FORK
 
-    def _own_ending(self, op: Operation, frame: Frame, tag: Tag) -> bytes:
+    def _own_ending(self, op: Operation, frame: Frame, tag: Tag) -> Outline:
         if self._is_textless(frame):
-            return b""
+            return (b"",)
         key = (frame.rule, frame.position, tag)
         found = _ENDINGS.entries(op).get(key)
-        return _ENDINGS.keep(op, key, _rule_of(frame).ending(op, frame.position, tag)) if found is None else found
+        return _ENDINGS.keep(op, key, _rule_of(frame).outline(op, frame.position, tag)) if found is None else found
 
     def _length(self, op: Operation, start: Frame) -> int:
         """A loop, since the output may nest deeply."""
@@ -47,7 +53,7 @@ class Finisher:
             if missing := [parent for parent in parents if parent not in lengths]:
                 stack += missing
                 continue
-            own = len(self._own_ending(op, frame, None))
+            own = length_of(self._own_ending(op, frame, None))
             _LENGTHS.keep(op, stack.pop(), own + min(map(lengths.__getitem__, parents), default=0))
         return lengths[start]
 
@@ -55,28 +61,46 @@ class Finisher:
         """Where the text goes on after the frame's own ending."""
         return frame if self._is_textless(frame) else frame.parent
 
-    def _text(self, op: Operation, start: Frame) -> bytes:
+    def _text(self, op: Operation, start: Frame) -> Outline:
         texts, parts, frame = _TEXTS.entries(op), [], start
         while frame is not self.machine.bottom and frame not in texts:
             if frame.rule is FORK:
-                frame = min(frame.position, key=lambda one: (self._length(op, one), self._own_ending(op, one, None)))
+                frame = min(frame.position, key=lambda one: (self._length(op, one), self._own_ending(op, one, None)[0]))
             else:
                 parts.append(self._own_ending(op, frame, None))
                 frame = frame.parent
-        text = texts.get(frame, b"")
-        return text if frame is start else _TEXTS.keep(op, start, b"".join(parts) + text)
+        text = texts.get(frame, (b"",))
+        return text if frame is start else _TEXTS.keep(op, start, functools.reduce(chained, [*parts, text]))
 
-    def finish(self, op: Operation, endings: Endings, frame: Frame) -> bytes | None:
+    def finish(self, op: Operation, endings: Endings, frame: Frame) -> Outline | None:
         """The shortest text from a lexeme with these endings to the end of the output, unless it is too long."""
         if not endings:
             return None
-        path, tag = endings[0]
-        if len(endings) > 1:
-            path, tag = min(endings, key=lambda ending: len(ending.text) + len(self._own_ending(op, frame, ending.tag)))
+        path, tag = endings[0] if len(endings) == 1 else self._best(op, endings, frame)
         own, outer = self._own_ending(op, frame, tag), self._outer(frame)
-        if len(path) + len(own) + self._length(op, outer) > LONGEST_ENDING:
+        if len(path) + length_of(own) + self._length(op, outer) > LONGEST_ENDING:
             return None
-        return path + own + self._text(op, outer)
+        return chained((path + own[0], *own[1:]), self._text(op, outer))
+
+    def _best(self, op: Operation, endings: Endings, frame: Frame) -> Ending:
+        for ending in () if self._is_textless(frame) else endings:
+            if _rule_of(frame).is_on_the_way(op, frame.position, ending.tag):
+                return ending
+        return min(endings, key=lambda ending: len(ending.text) + length_of(self._own_ending(op, frame, ending.tag)))
+
+    def groups(self, op: Operation, start: State, whole: Trie) -> dict[Outline, TokenSet]:
+        """The tokens that a state surely allows, by the ending that they leave."""
+        groups: dict[Outline, list[TokenSet]] = {}
+        places = [(start, whole)]
+        for state, trie in places:  # grows as it goes
+            for lexeme, frame in state.threads:
+                for endings, tokens in groups_of(op, lexeme, trie):
+                    if outline := self.finish(op, endings, frame):
+                        op.spend(10)
+                        groups.setdefault(outline, []).append(tokens)
+                for tag, rest in split_of(op, lexeme, trie).exits:
+                    places.append((self.machine.resume(op, frame, tag), rest))
+        return {outline: TokenSet.union(*parts) for outline, parts in groups.items()}
 
     @remembered(0)
     def reach(self, op: Operation, state: State, trie: Trie) -> int:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.budget.endings import UNKNOWN_BYTE
-from enforcer.budget.options import REACHES, Budget
+from enforcer.budget.options import REACHES, Budget, has_unknown
+from enforcer.budget.outlines import Outline, in_full, opened
 from enforcer.errors import ConstraintError
 from enforcer.matching.machine import State, extended
 from enforcer.matching.matcher import Matcher
@@ -24,7 +24,7 @@ class _PlannedStep(Step):
     __slots__ = ("plan", "was_cut")
 
     was_cut: bool
-    plan: bytes | None  # an ending that fits, as token bytes
+    plan: Outline | None  # an ending that fits
 
 
 class _Choice(NamedTuple):
@@ -33,7 +33,7 @@ class _Choice(NamedTuple):
     step: Step
     row: Ints
     is_cut: bool
-    plans: dict[int, bytes]  # for the tokens that were tried by themselves
+    plans: dict[int, Outline]  # for the tokens that were tried by themselves
 
 
 class BudgetedMatcher(Matcher):
@@ -49,9 +49,12 @@ class BudgetedMatcher(Matcher):
         """Refuse a budget that cannot suffice."""
         with Operation(self._store) as op:
             plan = self._budget.plan(op, self._state, self._last.past)
-        if plan is not None and self._index.dummy_prefix:
-            loses_space = plan and self._index.texts[self._index.spell(plan).first].startswith(b" ")
-            plan = min([b" " + plan] + [plan] * (not loses_space), key=self._cost)
+        if plan and self._index.dummy_prefix:
+            text = plan[0]
+            loses_space = text and self._index.texts[self._index.spell(text).first].startswith(b" ")
+            plan = min([(b" " + text, *plan[1:])] + [plan] * (not loses_space), key=self._cost)
+        if plan and self._cost(plan) > self._limit:  # written out, it may take fewer tokens than its pieces do
+            plan = (in_full(plan),)
         needed = self._cost(plan)
         if self._limit < needed <= max(_LONGEST_SEARCH, 32 * min(self._limit, _LONGEST_SEARCH)):
             plan = min(plan, self._searched(min(needed, _LONGEST_SEARCH)), key=self._cost)
@@ -64,16 +67,16 @@ class BudgetedMatcher(Matcher):
         self._last = first = _PlannedStep(self._state)
         first.was_cut, first.plan = False, plan
 
-    def _cost(self, plan: bytes | None) -> int:
+    def _cost(self, plan: Outline | None) -> int:
         with Operation(self._store) as op:
             return self._budget.cost(op, plan)
 
-    def _searched(self, most: int) -> bytes | None:
+    def _searched(self, most: int) -> Outline | None:
         """An output made by always taking the token with the cheapest ending, however many bytes that takes."""
         scout, written = Matcher(self._steps, self._steps.start), b""
         for _ in range(most):
             if scout.can_end:
-                return written
+                return (written,)
             with Operation(self._store) as op:
                 options = self._budget.options(op, scout._state)
             if not options or not scout.advance(token := options[0].tokens.listed()[0]):
@@ -149,7 +152,7 @@ class BudgetedMatcher(Matcher):
         left = self._limit - step.count - 1
         return self._is_slack(step) or has_token(self._budget.affordable(op, step.state, left), token)
 
-    def _plan(self, op: Operation, step: Step, token: int) -> bytes | None:
+    def _plan(self, op: Operation, step: Step, token: int) -> Outline | None:
         """After a token, if the constraint allows it."""
         past = extended(step.past, self._index.texts[token])
         return self._budget.plan(op, self._steps.move(step, token), past)
@@ -187,20 +190,21 @@ class BudgetedMatcher(Matcher):
         if len(plans) == len(tried) and self._is_slack(step):
             return _Choice(step, full, False, plans)
         if self.can_end:
-            plans.update(dict.fromkeys(self._index.end_tokens, b""))
-        plan = step.plan
-        if plan is None or UNKNOWN_BYTE in plan or (plan and not self._steps.move(step, index.spell(plan).first)):
+            plans.update(dict.fromkeys(self._index.end_tokens, (b"",)))
+        affordable, plan = budget.affordable(op, step.state, left), step.plan and opened(step.plan)
+        if plan is None or has_unknown(plan) or (plan[0] and not self._steps.move(step, index.spell(plan[0]).first)):
             plan = budget.plan(op, step.state, step.past)
-        if plan and budget.cost(op, plan) <= left + 1:
-            _, token, size = index.spell(plan)
-            plans[token] = plan[size:]
-        planned = np.array(list(plans), np.int32).tobytes()
-        row = TokenSet(planned, budget.affordable(op, step.state, left)).as_row(self._words)
+        if plan and (plan := opened(plan))[0]:
+            _, token, size = index.spell(plan[0])
+            # An option's ending is as good, and is never a long text written out.
+            if not has_token(affordable, token) and budget.cost(op, plan) <= left + 1:
+                plans[token] = (plan[0][size:], *plan[1:])
+        row = TokenSet(np.array(list(plans), np.int32).tobytes(), affordable).as_row(self._words)
         if not row.any():
             raise ConstraintError(f"no way was found to finish the output in the {left + 1} tokens that are left")
         return _Choice(step, row, not np.array_equal(row, full), plans)
 
-    def _plan_after(self, token: int, choice: _Choice) -> bytes | None:
+    def _plan_after(self, token: int, choice: _Choice) -> Outline | None:
         if token in choice.plans or self._is_slack(self._last):
             return choice.plans.get(token)
         with Operation(self._store) as op:

@@ -9,16 +9,15 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from enforcer.budget.endings import UNKNOWN_BYTE, endings_of
-from enforcer.budget.finisher import Finisher
-from enforcer.budget.groups import groups_of
-from enforcer.lexemes.lexeme import split_of
-from enforcer.matching.machine import Machine, Past, State, Threads, extended
+from enforcer.budget.finisher import Finisher, outline_bytes
+from enforcer.budget.outlines import Outline, Pieces, Tally, in_full
+from enforcer.matching.machine import Machine, Past, State, extended
 from enforcer.regular.terms import NEVER
 from enforcer.runtime.native import Ints
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered
 from enforcer.tokens.sets import TokenSet
-from enforcer.vocabulary.trie import UNSPELLABLE, Trie
+from enforcer.vocabulary.trie import UNSPELLABLE
 
 # With more tokens left than this, the budget removes none that the state surely allows.
 REACHES = Table[State, int](0, is_shared=False)
@@ -28,8 +27,12 @@ class Option(NamedTuple):
     """Tokens that share an ending."""
 
     cost: int  # of the ending, with its end token
-    ending: bytes
+    ending: Outline
     tokens: TokenSet
+
+
+def has_unknown(ending: Outline) -> bool:
+    return any(UNKNOWN_BYTE in text for text in ending[::2])
 
 
 class Budget:
@@ -43,43 +46,46 @@ class Budget:
         trie = self.machine.trie_at(state)
         return REACHES.keep(op, state, self._finisher.reach(op, state, trie) + 1 if trie is self.index.trie else NEVER)
 
-    @remembered(lambda key, _: 40 + len(key[1] or b""))
-    def cost(self, op: Operation, ending: bytes | None) -> int:
-        return UNSPELLABLE if ending is None else self.index.spell(ending).tokens + 1
+    def cost(self, op: Operation, ending: Outline | None) -> int:
+        if ending is None:
+            return UNSPELLABLE
+        count = 1 + sum([self._tokens_in(op, text) for text in ending[::2]])
+        for pieces, chosen in ending[1::2]:
+            count += self._costs(op, pieces).total(chosen)
+        return count
 
-    def plan(self, op: Operation, state: State | None, past: Past) -> bytes | None:
+    @remembered(lambda key, _: 40 + len(key[1]))
+    def _tokens_in(self, op: Operation, text: bytes) -> int:
+        return self.index.spell(text).tokens
+
+    @remembered(lambda key, _: 500 + len(key[1].texts))
+    def _costs(self, op: Operation, pieces: Pieces) -> Tally:
+        costs = {text: self.index.spell(text).tokens for text in set(pieces.texts)}
+        return Tally([costs[text] for text in pieces.texts])
+
+    def plan(self, op: Operation, state: State | None, past: Past) -> Outline | None:
         """The cheapest of the state's endings, with no unknown bytes."""
         written = b""
         while state is not None:
             endings = (self._finisher.finish(op, endings_of(op, lexeme), frame) for lexeme, frame in state.threads)
-            known = [ending for ending in endings if ending is not None and not ending.startswith(UNKNOWN_BYTE)]
+            known = [ending for ending in endings if ending and not ending[0].startswith(UNKNOWN_BYTE)]
             if not known:
                 return None
-            head, unknown, _ = min(known, key=lambda ending: (self.cost(op, ending), ending)).partition(UNKNOWN_BYTE)
+            best = min(known, key=lambda ending: (self.cost(op, ending), ending[0]))
+            if not has_unknown(best):
+                return (written + best[0], *best[1:])
+            head = in_full(best).partition(UNKNOWN_BYTE)[0]
             written += head
-            if not unknown:
-                return written
             op.spend(100)
             state, past = self.machine.advance(op, state, head, past), extended(past, head)
         return None
 
-    @remembered(lambda _, found: sum([110 + len(one.ending) + one.tokens.__sizeof__() for one in found]))
+    @remembered(lambda _, found: sum([120 + outline_bytes(one.ending) + one.tokens.__sizeof__() for one in found]))
     def options(self, op: Operation, state: State) -> list[Option]:
         """Every token that the state surely allows, cheapest first. The end tokens are not among them."""
-        groups: dict[bytes, list[TokenSet]] = {}
-        self._gather(op, state.threads, self.machine.trie_at(state), groups)
-        found = [Option(self.cost(op, text), text, TokenSet.union(*parts)) for text, parts in groups.items()]
-        return sorted((option for option in found if not option.tokens.is_empty()), key=lambda option: option[:2])
-
-    def _gather(self, op: Operation, threads: Threads, trie: Trie, groups: dict[bytes, list[TokenSet]]) -> None:
-        for lexeme, frame in threads:
-            for endings, tokens in groups_of(op, lexeme, trie):
-                text = self._finisher.finish(op, endings, frame)
-                if text is not None:
-                    op.spend(10)
-                    groups.setdefault(text, []).append(tokens)
-            for tag, rest in split_of(op, lexeme, trie).exits:
-                self._gather(op, self.machine.resume(op, frame, tag).threads, rest, groups)
+        groups = self._finisher.groups(op, state, self.machine.trie_at(state)).items()
+        found = [Option(self.cost(op, ending), ending, tokens) for ending, tokens in groups if not tokens.is_empty()]
+        return sorted(found, key=lambda option: (option.cost, option.ending[0]))
 
     def affordable(self, op: Operation, state: State, left: int) -> Ints:
         """The row of the options that fit when `left` tokens remain after them. The caller must not change it."""

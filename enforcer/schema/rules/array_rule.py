@@ -7,6 +7,7 @@ from sys import getsizeof
 from typing import Any, NamedTuple
 
 from enforcer.budget.endings import TOO_LONG, UNKNOWN_BYTE, Finishable, joined
+from enforcer.budget.outlines import LONGEST_SPELLED, Outline, Owed, Pieces, chained, in_full, length_of
 from enforcer.kinds import ALL_KINDS, BARE, CONTAINERS, STRING
 from enforcer.lexemes.joints import CLOSE, Doubt, joint
 from enforcer.lexemes.lexeme import LONGEST_ENDING, Tag
@@ -216,8 +217,26 @@ class ArrayRule(Container):
         strings = node.shapes(op, STRING) if node.kinds == STRING else ()
         return len({text for shape in strings for text in shape.listed(op) if self.nodes.alphabet.spellings(text)})
 
-    def _after_item(self, op: Operation, place: Place) -> bytes:
+    def _after_item(self, op: Operation, place: Place) -> Outline:
         """The ending from a place that is not the start."""
+        count = self.shape.least - place.size
+        if count > 1 and self.is_simple and place.size >= self.uniform_from and (runs := self._runs(op)):
+            item, size, pieces = runs
+            if count > size + 1:  # the runs are cut after a comma, which a token seldom straddles
+                whole, left = divmod(count - 1, size)
+                return (self.comma + item * left, Owed(pieces, (1 << whole) - 1), item.removesuffix(self.comma) + b"]")
+        return (self._written_out(op, place),)
+
+    @remembered(lambda _, found: 100 + found[2].nbytes if found else 0)
+    def _runs(self, op: Operation) -> tuple[bytes, int, Pieces] | None:
+        """The shortest item with its comma, how many of it make a run, and enough runs for `minItems`."""
+        item = (self.nodes.node(op, self.shape.schemas_at(self.uniform_from)).example(op) or TOO_LONG) + self.comma
+        size = LONGEST_SPELLED // len(item) + 1
+        if len(item) * self.shape.least > LONGEST_ENDING:
+            return None
+        return item, size, Pieces([item * size] * (self.shape.least // size + 1))
+
+    def _written_out(self, op: Operation, place: Place) -> bytes:
         if place.is_unsure and not self.can_close(place):
             return self._unsure_ending(op, place)
         items = self.rest(op, place)
@@ -239,23 +258,26 @@ class ArrayRule(Container):
         return count, items
 
     def ending(self, op: Operation, position: Place, tag: Any) -> bytes:
+        return in_full(self.outline(op, position, tag))
+
+    def outline(self, op: Operation, position: Place, tag: Any) -> Outline:
         if tag == CLOSE:
-            return b""
+            return (b"",)
         if tag is None:
-            return self._after_item(op, position) if position.size else self.shortest(op) or TOO_LONG
+            return self._after_item(op, position) if position.size else (self.shortest(op) or TOO_LONG,)
         if position.is_unsure:
-            return TOO_LONG  # only a token that opens an item gets here, and it is tried by itself
+            return (TOO_LONG,)  # only a token that opens an item gets here, and it is tried by itself
         options = []
         for node, after in self.next_items(op, position):
             if tag in node.openings(op).ways:
                 rest = self._after_item(op, after._replace(is_unsure=self.shape.unique))
-                options.append(joined((node.ending(op, None, tag), rest)))
-        return min(options, key=len, default=TOO_LONG)
+                options.append(chained((node.ending(op, None, tag),), rest))
+        return min(options, key=length_of, default=(TOO_LONG,))
 
     def reach(self, op: Operation, position: Place) -> int:
         items = () if position.is_unsure else self.next_items(op, position)
         tags = {tag for node, _ in items for tag in node.openings(op).ways}
-        return max(len(self.ending(op, position, tag)) for tag in (None, *tags))
+        return max(length_of(self.outline(op, position, tag)) for tag in (None, *tags))
 
 
 class UniqueItem(Finishable):

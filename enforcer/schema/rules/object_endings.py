@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from enforcer.budget.endings import TOO_LONG, UNKNOWN_BYTE, joined
+from enforcer.budget.outlines import LONGEST_SPELLED, Outline, Owed, Pieces, chained, in_full, length_of, lowest
 from enforcer.kinds import STRING
 from enforcer.lexemes.joints import CLOSE
 from enforcer.lexemes.lexeme import LONGEST_ENDING
@@ -14,6 +15,8 @@ from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import remembered
 from enforcer.schema.rules.keys import KeyClass
 from enforcer.schema.rules.object_rule import ObjectRule, Place, bits
+
+_SPELLED_AHEAD = 48  # bytes: a token that opens the way to the next members sees their exact cost
 
 
 class FinishableObjectRule(ObjectRule):
@@ -66,20 +69,59 @@ class FinishableObjectRule(ObjectRule):
         return [text for _, text in sorted(chosen, key=lambda member: member[0])]
 
     def ending(self, op: Operation, position: Place, tag: Any) -> bytes:
+        return in_full(self.outline(op, position, tag))
+
+    def outline(self, op: Operation, position: Place, tag: Any) -> Outline:
         if tag == CLOSE:
-            return b""
+            return (b"",)
         if tag is None or tag == STRING:
-            members = self.members(op, position, tag == STRING)
-            if members is None:
-                return TOO_LONG
-            text = joined((joined(members, self.comma), b"}"))
-            if position.is_unsure and self.needs_unnamed(position):
-                longest = max(map(len, self.stand_ins(op, position, len(members))))
-                return joined((UNKNOWN_BYTE * (len(self.comma) + len(text)), UNKNOWN_BYTE * longest))
-            return text[1:] if tag == STRING else joined((self.comma, text)) if members and position.size else text
+            if outline := self._required_outline(op, position):
+                return chained((b"" if tag else self.comma * bool(position.size) + b'"',), outline)
+            return (self._written_out(op, position, tag),)
         index = self._layout(op).index_of[tag]
         value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index])).example(op) or TOO_LONG
-        return joined((self.colon, value, self.ending(op, self.after_name(position, index), None)))
+        return chained((self.colon + value,), self.outline(op, self.after_name(position, index), None))
+
+    def _written_out(self, op: Operation, place: Place, tag: int | None) -> bytes:
+        members = self.members(op, place, tag == STRING)
+        if members is None:
+            return TOO_LONG
+        text = joined((joined(members, self.comma), b"}"))
+        if place.is_unsure and self.needs_unnamed(place):
+            longest = max(map(len, self.stand_ins(op, place, len(members))))
+            return joined((UNKNOWN_BYTE * (len(self.comma) + len(text)), UNKNOWN_BYTE * longest))
+        return text[1:] if tag == STRING else joined((self.comma, text)) if members and place.size else text
+
+    def _required_outline(self, op: Operation, place: Place) -> Outline | None:
+        """From after a key's opening quote, if the required members are all that is owed."""
+        owed = place.open & self.required
+        if not owed or self.needs_unnamed(place) or not (pieces := self._required_pieces(op)):
+            return None
+        last, head = owed.bit_length() - 1, b""
+        owed, tail = owed ^ 1 << last, pieces.texts[last].removesuffix(self.comma + b'"') + b"}"
+        is_short = pieces.lengths.total(owed) <= LONGEST_SPELLED
+        while owed and (is_short or len(head) + len(pieces.texts[lowest(owed)]) <= _SPELLED_AHEAD):
+            head, owed = head + pieces.texts[lowest(owed)], owed & owed - 1
+        return (head, Owed(pieces, owed), tail) if owed else (head + tail,)
+
+    @remembered(lambda _, found: found.nbytes if found else 0)
+    def _required_pieces(self, op: Operation) -> Pieces | None:
+        """Each runs up to the next key's first character, where a token nearly always starts."""
+        texts = [b""] * self.required.bit_length()
+        for index in bits(self.required):
+            member = self._member(op, index) or TOO_LONG
+            if len(member) > LONGEST_ENDING:
+                return None
+            texts[index] = member[1:] + self.comma + b'"'
+        pieces = Pieces(texts)
+        return pieces if pieces.lengths.total(self.required) < LONGEST_ENDING else None
+
+    def is_on_the_way(self, op: Operation, position: Place, tag: Any) -> bool:
+        if type(tag) is not bytes or self.needs_unnamed(position):
+            return False
+        layout = self._layout(op)
+        index = layout.index_of[tag]
+        return bool(self.required >> index & 1) and tag == layout.spellings[index][0]
 
     def stand_ins(self, op: Operation, place: Place, count: int) -> list[bytes]:
         """The unknown key may be among `count` unnamed members, which then gives way to the next shortest."""
@@ -90,13 +132,10 @@ class FinishableObjectRule(ObjectRule):
         return bool(place.wanted) or place.size + (place.open & self.required).bit_count() < self.shape.least
 
     def reach(self, op: Operation, position: Place) -> int:
+        length, longest = length_of(self.outline(op, position, None)), self._longest_member(op)
         if self.shape.least > 1 or self.shape.wanted:  # a key that is skipped may be replaced by a longer one
-            return len(self.ending(op, position, None)) + (self.shape.least + 1) * self._longest_member(op)
-        return (
-            len(self.ending(op, position, None))
-            + self._longest_member(op)
-            + 12 * len(self._taken(op, position)).bit_length()
-        )
+            return length + (self.shape.least + 1) * longest
+        return length + longest + 12 * len(self._taken(op, position)).bit_length()
 
     @remembered(0)
     def _longest_member(self, op: Operation) -> int:

@@ -8,7 +8,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
-from enforcer.budget.endings import TOO_LONG, Finishable, joined
+from enforcer.budget.endings import TOO_LONG, Finishable
+from enforcer.budget.outlines import Outline, chained, in_full
 from enforcer.kinds import STRING
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.distinct import distinct as distinct_from
@@ -252,11 +253,14 @@ class UnnamedKey(Finishable):
         return rule.nodes.node(op, key_class.schemas).after_key(op, after)
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
+        return in_full(self.outline(op, position, tag))
+
+    def outline(self, op: Operation, position: Any, tag: Any) -> Outline:
         rule, place, number = position
         key_class = rule.classes(op)[number]
         value = rule.nodes.node(op, key_class.schemas).example(op) or TOO_LONG
-        rest = rule.ending(op, rule.after_unnamed(op, place, key_class, None), None)
-        return joined((rule.colon, value, rest))
+        rest = rule.outline(op, rule.after_unnamed(op, place, key_class, None), None)
+        return chained((rule.colon + value,), rest)
 
 
 _UNNAMED_KEY = UnnamedKey()
