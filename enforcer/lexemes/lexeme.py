@@ -64,6 +64,12 @@ class Lexeme(Protocol):
         """Sort the trie's tokens by whether they stay inside, run past the end, or fail. Use `split_of` to ask."""
 
 
+class OneOff:
+    """A lexeme that holds the text so far. Its states never recur, so they are not kept; its splits do."""
+
+    __slots__ = ()
+
+
 # Where a mask looks first: an index of the splits that many constraints ask for, which other tables hold and count.
 SPLITS = Table[tuple[Lexeme, Trie], Split](0, is_shared=True)
 

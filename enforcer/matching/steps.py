@@ -3,11 +3,12 @@
 from array import array
 from collections.abc import Iterator, Sequence
 
-from enforcer.lexemes.lexeme import Split
+from enforcer.lexemes.lexeme import OneOff, Split, Stops
 from enforcer.lexemes.one_token import OneToken
 from enforcer.lexemes.text import ANY_STRING
 from enforcer.matching.machine import Machine, Past, State, extended
 from enforcer.matching.masks import fold
+from enforcer.matching.rules import Frame
 from enforcer.runtime.operation import Operation, too_deep
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.runtime.tables import SPREAD, Table
@@ -17,6 +18,7 @@ from enforcer.vocabulary.vocabulary import SPECIAL
 LONGEST_FORCED = 4096
 
 MOVES = Table[int, State](0, is_shared=False)  # by a state's serial and a token
+_ONE_OFF_MASKS = Table[tuple[Split, Frame], Split](lambda _, mask: mask.nbytes, is_shared=False)
 
 
 class Step:
@@ -69,6 +71,8 @@ class Steps:
             elif state is self._prefixed:
                 opened, data = machine.state(op, state.threads), data.removeprefix(b" ")
                 found = machine.advance(op, opened, data, past) if data else opened
+            elif isinstance(state.threads[0][0], OneOff) and (found := self._one_off(op, state, data)):
+                return found
             else:
                 found = machine.advance(op, state, data, past)
         except RecursionError:
@@ -78,6 +82,18 @@ class Steps:
         if self._counts_tokens:
             found = machine.count_token(op, found)
         return found if op.has_read_text else MOVES.keep(op, state.serial + SPREAD * token, found)
+
+    def _one_off(self, op: Operation, state: State, data: bytes) -> State | None:
+        """The next state, with its mask, if the token stays inside the only lexeme."""
+        stops: Stops = []
+        lexeme, frame = state.threads[0]
+        after = len(state.threads) == 1 and not self._counts_tokens and lexeme.consume(op, data, 0, stops)
+        if not after or stops:
+            return None
+        state, key = State(((after, frame),)), (after.split(op, self.index.trie), frame)
+        mask = op.own[_ONE_OFF_MASKS].get(key)
+        state.mask = mask or _ONE_OFF_MASKS.keep(op, key, fold(op, self.machine, state, self.index.trie))
+        return state
 
     def mask(self, state: State) -> Split:
         return state.mask or self.find_mask(state)

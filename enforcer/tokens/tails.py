@@ -34,6 +34,12 @@ def rest_without(op: Operation, trie: Trie, exits: Ints, tokens: TokenSet, follo
     return _of_tails(op, trie, ids[is_kept], lengths[is_kept])
 
 
+def without(op: Operation, trie: Trie, row: Ints) -> Trie | None:
+    """A leftover trie, but for the tokens of a row."""
+    is_kept = row[trie.ids >> 5] >> (trie.ids & 31) & 1 == 0
+    return trie if is_kept.all() else _of_tails(op, trie, trie.ids[is_kept], trie.lengths[is_kept])
+
+
 def union(op: Operation, rests: Sequence[Trie]) -> Trie | None:
     if len(rests) <= 1:
         return rests[0] if rests else None
