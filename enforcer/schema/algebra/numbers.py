@@ -319,3 +319,18 @@ class _Prefix(Term):
             barred = side.barred_exponents(whole, decimals) if side.excluded else ()
             return NOTHING if barred is None else _exponents(op, side, len(whole), whole == "0", barred)
         return NOTHING
+
+
+def least_count(term: Term) -> int:
+    """A prefix can still become this many numbers that differ as doubles, without an exponent."""
+    if not isinstance(term, _Prefix) or (side := term.spelling.sides[term.negative]).off_steps:
+        return 0
+    whole, decimals, count = term.whole, term.decimals or "", 0
+    for more in range(not whole, side.digits - len(whole) + 1) if term.decimals is None and whole != "0" else (0,):
+        places = min(side.places, _DOUBLE_DIGITS - len(whole) - more) if side.places else 0
+        if places >= len(decimals):
+            width = 10 ** (more + side.places - len(decimals))
+            low = int(whole + decimals) * width if whole else width // 10 if more > 1 else 0
+            span = min(low + width if whole else width, side.high + 1) - max(low, side.low)
+            count += max(span, 0) // math.lcm(side.step, 10 ** (side.places - places))
+    return count - len(side.holes)

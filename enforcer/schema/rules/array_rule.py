@@ -10,7 +10,7 @@ from enforcer.budget.endings import TOO_LONG, UNKNOWN_BYTE, Finishable, joined
 from enforcer.budget.outlines import LONGEST_SPELLED, Outline, Owed, Pieces, chained, in_full, length_of
 from enforcer.kinds import ALL_KINDS, BARE, CONTAINERS, STRING
 from enforcer.lexemes.joints import CLOSE, Doubt, joint
-from enforcer.lexemes.lexeme import LONGEST_ENDING, Tag
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Stops, Tag
 from enforcer.matching.rules import Frame, Thread, push
 from enforcer.regular.terms import UNBOUNDED
 from enforcer.runtime.operation import Operation
@@ -20,6 +20,9 @@ from enforcer.schema.algebra.shapes import Derived, negation
 from enforcer.schema.nodes.node import Container, Node, Nodes
 from enforcer.schema.read.subschema import Subschema
 from enforcer.schema.read.values import Taken, Value, last_value, parse
+from enforcer.schema.unique.endings import FinishableItems
+from enforcer.schema.unique.plain import PlainArray
+from enforcer.schema.unique.taken import NONE_TAKEN
 
 _NONE_TAKEN = Taken()
 
@@ -191,6 +194,8 @@ class ArrayRule(Container):
                 rule, position = (_UNIQUE_ITEM, (self, after)) if self.shape.unique else (self, after)
                 threads += node.open(op, tag, push(op, rule, position, frame.parent))
             return threads
+        if self.shape.unique and not place.size and (items := self._unique_items(op)):
+            return ((items, frame.parent),)
         lead, style = b"," if place.size else b"", self.nodes.style.whitespace
         if place.is_unsure:
             if not self._is_roomy(op, place):
@@ -201,6 +206,22 @@ class ArrayRule(Container):
             kinds |= node.openings(op).kinds
         lexeme = joint(style, lead, kinds, b"]" if self.can_close(place) else b"")
         return [(lexeme, frame), *(self.resume(op, frame, BARE) if lexeme.is_bare else ())]
+
+    @remembered(2000)
+    def _unique_items(self, op: Operation) -> FinishableItems | None:
+        """One lexeme for the whole array, if any new item will do at any index. Otherwise the algebra decides."""
+        shape = self.shape
+        item = self.nodes.node(op, shape.schemas_at(0))
+        if shape.contains or self.uniform_from or 0 <= shape.most <= 1 or not item.openings(op).kinds:
+            return None
+        rule = ArrayRule(op, shape.but(unique=False, least=0, most=UNBOUNDED), self.nodes)
+        plain = PlainArray(op, rule, item, shape.least, shape.most)
+        items = FinishableItems(plain, plain.machine.start, NONE_TAKEN)
+        if shape.least > 1 and item.kinds & CONTAINERS and len(text := self.shortest(op) or b"") <= LONGEST_ENDING:
+            stops: Stops = []
+            items.consume(op, text, 0, stops)
+            return items if stops else None  # to make up the count, the algebra may add keys that are otherwise avoided
+        return items
 
     def _is_roomy(self, op: Operation, place: Place) -> bool:
         """Whether the same kinds of item are left, whichever the last one was."""

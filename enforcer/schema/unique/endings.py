@@ -1,0 +1,115 @@
+"""What a token budget asks of unique items. Their endings are the plain array's, but for those that repeat."""
+
+import itertools
+from collections.abc import Iterator
+
+from enforcer.budget.endings import UNKNOWN_BYTE, Ending, Endings, Group, SelfFinishing, joined
+from enforcer.budget.outlines import in_full
+from enforcer.lexemes.distinct import Distinct
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Stops
+from enforcer.regular.wordsets import word_set
+from enforcer.runtime.operation import Operation
+from enforcer.schema.unique.items import UniqueItems
+from enforcer.schema.unique.suspects import Alike
+from enforcer.schema.unique.views import View
+from enforcer.schema.unique.words import END, first_value, start_and_lead
+from enforcer.tokens.sets import TokenSet
+from enforcer.vocabulary.trie import FIRST, SKIP, Trie
+
+_MOST_PLANNED = LONGEST_ENDING // 128  # items
+
+
+class FinishableItems(UniqueItems, SelfFinishing):
+    __slots__ = ()
+
+    def endings(self, op: Operation) -> Endings:
+        plain, taken, text = self.plain, self.taken, self.text()
+        head, word = plain.ending(op, self.state, text), b""
+        if head is None or plain.least - taken.size > _MOST_PLANNED:
+            return ()
+        owed = plain.least - taken.size - bool(text)
+        if text and self.rivals != ():
+            found = self.shortest_new(op)
+            if found is None:
+                return ()
+            head, word = found
+        elif text and owed > 0:
+            word = first_value(text + head)[0]
+        if head and not text:  # after a comma
+            head, owed = head[: len(head) - len(head.lstrip())], max(owed, 1)
+        elif owed > 0 and (text or taken.size):
+            head += plain.comma
+        left = (item for item, other in plain.examples(op) if other != word and not taken.has(other))
+        items = [*itertools.islice(left, max(owed, 0))]
+        ending = joined((head, joined(items, plain.comma), b"]"))
+        return (Ending(ending),) if len(items) >= owed and len(ending) <= LONGEST_ENDING else ()
+
+    def _padding(self, op: Operation) -> int:
+        """Bytes enough for the items that are owed after the first, whatever that one becomes."""
+        owed = self.plain.least - self.taken.size - 1
+        if owed > _MOST_PLANNED:
+            return LONGEST_ENDING
+        return owed * (len(self.plain.comma) + self.plain.longest_owed(op)) if owed > 0 else 0
+
+    def reach(self, op: Operation, trie: Trie) -> int:
+        reach = self.plain.finisher.reach(op, self.state, trie) + self._padding(op)
+        if self.rivals == () and not self.view(op, trie).has_comma:
+            return reach + self.plain.longest_owed(op) * (not self.length)
+        # To differ from the others, an item follows one of them for a while and then takes some plain ending.
+        peak, taken = self._peak(op, trie), self.taken
+        return reach + 2 * peak + min(max(taken.longest, self.length), (taken.size + 1) * peak)
+
+    def _peak(self, op: Operation, trie: Trie) -> int:
+        if self.before is None:  # the only one that sees what is left of tokens
+            return self.plain.finisher.reach(op, self.state, trie)
+        links: list[UniqueItems] = []
+        link: UniqueItems | None = self
+        while link is not None and not link.peak:
+            links.append(link)
+            link = link.before
+        peak = link.peak if link else 0
+        for link in reversed(links):
+            link.peak = peak = max(peak, self.plain.finisher.reach(op, link.state, trie))
+        return peak
+
+    def groups(self, op: Operation, trie: Trie) -> list[Group]:
+        view, found = self.view(op, trie), []
+        left = self.split(op, trie).as_row(trie.words)
+        for data, ids in self._special(op, view):
+            stops: Stops = []
+            after = self.consume(op, data, 0, stops)
+            if after or stops == [(len(data), None)]:
+                endings = after.endings(op) if after else (Ending(b""),)
+                found.append(Group(endings, TokenSet(ids).within(left)))
+        left &= ~TokenSet.union(*[group.tokens for group in found]).as_row(trie.words)
+        padding = UNKNOWN_BYTE * self._padding(op)
+        plain = [
+            (in_full(outline), tokens) for outline, tokens in self.plain.finisher.groups(op, self.state, trie).items()
+        ]
+        for text, tokens in sorted(plain, key=lambda pair: (len(pair[0]), pair[0])):
+            found.append(Group((Ending(text[:-1] + padding + text[-1:]),), tokens.within(left)))
+            left &= ~tokens.as_row(trie.words)  # a token must be left with the ending that its state will give
+        return found
+
+    def _special(self, op: Operation, view: View) -> Iterator[tuple[bytes, bytes]]:
+        """The text and the ids of the tokens whose plain ending may not do."""
+        groups: list[Alike] = [*view.crossing]
+        if self.rivals != ():
+            table, start = view.every(op), start_and_lead(self.atom)[0]
+            words = [*(itertools.chain(*self.rivals) if self.rivals else self.taken.starting(start))]
+            groups += [*table.always, *table.along(start, words)]
+            yield from self._inside_string(op, view, start, words)
+        yield from ((group.data, group.ids) for group in dict.fromkeys(groups))
+
+    def _inside_string(
+        self, op: Operation, view: View, start: bytes, words: list[bytes]
+    ) -> Iterator[tuple[bytes, bytes]]:
+        trie = view.trie
+        for text in view.open_strings(op):
+            size = len(start.decode(errors="ignore"))
+            rivals = word_set([word.rstrip(END).decode()[size:] for word in words if word.startswith(start)])
+            for node, near in Distinct(text, rivals).near_rivals(op, trie) if rivals else ():
+                if near is None or near.text.shortest(op) in near.rivals:
+                    stop = trie.nodes[FIRST, trie.nodes[SKIP, node] if near is None else node + 1]
+                    entries = range(trie.nodes[FIRST, node], stop)
+                    yield from ((trie.text(entry), trie.ids[entry].tobytes()) for entry in entries)
