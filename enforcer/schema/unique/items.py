@@ -80,9 +80,10 @@ class UniqueItems(Nested, OneOff):
             atom, length = atom + data, length + len(data)
         else:
             move = op.own[MOVES].get((state, data, not atom)) or plain.find_move(op, state, atom, data, self.past)
-            if move[0] is None:
+            moved, end, pieces = move
+            if moved is None:
                 return None
-            state, end, pieces = move
+            state = moved
             opened, atom = -length if length else None, b""  # where the item begins in `data`
             for first, begin, stop, is_open in pieces:
                 if first == COMMA:
