@@ -198,3 +198,12 @@ def test_a_late_item_adds_no_more_table_entries_than_an_early_one(item, make, ma
             assert matcher.advance(byte)
         added.append(sum(map(len, compiled._store.tables.values())) - before)
     assert sum(added[250:]) < 1.5 * sum(added[25:75])
+
+
+def test_an_item_may_hold_such_an_array_again():
+    schema = unique({**CLOSED, "properties": {"a": {"$ref": "#"}}})
+    assert accepts(schema, '[{"a":[{},{"a":[]}]},{"a":[{}]},{"a":[{"a":[]},{}]}]')
+    assert not accepts(schema, '[{"a":[{},{}]}]')
+    assert not accepts(schema, '[{"a":[{}]},{"a":[{}]}]')
+    for seed in range(5):
+        assert is_valid(schema, walk(schema, ACROSS, seed, steps=30, check_masks=True))

@@ -1,22 +1,24 @@
 """What a token budget asks of unique items. Their endings are the plain array's, but for those that repeat."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 from enforcer.budget.endings import UNKNOWN_BYTE, Ending, Endings, Group, SelfFinishing, joined
-from enforcer.budget.outlines import in_full
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.lexeme import LONGEST_ENDING, Stops
+from enforcer.lexemes.text import ANY_STRING
 from enforcer.regular.wordsets import word_set
 from enforcer.runtime.operation import Operation
 from enforcer.schema.unique.items import UniqueItems
-from enforcer.schema.unique.suspects import Alike
 from enforcer.schema.unique.views import View
 from enforcer.schema.unique.words import END, first_value, start_and_lead
 from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import FIRST, SKIP, Trie
 
 _MOST_PLANNED = LONGEST_ENDING // 128  # items
+_MOST_FOLLOWED = 32
+_ONE_BYTE_CHARACTERS = 90
 
 
 class FinishableItems(UniqueItems, SelfFinishing):
@@ -73,33 +75,35 @@ class FinishableItems(UniqueItems, SelfFinishing):
         return peak
 
     def groups(self, op: Operation, trie: Trie) -> list[Group]:
-        view, found = self.view(op, trie), []
-        left = self.split(op, trie).as_row(trie.words)
-        for data, ids in self._special(op, view):
+        view, left, padding = self.view(op, trie), self.split(op, trie).as_row(trie.words), self._padding(op)
+        special, detour = [(group.data, group.ids) for group in view.crossing], b""
+        if self.rivals != ():
+            table, start = view.every(op), start_and_lead(self.atom)[0]
+            if count := self._crowd(start):
+                detour = UNKNOWN_BYTE * math.ceil(math.log(count + 1, _ONE_BYTE_CHARACTERS))
+            else:
+                words = [*(itertools.chain(*self.rivals) if self.rivals else self.taken.starting(start))]
+                special += [(group.data, group.ids) for group in table.along(start, words)]
+                special += self._inside_string(op, view, start, words)
+            special += [(group.data, group.ids) for group in table.always]
+        by_endings: dict[Endings, list[bytes]] = {}
+        for data, ids in dict.fromkeys(special):  # their plain endings may not do
             stops: Stops = []
             after = self.consume(op, data, 0, stops)
             if after or stops == [(len(data), None)]:
-                endings = after.endings(op) if after else (Ending(b""),)
-                found.append(Group(endings, TokenSet(ids).within(left)))
+                by_endings.setdefault(after.endings(op) if after else (Ending(b""),), []).append(ids)
+        found = [Group(endings, TokenSet(b"".join(ids)).within(left)) for endings, ids in by_endings.items()]
         left &= ~TokenSet.union(*[group.tokens for group in found]).as_row(trie.words)
-        padding = UNKNOWN_BYTE * self._padding(op)
-        plain = [
-            (in_full(outline), tokens) for outline, tokens in self.plain.finisher.groups(op, self.state, trie).items()
-        ]
-        for text, tokens in sorted(plain, key=lambda pair: (len(pair[0]), pair[0])):
-            found.append(Group((Ending(text[:-1] + padding + text[-1:]),), tokens.within(left)))
-            left &= ~tokens.as_row(trie.words)  # a token must be left with the ending that its state will give
+        for text, tokens in view.plain_groups(op):
+            text = text[:-2] + detour + text[-2:] if detour and len(text) > 1 else text
+            found.append(Group((Ending(text[:-1] + UNKNOWN_BYTE * padding + text[-1:]),), tokens.within(left)))
         return found
 
-    def _special(self, op: Operation, view: View) -> Iterator[tuple[bytes, bytes]]:
-        """The text and the ids of the tokens whose plain ending may not do."""
-        groups: list[Alike] = [*view.crossing]
-        if self.rivals != ():
-            table, start = view.every(op), start_and_lead(self.atom)[0]
-            words = [*(itertools.chain(*self.rivals) if self.rivals else self.taken.starting(start))]
-            groups += [*table.always, *table.along(start, words)]
-            yield from self._inside_string(op, view, start, words)
-        yield from ((group.data, group.ids) for group in dict.fromkeys(groups))
+    def _crowd(self, start: bytes) -> int:
+        """The count of a free string's rivals, if they are too many to follow. A few characters get clear of all."""
+        is_free = not self.depth and all(lexeme is ANY_STRING for lexeme, _ in self.state.threads)
+        count = self.taken.count_starting(start) if is_free and self.plain.item.nodes.alphabet.is_unlimited else 0
+        return count if count > _MOST_FOLLOWED else 0
 
     def _inside_string(
         self, op: Operation, view: View, start: bytes, words: list[bytes]

@@ -24,7 +24,7 @@ from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered
 from enforcer.schema.nodes.node import Container, Node
 from enforcer.schema.unique.room import room_in
-from enforcer.schema.unique.taken import NONE_TAKEN, Taken
+from enforcer.schema.unique.taken import Taken
 from enforcer.schema.unique.words import Piece, first_value, pieces_of, word_of
 from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import SINGLE_BYTES, Trie
@@ -73,7 +73,7 @@ class PlainArray:
         self.comma = b", " if self.is_spaced else b","
         self.machine = Machine(op, _Start(rule), _no_tokens())
         self.finisher = Finisher(self.machine)
-        self.usual_count = self.sure_count(op, NONE_TAKEN.plenty)
+        self.usual_count = 0  # `sure_count`, once known. Finding it here would go on for ever in a recursive schema.
 
     def find_move(self, op: Operation, state: State, atom: bytes, data: bytes, past: Past) -> Move:
         """`past` is the item so far, and no more: so an outer move that asks for this one holds for any output."""
@@ -154,7 +154,8 @@ class PlainArray:
         size = taken.size + more
         if size >= self.most:
             return False
-        return size < self.sure_count(op, taken.plenty) or size < len(self._examples(op, 1 << size.bit_length()))
+        self.usual_count = self.sure_count(op, taken.plenty)
+        return size < self.usual_count or size < len(self._examples(op, 1 << size.bit_length()))
 
     def examples(self, op: Operation) -> Iterator[tuple[bytes, bytes]]:
         """Distinct items and their words, shortest first."""
@@ -212,6 +213,11 @@ class PlainArray:
 
         Every text is tried with its shortest ending, and is extended only if it is not a respelling of an earlier one.
         """
+        listed = [one for one, frame in start.threads if isinstance(one, Literals) and frame.rule is self.rule]
+        if len(listed) == len(start.threads):  # an enum needs no search
+            rests = sorted([rest for one in listed for rest in one.texts()], key=len)
+            yield from ((rest, word_of(text + rest)) for rest in rests)
+            return
         queue: list[tuple[int, int, int, int, Iterator[tuple[int, int]], State, bytes]] = []
         order, seen, size = itertools.count(), set(), len(text)
 

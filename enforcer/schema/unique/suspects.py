@@ -1,12 +1,12 @@
 """Some tokens sorted by what they write of items. This goes by their text alone, so all schemas share it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from enforcer.runtime.native import Ints
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import shared
 from enforcer.schema.unique.words import (
@@ -49,11 +49,12 @@ class Suspects(NamedTuple):
 @shared(lambda key, found: 2 * len(key[1]) + 300 * len(found.groups))
 def suspects(op: Operation, trie: Trie, ids: bytes, lead: bytes, depth: int, is_spaced: bool) -> Suspects:
     """For tokens that are allowed after an atom with this lead, and `depth` brackets inside an item."""
-    texts = defaultdict(set)
-    entries = np.flatnonzero(np.isin(trie.ids, np.frombuffer(ids, np.int32)))
-    op.spend(20 * len(entries))
-    for entry, token in zip(entries.tolist(), trie.ids[entries].tolist(), strict=True):
-        texts[token].add(trie.text(entry))
+    (known, order), wanted = _by_id(op, trie), np.unique(np.frombuffer(ids, np.int32))
+    op.spend(20 * len(wanted))
+    spans = zip(wanted.tolist(), known.searchsorted(wanted), known.searchsorted(wanted, "right"), strict=True)
+    texts = {
+        token: {trie.text(entry) for entry in order[low:high].tolist()} for token, low, high in spans if low < high
+    }
     groups: dict[Any, tuple[Alike, list[int]]] = {}
     for token, (data, *others) in texts.items():
         if not others:
@@ -64,6 +65,13 @@ def suspects(op: Operation, trie: Trie, ids: bytes, lead: bytes, depth: int, is_
         group.ids = np.array(tokens, np.int32).tobytes()
     ambiguous = np.array([token for token, own in texts.items() if len(own) > 1], np.int32)
     return Suspects([group for group, _ in groups.values()], ambiguous.tobytes())
+
+
+@shared(lambda _, found: 2 * found[0].nbytes)
+def _by_id(op: Operation, trie: Trie) -> tuple[Ints, Ints]:
+    """Its ids in order, and the entry of each."""
+    order = np.argsort(trie.ids).astype(np.int32)
+    return trie.ids[order], order
 
 
 def _read(lead: bytes, depth: int, data: bytes) -> tuple[Alike, list[Any]]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from enforcer.budget.endings import UNKNOWN_BYTE
+from enforcer.budget.outlines import in_full
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.lexeme import Exit, Split, split_of
 from enforcer.lexemes.literals import Literals, Strings
@@ -19,6 +21,7 @@ from enforcer.tokens import tails
 from enforcer.tokens.sets import NO_ROW, TokenSet
 from enforcer.vocabulary.trie import Trie
 
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
 KEPT_OF_ATOM = 12  # an open string is known in full while it has no more bytes than this
 _MOST_ID_BYTES = 1024  # more are quicker to write as a row, and every step's state would be charged for them
 
@@ -126,6 +129,19 @@ class View:
     def every(self, op: Operation) -> ByWord:
         """All that write part of an item, but for those inside `open_strings`, which are too many."""
         return ByWord(self._context[0], *self._by_word(op, self.risky(op, None)))
+
+    @remembered(lambda _, found: sum([150 + len(text) + tokens.__sizeof__() for text, tokens in found]))
+    def plain_groups(self, op: Operation) -> list[tuple[bytes, TokenSet]]:
+        """Each token with the one ending that its state will give. The rest of a character counts as unknown."""
+        groups = self.plain.finisher.groups(op, self.state, self.trie)
+        endings = [(in_full(outline), tokens) for outline, tokens in groups.items()]
+        left = TokenSet.union(*groups.values()).as_row(self.trie.words)
+        found: dict[bytes, list[TokenSet]] = {}
+        for text, tokens in sorted(endings, key=lambda pair: (len(pair[0]), pair[0])):
+            rest = text.lstrip(_CONTINUATIONS)
+            found.setdefault(rest.rjust(len(text), UNKNOWN_BYTE), []).append(tokens.within(left))
+            left &= ~tokens.as_row(self.trie.words)
+        return [(text, TokenSet.union(*parts)) for text, parts in found.items()]
 
     def open_strings(self, op: Operation) -> Iterator[Text]:
         for lexeme, _ in self.state.threads:
