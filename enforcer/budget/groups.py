@@ -80,11 +80,11 @@ def _literal_groups(lexeme: Literals, trie: Trie) -> list[Group]:
 
 @shared()
 def _joint_groups(op: Operation, joint: Joint, trie: Trie) -> list[Group]:
-    entries: dict[Endings, list[int]] = {}
-    for node, move in joint.walk(trie):
+    packed: dict[Endings, bytes] = {}
+    for ids, move, _ in joint.walk(op, trie):
         endings = joint_endings(move) if isinstance(move, Joint) else (Ending(b"", move),)
-        entries.setdefault(endings, []).extend(trie.entries(node))
-    return [Group(endings, TokenSet.of(trie.ids[group], trie.words)) for endings, group in entries.items() if group]
+        packed[endings] = packed.get(endings, b"") + ids
+    return [Group(endings, TokenSet(ids)) for endings, ids in packed.items() if ids]
 
 
 def _text_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:

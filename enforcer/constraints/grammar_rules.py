@@ -7,6 +7,7 @@ from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build
 from enforcer.constraints.json_schema import JsonSchema
 from enforcer.errors import ConstraintError
+from enforcer.grammar import SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK
 from enforcer.grammar.dialects.draft import Surroundings
 from enforcer.grammar.dialects.gbnf import GbnfReader
 from enforcer.grammar.dialects.llguidance import read_llguidance
@@ -15,9 +16,6 @@ from enforcer.grammar.productions import Bnf
 from enforcer.grammar.rule import grammar_rule
 from enforcer.regular.terms import Term
 
-SYNTAXES = ("lark", "gbnf", "llguidance")
-# Two more, for what hosts call Lark: as `xgrammar.Grammar.from_lark` reads it, and as any of vLLM's back ends can.
-XGRAMMARS_LARK, VLLMS_LARK = "lark in XGrammar", "lark in vLLM"
 _LONGEST_REREAD = 100_000  # a longer text that is refused is not tried in the other syntaxes
 
 

@@ -6,9 +6,8 @@ from typing import Literal
 
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
-from enforcer.constraints.grammar_rules import SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK, rule_for_grammar
 from enforcer.errors import ConstraintError
-from enforcer.grammar.productions import LONGEST_GRAMMAR
+from enforcer.grammar import LONGEST_GRAMMAR, SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK
 from enforcer.parts.combinators import one_of_texts
 from enforcer.regular.charsets import ANY, CharSet
 from enforcer.regular.search import distance, shortest
@@ -130,4 +129,6 @@ class Grammar(Constraint):
         return f"Grammar({self._text[:200]!r}, syntax={self._syntax!r}{lexer})"
 
     def _rule(self, build: Build) -> Finishable:
+        from enforcer.constraints.grammar_rules import rule_for_grammar  # its kernels are most of the time to import
+
         return rule_for_grammar(build, self._text, self._syntax, self._lexer)

@@ -8,7 +8,6 @@ from enforcer.budget.endings import Finishable
 from enforcer.errors import ConstraintError
 from enforcer.regular.terms import Term
 
-LONGEST_GRAMMAR = 2 << 20
 _SHOWN = 50  # characters on each side of an error
 
 

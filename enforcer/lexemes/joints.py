@@ -24,15 +24,18 @@ WHITESPACE_STYLES = ("flexible", "compact", "spaced")  # inside the engine, a nu
 # A joint's tag is the kinds of value that it has opened, or CLOSE.
 CLOSE = 0
 OPENERS = {STRING: b'"', ARRAY: b"[", OBJECT: b"{", BARE: b""}
+_WHITESPACE, _MARKS = b" \t\n\r", b' ,:"[]{}'
 _BARE_STARTS = bytes(byte in b"-0123456789tfn" for byte in range(256))
 
 
 class Joint:
-    __slots__ = ("is_bare", "moves")
+    __slots__ = ("is_bare", "marks", "moves", "room")
     is_shared, nbytes = True, 0
 
-    def __init__(self, moves: dict[int, "Joint | int"], is_bare: bool) -> None:
-        self.moves = moves  # to another state, or to a tag
+    def __init__(self, marks: dict[int, "Joint | int"], is_bare: bool, after_space: "Joint | None" = None) -> None:
+        self.marks = marks  # to another state, or to a tag
+        self.moves = {**marks, **dict.fromkeys(_WHITESPACE, after_space)} if after_space else marks
+        self.room: int = after_space.room + 1 if after_space else 0  # for whitespace
         self.is_bare = is_bare  # a number or a word may start here
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Joint | None":
@@ -51,33 +54,60 @@ class Joint:
             stops.append((offset, BARE))
         return state
 
-    def walk(self, trie: Trie) -> Iterator[tuple[int, "Joint | int"]]:
-        stack = [(0, self)]
-        while stack:
-            node, state = stack.pop()
-            for byte, below in trie.children(node, bytes(state.moves)):
-                move = state.moves[byte]
-                yield below, move
-                if isinstance(move, Joint):
-                    stack.append((below, move))
+    def walk(self, op: Operation, trie: Trie, top: int = 0) -> Iterator[tuple[bytes, "Joint | int", list[int]]]:
+        """Packed ids, the tag or the state (whitespace aside) that they lead to, and the nodes where it may end."""
+        gap, room = _gap(op, trie, top), self.room
+        bare = [node for depth, node in gap.before_bare if depth <= room] if self.is_bare else []
+        yield b"".join(gap.ids[: room + 1]), self, bare
+        for byte, move in self.marks.items():
+            for depth, node in gap.before.get(byte, ()):
+                if depth <= room and isinstance(move, Joint):
+                    yield from move.walk(op, trie, node)
+                elif depth <= room:
+                    yield trie.ids_at(node), move, [node]
 
     def split(self, op: Operation, trie: Trie) -> Split:
         return SPLITS.keep(op, (self, trie), self._split(op, trie))
 
-    @remembered()
+    @remembered(lambda _, found: found.__sizeof__())
     def _split(self, op: Operation, trie: Trie) -> Split:
-        entries: list[int] = []
-        ends: dict[int, list[int]] = {}
-        for node, move in self.walk(trie):
-            entries += trie.entries(node)
-            if not isinstance(move, Joint) or move.is_bare:
-                ends.setdefault(BARE if isinstance(move, Joint) else move, []).append(node)
+        inside, ends = b"", dict[int, list[int]]()
+        for ids, move, nodes in self.walk(op, trie):
+            inside += ids
+            if nodes:
+                ends.setdefault(BARE if isinstance(move, Joint) else move, []).extend(nodes)
         exits = []
         for tag, nodes in sorted(ends.items()):
             follow = _BARE_STARTS if tag == BARE else tails.ANY_BYTE
             if rest := tails.rest(op, trie, np.array(sorted(nodes), np.int32), follow):
                 exits.append(Exit(tag, rest))
-        return Split.around(TokenSet.of(trie.ids[entries], trie.words), tuple(exits))
+        return Split.around(TokenSet.of(np.frombuffer(inside, np.int32), trie.words), tuple(exits))
+
+
+class _Gap(NamedTuple):
+    """The whitespace below one node of a trie, by its length. Nearly all of a joint's tokens are in it."""
+
+    ids: list[bytes]
+    before: dict[int, list[tuple[int, int]]]  # for each byte that follows some: its length, and that byte's node
+    before_bare: list[tuple[int, int]]  # its length and its own node, where a number or a word may follow
+
+
+@shared(lambda _, gap: 400 + sum([40 + len(ids) for ids in gap.ids]) + 150 * sum(map(len, gap.before.values())))
+def _gap(op: Operation, trie: Trie, top: int) -> _Gap:
+    gap, level = _Gap([], {}, []), [top]
+    while level and (depth := len(gap.ids)) <= LONGEST_WHITESPACE:
+        gap.ids.append(b"".join([trie.ids_at(node) for node in level if node]))
+        above, level = level, []
+        for node in above:
+            children = trie.children(node)
+            if node and any(_BARE_STARTS[byte] for byte, _ in children):
+                gap.before_bare.append((depth, node))
+            for byte, below in children:
+                if byte in _WHITESPACE:
+                    level.append(below)
+                if byte in _MARKS:
+                    gap.before.setdefault(byte, []).append((depth, below))
+    return gap
 
 
 @functools.cache
@@ -98,7 +128,7 @@ def joint(style: str, lead: bytes, kinds: int, closer: bytes) -> Joint:
 def _after_whitespace(style: str, moves: dict[int, Joint | int], is_bare: bool) -> Joint:
     state = Joint(moves, is_bare)
     for _ in range(LONGEST_WHITESPACE if style == "flexible" else int(style) if style.isdigit() else 0):
-        state = Joint({**moves, **dict.fromkeys(b" \t\n\r", state)}, is_bare)
+        state = Joint(moves, is_bare, state)
     return state
 
 

@@ -4,19 +4,17 @@ The texts are kept sorted in one byte string, so that narrowing them by a token 
 one replacement, each in C, and equal sets hash alike in every schema.
 """
 
-import threading
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from enforcer.lexemes.lexeme import NO_TOKENS, Exit, Split, Stops, Tag
-from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, kernel, unchecked
+from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, kernel, line, unchecked
 from enforcer.runtime.operation import Operation
+from enforcer.runtime.scratch import scratch
 from enforcer.runtime.tables import Table
 from enforcer.tokens import tails
 from enforcer.tokens.sets import TokenSet
-from enforcer.vocabulary.trie import FIRST, SKIP, Trie, child
+from enforcer.vocabulary.trie import CHILD, CHILDREN, FIRST, LABEL, SKIP, Trie, child
 
 _GAP = b"\xfe"  # never part of UTF-8
 _ENDED = _GAP + _GAP
@@ -56,13 +54,11 @@ class Literals(NamedTuple):
         key = (blob, read is None, trie.serial)
         found: Split | None = op.shared[_SPLITS].get(key)
         if found is None:
-            scratch = _THREAD.scratch
-            if trie.size > scratch.size:
-                scratch = _THREAD.scratch = _Scratch(trie.size)
-            counts = _walk(trie.nodes, trie.ids, blob, scratch.table)
+            room = scratch(trie.size)
+            counts = _walk(trie.nodes, trie.ids, blob, room.table)
             if counts < _FEW_TOKENS and len(blob) < _FEW_BYTES:  # and no exit, which would be in the high half
-                return Split(scratch.bytes[: 4 * counts].tobytes()) if counts else NO_TOKENS
-            found = _SPLITS.keep(op, key, self._walked(op, trie, scratch.table, counts))
+                return Split(room.bytes[: 4 * counts].tobytes()) if counts else NO_TOKENS
+            found = _SPLITS.keep(op, key, self._walked(op, trie, room.table, counts))
         if not read or not found.exits:
             return found
         exits: Any = found.exits
@@ -82,7 +78,7 @@ class Literals(NamedTuple):
 
     def entries(self, trie: Trie) -> list[int]:
         """Those of the trie that stay inside."""
-        table = _Scratch(trie.size).table
+        table = scratch(trie.size).table
         entries: list[int] = table[_ENTRIES, : _walk(trie.nodes, trie.ids, self.blob, table) % (1 << 32)].tolist()
         return entries
 
@@ -125,44 +121,27 @@ def _after_prefix(blob: bytes, prefix: bytes, first: int) -> bytes:
 _IDS, _ENTRIES, _EXITS, _PATH = range(4)
 
 
-class _Scratch:
-    """Returning new arrays from a kernel costs more than the walk. Its contents last until the next one."""
-
-    def __init__(self, size: int) -> None:
-        self.size, self.table = size, np.empty((4, size), np.int32)
-        self.bytes = self.table[_IDS].view(np.uint8).data
-
-
-class _Thread(threading.local):
-    scratch = _Scratch(0)
-
-
-_THREAD = _Thread()
-
-
 @unchecked
-@kernel(TABLE, INTS, BYTES, TABLE, allocates=False)
+@kernel(TABLE, INTS, BYTES, TABLE)
 def _walk(nodes: Ints, ids: Ints, blob: bytes, out: Ints) -> int:
     """Returns the count of exits in the high half, and of entries in the low."""
+    labels, starts, children, firsts = line(nodes, LABEL), line(nodes, CHILDREN), line(nodes, CHILD), line(nodes, FIRST)
+    text, path = bytes_in(blob), line(out, _PATH)
     node = depth = deepest = entries = exits = 0
-    alive = True
     for offset in range(1, len(blob)):
-        byte = blob[offset]
-        if byte == 0xFE:
-            if alive and nodes[SKIP, node] > node + 1:
-                out[_EXITS, exits] = node
+        if text[offset] == 0xFE:
+            if node >= 0 and line(nodes, SKIP)[node] > node + 1:
+                line(out, _EXITS)[exits] = node
                 exits += 1
             node = depth = 0
-            alive = True
-        elif alive:
-            node = child(nodes, node, byte)
-            alive = node != 0
-            # Sorted texts share a prefix only with their neighbours.
-            if alive and (depth >= deepest or out[_PATH, depth] != node):
-                out[_PATH, depth] = node
-                deepest = depth + 1
-                for entry in range(nodes[FIRST, node], nodes[FIRST, node + 1]):
-                    out[_IDS, entries], out[_ENTRIES, entries] = ids[entry], entry
+        elif node >= 0:
+            node = child(labels, starts, children, node + 0, text[offset] + 0)
+            if not node:
+                node = -1
+            elif depth >= deepest or path[depth] != node:  # sorted texts share a prefix only with their neighbours
+                path[depth], deepest = node, depth + 1
+                for entry in range(firsts[node], firsts[node + 1]):
+                    line(out, _IDS)[entries], line(out, _ENTRIES)[entries] = cells(ids)[entry], entry
                     entries += 1
             depth += 1
     return exits << 32 | entries

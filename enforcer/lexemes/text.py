@@ -195,7 +195,7 @@ def _scan_term(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -
 
 def _scan_all(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
     result = scan(op, trie, text.term, text.pending, text.mode == QUOTED, pruned, ends=False)
-    split = _split(op, text, trie, result.ids, result.exits)
+    split = _split(op, text, trie, TokenSet.of(result.ids, trie.words), result.exits)
     return Scanned(split, result.ceiling, result.latest_exit, result.farthest)
 
 
@@ -206,8 +206,8 @@ def _quotes(op: Operation, trie: Trie) -> tuple[Trie, Scanned]:
     return trie.through(nodes), _scan_all(op, ANY_STRING, trie, tuple(nodes.tolist()))
 
 
-def _split(op: Operation, text: Text, trie: Trie, inside: Ints, exits: Ints) -> Split:
-    rest, tokens = None, TokenSet.of(inside, trie.words)
+def _split(op: Operation, text: Text, trie: Trie, tokens: TokenSet, exits: Ints) -> Split:
+    rest = None
     if text.mode != LAST and len(exits):
         nodes = exits[:, 0].copy()
         # A token that can stay inside is allowed anyway. Without those, little is left of a name or of free text.
@@ -220,22 +220,32 @@ def _split(op: Operation, text: Text, trie: Trie, inside: Ints, exits: Ints) -> 
 class _Needs(NamedTuple):
     """How many characters each token needs. After this one scan, any limit on length is a comparison."""
 
-    inside_ids: Ints
-    inside: Ints  # in rising order
+    inside: Ints  # for each of `ids`, or for each token of the vocabulary if there are many
+    ids: Ints | None
     closer_ids: Ints
     closers: Ints
     exits: Ints
 
 
+@shared(0)
+def _has_repeats(op: Operation, trie: Trie) -> bool:
+    """Whether some token has several entries."""
+    return bool(np.bincount(trie.ids).max() > 1)
+
+
 @shared()
 def _needs(op: Operation, loose: Text, trie: Trie, pruned: tuple[int, ...]) -> _Needs:
+    ceiling = _scan(op, loose, trie, pruned).ceiling
     result = scan(op, trie, loose.term, loose.pending, loose.mode == QUOTED, pruned, ends=True)
-    needs = result.ends[:, 3].astype(np.min_scalar_type(max(result.ceiling, _scan(op, loose, trie, pruned).ceiling)))
-    closes = result.ends[:, 0] == 0
-    order = np.argsort(needs[~closes], kind="stable")
-    return _Needs(
-        result.ids[~closes][order], needs[~closes][order], result.ids[closes], needs[closes], result.exits.copy()
-    )
+    never = max(result.ceiling, ceiling) + 1
+    needs, closes = result.ends[:, 3].astype(np.min_scalar_type(never)), result.ends[:, 0] == 0
+    rest = result.ids[closes], needs[closes], result.exits.copy()
+    if len(needs) < ROW_THRESHOLD or _has_repeats(op, trie):
+        return _Needs(needs[~closes], result.ids[~closes], *rest)
+    by_token = np.full(32 * trie.words, never, needs.dtype)
+    by_token[result.ids] = needs
+    by_token[rest[0]] = never
+    return _Needs(by_token, None, *rest)
 
 
 @shared(lambda _, found: 250 + found.split.__sizeof__())
@@ -244,7 +254,11 @@ def _limited(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> 
     loose, needs = _scan(op, free, trie, pruned), _needs(op, free, trie, pruned)
     least, most = text.least, loose.ceiling if text.most == UNBOUNDED else text.most
     closers = needs.closer_ids[(least <= needs.closers) & (needs.closers <= most)]
-    tokens = np.concatenate([needs.inside_ids[: needs.inside.searchsorted(most, "right")], closers])
+    if needs.ids is None:
+        row = np.packbits(needs.inside <= most, bitorder="little").view("<i4").astype(np.int32, copy=False)
+        tokens = TokenSet(closers.tobytes(), row)
+    else:
+        tokens = TokenSet.of(np.concatenate([needs.ids[needs.inside <= most], closers]), trie.words)
     exits = needs.exits[(least <= needs.exits[:, 1]) & (needs.exits[:, 1] <= most)]
     return loose._replace(split=_split(op, text, trie, tokens, exits))
 

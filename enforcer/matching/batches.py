@@ -8,7 +8,7 @@ import numpy as np
 
 from enforcer.lexemes.lexeme import Split
 from enforcer.matching.matcher import Matcher, check_rows
-from enforcer.runtime.native import LONGS, TABLE, Ints, Longs, at_address, kernel, unchecked
+from enforcer.runtime.native import LONGS, TABLE, Ints, Longs, at_address, deferred
 
 _WHERE = struct.Struct("4q")  # the address and the length of a mask's row, and those of its ids
 _SKIP = _WHERE.pack(0, -1, 0, 0)
@@ -57,8 +57,7 @@ def _mask_or_fill(matcher: Any, row: Ints) -> Split | None:
     return mask
 
 
-@unchecked
-@kernel(TABLE, LONGS, allocates=False, unlocked=True)
+@deferred(TABLE, LONGS, unlocked=True)
 def _write_all(rows: Ints, places: Longs) -> None:
     for index in range(len(rows)):
         out, size = rows[index], places[4 * index + 1]

@@ -5,6 +5,7 @@ An automaton's state needs one transition for each class, not for each of a mill
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from string import ascii_lowercase, ascii_uppercase, digits
 
 from enforcer.runtime.operation import Operation
@@ -14,6 +15,7 @@ END = 0x110000
 # The characters that the engine picks when it must write something, best first.
 _PREFERRED = ascii_lowercase + digits + ascii_uppercase + "_-. !#$%&'()*+,/:;<=>?@[]^`{|}~\"\\\n\t\r"
 _RANK = {ord(character): rank for rank, character in enumerate(_PREFERRED)}
+_WORST_FIRST = itemgetter(*reversed(_RANK))
 
 
 def rank(character: int) -> int:
@@ -99,7 +101,7 @@ ANY = ~SURROGATES
 class Partition:
     """The coarsest classes that some sets cannot tell apart. Class 0 is the surrogates, which are never text."""
 
-    __slots__ = ("best", "classes", "cuts", "members")
+    __slots__ = ("best", "classes", "cuts", "members", "of_ascii")
 
     def __init__(self, sets: frozenset[CharSet]) -> None:
         flips = {0: 0}
@@ -119,13 +121,19 @@ class Partition:
             cuts_by_class[number] += (cut, stop)
             self.classes.append(number)
         self.members = [CharSet(cuts) for cuts in cuts_by_class]
-        self.best = [next(iter(members)) for members in self.members]
+        self.of_ascii = [0] * 128
+        for cut, stop, number in zip(self.cuts, [*self.cuts[1:], END], self.classes, strict=True):
+            if cut >= 128:
+                break
+            self.of_ascii[cut:stop] = [number] * (min(stop, 128) - cut)
+        preferred = dict(zip(_WORST_FIRST(self.of_ascii), _WORST_FIRST(range(128)), strict=True))
+        self.best = [preferred.get(number, cuts[0]) for number, cuts in enumerate(cuts_by_class)]
 
     def class_of(self, character: int) -> int:
         return self.classes[bisect_right(self.cuts, character) - 1]
 
 
-@shared(lambda _, found: 500 + 100 * len(found.cuts) + 600 * len(found.members))
+@shared(lambda _, found: 1600 + 100 * len(found.cuts) + 600 * len(found.members))
 def partition(op: Operation, sets: frozenset[CharSet]) -> Partition:
     found = Partition(sets)
     op.spend(10 * len(found.cuts) + 100 * len(found.members))

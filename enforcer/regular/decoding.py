@@ -1,7 +1,8 @@
 """From bytes to characters one byte at a time: strict UTF-8, and the escapes of a JSON string.
 
 A token may end anywhere inside a character, so the state between two bytes is explicit. It is one
-integer, `bits << 4 | stage`, which is 0 between characters. Kernels and Python share these functions.
+integer, `bits << 4 | stage`, which is 0 between characters. Kernels and Python share these functions, which
+use `&` and `|` where they can, since each branch adds to the time that numba takes to compile them.
 """
 
 import json
@@ -17,14 +18,11 @@ BACKSLASH = 4
 HEX = 5  # to 8: after `\u` and 0 to 3 digits
 PAIR = 9  # to 14: after a high surrogate and 0 to 5 bytes of the low one's escape
 
-SHORT_ESCAPES = CharSet.of('"\\/\b\f\n\r\t')
-
-
-@inlined
-def _hex_digit(byte: int) -> int:
-    if 48 <= byte <= 57:
-        return byte - 48
-    return (byte | 32) - 87 if 97 <= byte | 32 <= 102 else -1
+_ESCAPES = dict(zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t', strict=True))
+SHORT_ESCAPES = CharSet.of(map(chr, _ESCAPES.values()))
+# By byte. A table is far quicker to compile than comparisons are.
+_ESCAPED = bytes([_ESCAPES.get(byte, 0) for byte in range(256)])
+_HEX_DIGITS = bytes(["0123456789abcdef".find(chr(byte).lower()) % 17 for byte in range(256)])  # or 16
 
 
 @inlined
@@ -35,15 +33,15 @@ def span(pending: int) -> tuple[int, int, bool]:
         low, high = bits << 6 * stage, ((bits + 1) << 6 * stage) - 1
         if not bits:
             low = 0x800 if stage == 2 else 0x10000
-        return low, 0xD7FF if stage == 2 and bits == 13 else min(high, 0x10FFFF), False
+        return low, 0xD7FF if pending == 13 << 4 | 2 else high if high < 0x10FFFF else 0x10FFFF, False
     if stage <= HEX:
         return 0, 0xFFFF, True
     if stage < PAIR:
         shift = 4 * (PAIR - stage)
         low, high = bits << shift, ((bits + 1) << shift) - 1
-        if 0xD800 <= low < 0xDC00:
+        if low >> 10 == 0x36:
             return 0x10000 + ((low - 0xD800) << 10), 0x10000 + ((high - 0xD7FF) << 10) - 1, False
-        return (low, 0xD7FF, True) if stage == HEX + 1 and bits == 13 else (low, high, False)
+        return (low, 0xD7FF, True) if pending == 13 << 4 | HEX + 1 else (low, high, False)
     shift = 10 if stage < PAIR + 4 else 4 * (PAIR + 6 - stage)
     return 0x10000 + (bits << shift), 0x10000 + ((bits + 1) << shift) - 1, False
 
@@ -53,40 +51,35 @@ def decode(pending: int, byte: int, quoted: bool) -> tuple[int, int]:
     """The next state, and the character that `byte` completes (or PARTIAL, INVALID, CLOSED)."""
     if not pending:
         if byte < 0x80:
-            if quoted and (byte < 32 or byte == 34 or byte == 92):
+            if quoted & ((byte < 32) | (byte == 34) | (byte == 92)):
                 return (BACKSLASH, PARTIAL) if byte == 92 else (0, CLOSED if byte == 34 else INVALID)
             return 0, byte
-        if byte < 0xC2 or byte > 0xF4:
+        if (byte < 0xC2) | (byte > 0xF4):
             return 0, INVALID
-        stage = 1 if byte < 0xE0 else 2 if byte < 0xF0 else 3
+        stage = 1 + (byte >= 0xE0) + (byte >= 0xF0)
         return (byte & (0x3F >> stage)) << 4 | stage, PARTIAL
     stage, bits = pending & 15, pending >> 4
     if stage < BACKSLASH:
-        low, high, _ = span(pending)
         bits = bits << 6 | byte & 0x3F
-        if byte & 0xC0 != 0x80 or not low <= bits << 6 * (stage - 1) <= high:
+        is_misfit = (stage == 2) & ((bits < 0x20) | (bits >> 5 == 0x1B)) | (stage == 3) & ((bits < 16) | (bits > 0x10F))
+        if is_misfit | (byte & 0xC0 != 0x80):  # overlong, a surrogate, or past U+10FFFF
             return 0, INVALID
         return (0, bits) if stage == 1 else (bits << 4 | stage - 1, PARTIAL)
     if stage == BACKSLASH:
         if byte == 117:
             return HEX, PARTIAL
-        if byte == 34 or byte == 47 or byte == 92:
-            return 0, byte
-        for letter, control in ((98, 8), (102, 12), (110, 10), (114, 13), (116, 9)):
-            if byte == letter:
-                return 0, control
-        return 0, INVALID
-    digit = _hex_digit(byte)
-    if PAIR <= stage < PAIR + 3:  # the low surrogate opens with \ud
+        return 0, _ESCAPED[byte] + 0 or INVALID
+    digit = _HEX_DIGITS[byte] + 0
+    if (stage >= PAIR) & (stage < PAIR + 3):  # the low surrogate opens with \ud
         expected = byte == 92 if stage == PAIR else byte == 117 if stage == PAIR + 1 else digit == 13
         return (pending + 1, PARTIAL) if expected else (0, INVALID)
     if stage == PAIR + 3:
-        return ((bits << 2 | digit - 12) << 4 | stage + 1, PARTIAL) if digit >= 12 else (0, INVALID)
+        return ((bits << 2 | digit - 12) << 4 | stage + 1, PARTIAL) if digit >> 2 == 3 else (0, INVALID)
     bits = bits << 4 | digit
-    if digit < 0 or (stage == HEX + 1 and 0xDC <= bits <= 0xDF):
+    if (digit == 16) | (stage == HEX + 1) & (bits >> 2 == 0x37):  # or a lone low surrogate
         return 0, INVALID
     if stage == HEX + 3:
-        return ((bits - 0xD800) << 4 | PAIR, PARTIAL) if 0xD800 <= bits < 0xDC00 else (0, bits)
+        return ((bits - 0xD800) << 4 | PAIR, PARTIAL) if bits >> 10 == 0x36 else (0, bits)
     return (0, 0x10000 + bits) if stage == PAIR + 5 else (bits << 4 | stage + 1, PARTIAL)
 
 

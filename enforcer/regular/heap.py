@@ -10,7 +10,7 @@ from enforcer.regular.decoding import INVALID, decode
 from enforcer.regular.runs import NON_ASCII, ODD, is_odd_space, widest_run
 from enforcer.regular.search import distance, edges, shortest
 from enforcer.regular.terms import NEVER, Term
-from enforcer.runtime.native import INT, TABLE, Ints, inlined, kernel
+from enforcer.runtime.native import INTS, TABLE, Ints, cells, inlined, kernel, line
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered, shared
 from enforcer.vocabulary.trie import DEPTH, LABEL, SKIP, Trie
@@ -60,8 +60,7 @@ class Heap:
 
     @remembered(lambda key, _: 8 * (CUT_COUNT + 2 * len(key[1].cuts)))
     def partition(self, op: Operation, classes: Partition) -> int:
-        of_ascii = map(classes.class_of, range(CUT_COUNT))
-        return self.append([*of_ascii, len(classes.cuts), *classes.cuts, *classes.classes])
+        return self.append([*classes.of_ascii, len(classes.cuts), *classes.cuts, *classes.classes])
 
     def expand(self, op: Operation, state: int) -> None:
         term = self.terms[state]
@@ -94,7 +93,8 @@ def give_back(op: Operation, heap: Heap) -> None:
     _SPARE_HEAPS.entries(op)[heap] = None
 
 
-NO_SUMMARY = np.zeros((0, 5), np.int32)
+HEIGHT, SUMMARY_CELLS = 4, 5  # after the byte set
+NO_SUMMARY = np.zeros((0, SUMMARY_CELLS), np.int32)
 
 
 def summary_of(op: Operation, trie: Trie) -> Ints:
@@ -103,48 +103,45 @@ def summary_of(op: Operation, trie: Trie) -> Ints:
 
 @shared(lambda _, summary: summary.nbytes)
 def _summary(op: Operation, trie: Trie) -> Ints:
-    return _summarise(trie.nodes, trie.longest)
-
-
-@kernel(TABLE, INT)
-def _summarise(nodes: Ints, longest: int) -> Ints:
-    """For each subtree: the byte set of all that is in it, and its height."""
-    size = nodes.shape[1] - 1
-    summary = np.zeros((size, 5), np.int32)
-    pendings = np.zeros(longest + 1, np.int64)
-    for node in range(1, size):
-        depth, byte = nodes[DEPTH, node], int(nodes[LABEL, node])
-        pendings[depth], character = decode(pendings[depth - 1], byte, False)
-        is_odd = character == INVALID or byte <= ODD or (character >= 0x80 and is_odd_space(character))
-        bit = ODD if is_odd else NON_ASCII if byte >= 0x80 else byte
-        summary[node, bit >> 5] = 1 << (bit & 31)
-    for node in range(size - 1, 0, -1):
-        below = node + 1
-        while below < nodes[SKIP, node]:
-            for word in range(4):
-                summary[node, word] |= summary[below, word]
-            summary[node, 4] = max(summary[node, 4], summary[below, 4])
-            below = nodes[SKIP, below]
-        summary[node, 4] += 1
+    summary = np.zeros((trie.nodes.shape[1] - 1, SUMMARY_CELLS), np.int32)
+    _summarise(trie.nodes, np.zeros(trie.longest + 1, np.int32), summary)
     return summary
 
 
+@kernel(TABLE, INTS, TABLE)
+def _summarise(nodes: Ints, pendings: Ints, out: Ints) -> None:
+    """For each subtree: the byte set of all that is in it, and its height."""
+    depths, skips = line(nodes, DEPTH), line(nodes, SKIP)
+    for node in range(1, len(out)):
+        byte = line(nodes, LABEL)[node] + 0
+        cells(pendings)[depths[node]], character = decode(cells(pendings)[depths[node] - 1] + 0, byte, node < 0)
+        is_odd = (character == INVALID) | (byte <= ODD) | (character >= 0x80 and is_odd_space(character))
+        bit = ODD if is_odd else NON_ASCII if byte >= 0x80 else byte
+        line(out, node)[bit >> 5] = 1 << (bit & 31)
+    for node in range(len(out) - 1, 0, -1):
+        own, below, height = line(out, node), node + 1, 0
+        while below < skips[node]:
+            for word in range(4):
+                own[word] |= line(out, below)[word]
+            height = line(out, below)[HEIGHT] + 0 if line(out, below)[HEIGHT] > height else height
+            below = skips[below] + 0
+        own[HEIGHT] = height + 1
+
+
 @inlined
-def survives(heap: Ints, state: int, summary: Ints, node: int, quoted: bool) -> bool:
-    """Whether the subtree fits the state's run, so that all its tokens stay inside."""
-    stray = int(summary[node, 4] > heap[state + _RUN_LONGEST])
-    for word in range(4):
-        stray |= summary[node, word] & ~heap[state + _RUN + word]
-    if quoted:  # control characters, the quote and the backslash are not themselves in a string
-        stray |= summary[node, 0] & ~(1 << NON_ASCII)
-        stray |= summary[node, 1] & 1 << 34 - 32 | summary[node, 2] & 1 << 92 - 64
-    return not stray
+def survives(heap: Ints, state: int, summary: Ints, quoted: bool) -> bool:
+    """Whether the subtree with that summary fits the state's run, so that all its tokens stay inside."""
+    run = state + _RUN
+    stray = summary[0] & ~heap[run] | summary[1] & ~heap[run + 1] | summary[2] & ~heap[run + 2]
+    # Control characters, the quote and the backslash are not themselves in a string.
+    stray |= quoted * (summary[0] & ~(1 << NON_ASCII) | summary[1] & 1 << 34 - 32 | summary[2] & 1 << 92 - 64)
+    return (stray | summary[3] & ~heap[run + 3] == 0) & (summary[HEIGHT] <= heap[state + _RUN_LONGEST])  # type: ignore[no-any-return]
 
 
 @inlined
 def range_of(heap: Ints, classes: int, character: int) -> int:
     cuts = classes + CUT_COUNT + 1
-    low, high = 0, int(heap[cuts - 1])
+    low, high = 0, heap[cuts - 1] + 0
     while high - low > 1:
         middle = (low + high) >> 1
         if heap[cuts + middle] <= character:

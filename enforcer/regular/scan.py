@@ -14,6 +14,7 @@ from enforcer.regular.heap import (
     CUT_COUNT,
     DISTANCE,
     FAR,
+    HEIGHT,
     NO_SUMMARY,
     RUN_FARTHEST,
     TARGETS,
@@ -25,12 +26,16 @@ from enforcer.regular.heap import (
 )
 from enforcer.regular.runs import NON_ASCII
 from enforcer.regular.terms import Term
-from enforcer.runtime.native import INT, INTS, TABLE, Ints, inlined, kernel
+from enforcer.runtime.native import INTS, TABLE, Ints, cells, inlined, kernel, line, unchecked
 from enforcer.runtime.operation import Operation
+from enforcer.runtime.scratch import scratch
 from enforcer.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
 
-# The cursor of a scan.
-_NODE, _FOUND, _EXITS, _CEILING, _LATEST_EXIT, _FARTHEST, _PRUNED = range(7)
+# The cursor of a scan, which ends with the pruned nodes; and the rows that it writes.
+_NODE, _FOUND, _EXITS, _CEILING, _LATEST_EXIT, _FARTHEST, _NEXT_PRUNED, _QUOTED, _PRUNED = range(9)
+_IDS, _EXIT_NODES, _EXIT_COUNTS = range(3)
+_NO_DETAILS = np.zeros((0, 4), np.int32)
+_ASTRAL, _LAST = 0x10000, 0x10FFFF
 
 
 class Scan(NamedTuple):
@@ -47,106 +52,93 @@ class Scan(NamedTuple):
 def scan(
     op: Operation, trie: Trie, term: Term, pending: int, quoted: bool, pruned: tuple[int, ...], *, ends: bool
 ) -> Scan:
-    """Scan all but the subtrees at the sorted nodes `pruned`. `ends` is filled in only on request."""
-    heap = borrow_heap(op)
+    """Scan all but the subtrees at the sorted nodes `pruned`. Unless `ends` is asked for, the result is in scratch."""
+    heap, size = borrow_heap(op), trie.size
+    out = np.empty((4, size), np.int32) if ends else scratch(size).table
+    details = np.empty((len(trie.ids), 4), np.int32) if ends else _NO_DETAILS
+    cursor = np.array([1, 0, 0, 0, 0, 0, 0, quoted, *pruned, FAR], np.int32)
+    summary = NO_SUMMARY if ends else summary_of(op, trie)
     stack = np.empty((trie.longest + 1, 3), np.int32)
     stack[0] = heap.state(op, term), pending, 0
-    ids, exits = np.empty(len(trie.ids), np.int32), np.empty((trie.nodes.shape[1], 2), np.int32)
-    details = np.empty((len(trie.ids) * ends, 4), np.int32)
-    cursor, skipped = np.array([1, 0, 0, 0, 0, 0, 0], np.int32), np.array([*pruned, FAR], np.int32)
-    summary = NO_SUMMARY if ends else summary_of(op, trie)
-    arguments = (trie.ids, summary, stack, cursor, skipped, ids, exits, details, quoted)
-    while state := _scan(trie.nodes, heap.cells, *arguments):
+    while state := _scan(trie.nodes, trie.ids, summary, heap.cells, stack, cursor, out, details):
         heap.expand(op, state)
     give_back(op, heap)
-    _, found, exit_count, ceiling, latest_exit, farthest, _ = cursor.tolist()
+    _, found, exit_count, ceiling, latest_exit, farthest = cursor[:_NEXT_PRUNED].tolist()
     op.spend(found // 10)
-    return Scan(ids[:found], exits[:exit_count], ceiling, latest_exit, farthest, details[:found], heap.terms)
+    exits = out[_EXIT_NODES : _EXIT_COUNTS + 1, :exit_count].T
+    return Scan(out[_IDS, :found], exits, ceiling, latest_exit, farthest, details[:found], heap.terms)
 
 
 @inlined
 def _nearest(heap: Ints, state: int, low: int, high: int) -> int:
     """The least distance among the states that a character from `low` to `high` leads to."""
-    classes = heap[state + CLASSES]
+    classes = heap[state + CLASSES] + 0
     count = heap[classes + CUT_COUNT]
     cuts = classes + CUT_COUNT + 1
     best, index = FAR + 1, range_of(heap, classes, low)
     while best and index < count and heap[cuts + index] <= high:
-        best = min(best, heap[heap[heap[state + TARGETS] + heap[cuts + count + index]] + DISTANCE])
+        length = heap[heap[heap[state + TARGETS] + heap[cuts + count + index]] + DISTANCE] + 0
+        best = length if length < best else best
         index += 1
     return best
 
 
-@kernel(TABLE, INTS, INTS, TABLE, TABLE, INTS, INTS, INTS, TABLE, TABLE, INT, allocates=False)
-def _scan(
-    nodes: Ints,
-    heap: Ints,
-    entries: Ints,
-    summary: Ints,
-    stack: Ints,
-    cursor: Ints,
-    pruned: Ints,
-    ids: Ints,
-    exits: Ints,
-    ends: Ints,
-    quoted: bool,
-) -> int:
+@unchecked
+@kernel(TABLE, INTS, TABLE, INTS, TABLE, INTS, TABLE, TABLE)
+def _scan(nodes: Ints, entries: Ints, summary: Ints, terms: Ints, stack: Ints, at: Ints, out: Ints, ends: Ints) -> int:
     """Returns 0 when done, or a state that needs its transitions."""
-    node, found, exit_count = int(cursor[_NODE]), int(cursor[_FOUND]), int(cursor[_EXITS])
-    ceiling, next_pruned = int(cursor[_CEILING]), int(cursor[_PRUNED])
-    farthest, missing = int(cursor[_FARTHEST]), 0
+    heap, cursor, skips, firsts = cells(terms), cells(at), line(nodes, SKIP), line(nodes, FIRST)
+    node, found, ceiling, farthest = cursor[_NODE] + 0, cursor[_FOUND] + 0, cursor[_CEILING] + 0, cursor[_FARTHEST] + 0
+    quoted, pruned, missing = cursor[_QUOTED] != 0, _PRUNED + cursor[_NEXT_PRUNED], 0
     while node < nodes.shape[1] - 1:
-        depth = nodes[DEPTH, node]
-        state, count = int(stack[depth - 1, 0]), int(stack[depth - 1, 2])
-        classes = heap[state + CLASSES]
+        depth, stop = line(nodes, DEPTH)[node], skips[node] + 0
+        above = line(stack, depth - 1)
+        state, pending, count = above[0] + 0, above[1] + 0, above[2] + 0
+        classes = heap[state + CLASSES] + 0
         if not classes:
             missing = state
             break
-        while pruned[next_pruned] < node:
-            next_pruned += 1
-        stop = nodes[SKIP, node]
-        may_skip = len(summary) > 0 and not stack[depth - 1, 1] and pruned[next_pruned] >= stop
-        if may_skip and survives(heap, state, summary, node, quoted):
-            rest = heap[state + RUN_FARTHEST] + (summary[node, 0] & 1 << NON_ASCII)  # and a partial character
-            ceiling, farthest = max(ceiling, count + summary[node, 4] + rest), max(farthest, rest)
-            for entry in range(nodes[FIRST, node], nodes[FIRST, stop]):
-                ids[found] = entries[entry]
-                found += 1
+        while cursor[pruned] < node:
+            pruned += 1
+        rest, character, last = FAR + 1, INVALID, node + 1  # `rest` is the characters that must still follow
+        may_skip = (len(summary) > 0) & (pending == 0) & (cursor[pruned] >= stop)
+        if may_skip and survives(heap, state, line(summary, node), quoted):
+            rest = heap[state + RUN_FARTHEST] + (line(summary, node)[0] & 1 << NON_ASCII)  # and a partial character
+            count, last = count + line(summary, node)[HEIGHT], stop
+        elif cursor[pruned] != node:
+            pending, character = decode(pending, line(nodes, LABEL)[node] + 0, quoted)
+            if character >= 0:
+                cell = character
+                if character >= CUT_COUNT:
+                    cell = CUT_COUNT + 1 + heap[classes + CUT_COUNT] + range_of(heap, classes, character)
+                state = heap[heap[state + TARGETS] + heap[classes + cell]] + 0
+                count, rest = count + 1, heap[state + DISTANCE] + 0
+            elif character == PARTIAL:
+                low, high, astral = span(pending)
+                rest = _nearest(heap, state, low, high)
+                beyond = _nearest(heap, state, _ASTRAL + 0, _LAST + 0) if astral else rest
+                rest = beyond if beyond < rest else rest
+                rest += rest != FAR
+            elif (character == CLOSED) & (heap[state + DISTANCE] == 0):
+                rest = state = 0
+                if count > cursor[_LATEST_EXIT]:
+                    cursor[_LATEST_EXIT] = count
+        if rest > FAR:
             node = stop
             continue
-        pending, character = decode(int(stack[depth - 1, 1]), int(nodes[LABEL, node]), quoted != 0)
-        rest = FAR + 1  # the characters that must still follow
-        if character >= 0:
-            cell = character
-            if character >= CUT_COUNT:
-                cell = CUT_COUNT + 1 + heap[classes + CUT_COUNT] + range_of(heap, classes, character)
-            state = int(heap[heap[state + TARGETS] + heap[classes + cell]])
-            count += 1
-            rest = heap[state + DISTANCE]
-        elif character == PARTIAL:
-            low, high, astral = span(pending)
-            rest = _nearest(heap, state, low, high)
-            if astral:
-                rest = min(rest, _nearest(heap, state, 0x10000, 0x10FFFF))
-            rest += rest != FAR
-        elif character != INVALID and not heap[state + DISTANCE]:
-            rest = state = 0
-            cursor[_LATEST_EXIT] = max(cursor[_LATEST_EXIT], count)
-        if rest > FAR or pruned[next_pruned] == node:
-            node = nodes[SKIP, node]
-            continue
-        ceiling, farthest = max(ceiling, count + rest), max(farthest, rest)
-        for entry in range(nodes[FIRST, node], nodes[FIRST, node + 1]):
-            ids[found] = entries[entry]
+        ceiling, farthest = count + rest if count + rest > ceiling else ceiling, rest if rest > farthest else farthest
+        for entry in range(firsts[node], firsts[last]):
+            line(out, _IDS)[found] = cells(entries)[entry]
             if len(ends):
-                ends[found, 0], ends[found, 1], ends[found, 2] = state, pending, count
-                ends[found, 3] = count + rest
+                end = line(ends, found)
+                end[0], end[1], end[2], end[3] = state, pending, count, count + rest
             found += 1
-        if (character == CLOSED or not (quoted or rest)) and nodes[SKIP, node] > node + 1:
-            exits[exit_count, 0], exits[exit_count, 1] = node, count
-            exit_count += 1
-        stack[depth, 0], stack[depth, 1], stack[depth, 2] = state, pending, count
-        node = nodes[SKIP, node] if character == CLOSED else node + 1
-    cursor[_NODE], cursor[_FOUND], cursor[_EXITS] = node, found, exit_count
-    cursor[_CEILING], cursor[_FARTHEST], cursor[_PRUNED] = ceiling, farthest, next_pruned
+        if ((character == CLOSED) | (character >= 0) & (rest + quoted == 0)) & (stop > node + 1):
+            line(out, _EXIT_NODES)[cursor[_EXITS]], line(out, _EXIT_COUNTS)[cursor[_EXITS]] = node, count
+            cursor[_EXITS] += 1
+        own = line(stack, depth + 0)
+        own[0], own[1], own[2] = state, pending, count
+        node = stop if character == CLOSED else last
+    cursor[_NODE], cursor[_FOUND], cursor[_CEILING], cursor[_FARTHEST] = node, found, ceiling, farthest
+    cursor[_NEXT_PRUNED] = pruned - _PRUNED
     return missing

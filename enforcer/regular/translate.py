@@ -261,8 +261,10 @@ def _class(
     op: Operation, name: str, listed: CharSet, letters: str, negated: bool, flags: int, reading: Reading
 ) -> CharSet:
     python = ecma = listed
+    # Where ECMA-262's class is all ASCII and is the narrower, the rest of Python's cannot matter.
+    is_moot = reading is not Reading.PYTHON and (reading is Reading.BOTH) != negated and set(letters) <= {"d", "w"}
     for letter in letters:
-        python |= python_class(letter, bool(flags & re.ASCII))
+        python |= python_class(letter, bool(flags & re.ASCII) or (is_moot and not flags))
         ecma |= ecma_class(letter)
     if negated:
         python, ecma = ~python, ~ecma

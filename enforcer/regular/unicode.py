@@ -3,17 +3,18 @@
 import contextlib
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import regex
 
 from enforcer.regular.charsets import END, CharSet
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import shared
 
 _PAST_CASED = 0x1F000  # no character from here on has a case
+_PAST = {"s": 0x4000, "d": 0x20000, "w": 0x40000}  # nor is in the class: a search of all would hold up a first request
 
 
 def _characters(stop: int) -> str:
@@ -29,7 +30,7 @@ def python_class(letter: str, ascii_only: bool) -> CharSet:
     """`\\d`, `\\s` or `\\w`, or in upper case their complements, as `re` reads them."""
     if letter.isupper():
         return ~python_class(letter.lower(), ascii_only)
-    return _runs(re.finditer(rf"\{letter}+", _characters(128 if ascii_only else END), re.ASCII if ascii_only else 0))
+    return _runs(re.finditer(rf"\{letter}+", _characters(128 if ascii_only else _PAST[letter]), re.ASCII if ascii_only else 0))
 
 
 @functools.cache
@@ -37,8 +38,12 @@ def ecma_class(letter: str) -> CharSet:
     if letter.isupper():
         return ~ecma_class(letter.lower())
     if letter == "s":
-        return CharSet.of("\t\n\v\f\r\ufeff\u2028\u2029") | named_property("Zs")
+        return CharSet.of("\t\n\v\f\r\ufeff\u2028\u2029") | CharSet.of(_spaces())
     return python_class(letter, True)
+
+
+def _spaces() -> list[str]:
+    return [one for one in map(chr, python_class("s", False)) if unicodedata.category(one) == "Zs"]
 
 
 @functools.cache
@@ -50,6 +55,8 @@ def unicode_class(letter: str) -> CharSet:
 @functools.lru_cache(64)
 def named_property(name: str) -> CharSet:
     """`\\p{name}`."""
+    import regex  # slow to import, and few patterns need it
+
     if found := re.fullmatch(r"[A-Za-z][\w &.-]*([=:] *\w[\w &.-]*)?", name, re.ASCII):
         # `regex` prefers a block to a binary property of the same name, such as IDC, and it drops the sign of L&.
         for spelling in (name if found[1] else f"{name}=Yes", name):
@@ -84,6 +91,8 @@ def _foldable(ascii_only: bool) -> tuple[str, CharSet]:
 @shared()
 def simply_folded(op: Operation, members: CharSet, ascii_only: bool) -> CharSet:
     """With their other cases, by Unicode's simple case folding."""
+    import regex
+
     text, foldable = _foldable(ascii_only)
     if not (cased := members & foldable):
         return members

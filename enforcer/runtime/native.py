@@ -1,6 +1,8 @@
 """Compiles the few loops that Python cannot run fast enough."""
 
 import ctypes
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -23,20 +25,22 @@ LONG_TABLE = types.Array(types.int64, 2, "C")
 BYTES = types.Bytes(types.uint8, 1, "C", readonly=True)
 _numba: Any = numba  # its stubs lack some of what is used here
 _njit = _numba.njit
+_QUICKLY: Any = {"_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
-def kernel(*arguments: Any, allocates: bool = True, unlocked: bool = False) -> Callable[[Function], Function]:
-    """Compile for these argument types at import, so that no request waits for the compiler.
+def kernel(*arguments: Any, unlocked: bool = False) -> Callable[[Function], Function]:
+    """Compile for these argument types when the module is imported. One that is unlocked lets other threads run.
 
-    A kernel that allocates nothing needs no reference counts, which would cost more than its loop. One that is
-    unlocked lets other threads run meanwhile.
+    A kernel allocates nothing, so it needs no reference counts, which would cost more than its loop. Slices, lists, `min`
+    and `max` each add a good part of a second to the first import on a machine.
     """
 
     def decorate(function: Function) -> Function:
+        options = {"nogil": unlocked, **_QUICKLY}
         try:
-            return cast(Function, _njit([arguments], cache=True, _nrt=allocates, nogil=unlocked)(function))
+            return cast(Function, _njit([arguments], cache=True, **options)(function))
         except (RuntimeError, OSError):  # nowhere to write numba's cache
-            return cast(Function, _njit([arguments], _nrt=allocates, nogil=unlocked)(function))
+            return cast(Function, _njit([arguments], **options)(function))
 
     return decorate
 
@@ -50,16 +54,24 @@ def unchecked(function: Function) -> Function:
     return compiled.get_overload(compiled.signatures[0]) if hasattr(compiled, "signatures") else function
 
 
+def deferred(*arguments: Any, unlocked: bool = False) -> Callable[[Function], Function]:
+    """An unchecked kernel that few programs need, compiled when it is first called."""
+
+    def decorate(function: Function) -> Function:
+        compiled = functools.cache(lambda: unchecked(kernel(*arguments, unlocked=unlocked)(function)))
+        return cast(Function, lambda *values: compiled()(*values))
+
+    return decorate
+
+
 def inlined(function: Function) -> Function:
-    """Leave a function as Python, and let kernels call it too."""
-    return register_jitable(_nrt=False, forceinline=True)(function)
+    """Leave a function as Python, and let kernels call it too. It is compiled anew for each type of integer."""
+    return register_jitable(forceinline=True, **_QUICKLY)(function)
 
 
 def helper(function: Function) -> Function:
     """A function for kernels alone. It is compiled once however many call it, and the compiler may inline it."""
-    return cast(
-        Function, _njit(_nrt=False, forceinline=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
-    )
+    return cast(Function, _njit(forceinline=False, no_cpython_wrapper=True, **_QUICKLY)(function))
 
 
 def _address(_: Any, array: Any) -> Any:
@@ -71,7 +83,36 @@ def _address(_: Any, array: Any) -> Any:
 
 # In a kernel, an array as a bare pointer: it is one argument where an array is seven, and no index is tested for its
 # sign, which halves the code to compile.
-cells: Any = np.asarray if _numba.config.DISABLE_JIT else intrinsic(_address)
+cells: Any = np.ravel if _numba.config.DISABLE_JIT else intrinsic(_address)
+
+
+def _line(_: Any, table: Any, number: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(table)(context, builder, values[0])
+        return builder.gep(array.data, [builder.mul(values[1], builder.extract_value(array.shape, 1))])
+
+    return _numba.types.CPointer(table.dtype)(table, INT), build
+
+
+# In a kernel, one row of a table as a bare pointer.
+line: Any = operator.getitem if _numba.config.DISABLE_JIT else intrinsic(_line)
+
+
+def _cast(dtype: Any) -> Any:
+    def as_pointer(_: Any, data: Any) -> Any:
+        kind = _numba.types.CPointer(_numba.from_dtype(dtype))
+
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address = context.make_array(data)(context, builder, values[0]).data
+            return builder.bitcast(address, context.get_value_type(kind))
+
+        return kind(data), build
+
+    return (lambda data: memoryview(data).cast(dtype.char)) if _numba.config.DISABLE_JIT else intrinsic(as_pointer)
+
+
+# In a kernel, a byte string as a bare pointer to bytes, or to the int32s that are packed in it.
+bytes_in, ints_in = _cast(np.dtype(np.uint8)), _cast(np.dtype(np.int32))
 
 
 def _pointer(_: Any, address: Any) -> Any:

@@ -25,7 +25,7 @@ def _every_token(op: Operation, trie: Trie) -> Ints:
 
 
 @unchecked
-@kernel(INTS, INTS, INTS, INTS, allocates=False)
+@kernel(INTS, INTS, INTS, INTS)
 def _gather(ids: Ints, bounds: Ints, every: Ints, out: Ints) -> int:
     """Write a few ids, or else a row. For most of the tokens, it is quicker to take the others out of `every`."""
     count = 0

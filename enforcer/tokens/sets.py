@@ -1,13 +1,10 @@
 """The one type for a set of tokens."""
 
-import sys
-
 import numpy as np
 
-from enforcer.runtime.native import BYTES, INTS, Ints, kernel, unchecked
+from enforcer.runtime.native import BYTES, INTS, Ints, cells, ints_in, kernel, unchecked
 
 ROW_THRESHOLD = 2048
-_SHIFTS = (0, 8, 16, 24) if sys.byteorder == "little" else (24, 16, 8, 0)
 NO_ROW = np.zeros(0, np.int32)
 
 
@@ -67,16 +64,13 @@ def has_token(row: Ints, token: int) -> bool:
 
 
 @unchecked
-@kernel(INTS, INTS, BYTES, allocates=False)
+@kernel(INTS, INTS, BYTES)
 def write(out: Ints, row: Ints, ids: bytes) -> None:
     """Write a set's two parts as one row. The caller has checked the type and the width of `out`."""
+    words, source, tokens = cells(out), cells(row), ints_in(ids)
     for word in range(len(row)):
-        out[word] = row[word]
-    rest = out[len(row) :]
-    for word in range(len(rest)):
-        rest[word] = 0
-    for start in range(0, len(ids), 4):
-        token = 0
-        for offset, shift in enumerate(_SHIFTS):
-            token |= ids[start + offset] << shift
-        out[token >> 5] |= 1 << (token & 31)
+        words[word] = source[word]
+    for word in range(len(row), len(out)):
+        words[word] = 0
+    for index in range(len(ids) >> 2):
+        words[tokens[index] >> 5] |= 1 << (tokens[index] & 31)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, kernel
+from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, kernel, line
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, shared
 from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
 
 ANY_BYTE = bytes([1]) * 256
+_USUAL_TAILS = 4096
 
 # By the blob that the tokens are in, and their ids and lengths.
 _TRIES = Table[tuple[bytes, bytes, bytes], Trie](lambda _, trie: trie.nbytes + 2 * trie.ids.nbytes, is_shared=True)
@@ -24,12 +25,12 @@ def rest(op: Operation, trie: Trie, exits: Ints, follow: bytes = ANY_BYTE) -> Tr
 @shared(lambda key, _: len(key[1]))
 def _rest(op: Operation, trie: Trie, exits: bytes, follow: bytes) -> Trie | None:
     nodes = np.frombuffer(exits, np.int32).copy()
-    return _of_tails(op, trie, *_tails(trie.nodes, trie.ids, trie.lengths, nodes, follow))
+    return _of_tails(op, trie, *_tails(trie, nodes, follow))
 
 
 def rest_without(op: Operation, trie: Trie, exits: Ints, tokens: TokenSet, follow: bytes) -> Trie | None:
     """As `rest`, but for some tokens."""
-    ids, lengths = _tails(trie.nodes, trie.ids, trie.lengths, exits, follow)
+    ids, lengths = _tails(trie, exits, follow)
     is_kept = tokens.as_row(trie.words)[ids >> 5] >> (ids & 31) & 1 == 0
     return _of_tails(op, trie, ids[is_kept], lengths[is_kept])
 
@@ -54,19 +55,27 @@ def _of_tails(op: Operation, trie: Trie, ids: Ints, lengths: Ints) -> Trie | Non
     return _TRIES.entries(op).get(key) or _TRIES.keep(op, key, Trie(trie.blob, trie.ends, ids, lengths))
 
 
-@kernel(TABLE, INTS, INTS, INTS, BYTES)
-def _tails(nodes: Ints, ids: Ints, lengths: Ints, exits: Ints, follow: bytes) -> tuple[Ints, Ints]:
-    total = 0
-    for node in exits:
-        total += nodes[FIRST, nodes[SKIP, node]] - nodes[FIRST, node + 1]
-    tail_ids, tail_lengths = np.empty(total, np.int32), np.empty(total, np.int32)
-    count = 0
-    for node in exits:
+def _tails(trie: Trie, exits: Ints, follow: bytes) -> tuple[Ints, Ints]:
+    """The ids and the lengths."""
+    out = np.empty((2, _USUAL_TAILS), np.int32)
+    while (count := _list_tails(trie.nodes, trie.ids, trie.lengths, exits, follow, out)) > out.shape[1]:
+        out = np.empty((2, count), np.int32)
+    return out[0, :count].copy(), out[1, :count].copy()
+
+
+@kernel(TABLE, INTS, INTS, INTS, BYTES, TABLE)
+def _list_tails(nodes: Ints, ids: Ints, lengths: Ints, exits: Ints, follow: bytes, out: Ints) -> int:
+    """It counts them all, and writes those that fit."""
+    skips, firsts, count = line(nodes, SKIP), line(nodes, FIRST), 0
+    for index in range(len(exits)):
+        node = cells(exits)[index]
         below = node + 1
-        while below < nodes[SKIP, node]:
-            if follow[nodes[LABEL, below]]:
-                for entry in range(nodes[FIRST, below], nodes[FIRST, nodes[SKIP, below]]):
-                    tail_ids[count], tail_lengths[count] = ids[entry], lengths[entry] - nodes[DEPTH, node]
+        while below < skips[node]:
+            if bytes_in(follow)[line(nodes, LABEL)[below]]:
+                for entry in range(firsts[below], firsts[skips[below]]):
+                    if count < out.shape[1]:
+                        line(out, 0)[count] = cells(ids)[entry]
+                        line(out, 1)[count] = cells(lengths)[entry] - line(nodes, DEPTH)[node]
                     count += 1
-            below = nodes[SKIP, below]
-    return tail_ids[:count].copy(), tail_lengths[:count].copy()
+            below = skips[below] + 0
+    return count

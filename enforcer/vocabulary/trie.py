@@ -7,10 +7,11 @@ lexeme in the tries of `tokens.tails`.
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from enforcer.runtime.native import BYTES, INT, INTS, TABLE, Ints, inlined, kernel
+from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, inlined, kernel, line, unchecked
 
 # The rows of the node table. A last column stands for "past the end".
 LABEL = 0  # the byte that leads to the node
@@ -20,7 +21,6 @@ FIRST = 3  # its first entry; those before the next node's first end here
 CHILDREN = 4  # where its children start in the CHILD row
 CHILD = 5
 
-_EVERY_BYTE = bytes(range(256))
 UNSPELLABLE = 1 << 30
 _SERIALS = itertools.count()
 
@@ -32,9 +32,11 @@ class Trie:
         """Entry i is the last `lengths[i]` bytes of token `ids[i]`, which stops at `ends[ids[i]]` in `blob`."""
         self.blob, self.ends, self.ids, self.lengths = blob, ends, ids, lengths
         self.serial = next(_SERIALS)
-        self.nodes = _build(blob, ends, ids, lengths)
-        self.size = max(len(ids), self.nodes.shape[1])  # room for any list of entries or nodes
         self.longest = int(lengths.max(initial=0))
+        room = np.empty((6, int(lengths.sum()) + 2), np.int32)
+        work = np.zeros((7, max(len(ids), self.longest, 257) + 1), np.int32)
+        self.nodes = room[:, : _build(blob, ends, ids, lengths, room, work) + 1].copy()
+        self.size = max(len(ids), self.nodes.shape[1])  # room for any list of entries or nodes
         self.words = (len(ends) + 31) // 32
         self.nbytes = 600 + self.nodes.nbytes + ids.nbytes + lengths.nbytes
 
@@ -56,18 +58,24 @@ class Trie:
         """The entries that end at `node`."""
         return range(self.nodes[FIRST, node], self.nodes[FIRST, node + 1])
 
+    def ids_at(self, node: int) -> bytes:
+        """Their tokens, packed."""
+        return self.ids[self.nodes[FIRST, node] : self.nodes[FIRST, node + 1]].tobytes()
+
     def children(self, node: int, among: bytes | None = None) -> list[tuple[int, int]]:
         """Each byte that leads on from `node`, or each of `among` that does, and the node that it leads to."""
-        return _children(self.nodes, node, _EVERY_BYTE if among is None else among)
+        labels, starts, children = self.nodes[LABEL].data, self.nodes[CHILDREN].data, self.nodes[CHILD].data
+        if among is None:
+            return [(labels[below], below) for below in children[starts[node] : starts[node + 1]]]
+        return [(byte, below) for byte in among if (below := child(labels, starts, children, node, byte))]
 
     def along(self, text: bytes) -> Iterator[tuple[int, int]]:
         """The length and the token of each entry that `text` opens with."""
-        node = 0
+        node, labels, starts, children = 0, self.nodes[LABEL].data, self.nodes[CHILDREN].data, self.nodes[CHILD].data
         for size in range(len(text) + 1):
             yield from ((size, token) for token in self.ids[self.entries(node)].tolist())
-            if not (below := self.children(node, text[size : size + 1])):
+            if size == len(text) or not (node := child(labels, starts, children, node, text[size])):
                 break
-            node = below[0][1]
 
     def nodes_of(self, byte: int) -> Ints:
         """The nodes that this byte leads to, in order."""
@@ -80,102 +88,69 @@ class Trie:
             is_kept[start:stop] = True
         return Trie(self.blob, self.ends, self.ids[is_kept], self.lengths[is_kept])
 
-    def spell(self, text: bytes) -> tuple[int, int]:
-        """The fewest tokens that spell `text` (or UNSPELLABLE), and the first of them."""
-        return _spell(self.nodes, self.ids, text)
-
 
 @inlined
-def child(nodes: Ints, node: int, byte: int) -> int:
-    """The child of `node` along `byte`, or 0."""
-    low, high = nodes[CHILDREN, node], nodes[CHILDREN, node + 1]
+def child(labels: Any, starts: Any, children: Any, node: int, byte: int) -> int:
+    """The child of `node` along `byte`, or 0, from the rows LABEL, CHILDREN and CHILD."""
+    low, high = starts[node] + 0, starts[node + 1] + 0
     while low < high:
         middle = (low + high) >> 1
-        found: int = nodes[CHILD, middle]
-        if nodes[LABEL, found] == byte:
+        found: int = children[middle] + 0
+        if labels[found] == byte:
             return found
-        if nodes[LABEL, found] < byte:
+        if labels[found] < byte:
             low = middle + 1
         else:
             high = middle
     return 0
 
 
-@kernel(TABLE, INT, BYTES)
-def _children(nodes: Ints, node: int, among: bytes) -> list[tuple[int, int]]:
-    found = [(0, 0)][:0]
-    for byte in among:
-        below = child(nodes, node, byte)
-        if below:
-            found.append((np.intp(byte), np.intp(below)))  # type: ignore[arg-type]
-    return found
+@unchecked
+@kernel(BYTES, INTS, INTS, INTS, TABLE, TABLE)
+def _build(blob: bytes, token_ends: Ints, entry_ids: Ints, entry_lengths: Ints, nodes: Ints, work: Ints) -> int:
+    """Radix-sort the entries in place, and emit a node for each bucket. Returns how many there are.
 
-
-@kernel(BYTES, INTS, INTS, INTS)
-def _build(blob: bytes, ends: Ints, ids: Ints, lengths: Ints) -> Ints:
-    """Radix-sort the entries in place, and emit a node for each bucket."""
-    total, longest = 2, 0
-    for length in lengths:
-        total += length
-        longest = max(longest, length)
-    nodes = np.empty((6, total), np.int32)
-    scratch = np.empty((3, len(ids)), np.int32)
-    counts = np.zeros(258, np.int32)
-    open_nodes = np.zeros(longest + 1, np.int32)
-    stack = [(0, len(ids), 0, 0, -1)]
-    size = slots = 0
-    while stack:
-        low, high, depth, label, slot = stack.pop()
-        if size:
-            for closed in range(depth, nodes[DEPTH, size - 1] + 1):
-                nodes[SKIP, open_nodes[closed]] = size
-            nodes[CHILD, slot] = size
-        open_nodes[depth] = size
-        nodes[LABEL, size], nodes[DEPTH, size], nodes[FIRST, size], nodes[CHILDREN, size] = label, depth, low, slots
+    A bucket's key is one more than its byte. Key 0 is for the entries that end at the node.
+    """
+    text, ends, ids, lengths = bytes_in(blob), cells(token_ends), cells(entry_ids), cells(entry_lengths)
+    labels, depths, skips, firsts = line(nodes, LABEL), line(nodes, DEPTH), line(nodes, SKIP), line(nodes, FIRST)
+    starts, children = line(nodes, CHILDREN), line(nodes, CHILD)
+    keys, old_ids, old_lengths, counts = line(work, 0), line(work, 1), line(work, 2), line(work, 3)
+    # For each depth on the way down: its node, where its entries stop, and its next free slot in CHILD.
+    path, stops, free = line(work, 4), line(work, 5), line(work, 6)
+    size, slots, depth, low, high, label = 0, 0, 0, 0, len(entry_ids), 0
+    while depth >= 0:
+        labels[size], depths[size], firsts[size], starts[size] = label, depth, low, slots
+        path[depth], stops[depth], free[depth] = size, high, slots
         size += 1
-        least, most = 257, 0
+        least, most = 256, 0
         for i in range(low, high):
-            key = 0 if lengths[i] == depth else blob[ends[ids[i]] - lengths[i] + depth] + 1
-            scratch[0, i], scratch[1, i], scratch[2, i] = key, ids[i], lengths[i]
+            key = text[ends[ids[i]] - lengths[i] + depth] + 1 if lengths[i] > depth else 0
+            keys[i], old_ids[i], old_lengths[i] = key, ids[i], lengths[i]
+            slots += (key > 0) & (counts[key] == 0)
             counts[key] += 1
-            least, most = min(least, key), max(most, key)
-        for key in range(max(least, 1), most + 1):
-            slots += counts[key] > 0
-        stop, slot = high, slots
-        for key in range(most, least - 1, -1):
-            start = stop - counts[key]
-            if key and start < stop:
-                slot -= 1
-                stack.append((start, stop, depth + 1, key - 1, slot))
-            counts[key] = stop = start
+            least, most = key if key < least else least, key if key > most else most
+        start, ended = low, counts[0]
+        for key in range(least, most + 1):
+            start, counts[key] = start + counts[key], start
         for i in range(low, high):
-            place = counts[scratch[0, i]]
-            ids[place], lengths[place] = scratch[1, i], scratch[2, i]
-            counts[scratch[0, i]] += 1
+            ids[counts[keys[i]]], lengths[counts[keys[i]]] = old_ids[i], old_lengths[i]
+            counts[keys[i]] += 1
         for key in range(least, most + 1):
             counts[key] = 0
-    for closed in range(nodes[DEPTH, size - 1] + 1):
-        nodes[SKIP, open_nodes[closed]] = size
-    nodes[FIRST, size], nodes[CHILDREN, size] = len(ids), slots
-    return nodes[:, : size + 1].copy()
-
-
-@kernel(TABLE, INTS, BYTES)
-def _spell(nodes: Ints, ids: Ints, text: bytes) -> tuple[int, int]:
-    costs = np.zeros(len(text) + 1, np.int32)
-    token = -1
-    for start in range(len(text) - 1, -1, -1):
-        best, node = UNSPELLABLE, 0
-        if text[start] == 0xFE:  # stands for one byte that is not known yet
-            best = min(best, costs[start + 1] + 1)
-        for stop in range(start, len(text)):
-            node = child(nodes, node, text[stop])
-            if not node:
-                break
-            if nodes[FIRST, node] < nodes[FIRST, node + 1] and costs[stop + 1] < best:
-                best, token = costs[stop + 1] + 1, ids[nodes[FIRST, node]]
-        costs[start] = best
-    return int(costs[0]), token
+        low += ended
+        while depth >= 0 and low == stops[depth]:
+            skips[path[depth]] = size
+            depth -= 1
+        if depth >= 0:
+            label, high = text[ends[ids[low]] - lengths[low] + depth] + 0, low + 1
+            while high < stops[depth] and text[ends[ids[high]] - lengths[high] + depth] == label:
+                high += 1
+            children[free[depth]] = size
+            free[depth] += 1
+            depth += 1
+    firsts[size], starts[size] = len(entry_ids), slots
+    return size
 
 
 SINGLE_BYTES = Trie.of([bytes([byte]) for byte in range(256)])  # each under its value

@@ -13,6 +13,7 @@ import numpy as np
 from enforcer.errors import VocabularyError
 from enforcer.runtime.recent import Recent
 from enforcer.runtime.stores import Store
+from enforcer.vocabulary.fewest import fewest_tokens
 from enforcer.vocabulary.tokenizers import read_tokenizer
 from enforcer.vocabulary.trie import UNSPELLABLE, Trie
 
@@ -150,8 +151,8 @@ class TokenIndex:
     def spell(self, ending: bytes) -> Spelled:
         """In the fewest tokens."""
         first, *others = BY_ID.split(ending)
-        count, token = self.trie.spell(first)
-        count += sum([1 + self.trie.spell(text)[0] for text in others[1::2]])
+        count, token = fewest_tokens(self.trie, first)
+        count += sum([1 + fewest_tokens(self.trie, text)[0] for text in others[1::2]])
         if first or not others:
             return Spelled(min(count, UNSPELLABLE), token, len(self.texts[token]))
         return Spelled(min(count, UNSPELLABLE), int(others[0]), len(special_bytes(int(others[0]))))

@@ -28,6 +28,7 @@ from enforcer.runtime.native import (
     cells,
     helper,
     kernel,
+    line,
     unchecked,
 )
 from enforcer.vocabulary import trie
@@ -48,7 +49,7 @@ def _take(g: Longs, heap: Ints, w: Longs, low: int, high: int, pending: int, byt
 
 
 @unchecked
-@kernel(*_PARSE, BYTES, INT, INTS, allocates=False)
+@kernel(*_PARSE, BYTES, INT, INTS)
 def advance(
     tables: Longs, terms: Ints, space: Longs, packed: Ints, states: Longs, data: bytes, called: int, out: Ints
 ) -> int:
@@ -84,7 +85,7 @@ def advance(
 
 
 @unchecked
-@kernel(*_PARSE, INTS, allocates=False)
+@kernel(*_PARSE, INTS)
 def route(tables: Longs, terms: Ints, space: Longs, packed: Ints, states: Longs, out: Ints) -> int:
     """The cheapest way to finish: a pattern and its state, and then each terminal with the column after it.
 
@@ -130,22 +131,22 @@ def route(tables: Longs, terms: Ints, space: Longs, packed: Ints, states: Longs,
 
 
 @helper
-def _keeper(g: Longs, heap: Ints, w: Longs, low: int, high: int, summary: Ints, node: int) -> int:
+def _keeper(g: Longs, heap: Ints, w: Longs, low: int, high: int, summary: Ints) -> int:
     """A thread that every token of the subtree stays inside, whatever the others do, or 0."""
     found = 0
     for thread in range(low, low + THREAD_CELLS if g[LEXER] == RANKED else high, THREAD_CELLS):
         state = w[thread + STATE]
         if has_flag(g, w, thread, IS_LAZY) and high - low > THREAD_CELLS:
-            if state > 0 and heap[state + CLASSES] and survives(heap, state, summary, node, False):
+            if state > 0 and heap[state + CLASSES] and survives(heap, state, summary, False):
                 continue  # it does not end there
             return 0
-        if not found and state > 0 and heap[state + CLASSES] and survives(heap, state, summary, node, False):
+        if not found and state > 0 and heap[state + CLASSES] and survives(heap, state, summary, False):
             found = thread
     return found
 
 
 @unchecked
-@kernel(*_PARSE, TABLE, TABLE, INT, INTS, LONG_TABLE, TABLE, allocates=False)
+@kernel(*_PARSE, TABLE, TABLE, INT, INTS, LONG_TABLE, TABLE)
 def walk(
     tables: Longs,
     terms: Ints,
@@ -176,7 +177,7 @@ def walk(
         level = levels + _LEVEL_CELLS * nodes[trie.DEPTH, node]
         low, high, pending = w[level - 3], w[level - 2], w[level - 1]
         stop, digest = nodes[trie.SKIP, node] + 0, 0
-        keeper = _keeper(g, heap, w, low, high, summary, node) if len(summary) and not pending else 0
+        keeper = _keeper(g, heap, w, low, high, line(summary, node)) if len(summary) and not pending else 0
         if keeper and wanted:
             left = 4 * heap[w[keeper + STATE] + RUN_FARTHEST] + 3
             w[BOUND] = in_bytes(g, w, keeper, left + cost_after(g, w, keeper))
