@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 from enforcer.lexemes.lexeme import NO_TOKENS, Exit, Split, Stops, Tag
-from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, kernel, line, unchecked
+from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, kernel, line
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.scratch import scratch
 from enforcer.runtime.tables import Table
 from enforcer.tokens import tails
 from enforcer.tokens.sets import TokenSet
-from enforcer.vocabulary.trie import CHILD, CHILDREN, FIRST, LABEL, SKIP, Trie, child
+from enforcer.vocabulary.trie import BRANCH, CHILD, CHILDREN, FIRST, SKIP, Trie, child
 
 _GAP = b"\xfe"  # never part of UTF-8
 _ENDED = _GAP + _GAP
@@ -121,11 +121,10 @@ def _after_prefix(blob: bytes, prefix: bytes, first: int) -> bytes:
 _IDS, _ENTRIES, _EXITS, _PATH = range(4)
 
 
-@unchecked
 @kernel(TABLE, INTS, BYTES, TABLE)
 def _walk(nodes: Ints, ids: Ints, blob: bytes, out: Ints) -> int:
     """Returns the count of exits in the high half, and of entries in the low."""
-    labels, starts, children, firsts = line(nodes, LABEL), line(nodes, CHILDREN), line(nodes, CHILD), line(nodes, FIRST)
+    labels, starts, children, firsts = line(nodes, BRANCH), line(nodes, CHILDREN), line(nodes, CHILD), line(nodes, FIRST)
     text, path = bytes_in(blob), line(out, _PATH)
     node = depth = deepest = entries = exits = 0
     for offset in range(1, len(blob)):

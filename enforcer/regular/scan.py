@@ -26,7 +26,7 @@ from enforcer.regular.heap import (
 )
 from enforcer.regular.runs import NON_ASCII
 from enforcer.regular.terms import Term
-from enforcer.runtime.native import INTS, TABLE, Ints, cells, inlined, kernel, line, unchecked
+from enforcer.runtime.native import INTS, TABLE, Ints, cells, inlined, kernel, line
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.scratch import scratch
 from enforcer.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
@@ -83,7 +83,6 @@ def _nearest(heap: Ints, state: int, low: int, high: int) -> int:
     return best
 
 
-@unchecked
 @kernel(TABLE, INTS, TABLE, INTS, TABLE, INTS, TABLE, TABLE)
 def _scan(nodes: Ints, entries: Ints, summary: Ints, terms: Ints, stack: Ints, at: Ints, out: Ints, ends: Ints) -> int:
     """Returns 0 when done, or a state that needs its transitions."""

@@ -95,6 +95,8 @@ class Pair(Term):
         self.head, self.tail, self.span = head, tail, head.span if head.span > tail.span else tail.span
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
+        if type(self.head) is Chars:
+            return self.tail if character in self.head.members else NOTHING
         options = []
         rest: Term = self
         condition = EMPTY_TEXT  # what the skipped heads ask of the input after this character
@@ -149,7 +151,13 @@ class Either(Term):
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
         op.spend(2 * len(self.options))
-        return either(op, [option.derive(op, character, context) for option in self.options])
+        found = []
+        for option in self.options:
+            if type(option) is not Pair or type(option.head) is not Chars:
+                found.append(option.derive(op, character, context))
+            elif character in option.head.members:  # not worth remembering
+                found.append(option.tail)
+        return either(op, found)
 
     def _guard(self, op: Operation, context: Context) -> Term:
         return either(op, [option.guard(op, context) for option in self.options])
@@ -328,7 +336,10 @@ def repeat(op: Operation, body: Term, low: int, high: int = UNBOUNDED) -> Term:
 def either(op: Operation, options: Iterable[Term]) -> Term:
     flat: set[Term] = set()
     for option in options:
-        flat.update(_options(option))
+        if type(option) is Either:
+            flat |= option.options
+        elif option is not NOTHING:
+            flat.add(option)
     if len(flat) <= 1:
         return flat.pop() if flat else NOTHING
     if EVERYTHING in flat:

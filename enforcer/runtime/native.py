@@ -31,34 +31,26 @@ _QUICKLY: Any = {"_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 def kernel(*arguments: Any, unlocked: bool = False) -> Callable[[Function], Function]:
     """Compile for these argument types when the module is imported. One that is unlocked lets other threads run.
 
-    A kernel allocates nothing, so it needs no reference counts, which would cost more than its loop. Slices, lists, `min`
-    and `max` each add a good part of a second to the first import on a machine.
+    Nothing checks the types in a call, which would cost more than most loops: pass only what the engine has made or
+    checked. A kernel allocates nothing, so it needs no reference counts. Slices, lists, `min` and `max` each add a
+    good part of a second to the first import on a machine.
     """
 
     def decorate(function: Function) -> Function:
-        options = {"nogil": unlocked, **_QUICKLY}
         try:
-            return cast(Function, _njit([arguments], cache=True, **options)(function))
+            compiled = _njit([arguments], cache=True, nogil=unlocked, **_QUICKLY)(function)
         except (RuntimeError, OSError):  # nowhere to write numba's cache
-            return cast(Function, _njit([arguments], **options)(function))
+            compiled = _njit([arguments], nogil=unlocked, **_QUICKLY)(function)
+        return function if _numba.config.DISABLE_JIT else cast(Function, compiled.get_overload(arguments))
 
     return decorate
 
 
-def unchecked(function: Function) -> Function:
-    """A kernel without numba's check of its arguments' types, which costs more than a short loop.
-
-    Only for arguments that the engine has made or checked itself.
-    """
-    compiled: Any = function
-    return compiled.get_overload(compiled.signatures[0]) if hasattr(compiled, "signatures") else function
-
-
 def deferred(*arguments: Any, unlocked: bool = False) -> Callable[[Function], Function]:
-    """An unchecked kernel that few programs need, compiled when it is first called."""
+    """A kernel that few programs need, compiled when it is first called."""
 
     def decorate(function: Function) -> Function:
-        compiled = functools.cache(lambda: unchecked(kernel(*arguments, unlocked=unlocked)(function)))
+        compiled = functools.cache(lambda: kernel(*arguments, unlocked=unlocked)(function))
         return cast(Function, lambda *values: compiled()(*values))
 
     return decorate

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from enforcer.runtime.native import INTS, Ints, kernel, unchecked
+from enforcer.runtime.native import INTS, Ints, kernel
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import shared
 from enforcer.tokens.sets import NO_ROW, ROW_THRESHOLD, TokenSet
@@ -24,7 +24,6 @@ def _every_token(op: Operation, trie: Trie) -> Ints:
     return row if np.unpackbits(row.view(np.uint8)).sum() == len(trie.ids) else NO_ROW
 
 
-@unchecked
 @kernel(INTS, INTS, INTS, INTS)
 def _gather(ids: Ints, bounds: Ints, every: Ints, out: Ints) -> int:
     """Write a few ids, or else a row. For most of the tokens, it is quicker to take the others out of `every`."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from enforcer.runtime.native import BYTES, INTS, Ints, cells, ints_in, kernel, unchecked
+from enforcer.runtime.native import BYTES, INTS, Ints, cells, ints_in, kernel
 
 ROW_THRESHOLD = 2048
 NO_ROW = np.zeros(0, np.int32)
@@ -63,7 +63,6 @@ def has_token(row: Ints, token: int) -> bool:
     return bool(row[token >> 5] >> (token & 31) & 1)
 
 
-@unchecked
 @kernel(INTS, INTS, BYTES)
 def write(out: Ints, row: Ints, ids: bytes) -> None:
     """Write a set's two parts as one row. The caller has checked the type and the width of `out`."""

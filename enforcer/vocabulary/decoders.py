@@ -4,9 +4,12 @@ A decoder of the `tokenizers` library is a chain of steps over a whole sequence.
 token on its own, so only the chains that amount to that are accepted.
 """
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from enforcer.errors import VocabularyError
 
@@ -33,6 +36,20 @@ def byte_level_bytes(piece: str) -> bytes:
         return piece.encode()
 
 
+def _all_as_bytes(pieces: list[str], to_bytes: Callable[[str], bytes]) -> list[bytes]:
+    if to_bytes is not byte_level_bytes:
+        return list(map(to_bytes, pieces))
+    # All at once. No piece but an added token has a character outside the alphabet.
+    codes = np.frombuffer("".join(pieces).encode("utf-32-le"), "<u4")
+    mapped = np.array([*_BYTE_LEVEL_TABLE, 0xFFFD], np.uint16).take(codes, mode="clip")
+    stops = np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)))
+    blob, bounds = mapped.astype(np.uint8).tobytes(), [0, *stops.tolist()]
+    tokens = [blob[start:stop] for start, stop in itertools.pairwise(bounds)]
+    for index in set(stops.searchsorted(np.flatnonzero(mapped > 0xFF), "right").tolist()):
+        tokens[index] = byte_level_bytes(pieces[index])
+    return tokens
+
+
 def byte_fallback_bytes(piece: str) -> bytes:
     match = _BYTE_PIECE.fullmatch(piece)
     return bytes.fromhex(match[1]) if match else piece.encode()
@@ -51,7 +68,7 @@ class Decoder(NamedTuple):
         for old, new in self.replacements:
             pieces = [piece.replace(old, new) for piece in pieces]
         if self.erased_in_first_token is None:
-            return list(map(self.to_bytes, pieces))
+            return _all_as_bytes(pieces, self.to_bytes)
         mark = self.erased_in_first_token
         tokens = [self.to_bytes(piece.replace(mark, " ")) for piece in pieces]
         return [

@@ -3,7 +3,7 @@
 import numpy as np
 
 from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, deferred, line
-from enforcer.vocabulary.trie import CHILD, CHILDREN, FIRST, LABEL, UNSPELLABLE, Trie, child
+from enforcer.vocabulary.trie import BRANCH, CHILD, CHILDREN, FIRST, UNSPELLABLE, Trie, child
 
 
 def fewest_tokens(trie: Trie, text: bytes) -> tuple[int, int]:
@@ -13,7 +13,7 @@ def fewest_tokens(trie: Trie, text: bytes) -> tuple[int, int]:
 
 @deferred(TABLE, INTS, BYTES, INTS)
 def _spell(nodes: Ints, ids: Ints, data: bytes, room: Ints) -> tuple[int, int]:
-    labels, starts, children, firsts = line(nodes, LABEL), line(nodes, CHILDREN), line(nodes, CHILD), line(nodes, FIRST)
+    labels, starts, children, firsts = line(nodes, BRANCH), line(nodes, CHILDREN), line(nodes, CHILD), line(nodes, FIRST)
     text, costs, token, start = bytes_in(data), cells(room), -1, len(data)
     costs[start] = 0
     while start:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, inlined, kernel, line, unchecked
+from enforcer.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, inlined, kernel, line
 
 # The rows of the node table. A last column stands for "past the end".
 LABEL = 0  # the byte that leads to the node
@@ -20,6 +20,7 @@ SKIP = 2  # the first node after its subtree
 FIRST = 3  # its first entry; those before the next node's first end here
 CHILDREN = 4  # where its children start in the CHILD row
 CHILD = 5
+BRANCH = 6  # each child's label again, so that a search among them stays in a few lines of the cache
 
 UNSPELLABLE = 1 << 30
 _SERIALS = itertools.count()
@@ -33,7 +34,7 @@ class Trie:
         self.blob, self.ends, self.ids, self.lengths = blob, ends, ids, lengths
         self.serial = next(_SERIALS)
         self.longest = int(lengths.max(initial=0))
-        room = np.empty((6, int(lengths.sum()) + 2), np.int32)
+        room = np.empty((7, int(lengths.sum()) + 2), np.int32)
         work = np.zeros((7, max(len(ids), self.longest, 257) + 1), np.int32)
         self.nodes = room[:, : _build(blob, ends, ids, lengths, room, work) + 1].copy()
         self.size = max(len(ids), self.nodes.shape[1])  # room for any list of entries or nodes
@@ -64,14 +65,14 @@ class Trie:
 
     def children(self, node: int, among: bytes | None = None) -> list[tuple[int, int]]:
         """Each byte that leads on from `node`, or each of `among` that does, and the node that it leads to."""
-        labels, starts, children = self.nodes[LABEL].data, self.nodes[CHILDREN].data, self.nodes[CHILD].data
+        labels, starts, children = self.nodes[BRANCH].data, self.nodes[CHILDREN].data, self.nodes[CHILD].data
         if among is None:
-            return [(labels[below], below) for below in children[starts[node] : starts[node + 1]]]
+            return [(labels[slot], children[slot]) for slot in range(starts[node], starts[node + 1])]
         return [(byte, below) for byte in among if (below := child(labels, starts, children, node, byte))]
 
     def along(self, text: bytes) -> Iterator[tuple[int, int]]:
         """The length and the token of each entry that `text` opens with."""
-        node, labels, starts, children = 0, self.nodes[LABEL].data, self.nodes[CHILDREN].data, self.nodes[CHILD].data
+        node, labels, starts, children = 0, self.nodes[BRANCH].data, self.nodes[CHILDREN].data, self.nodes[CHILD].data
         for size in range(len(text) + 1):
             yield from ((size, token) for token in self.ids[self.entries(node)].tolist())
             if size == len(text) or not (node := child(labels, starts, children, node, text[size])):
@@ -91,21 +92,19 @@ class Trie:
 
 @inlined
 def child(labels: Any, starts: Any, children: Any, node: int, byte: int) -> int:
-    """The child of `node` along `byte`, or 0, from the rows LABEL, CHILDREN and CHILD."""
+    """The child of `node` along `byte`, or 0, from the rows BRANCH, CHILDREN and CHILD."""
     low, high = starts[node] + 0, starts[node + 1] + 0
     while low < high:
         middle = (low + high) >> 1
-        found: int = children[middle] + 0
-        if labels[found] == byte:
-            return found
-        if labels[found] < byte:
+        if labels[middle] == byte:
+            return children[middle] + 0  # type: ignore[no-any-return]
+        if labels[middle] < byte:
             low = middle + 1
         else:
             high = middle
     return 0
 
 
-@unchecked
 @kernel(BYTES, INTS, INTS, INTS, TABLE, TABLE)
 def _build(blob: bytes, token_ends: Ints, entry_ids: Ints, entry_lengths: Ints, nodes: Ints, work: Ints) -> int:
     """Radix-sort the entries in place, and emit a node for each bucket. Returns how many there are.
@@ -146,7 +145,7 @@ def _build(blob: bytes, token_ends: Ints, entry_ids: Ints, entry_lengths: Ints, 
             label, high = text[ends[ids[low]] - lengths[low] + depth] + 0, low + 1
             while high < stops[depth] and text[ends[ids[high]] - lengths[high] + depth] == label:
                 high += 1
-            children[free[depth]] = size
+            children[free[depth]], line(nodes, BRANCH)[free[depth]] = size, label
             free[depth] += 1
             depth += 1
     firsts[size], starts[size] = len(entry_ids), slots

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from enforcer.errors import VocabularyError
 from enforcer.runtime.recent import Recent
@@ -17,8 +18,6 @@ from enforcer.vocabulary.fewest import fewest_tokens
 from enforcer.vocabulary.tokenizers import read_tokenizer
 from enforcer.vocabulary.trie import UNSPELLABLE, Trie
 
-_NEVER_UTF8 = re.compile(b"[\xc0\xc1\xf5-\xff]")
-_ORDINARY = re.compile(rb'[^\0-\x1f"\\]+')
 SPECIAL = b"\xff"  # never part of UTF-8, so no text can pass for a special token
 BY_ID = re.compile(SPECIAL + rb"(\d+);")  # a special token; in an ending, it may also stand for any other
 _BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
@@ -118,18 +117,22 @@ class TokenIndex:
     """What the matcher needs of a vocabulary."""
 
     def __init__(self, tokens: _Tokens, ends: tuple[int, ...], special: Mapping[int, str], dummy_prefix: bool) -> None:
-        singles = {token[0] for token in tokens if token and len(token) == 1}
+        texts = [token or b"" for token in tokens]
+        singles = {text[0] for text in texts if len(text) == 1}
         splits_characters = singles.issuperset(range(0x80, 0xC0))
-        usable = _may_be_utf8 if splits_characters else _is_utf8
-        self.texts = tuple(token if token and usable(token) else b"" for token in tokens)
+        is_never_utf8, is_broken, is_unusual, has_backslash = _flaws(texts)
+        is_unusable = is_never_utf8 if splits_characters else is_broken
+        for token in np.flatnonzero(is_unusable).tolist():
+            texts[token] = b""
         # A flag for each token that is whole characters, none of them special in a JSON string.
-        self.is_ordinary = bytes([bool(_ORDINARY.fullmatch(text)) and _is_utf8(text) for text in self.texts])
+        self.is_ordinary = (~(is_broken | is_unusual)).tobytes()
         self.end_tokens, self.end_ids = ends, np.array(ends, np.int32).tobytes()
         self.dummy_prefix, self._names = dummy_prefix, special
-        self.has_backslash = any(b"\\" in text for text in self.texts)
-        self.spellable = _spellable(self.texts, singles if splits_characters else set())
-        marked = {token: special_bytes(token) for token in special}
-        self.texts = tuple([marked.get(token, text) for token, text in enumerate(self.texts)])
+        self.has_backslash = bool(np.any(has_backslash & ~is_unusable))
+        self.spellable = _spellable(texts, singles if splits_characters else set())
+        for token in special:
+            texts[token] = special_bytes(token)
+        self.texts = tuple(texts)
         self.trie = self.opening_trie = Trie.of(self.texts)
         if dummy_prefix:
             ids, lengths = self.trie.ids.copy(), self.trie.lengths.copy()
@@ -175,7 +178,7 @@ def _text_tokens(tokens: _Tokens, ends: tuple[int, ...], special: Mapping[str, i
     if not ends:
         raise VocabularyError("there is no end-of-sequence token: pass eos_token_ids")
     texts = list(tokens)
-    for token, text in enumerate(texts):
+    for token, text in () if {bytes, type(None)}.issuperset(map(type, texts)) else enumerate(texts):
         if text is not None and not isinstance(text, bytes):
             raise VocabularyError(f"token {token} is {type(text).__name__}, not bytes or None")
     for token in (*ends, *special.values()):
@@ -185,12 +188,24 @@ def _text_tokens(tokens: _Tokens, ends: tuple[int, ...], special: Mapping[str, i
     return tuple(texts)
 
 
-def _may_be_utf8(token: bytes) -> bool:
-    return token.isascii() or not _NEVER_UTF8.search(token)
-
-
-def _is_utf8(token: bytes) -> bool:
-    return token.isascii() or token.decode(errors="ignore").encode() == token
+def _flaws(texts: list[bytes]) -> list[NDArray[np.bool_]]:
+    """Whether each has a byte that no UTF-8 has, is not whole characters, is not plain in a JSON string, has a backslash."""
+    data = b" ".join([*texts, b""])  # a character cannot run from one into the next
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    stops = np.cumsum(lengths + 1)
+    # Each stray byte becomes one question mark, so the places stay the same.
+    mended = data.decode(errors="surrogateescape").encode(errors="replace")
+    codes = np.frombuffer(data, np.uint8)
+    is_backslash = codes == ord("\\")
+    by_byte = (
+        (codes >> 1 == 0x60) | (codes >= 0xF5),
+        codes != np.frombuffer(mended, np.uint8),
+        (codes < 32) | (codes == ord('"')) | is_backslash,
+        is_backslash,
+    )
+    found = [np.bincount(stops.searchsorted(np.flatnonzero(one), "right"), minlength=len(texts)) > 0 for one in by_byte]
+    found[2] |= lengths == 0
+    return found
 
 
 def _spellable(texts: Sequence[bytes], single_bytes: set[int]) -> list[tuple[int, int]]:

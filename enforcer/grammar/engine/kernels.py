@@ -29,7 +29,6 @@ from enforcer.runtime.native import (
     helper,
     kernel,
     line,
-    unchecked,
 )
 from enforcer.vocabulary import trie
 
@@ -48,7 +47,6 @@ def _take(g: Longs, heap: Ints, w: Longs, low: int, high: int, pending: int, byt
     return (high if character == INVALID else completed(g, heap, w, low, high, pending, wanted)), pending
 
 
-@unchecked
 @kernel(*_PARSE, BYTES, INT, INTS)
 def advance(
     tables: Longs, terms: Ints, space: Longs, packed: Ints, states: Longs, data: bytes, called: int, out: Ints
@@ -84,7 +82,6 @@ def advance(
     return 0 if w[STATUS] else pack(g, w, low, high, pending, out)
 
 
-@unchecked
 @kernel(*_PARSE, INTS)
 def route(tables: Longs, terms: Ints, space: Longs, packed: Ints, states: Longs, out: Ints) -> int:
     """The cheapest way to finish: a pattern and its state, and then each terminal with the column after it.
@@ -145,7 +142,6 @@ def _keeper(g: Longs, heap: Ints, w: Longs, low: int, high: int, summary: Ints) 
     return found
 
 
-@unchecked
 @kernel(*_PARSE, TABLE, TABLE, INT, INTS, LONG_TABLE, TABLE)
 def walk(
     tables: Longs,
