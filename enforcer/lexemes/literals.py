@@ -51,6 +51,8 @@ class Literals(NamedTuple):
 
     def split(self, op: Operation, trie: Trie) -> Split:
         blob, read = self
+        if not trie.opens_with[blob[1]] and blob.count(_GAP) == 2:  # most keys, to what is left of a token
+            return NO_TOKENS
         key = (blob, read is None, trie.serial)
         found: Split | None = op.shared[_SPLITS].get(key)
         if found is None:

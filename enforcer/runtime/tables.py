@@ -121,6 +121,12 @@ def remembered(size: Size[Any, Any] = footprint) -> Callable[[Function], Functio
             found = (op.shared[common] if self.is_shared else op.own[own]).get(self, _MISSING)
             return (common if self.is_shared else own).keep(op, self, method(self, op)) if found is _MISSING else found
 
-        return cast(Function, functools.wraps(method)(recall_one if method.__code__.co_argcount == 2 else recall))
+        def recall_two(self: Any, op: Operation, other: Any) -> Any:
+            found = (op.shared[common] if self.is_shared else op.own[own]).get(key := (self, other), _MISSING)
+            if found is _MISSING:
+                return (common if self.is_shared else own).keep(op, key, method(self, op, other))
+            return found
+
+        return cast(Function, functools.wraps(method)({2: recall_one, 3: recall_two}.get(method.__code__.co_argcount, recall)))
 
     return decorate

@@ -27,7 +27,7 @@ _SERIALS = itertools.count()
 
 
 class Trie:
-    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "nbytes", "nodes", "serial", "size", "words")
+    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "nbytes", "nodes", "opens_with", "serial", "size", "words")
 
     def __init__(self, blob: bytes, ends: Ints, ids: Ints, lengths: Ints) -> None:
         """Entry i is the last `lengths[i]` bytes of token `ids[i]`, which stops at `ends[ids[i]]` in `blob`."""
@@ -38,8 +38,11 @@ class Trie:
         work = np.zeros((7, max(len(ids), self.longest, 257) + 1), np.int32)
         self.nodes = room[:, : _build(blob, ends, ids, lengths, room, work) + 1].copy()
         self.size = max(len(ids), self.nodes.shape[1])  # room for any list of entries or nodes
+        flags = np.zeros(256, np.uint8)
+        flags[self.nodes[BRANCH, : self.nodes[CHILDREN, 1]]] = 1
+        self.opens_with = flags.tobytes()  # a flag for each byte
         self.words = (len(ends) + 31) // 32
-        self.nbytes = 600 + self.nodes.nbytes + ids.nbytes + lengths.nbytes
+        self.nbytes = 900 + self.nodes.nbytes + ids.nbytes + lengths.nbytes
 
     @classmethod
     def of(cls, texts: Sequence[bytes]) -> "Trie":

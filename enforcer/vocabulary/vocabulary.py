@@ -20,6 +20,7 @@ from enforcer.vocabulary.trie import UNSPELLABLE, Trie
 
 SPECIAL = b"\xff"  # never part of UTF-8, so no text can pass for a special token
 BY_ID = re.compile(SPECIAL + rb"(\d+);")  # a special token; in an ending, it may also stand for any other
+_WORTH_PRIMING = 20_000  # tokens
 _BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
 _Tokens = Sequence[bytes | None]
 
@@ -54,6 +55,10 @@ class Vocabulary:
         self._index = TokenIndex(self._tokens, self.eos_token_ids, self._names, dummy_prefix)
         self._store = Store()
         self._recent: Recent[Any] = Recent(self._store)
+        if len(self._tokens) >= _WORTH_PRIMING:
+            from enforcer.priming import prime  # it is built on vocabularies
+
+            prime(self)
 
     @classmethod
     def from_tokenizer(

@@ -11,7 +11,7 @@ from enforcer.regular.translate import Reading, search
 from enforcer.runtime.operation import Operation
 from enforcer.schema.read import references
 from enforcer.schema.read.formats import FORMATS, INTEGER_FORMATS
-from enforcer.schema.read.references import Draft
+from enforcer.schema.read.references import Base, Draft
 from enforcer.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, DocumentName, Subschema
 from enforcer.schema.read.values import Number, exact, freeze
 
@@ -26,7 +26,7 @@ _SKIP = object()  # from a reader: the keyword asks nothing
 class Scope(NamedTuple):
     """Where a subschema stands."""
 
-    resolver: Any  # its base for references; None until one is needed
+    base: Base
     draft: Draft
     depth: int
 
@@ -36,15 +36,14 @@ class Document:
         self._op = op  # a document is read within it, and only its subschemas are kept
         self._schema, self._registry = schema, registry
         self._read: dict[int, Subschema] = {}
-        self._targets: dict[tuple[int, str], tuple[Any, Subschema]] = {}
-        self._root_resolver: Any = None
+        self._targets: dict[tuple[Base, str], Subschema] = {}
         self._dynamic: list[tuple[Subschema, str, str]] = []
         self._referring: list[Subschema] = []
         self.subschemas: list[tuple[Subschema, dict[str, Any], Scope]] = []
         self.is_openapi = not (isinstance(schema, dict) and "$schema" in schema)
         try:
-            self._draft = references.draft_of(schema, references.DRAFT_2020)
-            self.root = self._subschema(schema, None, (), Scope(None, self._draft, 0))
+            draft = references.draft_of(schema, references.DRAFT_2020)
+            self.root = self._subschema(schema, None, (), Scope(Base(schema, draft, registry), draft, 0))
         except ValueError as error:
             raise ConstraintError(f"{'#/$schema' if isinstance(schema, dict) else '#'}: {error}") from None
         for entry in self.subschemas:  # grows as it goes
@@ -65,7 +64,7 @@ class Document:
         return found
 
     def _fill(self, schema: Subschema, raw: dict[str, Any], scope: Scope) -> None:
-        resolver, draft, depth = scope
+        base, draft, depth = scope
         keywords, name = schema.keywords, ""
         try:
             if depth > DEEPEST_SCHEMA:
@@ -75,8 +74,8 @@ class Document:
             if draft.id_keyword in raw and depth and isinstance(raw[draft.id_keyword], str):
                 name = draft.id_keyword
                 draft = references.draft_of(raw, draft)
-                resolver = (resolver or self._resolver()).in_subresource(draft.specification.create_resource(raw))
-            inner = tuple.__new__(Scope, (resolver, draft, depth + 1))
+                base = Base(raw, draft, base)
+            inner = tuple.__new__(Scope, (base, draft, depth + 1))
             if draft.lone_ref and "$ref" in raw:
                 raw = {"$ref": raw["$ref"]}
             for name, value in raw.items():
@@ -97,40 +96,28 @@ class Document:
         if len(raw) > 1 and not _RESPELLED.isdisjoint(raw):
             _respell(keywords, raw, self.is_openapi)
 
-    def _resolver(self) -> Any:
-        if self._root_resolver is None:
-            try:
-                self._root_resolver = references.root_resolver(self._schema, self._draft, self._registry)
-            except (AttributeError, TypeError):
-                raise ValueError(f"the root's {self._draft.id_keyword} must be a string") from None
-        return self._root_resolver
-
     def _reference(self, value: Any, schema: Subschema, name: str, scope: Scope) -> Subschema:
         _expect(value, str, "a string")
         self._referring.append(schema)
         if name != "$ref":
             self._dynamic.append((schema, name, value))
-        resolver = scope.resolver or self._resolver()
-        key = (id(resolver), name + value)
+        key = (scope.base, name + value)
         if key not in self._targets:
-            target = references.lookup(resolver, name, value)
-            if not isinstance(target.contents, dict | bool):
-                raise ValueError(f"{value!r} points to {_describe(target.contents)}, not to a schema")
+            target, base, draft = scope.base.lookup(name, value, scope.draft)
+            if not isinstance(target, dict | bool):
+                raise ValueError(f"{value!r} points to {_describe(target)}, not to a schema")
             document, _, fragment = value.partition("#")
             steps = [step.replace("~1", "/").replace("~0", "~") for step in unquote(fragment).split("/")[1:]]
-            draft = references.draft_of(target.contents, scope.draft)
-            if document:
-                draft = references.draft_of(target.resolver.lookup("").contents, scope.draft)
-            # A target in the same resource shares the resolver, and so what has been looked up through it.
-            inner = resolver if target.resolver._base_uri == resolver._base_uri else target.resolver
-            found = self._subschema(target.contents, None, (DocumentName(document), *steps), Scope(inner, draft, 0))
-            self._targets[key] = (resolver, found)
-        return self._targets[key][1]
+            self._targets[key] = self._subschema(target, None, (DocumentName(document), *steps), Scope(base, draft, 0))
+        return self._targets[key]
 
     def _check_cycles(self) -> None:
         """A reference that comes back to the same value has no meaning."""
         heights: dict[Subschema, int] = {}  # 0 while it is being visited
         for start in self._referring:
+            target = start.keywords.get("$ref")
+            if len(start.keywords) == 1 and target and not target.in_place():  # the usual case
+                continue
             stack = [(start, False)]
             while stack:
                 schema, leaving = stack.pop()

@@ -1,12 +1,9 @@
 """Drafts and references. Other documents come only from the caller's registry: nothing is ever fetched."""
 
+import functools
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-
-import referencing
-import referencing.exceptions
-import referencing.jsonschema
 
 _SINCE_6 = frozenset({"const", "contains", "propertyNames"})
 _SINCE_7 = frozenset({"if"})
@@ -17,20 +14,24 @@ _SINCE_2020 = frozenset({"prefixItems"})
 
 
 class Draft(NamedTuple):
-    specification: referencing.Specification[Any]
+    name: str  # in `referencing.jsonschema`
     foreign: frozenset[str]  # keywords that other drafts define
     lone_ref: bool  # whether `$ref` switches off the keywords beside it
     id_keyword: str = "$id"
 
+    def resource(self, schema: Any) -> Any:
+        return getattr(_library().jsonschema, self.name).create_resource(schema)
 
-DRAFT_2020 = Draft(referencing.jsonschema.DRAFT202012, frozenset({"dependencies"}), False)
+
+DRAFT_2020 = Draft("DRAFT202012", frozenset({"dependencies"}), False)
 _DRAFTS = {
-    "draft-04": Draft(referencing.jsonschema.DRAFT4, _SINCE_6 | _SINCE_7 | _SINCE_2019 | _SINCE_2020, True, "id"),
-    "draft-06": Draft(referencing.jsonschema.DRAFT6, _SINCE_7 | _SINCE_2019 | _SINCE_2020, True),
-    "draft-07": Draft(referencing.jsonschema.DRAFT7, _SINCE_2019 | _SINCE_2020, True),
-    "2019-09": Draft(referencing.jsonschema.DRAFT201909, _SINCE_2020 | {"dependencies"}, False),
+    "draft-04": Draft("DRAFT4", _SINCE_6 | _SINCE_7 | _SINCE_2019 | _SINCE_2020, True, "id"),
+    "draft-06": Draft("DRAFT6", _SINCE_7 | _SINCE_2019 | _SINCE_2020, True),
+    "draft-07": Draft("DRAFT7", _SINCE_2019 | _SINCE_2020, True),
+    "2019-09": Draft("DRAFT201909", _SINCE_2020 | {"dependencies"}, False),
     "2020-12": DRAFT_2020,
 }
+_PLAIN_POINTER = re.compile("#(?:/[^/~%]+)*")
 _DRAFT_NAME = re.compile(r"json-schema\.org/(?:draft/)?(draft-0\d|\d{4}-\d\d)/")
 
 
@@ -45,16 +46,58 @@ def draft_of(schema: Any, default: Draft) -> Draft:
     return _DRAFTS[found[1]]
 
 
-def root_resolver(schema: Any, draft: Draft, documents: Mapping[str, Any]) -> Any:
-    registry: referencing.Registry[Any] = referencing.Registry()
-    if documents:
-        resources = ((uri, draft_of(raw, draft).specification.create_resource(raw)) for uri, raw in documents.items())
-        registry = registry.with_resources(resources)
-    return registry.resolver_with_root(draft.specification.create_resource(schema))
+class Base:
+    """What references are relative to. Most schemas need none resolved but plain pointers, so the rest is put off."""
+
+    def __init__(self, schema: Any, draft: Draft, around: "Base | Mapping[str, Any]", resolver: Any = None) -> None:
+        self._schema, self._draft, self._around = schema, draft, around  # the root has the other documents around it
+        if resolver is not None:
+            self._resolver = resolver
+
+    @functools.cached_property
+    def _resolver(self) -> Any:
+        around, draft = self._around, self._draft
+        if isinstance(around, Base):
+            return around._resolver.in_subresource(draft.resource(self._schema))
+        try:
+            resources = ((uri, draft_of(raw, draft).resource(raw)) for uri, raw in around.items())
+            return _library().Registry().with_resources(resources).resolver_with_root(draft.resource(self._schema))
+        except (AttributeError, TypeError):
+            raise ValueError(f"the root's {draft.id_keyword} must be a string") from None
+
+    def lookup(self, keyword: str, reference: str, draft: Draft) -> tuple[Any, "Base", Draft]:
+        """The target, with its base and its draft."""
+        if keyword == "$ref" and (found := self._pointed_to(reference)) is not None:
+            return found, self, draft_of(found, draft)
+        target = _lookup(self._resolver, keyword, reference)
+        home = target.resolver.lookup("").contents if reference.partition("#")[0] else target.contents
+        # A target in the same resource shares the base, and so what has been looked up through it.
+        is_here = target.resolver._base_uri == self._resolver._base_uri
+        return target.contents, self if is_here else Base(None, draft, self, target.resolver), draft_of(home, draft)
+
+    def _pointed_to(self, reference: str) -> Any:
+        """None unless it is a plain way down from the root, through objects that start no resource of their own."""
+        if isinstance(self._around, Base) or not _PLAIN_POINTER.fullmatch(reference):
+            return None
+        found = self._schema
+        for step in reference.split("/")[1:]:
+            found = found.get(step)
+            if not isinstance(found, dict) or isinstance(found.get("$id"), str) or isinstance(found.get("id"), str):
+                return None
+        return found
 
 
-def lookup(resolver: Any, keyword: str, reference: str) -> Any:
+@functools.cache
+def _library() -> Any:
+    import referencing.exceptions
+    import referencing.jsonschema
+
+    return referencing
+
+
+def _lookup(resolver: Any, keyword: str, reference: str) -> Any:
     """The target's contents and resolver."""
+    referencing = _library()
     try:
         if keyword == "$recursiveRef":
             return referencing.jsonschema.lookup_recursive_ref(resolver)

@@ -16,7 +16,7 @@ from enforcer.lexemes.distinct import distinct as distinct_from
 from enforcer.lexemes.joints import CLOSE, Doubt, Joint, joint
 from enforcer.lexemes.lexeme import Tag
 from enforcer.lexemes.literals import Strings
-from enforcer.lexemes.text import Text
+from enforcer.lexemes.text import ANY_STRING, Text
 from enforcer.matching.rules import Frame, Thread, push
 from enforcer.regular.search import is_infinite, matches
 from enforcer.regular.terms import EVERYTHING, UNBOUNDED, Term
@@ -116,14 +116,14 @@ class ObjectRule(Container):
         """Few names match a pattern, and only those can be in the way of its keys."""
         return word_set(self.names if term is EVERYTHING else [name for name in self.names if matches(op, term, name)])
 
-    @remembered(lambda _, found: found.nbytes)
     def _named_keys(self, op: Operation, names: int) -> Strings:
-        spellings = self._started.spellings
-        is_one = not names & names - 1
-        forms = (
-            spellings[names.bit_length() - 1] if is_one else itertools.chain.from_iterable(_selected(spellings, names))
-        )
-        return Strings.of(forms, tagged=True)
+        if names & names - 1:
+            return self._several_keys(op, names)
+        return Strings.of(self._started.spellings[names.bit_length() - 1], tagged=True)
+
+    @remembered(lambda _, found: found.nbytes)
+    def _several_keys(self, op: Operation, names: int) -> Strings:
+        return Strings.of(itertools.chain.from_iterable(_selected(self._started.spellings, names)), tagged=True)
 
     def start(self, op: Operation) -> Place:
         self._started = self._layout(op)  # every position comes from here, so a step need not look it up
@@ -226,8 +226,13 @@ class ObjectRule(Container):
             return Doubt(joint(style, lead, STRING, b"}"))
         if not self.can_close(place):
             return joint(style, lead, STRING, b"")
-        can_go_on = (names and self.shape.most == UNBOUNDED) or any(self.next_keys(op, place))
+        can_go_on = self.shape.most == UNBOUNDED and (names or self._takes_any_key(op))
+        can_go_on = can_go_on or any(self.next_keys(op, place))
         return joint(style, lead, STRING if can_go_on else 0, b"}")
+
+    def _takes_any_key(self, op: Operation) -> bool:
+        classes = self.classes(op)
+        return len(classes) == 1 and classes[0].text is ANY_STRING and not classes[0].serves
 
     def can_close(self, place: Place) -> bool:
         return not (place.open & self.required or place.wanted or place.size < self.shape.least)
