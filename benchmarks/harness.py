@@ -8,7 +8,6 @@ import itertools
 import json
 import lzma
 import multiprocessing
-import os
 import re
 import sys
 import zlib
@@ -57,27 +56,8 @@ def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(function, *arguments).result()
 
 
-def keep_tables_in(folder: Path) -> None:
-    """In place of the user's cache. Tokenizers are cached there too, so load them first."""
-    os.environ["XDG_CACHE_HOME"] = str(folder)
-
-
 def load_kernels() -> None:
-    """On a vocabulary of single bytes, so that no table of a real one is built."""
-    import enforcer
-
-    vocabulary = enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
-    rows = np.empty((2, vocabulary.mask_words), np.int32)
-    items = [{"type": "string", "maxLength": 9}, {"pattern": "^a+$"}, {"type": "integer", "maximum": 50}, {}]
-    samples = [
-        (enforcer.JsonSchema({"prefixItems": items, "uniqueItems": True}), b'["b", "a", 1, {"k": 2.5}]'),
-        (enforcer.Grammar('start: "(" start ")" | /[a-z]+/'), b"((a))"),
-    ]
-    for (constraint, text), budget in itertools.product(samples, (None, 30)):
-        matcher = enforcer.compile(constraint, vocabulary).matcher(max_tokens=budget)
-        for token in text:
-            enforcer.fill_masks([matcher, matcher], rows)
-            matcher.advance(token)
+    __import__("_enforcer_shared.kernels").kernels.load_kernels()
 
 
 def llama3() -> Any:

@@ -7,12 +7,11 @@ finds no tables on disk from an earlier run.
 import importlib
 import itertools
 import os
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Figure, corpus_parser, in_new_process, keep_tables_in, llama3, load_kernels
+from harness import Figure, corpus_parser, in_new_process, llama3, load_kernels
 
 PARTS = ("masks", "glrmask", "startup", "keywords", "batches", "vocabulary_size", "grammars", "tools")
 _MEASURED_IN_MANY_PROCESSES = ("startup", "vocabulary_size")
@@ -20,13 +19,11 @@ _MEASURED_IN_MANY_PROCESSES = ("startup", "vocabulary_size")
 
 def measure(part: str, options: Namespace) -> list[Figure]:
     tokenizer = llama3()
-    with tempfile.TemporaryDirectory() as folder:
-        if part not in _MEASURED_IN_MANY_PROCESSES:
-            keep_tables_in(Path(folder))
-            load_kernels()
-        if part == "glrmask":
-            return list(importlib.import_module("masks").beside_glrmask(tokenizer, options))
-        return list(importlib.import_module(part).figures(tokenizer, options))
+    if part not in _MEASURED_IN_MANY_PROCESSES:
+        load_kernels()
+    if part == "glrmask":
+        return list(importlib.import_module("masks").beside_glrmask(tokenizer, options))
+    return list(importlib.import_module(part).figures(tokenizer, options))
 
 
 def table_lines(figures: list[Figure]) -> Iterator[str]:

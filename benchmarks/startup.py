@@ -25,7 +25,6 @@ from harness import (
     Ours,
     Request,
     in_new_process,
-    keep_tables_in,
     llama3,
     read_requests,
     serve,
@@ -43,7 +42,6 @@ def one_process(
     kind: type[Ours | Llguidance], requests: list[Request], folder: Path, is_first: bool, checkout: Path | None = None
 ) -> Run:
     tokenizer = llama3()
-    keep_tables_in(folder)
     os.environ["RAYON_NUM_THREADS"] = "1"  # one core for each engine
     if is_first:
         os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")

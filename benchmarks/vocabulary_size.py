@@ -16,7 +16,7 @@ from time import process_time
 from typing import Any
 
 import numpy as np
-from harness import Figure, Ours, Request, in_new_process, keep_tables_in, load_kernels, read_requests, serve
+from harness import Figure, Ours, Request, in_new_process, load_kernels, read_requests, serve
 from huggingface_hub import hf_hub_download
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import AutoTokenizer
@@ -38,21 +38,19 @@ def save_enlarged(tokenizer: Any, folder: Path) -> None:
 
 def one_process(folder: Path, requests: list[Request], is_traced: bool) -> dict[str, float]:
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    with tempfile.TemporaryDirectory() as tables:
-        keep_tables_in(Path(tables))
-        load_kernels()
-        gc.freeze()
-        if is_traced:
-            tracemalloc.start()
-        began = process_time()
-        engine = Ours(tokenizer)
-        ready = process_time() - began
-        first, again = ([each for one in requests if (each := serve(engine, one)) is not None] for _ in range(2))
-        if not is_traced:
-            return {"ready": ready, f"{len(first)} new schemas": sum(first), "the same schemas again": sum(again)}
-        gc.collect()
-        held, peak = tracemalloc.get_traced_memory()
-        return {"memory held after them": held / 2**20, "memory at its peak": peak / 2**20}
+    load_kernels()
+    gc.freeze()
+    if is_traced:
+        tracemalloc.start()
+    began = process_time()
+    engine = Ours(tokenizer)
+    ready = process_time() - began
+    first, again = ([each for one in requests if (each := serve(engine, one)) is not None] for _ in range(2))
+    if not is_traced:
+        return {"ready": ready, f"{len(first)} new schemas": sum(first), "the same schemas again": sum(again)}
+    gc.collect()
+    held, peak = tracemalloc.get_traced_memory()
+    return {"memory held after them": held / 2**20, "memory at its peak": peak / 2**20}
 
 
 def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:

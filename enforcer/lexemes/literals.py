@@ -126,7 +126,8 @@ _IDS, _ENTRIES, _EXITS, _PATH = range(4)
 @kernel(TABLE, INTS, BYTES, TABLE)
 def _walk(nodes: Ints, ids: Ints, blob: bytes, out: Ints) -> int:
     """Returns the count of exits in the high half, and of entries in the low."""
-    labels, starts, children, firsts = line(nodes, BRANCH), line(nodes, CHILDREN), line(nodes, CHILD), line(nodes, FIRST)
+    labels, starts, children = line(nodes, BRANCH), line(nodes, CHILDREN), line(nodes, CHILD)
+    firsts = line(nodes, FIRST)
     text, path = bytes_in(blob), line(out, _PATH)
     node = depth = deepest = entries = exits = 0
     for offset in range(1, len(blob)):

@@ -30,7 +30,8 @@ def python_class(letter: str, ascii_only: bool) -> CharSet:
     """`\\d`, `\\s` or `\\w`, or in upper case their complements, as `re` reads them."""
     if letter.isupper():
         return ~python_class(letter.lower(), ascii_only)
-    return _runs(re.finditer(rf"\{letter}+", _characters(128 if ascii_only else _PAST[letter]), re.ASCII if ascii_only else 0))
+    text = _characters(128 if ascii_only else _PAST[letter])
+    return _runs(re.finditer(rf"\{letter}+", text, re.ASCII if ascii_only else 0))
 
 
 @functools.cache

@@ -127,6 +127,7 @@ def remembered(size: Size[Any, Any] = footprint) -> Callable[[Function], Functio
                 return (common if self.is_shared else own).keep(op, key, method(self, op, other))
             return found
 
-        return cast(Function, functools.wraps(method)({2: recall_one, 3: recall_two}.get(method.__code__.co_argcount, recall)))
+        quickest: Any = {2: recall_one, 3: recall_two}.get(method.__code__.co_argcount, recall)
+        return cast(Function, functools.wraps(method)(quickest))
 
     return decorate

@@ -13,7 +13,8 @@ def fewest_tokens(trie: Trie, text: bytes) -> tuple[int, int]:
 
 @deferred(TABLE, INTS, BYTES, INTS)
 def _spell(nodes: Ints, ids: Ints, data: bytes, room: Ints) -> tuple[int, int]:
-    labels, starts, children, firsts = line(nodes, BRANCH), line(nodes, CHILDREN), line(nodes, CHILD), line(nodes, FIRST)
+    labels, starts, children = line(nodes, BRANCH), line(nodes, CHILDREN), line(nodes, CHILD)
+    firsts = line(nodes, FIRST)
     text, costs, token, start = bytes_in(data), cells(room), -1, len(data)
     costs[start] = 0
     while start:

@@ -27,7 +27,19 @@ _SERIALS = itertools.count()
 
 
 class Trie:
-    __slots__ = ("blob", "ends", "ids", "lengths", "longest", "nbytes", "nodes", "opens_with", "serial", "size", "words")
+    __slots__ = (
+        "blob",
+        "ends",
+        "ids",
+        "lengths",
+        "longest",
+        "nbytes",
+        "nodes",
+        "opens_with",
+        "serial",
+        "size",
+        "words",
+    )
 
     def __init__(self, blob: bytes, ends: Ints, ids: Ints, lengths: Ints) -> None:
         """Entry i is the last `lengths[i]` bytes of token `ids[i]`, which stops at `ends[ids[i]]` in `blob`."""

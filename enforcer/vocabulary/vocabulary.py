@@ -194,7 +194,7 @@ def _text_tokens(tokens: _Tokens, ends: tuple[int, ...], special: Mapping[str, i
 
 
 def _flaws(texts: list[bytes]) -> list[NDArray[np.bool_]]:
-    """Whether each has a byte that no UTF-8 has, is not whole characters, is not plain in a JSON string, has a backslash."""
+    """Which have a byte that no UTF-8 has, are not whole characters, are not plain in JSON, have a backslash."""
     data = b" ".join([*texts, b""])  # a character cannot run from one into the next
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     stops = np.cumsum(lengths + 1)

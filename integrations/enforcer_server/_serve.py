@@ -6,6 +6,7 @@ import socket
 import uvicorn
 
 import enforcer
+from _enforcer_shared.kernels import load_kernels
 from enforcer_server._app import create_app
 from enforcer_server._backend import Backend
 from enforcer_server._planning import Planner
@@ -63,6 +64,7 @@ def serve(
         # uvicorn leaves a socket that it is given as it is, and chunks must not wait to fill a packet.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         backend = _load(os.fspath(model), device, max_context)
+        load_kernels()
         planner = Planner(backend, reasoning=reasoning, tool_style=tool_style, limits=limits)
         app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
         server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=5))

@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 import enforcer
+from _enforcer_shared.kernels import load_kernels
 from _enforcer_shared.limits import limits_in_environment
 from enforcer.hosting import Follower
 from enforcer_vllm import _admission  # noqa: F401 (so that no request waits for an import)
@@ -17,6 +18,7 @@ def warm_up(vllm_config: Any, tokenizer: Any) -> None:
     if tokenizer is None or vllm_config.model_config.runner_type != "generate":
         return
     limits = enforcer.Limits(**limits_in_environment())
+    load_kernels()
     try:
         constraint = enforcer.Reasoning({"type": "object"}, style=("<a>", "</a>"))
         tokens = tokenizer.encode(_SAMPLE, add_special_tokens=False)
