@@ -78,18 +78,23 @@ class Calls(Finishable):
         return self._tools[name].other_than(op, taken)
 
     def read(self, op: Operation, frame: Frame, backwards: Iterator[bytes]) -> Tag:
+        for text, is_all in self._markers.endings(backwards):
+            if made := self._last_call(op, text):
+                return made
+            if is_all:
+                break
+        raise AssertionError("a call that was allowed can be read")
+
+    @remembered(lambda key, made: len(key[1]) + footprint(made))
+    def _last_call(self, op: Operation, text: str) -> Made:
+        """Every token that closes a call and may open the next asks this of the same text."""
+
         def arguments(name: str | None, text: str, at: int) -> tuple[Any, int]:
             tool = self._tools.get(name or "") or next(iter(self._tools.values()))
             return read_arguments(op, self._form.learned.notation, tool.node, text, at, EXACT_JSON)
 
-        reader = CallReader(self._form, self._tools, arguments)
-        for text, is_all in self._markers.endings(backwards):
-            call = reader.last_call(text)
-            if call and call[0] in self._tools:
-                return frozenset([(call[0], freeze(call[1]))])
-            if is_all:
-                break
-        raise AssertionError("a call that was allowed can be read")
+        call = CallReader(self._form, self._tools, arguments).last_call(text)
+        return frozenset([(call[0], freeze(call[1]))] if call and call[0] in self._tools else [])
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
         count, made = frame.position or (1, frozenset())
