@@ -94,7 +94,14 @@ def distinct(op: Operation, text: Text, rivals: WordSet) -> Distinct | Text | No
         return result
     if _outnumbers(op, text, len(rivals)):
         return result
-    return None if next(result.completions(op), None) is None else result
+    known = _HAS_OTHER.entries(op).get(result)
+    if known is None:
+        known = _HAS_OTHER.keep(op, result, next(result.completions(op), None) is not None)
+    return result if known else None
+
+
+# A finite pattern is asked this at each byte of each key that it already has.
+_HAS_OTHER = Table[Distinct, bool](lambda key, _: key.nbytes, is_shared=False)
 
 
 def _outnumbers(op: Operation, text: Text, count: int) -> bool:

@@ -240,7 +240,7 @@ class Algebra:
     def _is_empty(self, schemas: Conjunction) -> bool:
         """True only if it is. Containers are not looked into, so this cannot recurse."""
         kinds = possible_kinds(schemas)
-        if any(resolved(schema.keywords["not"]) in schemas for schema in schemas if "not" in schema.keywords):
+        if {resolved(schema.keywords["not"]) for schema in schemas if "not" in schema.keywords}.intersection(schemas):
             return True
         return not kinds & CONTAINERS and not any(self.shapes(schemas, kind) for kind in KINDS if kinds & kind)
 
