@@ -111,7 +111,7 @@ LONG_ENDINGS = {
 def test_a_long_ending_is_finished_within_any_budget_that_is_accepted(schema, key_order, vocabulary):
     constraint = enforcer.JsonSchema(schema, key_order=key_order)
     needed = tokens_needed(constraint, vocabulary)
-    for spare in (0, 40):
+    for spare in (0, 300):
         assert is_valid(schema, walk(constraint, vocabulary, spare, max_tokens=needed + spare))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from enforcer.budget.endings import TOO_LONG, Ending, Endings, Finishable
 from enforcer.budget.groups import groups_of, reach_of
-from enforcer.budget.outlines import Outline, chained, length_of
+from enforcer.budget.outlines import LONGEST_SPELLED, Outline, Pieces, Tally, chained, length_of
 from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme, Tag, split_of
 from enforcer.matching.machine import FORK, Machine, State
 from enforcer.matching.masks import reached, split_leaf
@@ -104,11 +104,11 @@ class Finisher:
 
     @remembered(0)
     def reach(self, op: Operation, state: State, trie: Trie) -> int:
-        """After any token that the state surely allows, the output can be finished in this many bytes."""
+        """After any token that the state surely allows, the output can be finished in this many tokens."""
         most = 0
         for lexeme, frame in state.threads:
             if frame.rule.is_leaf:
-                inside = self._leaf_reach(op, lexeme, frame.rule, trie) + self._length(op, frame.parent)
+                inside = self._leaf_reach(op, lexeme, frame.rule, trie) + self._most_tokens(op, frame.parent)
                 split, frame = split_leaf(op, self.machine, lexeme, frame.rule, trie), frame.parent
             else:
                 inside, split = reach_of(op, lexeme, trie) + self._reach_past(op, frame), split_of(op, lexeme, trie)
@@ -122,8 +122,27 @@ class Finisher:
         key = (frame.rule, frame.position)
         own = 0 if self._is_textless(frame) else _RULE_REACHES.entries(op).get(key)
         if own is None:
-            own = _RULE_REACHES.keep(op, key, _rule_of(frame).reach(op, frame.position))
-        return own + self._length(op, self._outer(frame))
+            own = _rule_of(frame).reach(op, frame.position)
+            if own > LONGEST_SPELLED:
+                own -= self._saving(op, self._own_ending(op, frame, None))
+            own = _RULE_REACHES.keep(op, key, own)
+        return own + self._most_tokens(op, self._outer(frame))
+
+    def _most_tokens(self, op: Operation, frame: Frame) -> int:
+        length = self._length(op, frame)
+        return (
+            length - self._saving(op, self._text(op, frame)) if LONGEST_SPELLED < length <= LONGEST_ENDING else length
+        )
+
+    def _saving(self, op: Operation, outline: Outline) -> int:
+        """How many fewer tokens than bytes its pieces take. The first does not count, as a token may open it."""
+        later = [(pieces, chosen & chosen - 1) for pieces, chosen in outline[1::2]]
+        return sum([max(pieces.lengths.total(bits) - self.costs(op, pieces).total(bits), 0) for pieces, bits in later])
+
+    @remembered(lambda key, _: 500 + len(key[1].texts))
+    def costs(self, op: Operation, pieces: Pieces) -> Tally:
+        costs = {text: self.machine.index.spell(text).tokens for text in set(pieces.texts)}
+        return Tally([costs[text] for text in pieces.texts])
 
     def _leaf_reach(self, op: Operation, first: Lexeme, rule: Rule, trie: Trie) -> int:
         """Up to the rule's return."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from enforcer.budget.endings import UNKNOWN_BYTE, endings_of
 from enforcer.budget.finisher import Finisher, outline_bytes
-from enforcer.budget.outlines import Outline, Pieces, Tally, in_full
+from enforcer.budget.outlines import Outline, in_full
 from enforcer.matching.machine import Machine, Past, State, extended
 from enforcer.regular.terms import NEVER
 from enforcer.runtime.native import Ints
@@ -51,17 +51,12 @@ class Budget:
             return UNSPELLABLE
         count = 1 + sum([self._tokens_in(op, text) for text in ending[::2]])
         for pieces, chosen in ending[1::2]:
-            count += self._costs(op, pieces).total(chosen)
+            count += self._finisher.costs(op, pieces).total(chosen)
         return count
 
     @remembered(lambda key, _: 40 + len(key[1]))
     def _tokens_in(self, op: Operation, text: bytes) -> int:
         return self.index.spell(text).tokens
-
-    @remembered(lambda key, _: 500 + len(key[1].texts))
-    def _costs(self, op: Operation, pieces: Pieces) -> Tally:
-        costs = {text: self.index.spell(text).tokens for text in set(pieces.texts)}
-        return Tally([costs[text] for text in pieces.texts])
 
     def plan(self, op: Operation, state: State | None, past: Past) -> Outline | None:
         """The cheapest of the state's endings, with no unknown bytes."""
