@@ -54,6 +54,7 @@ class FinishableItems(UniqueItems, SelfFinishing):
         return owed * (len(self.plain.comma) + self.plain.longest_owed(op)) if owed > 0 else 0
 
     def reach(self, op: Operation, trie: Trie) -> int:
+        op.store.nbytes += self.nbytes  # the answer is kept under a state that no other table counts
         reach = self.plain.finisher.reach(op, self.state, trie) + self._padding(op)
         if self.rivals == () and not self.view(op, trie).has_comma:
             return reach + self.plain.longest_owed(op) * (not self.length)

@@ -40,7 +40,7 @@ class UniqueItems(Nested, OneOff):
     """Each links to the one before it, which is where the text of a long item is kept."""
 
     __slots__ = ("atom", "before", "data", "depth", "length", "peak", "plain", "rivals", "state", "taken")
-    nbytes = 500
+    nbytes = 900  # with its share of the items
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class UniqueItems(Nested, OneOff):
         return b"".join([*self.past()][::-1])
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops | None) -> "Self | None":
-        """With no `stops`, it only says whether the first item is allowed."""
+        """With no `stops`, it only says whether the first item is allowed, whatever the counts."""
         plain, state, taken, rivals = self.plain, self.state, self.taken, self.rivals
         depth, atom, length = self.depth, self.atom, self.length
         if start:
@@ -116,7 +116,7 @@ class UniqueItems(Nested, OneOff):
                     return None
                 if stops is None:
                     return self
-                taken, rivals, opened = taken.plus(op, word, item), None, None
+                taken, rivals, opened = taken.plus(word, item), None, None
             if end:
                 if stops is not None and taken.size >= plain.least:
                     stops.append((start + end, None))

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from enforcer.runtime.operation import Operation
 from enforcer.schema.unique.words import END, OPENING, initial_of, words_in
 
 _LONGEST_RUN = 48
@@ -83,12 +82,11 @@ class Taken(NamedTuple):
         found = tuple([entry[2] for entry in entries if entry[0] == word])
         return found if len(found) <= _FEW_RIVALS else None
 
-    def plus(self, op: Operation, word: bytes, text: bytes) -> "Taken":
+    def plus(self, word: bytes, text: bytes) -> "Taken":
         size, words, holders, longest, history, initials, plenty = self
         atoms: Any = (word,)
         if text[0] in OPENING:
             atoms = words_in(text)
-            op.store.nbytes += 1200 * len(atoms) + 2 * len(text)
             for atom in atoms:
                 words, holders = words.plus(atom + END), holders.plus((atom, size, atoms))
                 initials |= initial_of(atom)

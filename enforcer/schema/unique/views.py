@@ -62,24 +62,31 @@ class View:
         self.split = Split(ids, row, (Exit(None, rest),) if rest else (), mask.doubtful)
         groups, ambiguous = self._sorted(op, borders.ids)
         if ambiguous:
-            self.split = self._removed(op, ambiguous)
-            self.split = Split(
-                self.split.ids,
-                self.split.row,
-                self.split.exits,
+            sure, doubtful = (
+                self._removed(op, ambiguous),
                 TokenSet.union(TokenSet(ambiguous), mask.doubtful or TokenSet()),
             )
+            self.split = Split(sure.ids, sure.row, sure.exits, doubtful)
         # Those that leave the first item behind, or never get to it.
         self.crossing = [one for one in groups if one.before_comma >= 0 or one.before_end >= 0 or not one.items]
+        self._sort_by_counts(op)
+        self._sort_by_later_items(op, past, is_in_string=lead.startswith(b'"') and not depth)
+        self.first: ByWord | None = None  # found on demand, as an array's first item has no use for it
+        self.nbytes = 1200 + self.split.nbytes + row.nbytes * has_row + 16 * len(groups)
+
+    def _sort_by_counts(self, op: Operation) -> None:
+        plain, plenty = self.plain, self.plenty
         self.counted: dict[tuple[int, int], list[Alike]] = {}
         for group in self.crossing:
             self.counted.setdefault((group.before_comma, group.before_end), []).append(group)
-        # Under these sizes, every count is sure to be in range.
+        # With a size between these two, every count is sure to be in range.
         self.fewest = max([plain.least - end for _, end in self.counted if end >= 0], default=0)
         commas = [comma for comma, _ in self.counted if comma >= 0]
         self.has_comma = bool(commas)
         self.too_many = plain.sure_count(op, plenty) - max(commas) if commas else plenty
-        # Those that write more than one item. If the second is a short string and all else is free, it alone decides.
+
+    def _sort_by_later_items(self, op: Operation, past: Past, *, is_in_string: bool) -> None:
+        """If a token's second item is a short string and all else is free, that string alone decides."""
         self.repeats: dict[bytes, frozenset[Alike]] = {}  # by that string's word
         self.twins: dict[bytes, frozenset[Alike]] = {}  # by the start of a first item that would turn out the same
         self.later: list[Alike] = []  # the others
@@ -87,7 +94,7 @@ class View:
             word = group.later[0] if len(group.later) == 1 else None
             if group.items > 1 and group.stops_inside and not self._leaves_room(op, group, past):
                 self.later.append(group)
-            elif word and len(word) <= KEPT_OF_ATOM and lead[:1] == b'"' and not depth and group.added:
+            elif word and len(word) <= KEPT_OF_ATOM and is_in_string and group.added:
                 self.repeats[word] = self.repeats.get(word, frozenset()) | {group}
                 if word.endswith(group.added):
                     start = word.removesuffix(group.added)
@@ -95,8 +102,6 @@ class View:
             elif group.later:
                 self.later.append(group)
         self.initials = sum({initial_of(word) for word in self.repeats})
-        self.first: ByWord | None = None  # found on demand, as an array's first item has no use for it
-        self.nbytes = 1200 + self.split.nbytes + row.nbytes * has_row + 16 * len(groups)
 
     def _sorted(self, op: Operation, ids: bytes) -> Suspects:
         if not ids:
