@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 LLAMA_CPP_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/byte-enforcer-tests/llama-cpp-0.3.16
 CORPUS := $(if $(CASES),--cases $(CASES))
 
-.PHONY: bench bench-pass-rates bench-processors bench-serving demo test test-fast test-hosts test-llama-cpp lint
+.PHONY: bench bench-drafts bench-pass-rates bench-processors bench-serving demo test test-fast test-hosts test-llama-cpp lint
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py
@@ -43,6 +43,10 @@ bench-serving: $(VENV)/dev.installed
 # On CUDA if there is a GPU. OPTIONS='--model NAME' picks the model.
 bench-processors: $(VENV)/bench.installed
 	$(BIN)/python benchmarks/processors.py $(OPTIONS)
+
+# Likewise.
+bench-drafts: $(VENV)/demo.installed
+	$(BIN)/python benchmarks/drafts.py $(OPTIONS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 from enforcer.hosting.answer import Answer
 from enforcer.hosting.batch import Batch
+from enforcer.hosting.drafter import Drafter
 from enforcer.hosting.fields import read_constraint
 from enforcer.hosting.follower import Follower
 from enforcer.hosting.rows import fill_masks
@@ -12,6 +13,7 @@ from enforcer.tools.history import show_calls
 __all__ = [
     "Answer",
     "Batch",
+    "Drafter",
     "Follower",
     "fill_masks",
     "in_model_style",

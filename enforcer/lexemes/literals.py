@@ -84,6 +84,9 @@ class Literals(NamedTuple):
         entries: list[int] = table[_ENTRIES, : _walk(trie.nodes, trie.ids, self.blob, table) % (1 << 32)].tolist()
         return entries
 
+    def first_and_last(self) -> tuple[bytes, bytes]:
+        return self.blob[1 : self.blob.index(_GAP, 1)], self.blob[self.blob.rindex(_GAP, 0, -1) + 1 : -1]
+
     def texts(self) -> list[bytes]:
         return self.blob[1:-1].split(_GAP)
 

@@ -149,6 +149,11 @@ class TokenIndex:
         """The special tokens alone, each spelling its name."""
         return Trie.of([self._names.get(token, "").encode(errors="replace") for token in range(len(self.texts))])
 
+    @functools.cached_property
+    def by_text(self) -> dict[bytes, int]:
+        """Of tokens with the same bytes, the later: SentencePiece lists first those that it falls back on."""
+        return {text: token for token, text in enumerate(self.texts) if text}
+
     def written(self, token: int) -> bytes:
         """Its text, or its name."""
         return self._names[token].encode(errors="replace") if token in self._names else self.texts[token]

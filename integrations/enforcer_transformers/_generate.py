@@ -9,6 +9,7 @@ import enforcer
 from _enforcer_shared.tool_styles import restyled
 from enforcer.hosting import Answer, show_calls
 from enforcer_transformers._call import end_tokens
+from enforcer_transformers._drafts import with_drafts
 from enforcer_transformers._processor import ConstraintProcessor
 
 T = TypeVar("T")
@@ -37,6 +38,7 @@ def generate(
     max_new_tokens: int = 512,
     limits: enforcer.Limits | None = None,
     details: bool = False,
+    draft: bool = False,
     **options: Any,
 ) -> Any:
     """Generate one output that satisfies `constraint`, and return it parsed.
@@ -53,12 +55,15 @@ def generate(
         limits: On the constraint's memory and work.
         details: Return an `Answer`, which says whether the budget hurried the output. Otherwise a
             `RuntimeWarning` says so.
+        draft: Let the model check likely next tokens several at a time: the same output in fewer forward passes.
         **options: Passed on to `model.generate`.
 
     Raises:
         enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
         RuntimeError: One of `options`, such as `stop_strings` or `max_time`, stopped the output unfinished.
+        ValueError: The model or one of `options` cannot be combined with `draft`.
     """
+    options["draft"] = draft
     answer, _ = answer_and_output(model, tokenizer, prompt, constraint, max_new_tokens, limits, options)
     if answer.was_cut_short and not details:
         message = f"The output is valid, but was cut short to fit max_new_tokens={max_new_tokens}."
@@ -89,6 +94,9 @@ def answer_and_output(
 
     options["logits_processor"] = [*(options.get("logits_processor") or ()), processor]
     options.setdefault("tokenizer", tokenizer)  # `stop_strings` and an assistant's own tokenizer need it.
+    if options.pop("draft", False):
+        (follower,) = processor._new_batch(processor._vocabulary, 1, budget).followers
+        options = with_drafts(model, follower, options)
     inputs = encode(tokenizer, prompt, constraint).to(model.device)
     output = model.generate(**inputs, max_new_tokens=budget, **options)
     (follower,) = processor._replay(getattr(output, "sequences", output))

@@ -234,6 +234,10 @@ class ObjectRule(Container):
         classes = self.classes(op)
         return len(classes) == 1 and classes[0].text is ANY_STRING and not classes[0].serves
 
+    def first_key(self, keys: Strings) -> bytes:
+        """What is left of the one that the schema names first."""
+        return min(keys.texts(), key=lambda text: self._started.index_of[(keys.read or b"") + text])
+
     def can_close(self, place: Place) -> bool:
         return not (place.open & self.required or place.wanted or place.size < self.shape.least)
 

@@ -1,0 +1,85 @@
+"""From guessed text to the tokens that are worth a model's time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from enforcer.drafts.guessing import Piece, guessed
+from enforcer.drafts.history import History
+from enforcer.drafts.odds import Odds, Reason
+from enforcer.drafts.spelling import spelled
+from enforcer.matching.machine import Past
+from enforcer.matching.matcher import Matcher
+from enforcer.runtime.limits import Limits
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.stores import ConstraintStore
+from enforcer.vocabulary.vocabulary import BY_ID, Vocabulary
+
+# What a pass costs more for having a draft, and for each of its tokens: in plain passes on a CPU, where it is most.
+_COST_OF_DRAFT, _COST_OF_TOKEN = 0.35, 0.06
+_BYTES_PER_TOKEN = 6
+
+
+class Guess(NamedTuple):
+    token: int
+    reason: Reason  # the least sure, if it holds several pieces
+
+
+class Proposer:
+    def __init__(self, vocabulary: Vocabulary, prompt: list[int]) -> None:
+        self._index, self._store = vocabulary._index, ConstraintStore(Limits(memory=0), vocabulary._store)
+        self._history, self._odds = History(BY_ID.sub(b"\n", self._text(prompt))), Odds()
+        self._guesses: list[Guess] = []  # sent or not, so that it also learns when drafts become worth sending again
+
+    def _text(self, tokens: list[int]) -> bytes:
+        texts = self._index.texts
+        return b"".join([texts[token] for token in tokens if 0 <= token < len(texts)])
+
+    def follow(self, tokens: list[int]) -> None:
+        self._history.add(self._text(tokens))
+        for guess, token in zip(self._guesses, tokens, strict=False):
+            self._odds.record(guess.reason, guess.token == token)
+            if guess.token != token:
+                break
+        self._guesses = []
+
+    def take_back(self, tokens: list[int]) -> None:
+        self._history.cut(len(self._history.text) - len(self._text(tokens)))
+        self._guesses = []
+
+    def propose(self, matcher: Matcher | None, most: int) -> list[int]:
+        length = len(self._history.text)
+        try:
+            with Operation(matcher._store if matcher else self._store) as op:
+                pieces = list(self._likely(op, matcher, most))
+                self._guesses = list(self._as_tokens(op, pieces, length == self._history.start))[:most]
+        finally:
+            self._history.cut(length)
+        draft, chance, gain = [], 1.0, -_COST_OF_DRAFT
+        for token, reason in self._guesses:
+            chance *= self._odds.of(reason)
+            if chance < _COST_OF_TOKEN:
+                break
+            draft.append(token)
+            gain += chance - _COST_OF_TOKEN
+        return draft if gain > 0 else []
+
+    def _likely(self, op: Operation, matcher: Matcher | None, most: int) -> Iterator[Piece]:
+        machine, state = (matcher._steps.machine, matcher._state) if matcher else (None, None)
+        past: Past = matcher._step().past if matcher else iter
+        chance, size = 1.0, 0
+        for piece in guessed(op, machine, state, past, self._history):
+            yield piece
+            chance, size = chance * self._odds.of(piece.reason), size + len(piece.text)
+            if chance < _COST_OF_TOKEN or size > _BYTES_PER_TOKEN * most:
+                break
+
+    def _as_tokens(self, op: Operation, pieces: list[Piece], is_first: bool) -> Iterator[Guess]:
+        if pieces and is_first and self._index.dummy_prefix:
+            pieces = [Piece(b" ", Reason.FORCED), *pieces]
+        # Only the first byte of a piece is in doubt.
+        reasons = [one for text, reason in pieces for one in (reason, *[Reason.FORCED] * (len(text) - 1))]
+        start = 0
+        for token in spelled(op, self._index, b"".join([piece.text for piece in pieces])):
+            stop = start + len(self._index.texts[token])
+            yield Guess(token, min(reasons[start:stop], key=self._odds.of))
+            start = stop
