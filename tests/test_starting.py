@@ -30,6 +30,7 @@ import sys, enforcer
 vocabulary = enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
 enforcer.compile({"$defs": {"a": {"pattern": r"^\\d\\s$"}}, "items": {"$ref": "#/$defs/a"}}, vocabulary)
 slow = {"enforcer.grammar.engine", "enforcer.tools", "lark", "regex", "jinja2", "referencing", "numpy.ma"}
+slow.add("numba.np.arraymath")  # of numba's compiler, which is not needed to load the kernels from its cache
 print(sorted(slow & set(sys.modules)), enforcer.ToolCalls.__name__, set(enforcer.__all__) - set(dir(enforcer)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[] ToolCalls set()\n"

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
@@ -28,6 +29,14 @@ _njit = _numba.njit
 _QUICKLY: Any = {"_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
+class _KernelCache(FunctionCache):
+    """numba's own cache sets up the whole compiler before it loads anything, which a compiled kernel never needs."""
+
+    def load_overload(self: Any, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(*arguments: Any, unlocked: bool = False) -> Callable[[Function], Function]:
     """Compile for these argument types when the module is imported. One that is unlocked lets other threads run.
 
@@ -37,11 +46,14 @@ def kernel(*arguments: Any, unlocked: bool = False) -> Callable[[Function], Func
     """
 
     def decorate(function: Function) -> Function:
+        if _numba.config.DISABLE_JIT:
+            return function
         try:
-            compiled = _njit([arguments], cache=True, nogil=unlocked, **_QUICKLY)(function)
+            dispatcher = _njit(nogil=unlocked, **_QUICKLY)(function)
+            dispatcher._cache = _KernelCache(function)  # type: ignore[no-untyped-call]
+            return cast(Function, dispatcher.compile(arguments))
         except (RuntimeError, OSError):  # nowhere to write numba's cache
-            compiled = _njit([arguments], nogil=unlocked, **_QUICKLY)(function)
-        return function if _numba.config.DISABLE_JIT else cast(Function, compiled.get_overload(arguments))
+            return cast(Function, _njit(nogil=unlocked, **_QUICKLY)(function).compile(arguments))
 
     return decorate
 
