@@ -1,5 +1,6 @@
 """One call from a prompt to a parsed value, clear of the host's traps."""
 
+import contextlib
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar, overload
@@ -12,6 +13,7 @@ import enforcer
 from _enforcer_shared.tool_styles import restyled
 from enforcer.hosting import Answer
 from enforcer_llama_cpp._chats import own_style, with_calls_shown
+from enforcer_llama_cpp._drafts import drafting
 from enforcer_llama_cpp._host import Call
 from enforcer_llama_cpp._processor import ConstraintProcessor
 from enforcer_llama_cpp._text import Scores
@@ -41,6 +43,7 @@ def generate(
     max_tokens: int = 512,
     limits: enforcer.Limits | None = None,
     details: bool = False,
+    draft: bool = False,
     **options: Any,
 ) -> Any:
     """Generate one valid output: an instance for a type, the JSON value for a schema, and otherwise the text.
@@ -53,11 +56,13 @@ def generate(
         max_tokens: The output is complete within this many tokens, or within what is left of the context.
         limits: On the constraint's memory and work.
         details: Return an `Answer`. Otherwise a `RuntimeWarning` reports an output that the budget cut short.
+        draft: Guess the next tokens and have the model check them in one pass. The output is the same, rounding aside.
         options: For `create_completion` or `create_chat_completion`. `logit_bias` and `logits_processor` are
             applied before the constraint, and their exceptions are raised.
 
     Raises:
         ConstraintError: The constraint is refused, does not fit in the budget, or needs one of the stop strings.
+        ValueError: `draft` is set, and the model has a `draft_model` or cannot take tokens back.
         RuntimeError: The host stopped before the output was complete.
     """
     if not isinstance(prompt, str) and not (prompt and all(isinstance(message, Mapping) for message in prompt)):
@@ -71,13 +76,14 @@ def generate(
     options.update(max_tokens=max_tokens, logits_processor=llama_cpp.LogitsProcessorList([processor]))
 
     response: Any
-    if isinstance(prompt, str):
-        response = llm.create_completion(prompt, **options)
-        text = response["choices"][0]["text"]
-    else:
-        messages: Any = with_calls_shown(llm, prompt, constraint, options.get("tools"))
-        response = llm.create_chat_completion(messages, **options)
-        text = response["choices"][0]["message"]["content"]
+    with drafting(llm, processor) if draft else contextlib.nullcontext():
+        if isinstance(prompt, str):
+            response = llm.create_completion(prompt, **options)
+            text = response["choices"][0]["text"]
+        else:
+            messages: Any = with_calls_shown(llm, prompt, constraint, options.get("tools"))
+            response = llm.create_chat_completion(messages, **options)
+            text = response["choices"][0]["message"]["content"]
     # A stopping criterion may end the output early, and a chat handler may ignore processors or rewrite the text.
     follower = None if text is None or processor._text is None else processor._text.complete_at(text)
     if follower is None:
