@@ -17,7 +17,7 @@ from server_support import connect
 class ScriptedModel:
     """It prefers the next token of its script, and then the end token."""
 
-    name, context = "scripted", 100_000
+    name, context, most_drafted = "scripted", 100_000, 0
 
     def __init__(self, tokenizer, *, reply_opening="", template=None):
         self._tokenizer, self._reply_opening, self._template = tokenizer, reply_opening, template
@@ -41,18 +41,27 @@ class ScriptedModel:
     def encode(self, text, *, add_special):
         return self._tokenizer.encode(text, add_special_tokens=add_special)
 
-    def start(self, prompt):
-        self.prompts.append(self.vocabulary.decode(prompt))
-        self.steps = 0
-        return self.step(None)
+    def reset(self):
+        self._read = None
 
-    def step(self, token):
+    def run(self, tokens, keep):
         self.before_step()
-        logits = np.zeros(len(self.vocabulary) + 8, np.float32)  # real heads are often padded
-        # Each position has a logprob of its own, so that one which strays is seen.
-        wanted = self.script[self.steps] if self.steps < len(self.script) else self.vocabulary.eos_token_ids[0]
-        logits[wanted] = 15 + self.steps / 100
+        if self._read is None:
+            length = len(tokens) - keep + 1
+            self.prompts.append(self.vocabulary.decode(tokens[:length]))
+            self._read, tokens, self.steps = [], tokens[length:], 0
+        self._read += tokens
         self.steps += 1
+        return np.stack([self._after(self._read[: len(self._read) - back]) for back in reversed(range(keep))])
+
+    def drop(self, count):
+        del self._read[len(self._read) - count :]
+
+    def _after(self, output):
+        logits = np.zeros(len(self.vocabulary) + 8, np.float32)  # real heads are often padded
+        wanted = self.script[len(output)] if len(output) < len(self.script) else self.vocabulary.eos_token_ids[0]
+        # Each position and history has a logprob of its own, so that one which strays is seen.
+        logits[wanted] = 15 + len(output) / 100 + sum(output) % 97 / 10_000
         return logits
 
 

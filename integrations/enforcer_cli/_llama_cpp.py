@@ -27,6 +27,7 @@ class LlamaCppHost(GgufModel):
             max_tokens=arguments.max_tokens,
             limits=arguments.limits,
             details=True,
+            draft=arguments.draft,
             temperature=arguments.temperature,
             seed=secrets.randbits(31) if arguments.seed is None else arguments.seed,  # the host's default is fixed
             logits_processor=[recorder] * arguments.trace,

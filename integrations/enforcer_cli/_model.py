@@ -37,6 +37,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the most tokens of a prompt and its reply together (default: 4096)",
     )
+    add("--draft", action="store_true", help="check guesses at the next tokens: the same text in fewer passes")
 
 
 def extra_for(model: str) -> str:

@@ -27,6 +27,7 @@ class TransformersHost(TransformersModel):
             raise ValueError(f"the prompt has {length} tokens, and the context holds {self.context}")
         budget = min(arguments.max_tokens, self.context - length)
         options: dict[str, Any] = {"eos_token_id": list(self.vocabulary.eos_token_ids), "do_sample": False}
+        options["draft"] = arguments.draft
         if arguments.temperature > 0:
             options.update(do_sample=True, temperature=arguments.temperature)
         if arguments.trace:

@@ -16,6 +16,7 @@ class Backend(Protocol):
 
     name: str
     context: int  # the most tokens of a prompt and its reply
+    most_drafted: int  # the most tokens of one draft; 0 if it was not loaded for drafts
     vocabulary: enforcer.Vocabulary  # for a reply that opens a text
     continuing_vocabulary: enforcer.Vocabulary  # for one whose first space is real
 
@@ -28,8 +29,11 @@ class Backend(Protocol):
     def encode(self, text: str, *, add_special: bool) -> list[int]:
         """Tokenize, adding what the model expects around a text if `add_special`."""
 
-    def start(self, prompt: Sequence[int]) -> Logits:
-        """Forget the last sequence, and give the logits after a prompt."""
+    def reset(self) -> None:
+        """Forget the last sequence."""
 
-    def step(self, token: int) -> Logits:
-        """The logits after one more token."""
+    def run(self, tokens: Sequence[int], keep: int) -> Logits:
+        """Read more tokens in one pass. A row for each of the last `keep`, valid until the next pass."""
+
+    def drop(self, count: int) -> None:
+        """After each pass, forget its last tokens. The count is 0 unless it had a draft."""

@@ -10,6 +10,7 @@ import numpy as np
 import enforcer
 from enforcer_server._backend import Backend, Logits
 from enforcer_server._logprobs import Score, Scorer
+from enforcer_server._passes import next_logits
 from enforcer_server._planning import Plan
 
 # Finite, so that a constraint can still choose among tokens that the model rules out.
@@ -53,9 +54,9 @@ def generate(backend: Backend, plan: Plan) -> Iterator[list[Event]]:
         ]
 
     tokens: list[int] = []
-    has_ended = False
+    steps, has_ended = next_logits(backend, plan, tokens), False
     while not has_ended and len(tokens) < plan.max_tokens:
-        logits = _fitted(backend.step(tokens[-1]) if tokens else backend.start(plan.prompt), len(vocabulary))
+        logits = _fitted(next(steps), len(vocabulary))
         token = guide.pick(plan.sampler, logits) if guide else plan.sampler.pick(logits, every_token)
         tokens.append(token)
         if token in vocabulary.eos_token_ids:

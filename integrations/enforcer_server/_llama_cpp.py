@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-import llama_cpp
-import numpy as np
-
 import enforcer
+from _enforcer_shared.gguf_cache import GgufCache
 from _enforcer_shared.gguf_model import GgufModel
 from _enforcer_shared.gguf_template import GgufTemplate
 from enforcer_llama_cpp import read_vocabulary
@@ -14,8 +12,10 @@ from enforcer_server._backend import Logits
 
 
 class LlamaCppBackend(GgufModel):
-    def __init__(self, name: str, device: str | None, max_context: int) -> None:
+    def __init__(self, name: str, device: str | None, max_context: int, *, draft: bool) -> None:
         super().__init__(name, device, max_context)
+        self._cache = GgufCache(self.llm, drafts=draft)
+        self.most_drafted = self._cache.most_drafted if draft else 0
         self.vocabulary = read_vocabulary(self.llm, dummy_prefix=None)
         self.continuing_vocabulary = read_vocabulary(self.llm, dummy_prefix=False)
         self._template = GgufTemplate(self.llm)
@@ -29,16 +29,11 @@ class LlamaCppBackend(GgufModel):
     def encode(self, text: str, *, add_special: bool) -> list[int]:
         return list(self.llm.tokenize(text.encode(), add_bos=add_special, special=True))
 
-    def start(self, prompt: Sequence[int]) -> Logits:
-        self.llm.reset()
-        # A recurrent model's state is not cleared by forgetting its tokens.
-        llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(self.llm.ctx), True)
-        return self._forward(prompt)
+    def reset(self) -> None:
+        self._cache.reset()
 
-    def step(self, token: int) -> Logits:
-        return self._forward([token])
+    def run(self, tokens: Sequence[int], keep: int) -> Logits:
+        return self._cache.run(tokens, keep)
 
-    def _forward(self, tokens: Sequence[int]) -> Logits:
-        self.llm.eval(tokens)
-        row = llama_cpp.llama_get_logits_ith(self.llm.ctx, -1)
-        return np.ctypeslib.as_array(row, shape=(self.llm.n_vocab(),)).copy()
+    def drop(self, count: int) -> None:
+        self._cache.drop(count)

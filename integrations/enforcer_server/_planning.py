@@ -5,6 +5,7 @@ import logging
 from dataclasses import dataclass
 
 import enforcer
+from enforcer.hosting import Drafter
 from enforcer_server._backend import Backend
 from enforcer_server._constraints import answer_constraint, check_apart_from_layout, may_skip_calls, tool_calls
 from enforcer_server._errors import ApiError
@@ -24,6 +25,7 @@ class Plan:
     vocabulary: enforcer.Vocabulary
     sampler: Sampler
     guide: Guide | None
+    drafter: Drafter | None
     stream: enforcer.TextStream
     alternatives: int | None  # how many for each token; None for no logprobs
     calls: enforcer.ToolCalls | None = None
@@ -83,12 +85,14 @@ class Planner:
             sentences=_wants_sentences(request),
             constrained=answer is not None,
         )
+        guide = Guide(compiled(constraint), max_tokens) if constraint else None
         return Plan(
             prompt=prompt.tokens,
             max_tokens=max_tokens,
             vocabulary=vocabulary,
             sampler=Sampler(request, prompt.tokens),
-            guide=Guide(compiled(constraint), max_tokens) if constraint else None,
+            guide=guide,
+            drafter=self._drafter(vocabulary, prompt.tokens, guide),
             stream=stream,
             calls=calls,
             calls_only=calls_only,
@@ -105,15 +109,21 @@ class Planner:
         stream = enforcer.TextStream(
             vocabulary, stop=request.stop, sentences=_wants_sentences(request), constrained=constraint is not None
         )
+        guide = Guide(self._compile(constraint, vocabulary), max_tokens) if constraint else None
         return Plan(
             prompt=prompt,
             max_tokens=max_tokens,
             vocabulary=vocabulary,
             sampler=Sampler(request, prompt),
-            guide=Guide(self._compile(constraint, vocabulary), max_tokens) if constraint else None,
+            guide=guide,
+            drafter=self._drafter(vocabulary, prompt, guide),
             stream=stream,
             alternatives=request.logprobs,
         )
+
+    def _drafter(self, vocabulary: enforcer.Vocabulary, prompt: list[int], guide: Guide | None) -> Drafter | None:
+        most = self.backend.most_drafted
+        return Drafter(vocabulary, prompt, guide.follower if guide else None, most=most) if most else None
 
     def _room(self, prompt: list[int], wanted: int | None, param: str) -> int:
         if not prompt:

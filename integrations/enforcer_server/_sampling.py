@@ -59,6 +59,11 @@ class Guide:
         self._unhurried, self._budgeted = Follower(compiled), Follower(compiled, max_tokens=max_tokens)
         self.was_hurried = False
 
+    @property
+    def follower(self) -> Follower:
+        """Where the reply stands, with its budget."""
+        return self._budgeted
+
     def pick(self, sampler: Sampler, logits: Logits) -> int:
         token = sampler.pick(logits, np.flatnonzero(self._unhurried.allowed()))
         if not self._budgeted.count_allowed([token]):

@@ -25,6 +25,7 @@ def serve(
     max_queue: int = 64,
     max_body_bytes: int = 1 << 20,
     limits: enforcer.Limits | None = None,
+    draft: bool = False,
 ) -> None:
     """Serve one model until the process is interrupted.
 
@@ -41,9 +42,11 @@ def serve(
         max_queue: The most requests in hand at once, the running one included. More get a 429.
         max_body_bytes: A larger request gets a 413.
         limits: On the memory and work of each request's constraint.
+        draft: Guess each reply's next tokens and have the model check them in one pass. Replies are the same, rounding
+            aside.
 
     Raises:
-        ValueError: An option is wrong, or the model cannot be read.
+        ValueError: An option is wrong, or the model cannot be read, or cannot take back the tokens of a draft.
         OSError: The address is taken, or the model is not found.
     """
     for name, limit in {"max_context": max_context, "max_queue": max_queue, "max_body_bytes": max_body_bytes}.items():
@@ -63,7 +66,7 @@ def serve(
     with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
         # uvicorn leaves a socket that it is given as it is, and chunks must not wait to fill a packet.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        backend = _load(os.fspath(model), device, max_context)
+        backend = _load(os.fspath(model), device, max_context, draft=draft)
         load_kernels()
         planner = Planner(backend, reasoning=reasoning, tool_style=tool_style, limits=limits)
         app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
@@ -73,12 +76,12 @@ def serve(
         server.run([listener])
 
 
-def _load(model: str, device: str | None, max_context: int) -> Backend:
+def _load(model: str, device: str | None, max_context: int, *, draft: bool) -> Backend:
     # Imported late, since only one of the two hosts need be installed.
     if model.lower().endswith(".gguf"):
         from enforcer_server._llama_cpp import LlamaCppBackend
 
-        return LlamaCppBackend(model, device, max_context)
+        return LlamaCppBackend(model, device, max_context, draft=draft)
     from enforcer_server._transformers import TransformersBackend
 
-    return TransformersBackend(model, device, max_context)
+    return TransformersBackend(model, device, max_context, draft=draft)

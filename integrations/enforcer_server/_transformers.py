@@ -1,28 +1,21 @@
 """The back end for a transformers model."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any, cast
 
-import torch
-
 import enforcer
+from _enforcer_shared.cached_model import CachedModel
 from _enforcer_shared.transformers_model import TransformersModel
 from enforcer_server._backend import Logits
 
-# transformers is renaming the second to the first.
-_CACHE_NAMES = ("cache", "past_key_values")
+_MOST_DRAFTED = 24
 
 
 class TransformersBackend(TransformersModel):
-    def __init__(self, name: str, device: str | None, max_context: int) -> None:
+    def __init__(self, name: str, device: str | None, max_context: int, *, draft: bool) -> None:
         super().__init__(name, device, max_context)
-        parameters = inspect.signature(self.model.forward).parameters
-        self._cache_name = next((each for each in _CACHE_NAMES if each in parameters), "")
-        if not self._cache_name:
-            raise ValueError(f"{type(self.model).__name__} takes no cache of past tokens, which the server needs")
-        self._options = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
-        self._cache = None
+        self._cache = CachedModel(self.model, drafts=draft)
+        self.most_drafted = _MOST_DRAFTED if draft else 0
         self.continuing_vocabulary = self.vocabulary
         if self.vocabulary.dummy_prefix:
             self.continuing_vocabulary = enforcer.Vocabulary.from_tokenizer(
@@ -38,16 +31,11 @@ class TransformersBackend(TransformersModel):
     def encode(self, text: str, *, add_special: bool) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=add_special))
 
-    def start(self, prompt: Sequence[int]) -> Logits:
-        self._cache = None
-        return self._forward(prompt)
+    def reset(self) -> None:
+        self._cache.reset()
 
-    def step(self, token: int) -> Logits:
-        return self._forward([token])
+    def run(self, tokens: Sequence[int], keep: int) -> Logits:
+        return cast(Logits, self._cache.run(tokens, keep).float().cpu().numpy())
 
-    def _forward(self, tokens: Sequence[int]) -> Logits:
-        with torch.inference_mode():
-            ids = torch.tensor([tokens], device=self.device)
-            output = self.model(input_ids=ids, use_cache=True, **{self._cache_name: self._cache}, **self._options)
-            self._cache = getattr(output, self._cache_name)
-            return cast(Logits, output.logits[0, -1].float().cpu().numpy())
+    def drop(self, count: int) -> None:
+        self._cache.drop(count)
