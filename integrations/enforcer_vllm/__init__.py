@@ -1,15 +1,17 @@
 """Constrained decoding in vLLM.
 
 `ENFORCER_VLLM=1` hands vLLM's own structured outputs to the engine. `ConstraintProcessor` is a logits processor
-for requests that ask for it by name.
+for requests that ask for it by name. `Proposer` is for a `speculative_config`, and has the plugin draft.
 """
 
 from typing import TYPE_CHECKING, Any
 
+from enforcer_vllm._proposer import Proposer
+
 if TYPE_CHECKING:
     from enforcer_vllm._processor import ConstraintProcessor
 
-__all__ = ["ConstraintProcessor"]
+__all__ = ["ConstraintProcessor", "Proposer"]
 
 
 def __getattr__(name: str) -> Any:

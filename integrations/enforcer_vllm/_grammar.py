@@ -34,6 +34,11 @@ class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
         # The first mask of a new constraint is often its dearest, and here no batch waits for it.
         self._follower.fill_mask(np.empty((manager.vllm_config.model_config.get_vocab_size() + 31) // 32, np.int32))
 
+    @property
+    def answer(self) -> Follower | None:
+        """The constraint's own follower. One whose budget spans the reasoning has none until that ends."""
+        return self._follower.answer if isinstance(self._follower, ReasoningFollower) else self._follower
+
     def reset(self) -> None:
         self._follower.rollback(self._follower.length)
 

@@ -23,12 +23,14 @@ def wrap_manager() -> None:
     @functools.wraps(start)
     def start_and_warm_up(self: Any, *args: Any, **kwargs: Any) -> None:
         start(self, *args, **kwargs)
+        from enforcer_vllm._drafts import draft_if_asked
         from enforcer_vllm._warm_up import warm_up
 
         self._enforcer_background, self._enforcer_rows = Background(), StepRows()
         if hasattr(self, "backend"):
             self.backend = _ManyBackends(self)
         warm_up(self.vllm_config, getattr(self, "tokenizer", None))
+        draft_if_asked(self)
 
     @functools.wraps(grammar_init)
     def init_by_backend(self: Any, request: Any) -> None:

@@ -58,6 +58,10 @@ class ReasoningFollower:
     def is_finished(self) -> bool:
         return self._answer is not None and self._answer.is_finished
 
+    @property
+    def answer(self) -> Follower | None:
+        return self._answer
+
     def accept(self, tokens: Sequence[int]) -> bool:
         count = self._advance(tokens)
         if count < len(tokens):
