@@ -6,16 +6,19 @@ for requests that ask for it by name. `Proposer` is for a `speculative_config`, 
 
 from typing import TYPE_CHECKING, Any
 
-from enforcer_vllm._proposer import Proposer
-
 if TYPE_CHECKING:
     from enforcer_vllm._processor import ConstraintProcessor
+    from enforcer_vllm._proposer import Proposer
 
 __all__ = ["ConstraintProcessor", "Proposer"]
 
 
 def __getattr__(name: str) -> Any:
     # Every vLLM process imports this package for its entry point, and must pay nothing while the plugin is off.
+    if name == "Proposer":
+        from enforcer_vllm._proposer import Proposer
+
+        return Proposer
     if name == "ConstraintProcessor":
         from enforcer_vllm._processor import ConstraintProcessor
 

@@ -29,7 +29,7 @@ def test_reasoning_is_copied_and_the_answer_follows_its_constraint(host, budget)
     request = host.start(host.admit({"choice": [ANSWER]}, extra_args={"enforcer_budget": budget}))
     drafts, line = Drafts(host.tokenizer, 4), "Let me think about where a heron might like to stand"
     assert drafted_after(host, drafts, request, f"{line} all day long.\n{line}") == " all day long."
-    assert drafted_after(host, drafts, request, "</think>The") == " llama walked along"
+    assert drafted_after(host, drafts, request, "</think>The") == " llama walked"  # four tokens
     assert drafted_after(host, drafts, request, " llama walked") == " along the river to"
 
 

@@ -1,5 +1,7 @@
 """vLLM's offline engine verifying our drafts, held against one that does not speculate."""
 
+from unittest import mock
+
 import pytest
 from vllm import LLM, SamplingParams
 from vllm.sampling_params import StructuredOutputsParams
@@ -14,7 +16,7 @@ COPY = "The llama walked along the river to the old stone bridge.\n" * 3 + "The 
 def engine(**options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ENFORCER_VLLM", "1")
-        llm = LLM(MODEL, enforce_eager=True, disable_log_stats=False, **ENGINE, **options)
+        llm = LLM(MODEL, enforce_eager=True, **ENGINE, **options)
     yield llm
     llm.llm_engine.engine_core.shutdown()
 
@@ -37,12 +39,12 @@ def params(schema=None, **options):
 
 def run(llm, prompts, batch):
     """The outputs, and the number of passes."""
-
-    def passes():
-        return sum(metric.count for metric in llm.get_metrics() if metric.name == "vllm:iteration_tokens_total")
-
-    before, replies = passes(), llm.generate(prompts, batch, use_tqdm=False)
-    return [output for reply in replies for output in reply.outputs], passes() - before
+    reader = llm.llm_engine.output_processor  # not the metrics, which are those of the process's latest engine
+    with mock.patch.object(reader, "process_outputs", wraps=reader.process_outputs) as read:
+        replies = llm.generate(prompts, batch, use_tqdm=False)
+    passes = sum(bool(call.args[0]) for call in read.call_args_list)
+    assert passes
+    return [output for reply in replies for output in reply.outputs], passes
 
 
 def same_in_fewer_passes(llm, plain, prompts, batch):
