@@ -113,7 +113,5 @@ def test_limits_reach_the_engine(model, smol_tokenizer, monkeypatch):
 
 
 def test_requests_for_several_answers_are_refused(model, smol_tokenizer):
-    with pytest.raises(TypeError, match="for a batch"):
-        generate(model, smol_tokenizer, ["one", "two"], Person)
     with pytest.raises(ValueError, match="num_return_sequences"):
         generate(model, smol_tokenizer, "one", Person, do_sample=True, num_return_sequences=2)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from typing import Any
 
 from enforcer.budget.endings import Finishable
+from enforcer.constraints.places import Places
 from enforcer.errors import ConstraintError
 from enforcer.lexemes.text import LAST, RAW, Mode
 from enforcer.parts.combinators import OneLexeme
@@ -111,6 +112,10 @@ class Constraint:
     def parse(self, text: str) -> Any:
         """The value that a finished output stands for."""
         return text
+
+    def _places(self, text: str) -> Places:
+        """Where each part of that value stands in the output."""
+        return {"": (0, len(text))}
 
     def _restyled(self, style: ToolStyle) -> "Constraint":
         """With this style for the tool calls that were given none."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.constraints.json_schema import as_constraint
+from enforcer.constraints.places import Places
 from enforcer.constraints.texts import Choice
 from enforcer.errors import ConstraintError
 from enforcer.matching.machine import Machine
@@ -98,13 +99,21 @@ class Reasoning(Constraint):
 
     def parse(self, text: str) -> Any:
         """The answer's value. `text` must include the markers, even those that are special tokens."""
+        return self._then.parse(self._answer(text))
+
+    def _places(self, text: str) -> Places:
+        answer = self._answer(text)
+        skipped = len(text) - len(answer)
+        return {key: (skipped + start, skipped + end) for key, (start, end) in self._then._places(answer).items()}
+
+    def _answer(self, text: str) -> str:
         opening, closing = self._markers
         if self._block == "opened" or text.startswith(opening):
             _, found, answer = text[0 if self._block == "opened" else len(opening) :].partition(closing)
             if not found:
                 raise ValueError(f"the reasoning block is not closed by {closing!r}")
             text = re.sub(rf"\A(?:{LAYOUT})", "", answer)
-        return self._then.parse(text)
+        return text
 
     def _restyled(self, style: ToolStyle) -> Constraint:
         then = self._then._restyled(style)

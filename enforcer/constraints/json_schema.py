@@ -7,6 +7,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
 from enforcer.constraints.base import Build, Constraint, check_option
+from enforcer.constraints.places import Places, json_places
 from enforcer.errors import ConstraintError
 from enforcer.kinds import ALL_KINDS
 from enforcer.lexemes.joints import WHITESPACE_STYLES
@@ -66,6 +67,9 @@ class JsonSchema(Constraint):
         import pydantic
 
         return pydantic.TypeAdapter(self._type).validate_json(text)
+
+    def _places(self, text: str) -> Places:
+        return json_places(text)
 
     def _written(self, **options: str) -> "JsonSchema":
         """The same schema in another style, for a constraint that holds it. It is never a key in the cache."""

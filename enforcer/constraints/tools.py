@@ -3,7 +3,7 @@
 import copy
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from enforcer.budget.endings import Finishable
@@ -12,6 +12,7 @@ from enforcer.constraints.base import Build, Constraint
 from enforcer.constraints.call_format import CallReader, format_of
 from enforcer.constraints.call_rules import Calls
 from enforcer.constraints.json_schema import JsonSchema
+from enforcer.constraints.places import Places, json_places
 from enforcer.constraints.tool_definitions import Tool, read_choice, read_tools
 from enforcer.errors import ConstraintError
 from enforcer.kinds import OBJECT
@@ -88,17 +89,33 @@ class ToolCalls(Constraint):
 
     def parse(self, text: str) -> list[ToolCall]:
         """The calls in a finished output. `text` must include the markers, even those that are special tokens."""
+        return [call for call, _ in self._calls(text)]
+
+    def _places(self, text: str) -> Places:
+        """Arguments in another notation than JSON are one place."""
+        places: Places = {}
+        for index, (_, (start, end)) in enumerate(self._calls(text)):
+            pointer, is_json = f"/{index}/arguments", not format_of(self._style).learned.notation
+            places |= json_places(text, start, pointer) if is_json else {pointer: (start, end)}
+        return places or super()._places(text)
+
+    def _calls(self, text: str) -> Iterator[tuple[ToolCall, tuple[int, int]]]:
+        """Each with the place of its arguments."""
         form, op = format_of(self._style), Operation(ConstraintStore(Limits(), Store()))
-        notation = form.learned.notation
+        notation, place = form.learned.notation, (0, 0)
 
         def arguments(name: str | None, text: str, at: int) -> tuple[Any, int]:
+            nonlocal place
             node = None
             if notation:
                 schema = self._tools.get(name or "") or JsonSchema({})
                 node = nodes_for(op, schema._style, _ANY_ALPHABET).node(op, [schema._document(op).root])
-            return read_arguments(op, notation, node, text, at, _PLAIN_JSON)
+            value, end = read_arguments(op, notation, node, text, at, _PLAIN_JSON)
+            place = at, end
+            return value, end
 
-        return [ToolCall(*call) for call in CallReader(form, self._tools, arguments).calls(text)]
+        for call in CallReader(form, self._tools, arguments).calls(text):
+            yield ToolCall(*call), place
 
     def _rule(self, build: Build) -> Finishable:
         op, style, form = build.op, self._style, format_of(self._style)

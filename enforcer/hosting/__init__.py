@@ -7,6 +7,7 @@ from enforcer.hosting.fields import read_constraint
 from enforcer.hosting.follower import Follower
 from enforcer.hosting.rows import fill_masks
 from enforcer.hosting.styles import in_model_style
+from enforcer.hosting.witness import Witness
 from enforcer.tools.chat_templates import render_chat
 from enforcer.tools.history import show_calls
 
@@ -15,6 +16,7 @@ __all__ = [
     "Batch",
     "Drafter",
     "Follower",
+    "Witness",
     "fill_masks",
     "in_model_style",
     "read_constraint",

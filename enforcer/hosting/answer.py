@@ -1,18 +1,27 @@
 """A finished output."""
 
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
 
 T = TypeVar("T")
+Cause = Literal["budget", "loop"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Answer(Generic[T]):
-    """What `Follower.answer` and each host's `generate(..., details=True)` return."""
+    """What `Follower.answer` and each host's `generate(..., details=True)` return. It compares by the first three."""
 
     value: T
     """The parsed output."""
     text: str
     """The exact text that the model wrote."""
     was_cut_short: bool
-    """Whether the token budget removed a choice. The output is valid either way."""
+    """Whether the token budget removed a choice, even one that the model did not want."""
+    is_complete: bool = field(default=True, compare=False, repr=False)
+    """False if the host cut the output off. Only a call that gives many answers returns such a one."""
+    error: Exception | None = field(default=None, compare=False, repr=False)
+    """In such a call, why `value` is None: the output is not complete, or its type's own validator refused it."""
+    overrides: dict[str, Cause] | None = field(default=None, compare=False, repr=False)
+    """By JSON Pointer, where the budget or the loop guard took the model's own pick away. None if nobody looked."""
+    probabilities: dict[str, float] | None = field(default=None, compare=False, repr=False)
+    """By JSON Pointer, the chance that the model writes each field as it did, under the constraint. Or None."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from enforcer import CompiledConstraint, ConstraintError, Matcher
 from enforcer.hosting.answer import Answer
+from enforcer.hosting.loops import RECENT_BYTES, Loop, find_loop
 
 Row = NDArray[np.int32]
 
@@ -20,6 +21,7 @@ class Follower:
         max_tokens: The budget. Padding after the end does not count.
         stop_tokens: More tokens at which the host stops. Each may end a complete output, or be the special token
             that completes one. It is never text.
+        end_loops: Close a string or an array that repeats itself.
         filler: The only token allowed after a refused token or a failure. By default, the end tokens are.
         on_error: For a host that must not see exceptions. It is given the first, and the output has then failed.
 
@@ -33,6 +35,7 @@ class Follower:
         *,
         max_tokens: int | None = None,
         stop_tokens: Iterable[int] = (),
+        end_loops: bool = False,
         filler: int | None = None,
         on_error: Callable[[Exception], object] | None = None,
     ) -> None:
@@ -45,6 +48,7 @@ class Follower:
         self._stops = frozenset(stop_tokens).difference(self.vocabulary.eos_token_ids)
         self._ends = self._stops.union(self.vocabulary.eos_token_ids)
         self._fallback = self._ends if filler is None else frozenset([filler])
+        self._ends_loops = end_loops
         self._taken = 0  # by the matcher
         self._tokens: Any = None  # those, as a chain of (last, rest) that forks share
 
@@ -117,6 +121,9 @@ class Follower:
                 self._fill_adjusted(row)
             else:
                 self._matcher.fill_mask(row)
+            if not (is_broken or self.is_finished) and (loop := self._loop()):
+                closing = row & _mask_of(loop.closers, len(row))
+                row[:] = closing if closing.any() else row
         except Exception as error:
             self.fail(error)
             row[:] = _mask_of(self._fallback, len(row))
@@ -127,7 +134,22 @@ class Follower:
     def _plain_matcher(self, words: int) -> Matcher | None:
         """Its matcher, if that one's mask is the follower's in a row of this length."""
         is_done = self.has_failed or self.refused is not None or self.is_finished
-        return None if is_done or self._stops or words < self.vocabulary.mask_words else self._matcher
+        is_adjusted = self._stops or self._ends_loops or words < self.vocabulary.mask_words
+        return None if is_done or is_adjusted else self._matcher
+
+    def _loop(self) -> Loop | None:
+        if not self._ends_loops:
+            return None
+        pieces, size, rest = [], 0, self._tokens
+        while rest is not None and size < RECENT_BYTES:
+            token, rest = rest
+            pieces.append(self.vocabulary.token_bytes(token) or b"\xff")
+            size += len(pieces[-1])
+        return find_loop(b"".join(reversed(pieces)), self._matcher, self.vocabulary)
+
+    def _may_narrow(self) -> bool:
+        """Whether the budget or the guard may remove a choice here."""
+        return not self._matcher._has_states_mask() or self._loop() is not None
 
     def allowed(self) -> NDArray[np.bool_]:
         """The mask as a flag for each token."""
@@ -135,16 +157,22 @@ class Follower:
         self.fill_mask(row)
         return np.unpackbits(row.view(np.uint8), count=len(self.vocabulary), bitorder="little").view(np.bool_)
 
-    def answer(self) -> Answer[Any]:
-        """The output's text and value. Raises RuntimeError unless it `can_end`."""
+    def answer(self, *, raises: bool = True) -> Answer[Any]:
+        """The output's text and value. Raises RuntimeError unless it `can_end`; or puts any error in the answer."""
         tokens, rest = [], self._tokens
         while rest is not None:
             token, rest = rest
             tokens.append(token)
         text = self.vocabulary.decode(reversed(tokens), keep_special=True)  # a marker may be a special token
-        if not self.can_end:
-            raise RuntimeError(f"the output stopped before it satisfied the constraint: {text!r}")
-        return Answer(value=self._compiled.constraint.parse(text), text=text, was_cut_short=self.was_cut_short)
+        answer = functools.partial(Answer, text=text, was_cut_short=self.was_cut_short, is_complete=self.can_end)
+        try:
+            if not self.can_end:
+                raise RuntimeError(f"the output stopped before it satisfied the constraint: {text!r}")
+            return answer(value=self._compiled.constraint.parse(text))
+        except Exception as error:
+            if raises:
+                raise
+            return answer(value=None, error=error)
 
     def _advance(self, tokens: Sequence[int]) -> int:
         """Add tokens up to the first that is not allowed, and count them."""

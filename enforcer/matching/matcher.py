@@ -10,6 +10,7 @@ from numpy import ndarray  # a module with `__getattr__` is slow to look into
 
 from enforcer.matching.steps import MOVES, Step, Steps
 from enforcer.runtime.native import Ints
+from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import SPREAD
 from enforcer.tokens.sets import write
 
@@ -87,6 +88,11 @@ class Matcher:
         It stops before a special token and after 4,096 bytes, and may end inside a character.
         """
         return self._steps.forced(self._step())
+
+    def _takes(self, text: bytes) -> bool:
+        """Whether the constraint allows this next, whatever the budget."""
+        with Operation(self._store) as op:
+            return self._steps.machine.advance(op, self._state, text, self._step().past) is not None
 
     def fork(self) -> "Matcher":
         """An independent matcher at the same place, in constant time on average."""

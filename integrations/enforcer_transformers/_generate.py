@@ -1,19 +1,23 @@
-"""From a prompt to a parsed value in one call."""
+"""From a prompt, or many, to parsed values in one call."""
 
+import contextlib
 import functools
+import operator
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeVar, overload
 
+from tqdm.auto import tqdm
+
 import enforcer
+from _enforcer_shared.outcomes import caution
 from _enforcer_shared.tool_styles import restyled
-from enforcer.hosting import Answer, show_calls
-from enforcer_transformers._call import end_tokens
-from enforcer_transformers._drafts import with_drafts
-from enforcer_transformers._processor import ConstraintProcessor
+from enforcer.hosting import Answer
+from enforcer_transformers._answers import Job
+from enforcer_transformers._prompts import Prompt, check, encode, is_one
 
 T = TypeVar("T")
-Prompt = str | Sequence[Mapping[str, Any]]
+_USUAL_BUDGET = 512
 
 
 # These name only the arguments that decide the result's type.
@@ -27,88 +31,109 @@ def generate(
 ) -> Answer[T]: ...
 @overload
 def generate(
-    model: Any, tokenizer: Any, prompt: Prompt, constraint: object, *, details: bool = ..., **options: Any
+    model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any
 ) -> Any: ...
 def generate(
     model: Any,
     tokenizer: Any,
-    prompt: Prompt,
+    prompt: Prompt | Sequence[Prompt],
     constraint: object,
     *,
-    max_new_tokens: int = 512,
+    max_new_tokens: int | None = None,
     limits: enforcer.Limits | None = None,
     details: bool = False,
     draft: bool = False,
+    end_loops: bool = False,
+    batch_size: int = 8,
+    progress: bool | None = None,
     **options: Any,
 ) -> Any:
-    """Generate one output that satisfies `constraint`, and return it parsed.
+    """Generate an output that satisfies `constraint`, and return it parsed. A list of prompts gives a list.
 
         person = generate(model, tokenizer, [{"role": "user", "content": "Who wrote Emma?"}], Person)
 
     Args:
         model: A transformers model that can generate.
         tokenizer: Its tokenizer.
-        prompt: Text to continue, or chat messages for the tokenizer's chat template.
+        prompt: Text to continue, or chat messages for the tokenizer's chat template; or a list of either.
         constraint: A type gives an instance of it, a JSON Schema the JSON value, and other constraints the text.
             A `ToolCalls` that was given no style takes that of the chat template, if it shows one.
-        max_new_tokens: The budget, within which the output is complete and valid.
+            A list of prompts may have a list of constraints, one for each.
+        max_new_tokens: The budget, within which the output is complete and valid. By default that of the generation
+            config, or else 512.
         limits: On the constraint's memory and work.
-        details: Return an `Answer`, which says whether the budget hurried the output. Otherwise a
-            `RuntimeWarning` says so.
+        details: Return an `Answer`, which says where the model was overridden and how sure it was. Otherwise a
+            `RuntimeWarning` says the first.
         draft: Let the model check likely next tokens several at a time: the same output in fewer forward passes.
+        end_loops: Close a string or an array that repeats itself.
+        batch_size: How many prompts of a list run together.
+        progress: Whether a list shows a progress bar. By default it does in a terminal or a notebook.
         **options: Passed on to `model.generate`.
 
     Raises:
         enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
-        RuntimeError: One of `options`, such as `stop_strings` or `max_time`, stopped the output unfinished.
+        RuntimeError: One of `options`, such as `stop_strings` or `max_time`, stopped the output unfinished. For a
+            list with `details`, that answer's `error` says so instead.
         ValueError: The model or one of `options` cannot be combined with `draft`.
     """
-    options["draft"] = draft
-    answer, _ = answer_and_output(model, tokenizer, prompt, constraint, max_new_tokens, limits, options)
-    if answer.was_cut_short and not details:
-        message = f"The output is valid, but was cut short to fit max_new_tokens={max_new_tokens}."
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return answer if details else answer.value
-
-
-def answer_and_output(
-    model: Any,
-    tokenizer: Any,
-    prompt: Prompt,
-    constraint: object,
-    budget: int,
-    limits: enforcer.Limits | None,
-    options: dict[str, Any],
-) -> tuple[Answer[Any], Any]:
-    """With what `model.generate` returned."""
     config = options.get("generation_config") or model.generation_config
-    if (options.get("num_return_sequences", config.num_return_sequences) or 1) != 1:
+    budget = (config.max_new_tokens or _USUAL_BUDGET) if max_new_tokens is None else max_new_tokens
+    job = Job(model, tokenizer, budget, options, limits, draft=draft, end_loops=end_loops, probabilities=details)
+    if (job.setting("num_return_sequences") or 1) != 1:
         raise ValueError("generate returns one answer; for num_return_sequences > 1, use ConstraintProcessor")
-    # Naming the model's end tokens up front spares building a vocabulary with the tokenizer's as well.
-    stops = end_tokens(options.get("eos_token_id", config.eos_token_id))
-    constraint = enforcer.as_constraint(constraint)  # The processor would take a list as one for each prompt.
-    constraint = restyled(constraint, lambda: enforcer.ToolStyle.from_tokenizer(tokenizer))
-    processor = ConstraintProcessor(
-        constraint, tokenizer, max_new_tokens=budget, eos_token_ids=stops or None, limits=limits
-    )
+    if operator.index(batch_size) < 1:
+        raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+    is_single = is_one(prompt)
+    prompts: Sequence[Any] = [prompt] if is_single else prompt
+    constraints = [constraint]
+    if isinstance(constraint, list | tuple) and not is_single:
+        constraints = list(constraint)
+        if len(constraints) != len(prompts):
+            raise ValueError(f"{len(prompts)} prompts need one constraint or one each, not {len(constraints)}")
 
-    options["logits_processor"] = [*(options.get("logits_processor") or ()), processor]
-    options.setdefault("tokenizer", tokenizer)  # `stop_strings` and an assistant's own tokenizer need it.
-    if options.pop("draft", False):
-        (follower,) = processor._new_batch(processor._vocabulary, 1, budget).followers
-        options = with_drafts(model, follower, options)
-    inputs = encode(tokenizer, prompt, constraint).to(model.device)
-    output = model.generate(**inputs, max_new_tokens=budget, **options)
-    (follower,) = processor._replay(getattr(output, "sequences", output))
-    return follower.answer(), output
+    answers = _answers(job, prompts, constraints, batch_size, False if is_single else progress, is_single)
+    for index, answer in enumerate(answers):
+        if answer.error and (is_single or not details):
+            with _at(index, is_single, " With details=True, each prompt gives an answer or its error."):
+                raise answer.error
+        if not details and (message := caution(answer, f"max_new_tokens={budget}")):
+            warnings.warn(message if is_single else f"prompt {index}: {message}", RuntimeWarning, stacklevel=2)
+    results = answers if details else [answer.value for answer in answers]
+    return results[0] if is_single else results
 
 
-def encode(tokenizer: Any, prompt: Prompt, constraint: enforcer.Constraint) -> Any:
-    if isinstance(prompt, str):
-        return tokenizer(prompt, return_tensors="pt", return_token_type_ids=False)
-    if not isinstance(prompt, Sequence) or not prompt or not all(isinstance(item, Mapping) for item in prompt):
-        raise TypeError("prompt must be a string or a list of chat messages; for a batch, use ConstraintProcessor")
-    apply = functools.partial(tokenizer.apply_chat_template, add_generation_prompt=True)
-    chat: Any = prompt
-    messages = show_calls(chat, functools.partial(apply, tokenize=False), style=constraint)
-    return apply(messages, return_dict=True, return_tensors="pt")
+def _answers(
+    job: Job, prompts: Sequence[Any], sources: list[object], size: int, progress: bool | None, is_single: bool
+) -> list[Answer[Any]]:
+    learn = functools.cache(lambda: enforcer.ToolStyle.from_tokenizer(job.tokenizer))
+    constraints, ids = [], []
+    for index, prompt in enumerate(prompts):  # every prompt is read before the model spends time on any
+        with _at(index, is_single):
+            check(prompt)
+            is_new = index < len(sources)
+            constraints.append(restyled(enforcer.as_constraint(sources[index]), learn) if is_new else constraints[0])
+            ids.append(encode(job.tokenizer, prompt, constraints[-1]))
+            if is_new and len(sources) > 1:
+                job.check(constraints[-1])
+    if job.draft or job.is_assisted or job.options.get("streamer") is not None:
+        size = 1
+    # Like lengths need least padding. With the longest first, a batch that is too large fails at once.
+    order = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
+    answers: dict[int, Answer[Any]] = {}
+    with tqdm(total=len(order), unit="prompt", disable=None if progress is None else not progress) as bar:
+        for start in range(0, len(order), size):
+            rows = order[start : start + size]
+            found, _ = job.run([ids[row] for row in rows], [constraints[row] for row in rows])
+            answers.update(zip(rows, found, strict=True))
+            bar.update(len(rows))
+    return [answers[index] for index in range(len(ids))]
+
+
+@contextlib.contextmanager
+def _at(index: int, is_single: bool, advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_single:
+            error.add_note(f"It is prompt {index} of the list.{advice}")
+        raise

@@ -1,5 +1,6 @@
 """The logits processor."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from transformers import LogitsProcessor
 
 import enforcer
 from _enforcer_shared.diagnostics import Report, report
-from enforcer.hosting import Batch, Follower
+from enforcer.hosting import Answer, Batch, Follower
 from enforcer_torch import apply_masks
 from enforcer_transformers._call import GenerateCall, current_call, end_tokens
 from enforcer_transformers._diagnostics import steps_of
@@ -44,6 +45,7 @@ class ConstraintProcessor(LogitsProcessor):
         eos_token_ids: The tokens that may end an output. By default, those at which `generate` stops.
         dummy_prefix: As in `enforcer.Vocabulary.from_tokenizer`.
         limits: On the memory and work of each constraint.
+        end_loops: Close a string or an array that repeats itself.
 
     Raises:
         enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
@@ -62,6 +64,7 @@ class ConstraintProcessor(LogitsProcessor):
         eos_token_ids: int | Iterable[int] | None = None,
         dummy_prefix: bool | None = None,
         limits: enforcer.Limits | None = None,
+        end_loops: bool = False,
     ) -> None:
         self._per_prompt = isinstance(constraint, list | tuple)
         self._constraints = [enforcer.as_constraint(c) for c in (constraint if self._per_prompt else [constraint])]
@@ -73,7 +76,7 @@ class ConstraintProcessor(LogitsProcessor):
         self._vocabulary = enforcer.Vocabulary.from_tokenizer(
             tokenizer, eos_token_ids=eos_token_ids, dummy_prefix=dummy_prefix
         )
-        self._dummy_prefix, self._limits = dummy_prefix, limits
+        self._dummy_prefix, self._limits, self._end_loops = dummy_prefix, limits, end_loops
         self._running: dict[int, _Generation] = {}
         self._latest: _Generation | None = None
         self._new_batch(self._vocabulary, len(self._constraints), max_new_tokens)  # Fail before a prompt is read.
@@ -101,6 +104,10 @@ class ConstraintProcessor(LogitsProcessor):
         """
         return [follower.was_cut_short for follower in self._replay(sequences)]
 
+    def answers(self, sequences: torch.Tensor | Sequence[Sequence[int]]) -> list[Answer[Any]]:
+        """For each of those sequences, its exact text and its value, or that `generate` cut it off."""
+        return [_answer_of(follower) for follower in self._replay(sequences)]
+
     def diagnostics(self, output: Any) -> list[Report]:
         """For each sequence, the token chosen at each step and the one that the model wanted, with their scores.
 
@@ -119,7 +126,7 @@ class ConstraintProcessor(LogitsProcessor):
         ids = torch.as_tensor(sequences).cpu().numpy()
         if ids.ndim != 2 or ids.shape[1] <= start:
             raise ValueError(
-                "was_cut_short takes whole sequences, prompts included, as the latest `generate` call returned them: "
+                "this takes whole sequences, prompts included, as the latest `generate` call returned them: "
                 f"the shape (rows, more than {start}), not {ids.shape}"
             )
         batch = self._new_batch(vocabulary, len(ids), budget)
@@ -170,7 +177,15 @@ class ConstraintProcessor(LogitsProcessor):
         if left_over:
             raise ValueError(f"{len(self._constraints)} constraints cannot be shared evenly among {rows} rows")
         compiled = [enforcer.compile(constraint, vocabulary, limits=self._limits) for constraint in self._constraints]
-        return Batch([Follower(each, max_tokens=budget) for each in compiled], copies=copies)
+        return Batch([Follower(each, max_tokens=budget, end_loops=self._end_loops) for each in compiled], copies=copies)
+
+
+def _answer_of(follower: Follower) -> Answer[Any]:
+    answer, ends = follower.answer(raises=False), follower.vocabulary.eos_token_ids
+    if answer.is_complete and not follower.is_finished and follower.allowed().sum() > len(ends):
+        error = RuntimeError(f"the output is valid so far, but was cut off before the model ended it: {answer.text!r}")
+        return dataclasses.replace(answer, value=None, is_complete=False, error=error)
+    return answer
 
 
 def _check_within_logits(masks: NDArray[np.int32], width: int) -> None:

@@ -1,0 +1,17 @@
+"""The few tokens of a vocabulary that can end a value in JSON."""
+
+import re
+import weakref
+
+from enforcer import Vocabulary
+
+_ENDS_VALUE = re.compile(rb'[]",}]|\A\s+\Z')
+_KNOWN: weakref.WeakKeyDictionary[Vocabulary, dict[int, bytes]] = weakref.WeakKeyDictionary()
+
+
+def punctuation_of(vocabulary: Vocabulary) -> dict[int, bytes]:
+    """Those with a quote, a comma or a closing bracket, and those of whitespace."""
+    if (known := _KNOWN.get(vocabulary)) is None:
+        texts = enumerate(map(vocabulary.token_bytes, range(len(vocabulary))))
+        known = _KNOWN[vocabulary] = {token: text for token, text in texts if text and _ENDS_VALUE.search(text)}
+    return known

@@ -1,0 +1,68 @@
+"""One call to `model.generate`, from prompts' ids to their answers."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import enforcer
+from enforcer.hosting import Answer
+from enforcer_transformers._call import end_tokens
+from enforcer_transformers._drafts import with_drafts
+from enforcer_transformers._prompts import padded
+from enforcer_transformers._witnessing import WitnessedProcessor
+
+_ASSISTED = ("assistant_model", "assistant_early_exit", "prompt_lookup_num_tokens", "custom_generate")
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    model: Any
+    tokenizer: Any
+    budget: int
+    options: dict[str, Any]  # for `model.generate`
+    limits: enforcer.Limits | None = None
+    draft: bool = False
+    end_loops: bool = False
+    probabilities: bool = False
+
+    def setting(self, name: str) -> Any:
+        config = self.options.get("generation_config") or self.model.generation_config
+        return self.options.get(name, getattr(config, name, None))
+
+    @property
+    def is_assisted(self) -> bool:
+        return any(self.setting(name) is not None for name in _ASSISTED)
+
+    def check(self, constraint: enforcer.Constraint) -> None:
+        """Raise what `run` would raise for it."""
+        self._processor([constraint])
+
+    def run(
+        self, prompts: Sequence[list[int]], constraints: list[enforcer.Constraint]
+    ) -> tuple[list[Answer[Any]], Any]:
+        """With what `model.generate` returned. An answer holds its own error."""
+        processor = self._processor(constraints)
+        options = {"tokenizer": self.tokenizer, **self.options}  # `stop_strings` and an assistant's tokenizer need it
+        options["logits_processor"] = [*(options.get("logits_processor") or ()), processor]
+        if self.probabilities and not processor.is_live:
+            options.update(return_dict_in_generate=True, output_logits=True)
+        if self.draft:
+            (follower,) = processor._new_batch(processor._vocabulary, 1, self.budget).followers
+            options = with_drafts(self.model, follower, options)
+        filler = self.tokenizer.pad_token_id
+        inputs = padded(self.model, prompts, processor._vocabulary.eos_token_ids[0] if filler is None else filler)
+        output = self.model.generate(**inputs, max_new_tokens=self.budget, **options)
+        return processor.reported(output), output
+
+    def _processor(self, constraints: list[enforcer.Constraint]) -> WitnessedProcessor:
+        return WitnessedProcessor(
+            constraints,
+            self.tokenizer,
+            max_new_tokens=self.budget,
+            # Naming the model's end tokens up front spares building a vocabulary with the tokenizer's as well.
+            eos_token_ids=end_tokens(self.setting("eos_token_id")) or None,
+            limits=self.limits,
+            end_loops=self.end_loops,
+            is_live=(self.setting("num_beams") or 1) == 1 and not self.is_assisted,
+            probabilities=self.probabilities,
+        )

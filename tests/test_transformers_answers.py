@@ -1,0 +1,129 @@
+"""The helper's report, its loop guard and its lists, on tiny random models."""
+
+import warnings
+
+import pydantic
+import pytest
+import torch
+import transformers
+
+from enforcer import Choice, ConstraintError, Regex
+from enforcer_transformers import ConstraintProcessor, generate
+from test_transformers_drafts import SCHEMA, tiny, tokenizer  # noqa: F401
+
+MODES = [{}, {"draft": True}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 3}, {"do_sample": True, "top_k": 1}]
+PROMPTS = ["a", "red and blue", "Ada Lovelace is known", "1 2", "tags"]
+NOTE = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "boolean"}}, "required": ["a", "b"]}
+
+
+@pytest.fixture
+def ask(tokenizer):  # noqa: F811
+    def ask(prompt, constraint, **options):
+        return generate(ask.model, tokenizer, prompt, constraint, **options)
+
+    ask.model, ask.tokenizer = tiny(tokenizer), tokenizer
+    return ask
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_a_probability_is_what_a_plain_forward_pass_gives(ask, mode):
+    answer = ask("12", Regex("[12]3[45]"), details=True, **mode)
+    logits = ask.model(torch.tensor([ask.tokenizer.encode("12" + answer.text)])).logits[0, 1:]
+    first, last = (logits[at, ask.tokenizer.encode(both)].softmax(0) for at, both in ((0, "12"), (2, "45")))
+    expected = first["12".index(answer.text[0])] * last["45".index(answer.text[2])]
+    assert (answer.probabilities, answer.overrides) == ({"": pytest.approx(expected.item(), 1e-4)}, {})
+
+
+def loving(tokenizer, *texts):  # noqa: F811
+    """Options under which the model wants these above all, in this order."""
+    bias = [[tokenizer.encode(text), 90.0 - 20 * rank] for rank, text in enumerate(texts)]
+    return {"sequence_bias": bias, "max_new_tokens": 90}
+
+
+@pytest.mark.parametrize("mode", MODES[:2], ids=str)
+def test_the_warning_names_what_was_overridden_and_why(ask, mode):
+    options = {**loving(ask.tokenizer, "x", '"', ":", ",", "}"), **mode}
+    with pytest.warns(RuntimeWarning, match="cut short to fit max_new_tokens=90 at '/a'"):
+        assert len(ask("a", NOTE, **options)["a"]) > 60
+    with pytest.warns(RuntimeWarning, match="valid, but was stopped from repeating itself at '/a'$"):
+        assert ask("a", NOTE, end_loops=True, **options)["a"] == "x" * 48
+
+
+def test_a_short_answer_under_a_small_budget_has_no_warning(ask):
+    options = {**loving(ask.tokenizer, "n", "o"), "max_new_tokens": 5}
+    assert ask("a", Choice(["no", "perhaps"]), details=True, **options).was_cut_short
+    with warnings.catch_warnings(action="error"):
+        assert ask("a", Choice(["no", "perhaps"]), **options) == "no"
+
+
+@pytest.mark.parametrize(("pattern", "is_complete"), [("1{9}", False), ("1+2?", False), ("1{3}", True), ("1", True)])
+def test_the_processor_says_whether_generate_cut_an_output_off(ask, pattern, is_complete):
+    processor, options = ConstraintProcessor(Regex(pattern), ask.tokenizer), loving(ask.tokenizer, "1")
+    ids = ask.model.generate(torch.tensor([[5]]), logits_processor=[processor], **{**options, "max_new_tokens": 3})
+    (answer,) = processor.answers(ids)
+    assert (answer.is_complete, answer.value is None, answer.error is None) == (
+        is_complete,
+        not is_complete,
+        is_complete,
+    )
+
+
+@pytest.mark.parametrize("mode", MODES[:3], ids=str)
+def test_a_list_gives_what_each_prompt_gives_alone(ask, mode, capsys):
+    options = {"details": True, "max_new_tokens": 40, **mode}
+    alone = [ask(prompt, SCHEMA, **options) for prompt in PROMPTS]
+    together = ask(PROMPTS, SCHEMA, batch_size=3, progress=True, **options)
+    assert together == alone
+    assert len({answer.text for answer in alone}) > 1
+    for one, other in zip(together, alone, strict=True):
+        assert (one.overrides, one.probabilities) == (other.overrides, pytest.approx(other.probabilities, 1e-3))
+    assert "5/5" in capsys.readouterr().err
+
+
+def test_a_list_is_batched_and_may_have_a_constraint_for_each(ask):
+    assert ask(PROMPTS, [Choice([str(index)]) for index in range(5)]) == list("01234")
+    assert len(ask.model.passes) == 2
+    assert ask([], SCHEMA) == []
+
+
+def test_an_encoder_decoder_takes_a_list(ask):
+    sizes = {"d_model": 8, "d_ff": 8, "num_layers": 1, "decoder_start_token_id": 0, "eos_token_id": 0}
+    ask.model = transformers.T5ForConditionalGeneration(transformers.T5Config(vocab_size=300, **sizes)).eval()
+    alone = [ask(prompt, Regex("[0-9]{3}"), details=True).probabilities for prompt in PROMPTS]
+    together = ask(PROMPTS, Regex("[0-9]{3}"), details=True)
+    assert [answer.probabilities for answer in together] == [pytest.approx(one, 1e-3) for one in alone]
+
+
+@pytest.mark.parametrize(
+    ("prompts", "constraint", "error", "message"),
+    [
+        (["a", 7], SCHEMA, TypeError, "not 7\nIt is prompt 1"),
+        (["a", "b"], [SCHEMA, Regex("1{99}")], ConstraintError, "too small.*\nIt is prompt 1"),
+        (["a", "b"], [SCHEMA], ValueError, "2 prompts need one constraint or one each, not 1"),
+        ([{"role": "user"}, "b"], SCHEMA, TypeError, "a string or a list of chat messages"),
+    ],
+)
+def test_a_bad_list_is_refused_before_the_model_runs(ask, prompts, constraint, error, message):
+    with pytest.raises(error, match=message):
+        ask(prompts, constraint, max_new_tokens=50)
+    assert not ask.model.passes
+
+
+def test_one_failed_answer_does_not_lose_the_others(ask):
+    class Never(pydantic.BaseModel):
+        @pydantic.model_validator(mode="after")
+        def refuse(self):
+            raise ValueError("never")
+
+    constraints, options = [Choice(["ab"]), Choice(["123"]), Never], {"stop_strings": "2"}
+    answers = ask(["a", "b", "c"], constraints, details=True, **options)
+    assert [(one.value, one.is_complete) for one in answers] == [("ab", True), (None, False), (None, True)]
+    assert isinstance(answers[2].error, pydantic.ValidationError)
+    with pytest.raises(RuntimeError, match=r"'12'\nIt is prompt 1 of the list\. With details=True"):
+        ask(["a", "b", "c"], constraints, **options)
+
+
+def test_the_models_own_limit_is_the_default_budget(ask):
+    ask.model.generation_config.max_new_tokens = 6
+    options = {"sequence_bias": loving(ask.tokenizer, "x")["sequence_bias"], "details": True}
+    assert [ask("a", Regex("x*"), **options, **more).text for more in ({}, {"max_new_tokens": 9})] == ["x" * 5, "x" * 8]
