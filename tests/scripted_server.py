@@ -66,8 +66,8 @@ class ScriptedModel:
 
 
 @contextmanager
-def serving(model, *, reasoning=None, tool_style=None, api_key=None, max_queue=8, max_body_bytes=1 << 16, limits=None):
-    planner = Planner(model, reasoning=reasoning, tool_style=tool_style, limits=limits)
+def serving(model, *, reasoning=None, tool_style=None, api_key=None, max_queue=8, max_body_bytes=1 << 16, **options):
+    planner = Planner(model, reasoning=reasoning, tool_style=tool_style, **{"limits": None, **options})
     app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=5))
     with socket.create_server(("127.0.0.1", 0)) as listener:

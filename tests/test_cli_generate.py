@@ -95,7 +95,7 @@ def test_the_budget_leaves_a_valid_output_and_a_warning(run):
     status, out, err = run("--regex", "[a-z]+!", "--max-tokens", 4, "Hi")
     assert status == 0
     assert re.fullmatch(r"[a-z]{1,2}!\n", out)
-    assert "cut it short" in err
+    assert "was cut short to fit --max-tokens" in err
 
 
 @pytest.mark.parametrize("constraint", [("--regex", "1"), ("--schema", '{"enum": [1]}')])

@@ -296,3 +296,13 @@ def test_length_means_that_the_budget_changed_the_reply(model, client):
 def test_structured_outputs_overrule_the_model(model, client, fields):
     model.says("No")
     assert complete(client, extra_body={"structured_outputs": fields}).choices[0].text == "7"
+
+
+def test_the_loop_guard_closes_a_string_and_the_reply_stops_as_usual(smol_tokenizer):
+    model = ScriptedModel(smol_tokenizer)
+    model.says('"' + "and so on " * 50)
+    with serving(model, end_loops=True) as client:
+        form = {"type": "json_schema", "json_schema": {"name": "text", "schema": {"type": "string"}}}
+        messages = [{"role": "user", "content": "Go on."}]
+        (choice,) = client.chat.completions.create(model="scripted", messages=messages, response_format=form).choices
+    assert (json.loads(choice.message.content).count("so on"), choice.finish_reason) == (5, "stop")

@@ -11,6 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 import enforcer
+from _enforcer_shared.outcomes import caution
 from enforcer.hosting import Answer
 from enforcer_cli._constraints import add_constraint_options, read_constraint
 from enforcer_cli._errors import FAILED, at, needing, one_line
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_constraint_options(parser)
     add = parser.add_argument
     add("--raw", action="store_true", help="continue the prompt as it is, without the model's chat template")
+    add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
     add("--max-tokens", type=positive, default=512, metavar="N", help="the output ends within N tokens (default: 512)")
     add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (default: 0)")
     add("--seed", type=int, metavar="N", help="makes sampling repeatable")
@@ -53,8 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError("the prompt is empty")
     reply = _reply(_load(arguments), prompt, constraint, arguments)
     print(reply.text)
-    if reply.was_cut_short:
-        print("enforcer: warning: the output is valid, but --max-tokens or the context cut it short", file=sys.stderr)
+    if message := caution(reply, "--max-tokens or the context"):
+        print(f"enforcer: warning: {message}", file=sys.stderr)
     return 0
 
 

@@ -28,6 +28,7 @@ class LlamaCppHost(GgufModel):
             limits=arguments.limits,
             details=True,
             draft=arguments.draft,
+            end_loops=arguments.end_loops,
             temperature=arguments.temperature,
             seed=secrets.randbits(31) if arguments.seed is None else arguments.seed,  # the host's default is fixed
             logits_processor=[recorder] * arguments.trace,

@@ -10,8 +10,9 @@ import transformers
 import enforcer
 from _enforcer_shared.transformers_model import TransformersModel
 from enforcer_cli._model import Prompt, Reply, Trace
+from enforcer_transformers._answers import Job
 from enforcer_transformers._diagnostics import steps_of
-from enforcer_transformers._generate import answer_and_output, encode
+from enforcer_transformers._prompts import encode
 
 
 class TransformersHost(TransformersModel):
@@ -22,12 +23,11 @@ class TransformersHost(TransformersModel):
         self.has_chat_template = bool(self.tokenizer.chat_template)
 
     def reply(self, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Reply:
-        length = encode(self.tokenizer, prompt, constraint)["input_ids"].shape[1]
+        length = len(ids := encode(self.tokenizer, prompt, constraint))
         if length >= self.context:
             raise ValueError(f"the prompt has {length} tokens, and the context holds {self.context}")
         budget = min(arguments.max_tokens, self.context - length)
         options: dict[str, Any] = {"eos_token_id": list(self.vocabulary.eos_token_ids), "do_sample": False}
-        options["draft"] = arguments.draft
         if arguments.temperature > 0:
             options.update(do_sample=True, temperature=arguments.temperature)
         if arguments.trace:
@@ -36,7 +36,9 @@ class TransformersHost(TransformersModel):
             torch.seed()
         else:
             torch.manual_seed(arguments.seed)
-        answer, output = answer_and_output(
-            self.model, self.tokenizer, prompt, constraint, budget, arguments.limits, options
-        )
+        ways = {"draft": arguments.draft, "end_loops": arguments.end_loops, "probabilities": True}
+        job = Job(self.model, self.tokenizer, budget, options, arguments.limits, **ways)
+        (answer,), output = job.run([ids], [constraint])
+        if answer.error:
+            raise answer.error
         return answer, Trace(self.vocabulary, budget, *steps_of(output, self.vocabulary)) if arguments.trace else None

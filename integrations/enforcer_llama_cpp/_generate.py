@@ -2,21 +2,18 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar, overload
 
 import llama_cpp
-import numpy as np
-from numpy.typing import NDArray
 
 import enforcer
+from _enforcer_shared.outcomes import caution
 from _enforcer_shared.tool_styles import restyled
 from enforcer.hosting import Answer
 from enforcer_llama_cpp._chats import own_style, with_calls_shown
 from enforcer_llama_cpp._drafts import drafting
-from enforcer_llama_cpp._host import Call
-from enforcer_llama_cpp._processor import ConstraintProcessor
-from enforcer_llama_cpp._text import Scores
+from enforcer_llama_cpp._helpers_processor import HelpersProcessor
 
 T = TypeVar("T")
 Prompt = str | Sequence[Mapping[str, Any]]
@@ -44,6 +41,7 @@ def generate(
     limits: enforcer.Limits | None = None,
     details: bool = False,
     draft: bool = False,
+    end_loops: bool = False,
     **options: Any,
 ) -> Any:
     """Generate one valid output: an instance for a type, the JSON value for a schema, and otherwise the text.
@@ -55,8 +53,9 @@ def generate(
             takes that of the chat template, if it shows one.
         max_tokens: The output is complete within this many tokens, or within what is left of the context.
         limits: On the constraint's memory and work.
-        details: Return an `Answer`. Otherwise a `RuntimeWarning` reports an output that the budget cut short.
+        details: Return an `Answer`. Otherwise a `RuntimeWarning` says where the model was overridden.
         draft: Guess the next tokens and have the model check them in one pass. The output is the same, rounding aside.
+        end_loops: Close a string or an array that repeats itself.
         options: For `create_completion` or `create_chat_completion`. `logit_bias` and `logits_processor` are
             applied before the constraint, and their exceptions are raised.
 
@@ -72,7 +71,9 @@ def generate(
             raise ValueError(f"generate returns one parsed value: for `{name}`, use ConstraintProcessor")
     bias, others = options.pop("logit_bias", None) or {}, options.pop("logits_processor", None) or ()
     constraint = restyled(enforcer.as_constraint(constraint), lambda: own_style(llm))
-    processor = _Chain(constraint, llm, bias, others, max_tokens=max_tokens, limits=limits)
+    processor = HelpersProcessor(
+        constraint, llm, bias, others, details, max_tokens=max_tokens, limits=limits, end_loops=end_loops
+    )
     options.update(max_tokens=max_tokens, logits_processor=llama_cpp.LogitsProcessorList([processor]))
 
     response: Any
@@ -88,29 +89,7 @@ def generate(
     follower = None if text is None or processor._text is None else processor._text.complete_at(text)
     if follower is None:
         raise RuntimeError(f"the host's text is not a complete output of the constraint: {text!r}")
-    answer = follower.answer()
-    if answer.was_cut_short and not details:
-        message = f"max_tokens={max_tokens} or the context cut the output short; it is valid, but may say less"
+    answer = processor.reported(follower)
+    if not details and (message := caution(answer, f"max_tokens={max_tokens} or the context")):
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return answer if details else answer.value
-
-
-class _Chain(ConstraintProcessor):
-    """Runs the caller's processors and bias inside ours, where an exception is not lost."""
-
-    def __init__(
-        self, constraint: object, llm: llama_cpp.Llama, bias: Mapping[Any, float], others: Iterable[Any], **options: Any
-    ) -> None:
-        super().__init__(constraint, llm, **options)
-        self._others = list(others)
-        self._bias = {int(token): float(amount) for token, amount in bias.items()}
-        for token in self._bias:
-            if not 0 <= token < llm.n_vocab():
-                raise ValueError(f"logit_bias names token {token}, outside the vocabulary of {llm.n_vocab()}")
-
-    def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
-        for other in self._others:
-            scores[:] = other(ids, scores)
-        for token, amount in self._bias.items():
-            scores[token] += amount
-        super()._step(ids, scores, call)

@@ -26,6 +26,7 @@ class ConstraintProcessor:
         max_tokens: The output will be complete within this many tokens, its end token included, or within the
             call's own limit if that is lower. Without it, the host cuts the output off at its limit, valid or not.
         limits: On the constraint's memory and work.
+        end_loops: Close a string or an array that repeats itself.
 
     Raises:
         ConstraintError: The constraint is refused, or no valid output fits in `max_tokens`.
@@ -38,8 +39,9 @@ class ConstraintProcessor:
         *,
         max_tokens: int | None = None,
         limits: enforcer.Limits | None = None,
+        end_loops: bool = False,
     ) -> None:
-        self._llm, self._max_tokens, self._limits = llm, max_tokens, limits
+        self._llm, self._max_tokens, self._limits, self._end_loops = llm, max_tokens, limits, end_loops
         self._compiled = self._compile(constraint, printable_vocabulary(llm))
         Follower(self._compiled, max_tokens=max_tokens)  # fail here, not after the model has read the prompt
         check_host(llm)
@@ -73,6 +75,9 @@ class ConstraintProcessor:
         text.read(ids if call is None else ids[: call.length])
         text.mask(scores, call)
 
+    def _new_text(self, compiled: enforcer.CompiledConstraint, budget: int | None, start: int) -> HostText:
+        return HostText(Follower(compiled, max_tokens=budget, end_loops=self._end_loops), start)
+
     def _text_of_call(self, call: Call) -> HostText:
         if self._text is None or self._sampler is None or self._sampler() is not call.sampler:
             if call.llm is not self._llm:
@@ -84,7 +89,7 @@ class ConstraintProcessor:
                 compiled = self._compile(compiled.constraint, printable_vocabulary(self._llm, dummy_prefix=True))
             if budget is not None:
                 budget = min(budget, call.max_tokens or self._llm.n_ctx() - call.length)
-            self._text = HostText(Follower(compiled, max_tokens=budget), call.length)
+            self._text = self._new_text(compiled, budget, call.length)
             self._sampler, self._ids = weakref.ref(call.sampler), None
         return self._text
 
@@ -93,7 +98,7 @@ class ConstraintProcessor:
         last = self._ids
         goes_on = last is not None and len(ids) - len(last) in (0, 1) and np.array_equal(ids[: len(last)], last)
         if self._text is None or not goes_on:
-            self._text = HostText(Follower(self._compiled, max_tokens=self._max_tokens), len(ids))
+            self._text = self._new_text(self._compiled, self._max_tokens, len(ids))
         self._sampler, self._ids = None, ids.copy()  # the host reuses its array
         return self._text
 

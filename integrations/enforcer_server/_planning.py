@@ -40,9 +40,11 @@ class Planner:
         reasoning: str | tuple[str, str] | None,
         tool_style: str | enforcer.ToolStyle | None,
         limits: enforcer.Limits | None,
+        end_loops: bool = False,
     ) -> None:
         self.backend, self._reasoning, self._tool_style = backend, reasoning, tool_style or _own_style(backend)
         self._compile = functools.partial(enforcer.compile, limits=limits)
+        self._guide = functools.partial(Guide, end_loops=end_loops)
 
     def check_model(self, name: str | None) -> None:
         if name not in (None, self.backend.name):
@@ -85,7 +87,7 @@ class Planner:
             sentences=_wants_sentences(request),
             constrained=answer is not None,
         )
-        guide = Guide(compiled(constraint), max_tokens) if constraint else None
+        guide = self._guide(compiled(constraint), max_tokens) if constraint else None
         return Plan(
             prompt=prompt.tokens,
             max_tokens=max_tokens,
@@ -109,7 +111,7 @@ class Planner:
         stream = enforcer.TextStream(
             vocabulary, stop=request.stop, sentences=_wants_sentences(request), constrained=constraint is not None
         )
-        guide = Guide(self._compile(constraint, vocabulary), max_tokens) if constraint else None
+        guide = self._guide(self._compile(constraint, vocabulary), max_tokens) if constraint else None
         return Plan(
             prompt=prompt,
             max_tokens=max_tokens,

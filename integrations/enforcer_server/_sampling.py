@@ -55,8 +55,9 @@ class Guide:
     wanted, and OpenAI's `parse()` throws away any reply whose finish_reason is "length".
     """
 
-    def __init__(self, compiled: enforcer.CompiledConstraint, max_tokens: int) -> None:
-        self._unhurried, self._budgeted = Follower(compiled), Follower(compiled, max_tokens=max_tokens)
+    def __init__(self, compiled: enforcer.CompiledConstraint, max_tokens: int, *, end_loops: bool) -> None:
+        self._unhurried = Follower(compiled, end_loops=end_loops)
+        self._budgeted = Follower(compiled, max_tokens=max_tokens, end_loops=end_loops)
         self.was_hurried = False
 
     @property

@@ -26,6 +26,7 @@ def serve(
     max_body_bytes: int = 1 << 20,
     limits: enforcer.Limits | None = None,
     draft: bool = False,
+    end_loops: bool = False,
 ) -> None:
     """Serve one model until the process is interrupted.
 
@@ -44,6 +45,7 @@ def serve(
         limits: On the memory and work of each request's constraint.
         draft: Guess each reply's next tokens and have the model check them in one pass. Replies are the same, rounding
             aside.
+        end_loops: Close a string or an array that repeats itself.
 
     Raises:
         ValueError: An option is wrong, or the model cannot be read, or cannot take back the tokens of a draft.
@@ -68,7 +70,7 @@ def serve(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         backend = _load(os.fspath(model), device, max_context, draft=draft)
         load_kernels()
-        planner = Planner(backend, reasoning=reasoning, tool_style=tool_style, limits=limits)
+        planner = Planner(backend, reasoning=reasoning, tool_style=tool_style, limits=limits, end_loops=end_loops)
         app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
         server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=5))
         address = f"[{host}]" if ":" in host else host

@@ -8,6 +8,7 @@ from typing import Any
 import enforcer
 from enforcer.hosting import Follower
 from enforcer_vllm._fields import argument_constraint, wants_budget
+from enforcer_vllm._plugin import LOOPS_SETTING, is_switched_on
 from enforcer_vllm._vocabulary import vocabulary_for
 
 _LOG = logging.getLogger("vllm.enforcer")  # under "vllm", so that its handlers and format apply
@@ -29,6 +30,7 @@ def processor_follower(
     fillers = itertools.chain(vocabulary.special_tokens.values(), range(size))
     filler = next((token for token in fillers if token < size and token not in stops), 0)
     options: dict[str, Any] = {"stop_tokens": stops, "filler": filler, "on_error": log_failure}
+    options["end_loops"] = is_switched_on(LOOPS_SETTING)
     try:
         compiled = enforcer.compile(argument_constraint(params), vocabulary, limits=limits)
         room = model_config.max_model_len - len(prompt or ())

@@ -12,6 +12,7 @@ from _enforcer_shared.limits import limits_in_environment
 from enforcer.hosting import Follower
 from enforcer_vllm._fields import asks_for_budget, structured_constraint, wants_budget
 from enforcer_vllm._following import log_failure
+from enforcer_vllm._plugin import LOOPS_SETTING, is_switched_on
 from enforcer_vllm._reasoning import ReasoningFollower, closing_tokens
 from enforcer_vllm._vocabulary import vocabulary_for
 
@@ -67,7 +68,8 @@ def _first_follower(manager: Any, request: Any) -> Follower | ReasoningFollower:
     compiled, stops = compile_request(request, config, manager.tokenizer), params.all_stop_token_ids
 
     def answer(max_tokens: int | None) -> Follower:
-        return Follower(compiled, max_tokens=max_tokens, stop_tokens=stops, on_error=log_failure)
+        end_loops = is_switched_on(LOOPS_SETTING)
+        return Follower(compiled, max_tokens=max_tokens, stop_tokens=stops, end_loops=end_loops, on_error=log_failure)
 
     if not wants_budget(params):
         return answer(None)

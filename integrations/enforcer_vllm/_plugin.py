@@ -3,6 +3,7 @@
 import os
 
 BUDGET_SETTING = "ENFORCER_VLLM_BUDGET"
+LOOPS_SETTING = "ENFORCER_VLLM_END_LOOPS"
 
 
 def is_switched_on(variable: str) -> bool:
@@ -22,6 +23,7 @@ def register() -> None:
     # A bad value should stop start-up, not each request.
     limits_in_environment()
     is_switched_on(BUDGET_SETTING)
+    is_switched_on(LOOPS_SETTING)
     if getattr(envs, "VLLM_USE_RUST_FRONTEND", False):
         raise RuntimeError(
             "byte-enforcer admits requests in vLLM's Python front end, which the Rust front end replaces. "

@@ -15,7 +15,7 @@ from enforcer_torch._apply import apply_in_place
 from enforcer_vllm._batches import RowBatch, SlotBatch
 from enforcer_vllm._fields import argument_constraint, refusing, wants_budget
 from enforcer_vllm._following import processor_follower
-from enforcer_vllm._plugin import BUDGET_SETTING, is_switched_on
+from enforcer_vllm._plugin import BUDGET_SETTING, LOOPS_SETTING, is_switched_on
 from enforcer_vllm._vocabulary import vocabulary_for
 
 try:
@@ -38,6 +38,7 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
         # Read now: a bad tokenizer or setting should stop start-up, and the first request should not stall a batch.
         vocabulary_for(tokenizer, [0], skip_special_tokens=False)
         is_switched_on(BUDGET_SETTING)
+        is_switched_on(LOOPS_SETTING)
         limits = enforcer.Limits(**limits_in_environment())
         start = functools.partial(processor_follower, model_config=model_config, tokenizer=tokenizer, limits=limits)
         self._by_row, self._by_slot = RowBatch(start), SlotBatch(start, states_or_device)

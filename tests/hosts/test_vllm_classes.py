@@ -57,6 +57,14 @@ def test_the_servers_budget_holds_wherever_it_can_and_fails_no_request(host, mon
     assert first_tokens(max_tokens=1) == host.ids("12")
 
 
+def test_the_servers_guard_closes_a_loop(host, monkeypatch):
+    monkeypatch.setenv("ENFORCER_VLLM_END_LOOPS", "1")
+    liked = host.ids('x"')
+    admitted = host.admit({"json": {"type": "string"}})
+    tokens = host.sample(admitted, lambda allowed: next((one for one in liked if one in allowed), allowed[0]))
+    assert tokens[:-1] == host.ids('"' + "x" * 48 + '"')
+
+
 def test_drafts_are_checked_and_rolled_back(host):
     request, end = host.start(host.admit({"choice": ["12"]})), host.tokenizer.eos_token_id
     one, two, nine = host.ids("129")
