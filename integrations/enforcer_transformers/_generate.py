@@ -106,7 +106,7 @@ def _answers(
     job: Job, prompts: Sequence[Any], sources: list[object], size: int, progress: bool | None, is_single: bool
 ) -> list[Answer[Any]]:
     learn = functools.cache(lambda: enforcer.ToolStyle.from_tokenizer(job.tokenizer))
-    constraints, ids = [], []
+    constraints, ids = list[enforcer.Constraint](), list[list[int]]()
     for index, prompt in enumerate(prompts):  # every prompt is read before the model spends time on any
         with _at(index, is_single):
             check(prompt)
