@@ -7,6 +7,7 @@ from enforcer.compiler import CompiledConstraint, Stats, compile
 from enforcer.constraints.base import Constraint
 from enforcer.constraints.composite import AnyOf, Concat, Reasoning, SpecialToken
 from enforcer.constraints.json_schema import JsonSchema, as_constraint
+from enforcer.constraints.quote import Quote, Quoted
 from enforcer.constraints.texts import Choice, Grammar, Regex
 from enforcer.errors import ConstraintError, VocabularyError
 from enforcer.matching.batches import fill_masks
@@ -50,6 +51,8 @@ __all__ = [
     "Limits",
     "Matcher",
     "Piece",
+    "Quote",
+    "Quoted",
     "Reasoning",
     "Regex",
     "SpecialToken",

@@ -12,6 +12,7 @@ from enforcer.lexemes.lexeme import LONGEST_ENDING, End, Lexeme, Tag
 from enforcer.lexemes.literals import Literals
 from enforcer.lexemes.named_text import NamedText
 from enforcer.lexemes.one_token import OneToken
+from enforcer.lexemes.span import Span
 from enforcer.lexemes.text import Text
 from enforcer.matching.rules import Rule
 from enforcer.runtime.operation import Operation
@@ -95,6 +96,8 @@ def endings_of(op: Operation, lexeme: Lexeme) -> Endings:
         case Text() | Distinct():
             text = lexeme.text if isinstance(lexeme, Distinct) else lexeme
             return () if text.is_too_long(op) else (Ending(text.spelled(lexeme.shortest(op))),)
+        case Span():
+            return () if lexeme.fewest_characters() > LONGEST_ENDING else (Ending(lexeme.spelled(lexeme.shortest(op))),)
         case NamedText():
             return endings_of(op, lexeme.text)
         case OneToken():

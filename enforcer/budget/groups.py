@@ -12,7 +12,8 @@ from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme, split_of
 from enforcer.lexemes.literals import Literals
 from enforcer.lexemes.named_text import NamedText
 from enforcer.lexemes.one_token import OneToken
-from enforcer.lexemes.text import ANY_STRING, QUOTED, Text
+from enforcer.lexemes.span import Span
+from enforcer.lexemes.text import ANY_PLAIN_STRING, ANY_STRING, QUOTING, Text
 from enforcer.regular.heap import FAR
 from enforcer.regular.scan import scan
 from enforcer.regular.terms import EVERYTHING, UNBOUNDED
@@ -22,6 +23,7 @@ from enforcer.tokens.sets import TokenSet
 from enforcer.vocabulary.trie import Trie
 
 _WIDEST_CHARACTER = 12  # an escaped surrogate pair
+_MOST_QUOTED = 1 << 20  # characters, in all the endings of one span's groups
 
 
 def groups_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Sequence[Group]:
@@ -38,6 +40,8 @@ def groups_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Sequence[Group]:
                 others = ~TokenSet.union(*[tokens for _, tokens in detours]).as_row(trie.words)
                 groups = [Group(endings, tokens.within(others)) for endings, tokens in groups]
             return groups + detours
+        case Span():
+            return _span_groups(op, lexeme, trie)
         case NamedText():
             return [group for part in lexeme.parts(trie) for group in groups_of(op, *part)]
         case OneToken():
@@ -62,6 +66,8 @@ def reach_of(op: Operation, lexeme: Lexeme, trie: Trie) -> int:
             if lexeme.text.term is EVERYTHING and lexeme.text.most == UNBOUNDED:
                 return 2 * plain  # one or two characters more get clear of every rival
             return max([plain, *(len(text) for endings, _ in _detours(op, lexeme, trie) for text, _ in endings)])
+        case Span():
+            return lexeme.most_characters() * lexeme.spans.widest + _WIDEST_CHARACTER
         case NamedText():
             return max(reach_of(op, *part) for part in lexeme.parts(trie))
         case SelfFinishing():
@@ -87,6 +93,17 @@ def _joint_groups(op: Operation, joint: Joint, trie: Trie) -> list[Group]:
     return [Group(endings, TokenSet(ids)) for endings, ids in packed.items() if ids]
 
 
+def _span_groups(op: Operation, span: Span, trie: Trie) -> list[Group]:
+    """If a pattern is met only far off, each token has its own long ending. Then only the nearest are offered."""
+    outcomes, room = span.outcomes(op, trie), _MOST_QUOTED
+    found = {(Ending(b""),): outcomes.pop(None)} if None in outcomes else dict[Endings, list[int]]()
+    for after in sorted(filter(None, outcomes), key=Span.fewest_characters):
+        if (room := room - after.fewest_characters()) < 0:
+            break
+        found.setdefault(endings_of(op, after), []).extend(outcomes[after])
+    return [Group(endings, TokenSet.of(np.array(ids, np.int32), trie.words)) for endings, ids in found.items()]
+
+
 def _text_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
     term, mode, least, most, pending = text
     if most != UNBOUNDED and most >= text.scanned(op, trie, pruned).ceiling:
@@ -103,7 +120,7 @@ def _text_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...])
 @shared(lambda _, found: 200 + sum([150 + group.tokens.__sizeof__() for group in found]))
 def _scanned_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
     term, mode, least, most, pending = text
-    result = scan(op, trie, term, pending, mode == QUOTED, pruned, ends=True)
+    result = scan(op, trie, term, pending, QUOTING.get(mode, 0), pruned, ends=True)
     states, _, counts, needs = result.ends.T
     fits = ((states != 0) | (counts >= least)) & (needs <= (2 * FAR if most == UNBOUNDED else min(most, 2 * FAR)))
     states, partials, counts, _ = result.ends[fits].astype(np.int64).T
@@ -130,5 +147,5 @@ def _detours(op: Operation, lexeme: Distinct, trie: Trie) -> list[Group]:
     return [
         Group(endings_of(op, state), TokenSet.of(trie.ids[trie.entries(node)], trie.words))
         for node, state in lexeme.near_rivals(op, trie)
-        if state and trie.entries(node) and (state.text != ANY_STRING or "" in state.rivals)
+        if state and trie.entries(node) and (state.text not in (ANY_STRING, ANY_PLAIN_STRING) or "" in state.rivals)
     ]

@@ -69,13 +69,16 @@ class Build:
 
     def answer(self, term: Term) -> OneLexeme:
         """A user's pattern. After reasoning, it must not open in a way that would be read as a marker or as layout."""
+        return self.pattern(self.unconfusing(term))
+
+    def unconfusing(self, term: Term) -> Term:
         op = self.op
         for opening in (*self.avoided, *" \t\r\n") if self.avoided and self.opens_answer else ():
             confusing = terms.then(op, terms.literal(op, opening), EVERYTHING)
             narrower = terms.without(op, term, [confusing])
             if distance(op, terms.both(op, [term, confusing])) != NEVER and distance(op, narrower) != NEVER:
                 term = narrower
-        return self.pattern(term)
+        return term
 
     def free_text(self, banned: Iterable[str], before: Collection[str] = (), most: int = UNBOUNDED) -> OneLexeme:
         return self.pattern(free_text(self.op, {*banned, *self.avoided}, before), most)
@@ -102,6 +105,7 @@ class Constraint:
     """The base of all constraints. Equal constraints share one compiled form."""
 
     _key: Hashable
+    _source: str | None = None  # the text that it quotes
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constraint) and type(other) is type(self) and other._key == self._key
@@ -116,6 +120,10 @@ class Constraint:
     def _places(self, text: str) -> Places:
         """Where each part of that value stands in the output."""
         return {"": (0, len(text))}
+
+    def quotes(self, text: str) -> dict[str, tuple[int, int]]:
+        """For each quoted string in a finished output, its JSON Pointer and where the source first has that span."""
+        return {}
 
     def _restyled(self, style: ToolStyle) -> "Constraint":
         """With this style for the tool calls that were given none."""

@@ -106,6 +106,10 @@ class Reasoning(Constraint):
         skipped = len(text) - len(answer)
         return {key: (skipped + start, skipped + end) for key, (start, end) in self._then._places(answer).items()}
 
+    def quotes(self, text: str) -> dict[str, tuple[int, int]]:
+        """Those of the answer."""
+        return self._then.quotes(self._answer(text))
+
     def _answer(self, text: str) -> str:
         opening, closing = self._markers
         if self._block == "opened" or text.startswith(opening):

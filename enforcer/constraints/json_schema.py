@@ -11,12 +11,14 @@ from enforcer.constraints.places import Places, json_places
 from enforcer.errors import ConstraintError
 from enforcer.kinds import ALL_KINDS
 from enforcer.lexemes.joints import WHITESPACE_STYLES
+from enforcer.regular.source import Source
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.schema.build import root_rule
 from enforcer.schema.explain import Explanation, explain
 from enforcer.schema.nodes.node import Node, Style
 from enforcer.schema.nodes.spelling import Alphabet
+from enforcer.schema.quotes import located_quotes
 from enforcer.schema.read.document import Document
 from enforcer.schema.read.sources import as_json_text, load_json, schema_of_type
 
@@ -31,10 +33,16 @@ class JsonSchema(Constraint):
             unless the schema needs them; "allow" to follow the specification.
         whitespace: "flexible" for bounded runs between tokens, "compact" for none, "spaced" as `json.dumps`.
         registry: The other documents that `$ref` may point to, by URI. Nothing is ever fetched.
+        source: The text of which each string with `"format": "quote"` is a span. Without it, that is an annotation.
+        whole_words: Whether those spans open and close only at word boundaries.
+        plain_ascii: Whether printable ASCII is written as itself in all strings and keys, as it always is in those
+            with a format, pattern, enum or const.
 
     >>> JsonSchema({"type": "array", "items": {"type": "integer"}}).parse("[1, 2]")
     [1, 2]
     """
+
+    _whole_words = True  # for a pickle that has none
 
     def __init__(
         self,
@@ -44,18 +52,24 @@ class JsonSchema(Constraint):
         extra_keys: Literal["avoid", "allow"] = "avoid",
         whitespace: Literal["flexible", "compact", "spaced"] = "flexible",
         registry: Mapping[str, Any] | None = None,
+        source: str | None = None,
+        whole_words: bool = True,
+        plain_ascii: bool = False,
     ) -> None:
         check_option("key_order", key_order, ("schema", "any"))
         check_option("extra_keys", extra_keys, ("avoid", "allow"))
         check_option("whitespace", whitespace, WHITESPACE_STYLES)
         if registry is not None and not isinstance(registry, Mapping):
             raise ConstraintError(f"registry must map URIs to schemas, not be {type(registry).__name__}")
+        if source is not None and not isinstance(source, str):
+            raise ConstraintError(f"source must be a text, not {type(source).__name__}")
         self._type = None if isinstance(schema, (dict, bool, str, bytes, Mapping)) else schema
         # Kept as text: later changes to the caller's dict cannot reach it, and it is its own cache key.
         self._text = as_json_text(schema if self._type is None and schema is not None else schema_of_type(schema))
         self._documents = tuple((uri, as_json_text(getattr(d, "contents", d))) for uri, d in (registry or {}).items())
-        self._style = Style(key_order, extra_keys, whitespace)
-        self._key = (self._text, self._style, self._documents, _identity(self._type))
+        self._style = Style(key_order, extra_keys, whitespace, bool(plain_ascii))
+        self._source, self._whole_words = source, bool(whole_words)
+        self._key = (self._text, self._style, self._documents, _identity(self._type), source, self._whole_words)
 
     def __repr__(self) -> str:
         return f"JsonSchema({self._text if len(self._text) < 200 else self._text[:197] + '...'})"
@@ -71,7 +85,11 @@ class JsonSchema(Constraint):
     def _places(self, text: str) -> Places:
         return json_places(text)
 
-    def _written(self, **options: str) -> "JsonSchema":
+    def quotes(self, text: str) -> dict[str, tuple[int, int]]:
+        """For each string in a finished output that had to be a quote, its JSON Pointer and its offsets in `source`."""
+        return {} if self._source is None else located_quotes(self._document, text)
+
+    def _written(self, **options: Any) -> "JsonSchema":
         """The same schema in another style, for a constraint that holds it. It is never a key in the cache."""
         twin = copy.copy(self)
         twin._style = self._style._replace(**options)
@@ -81,6 +99,8 @@ class JsonSchema(Constraint):
         document = self._document(build.op)
         texts = [self._text, *dict(self._documents).values()]  # a comma stands for each listed value or name
         build.hold(400 * len(document.subschemas) + sum([2 * len(text) + 80 * text.count(",") for text in texts]))
+        if document.quoted:
+            build.hold(document.quoted.prepare(build.op))
         build.explainers.append(functools.partial(self._explain, build.op.store, build.alphabet, name, kinds))
         return root_rule(build.op, document, self._style, build.alphabet, kinds)
 
@@ -96,7 +116,8 @@ class JsonSchema(Constraint):
         ]
 
     def _document(self, op: Operation) -> Document:
-        return Document(op, load_json(self._text), {uri: load_json(text) for uri, text in self._documents})
+        source = None if self._source is None else Source(self._source, self._whole_words)
+        return Document(op, load_json(self._text), {uri: load_json(text) for uri, text in self._documents}, source)
 
 
 def as_constraint(source: Any) -> Constraint:

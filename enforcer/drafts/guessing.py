@@ -11,7 +11,7 @@ from enforcer.drafts.odds import Reason
 from enforcer.lexemes.joints import Joint
 from enforcer.lexemes.lexeme import Lexeme
 from enforcer.lexemes.literals import Literals, Strings
-from enforcer.lexemes.text import QUOTED
+from enforcer.lexemes.text import QUOTING
 from enforcer.matching.machine import Machine, Past, State, extended
 from enforcer.matching.masks import fold
 from enforcer.matching.rules import Frame
@@ -71,7 +71,7 @@ def _ideas(op: Operation, machine: Machine, state: State, history: History) -> I
         copies = [piece for piece in copies if piece.reason is not Reason.SHORT_COPY]
     elif listed:
         yield from _choices(listed, history)
-    elif any(getattr(getattr(one, "text", one), "mode", None) == QUOTED for one in lexemes):
+    elif any(getattr(getattr(one, "text", one), "mode", None) in QUOTING for one in lexemes):
         yield from _more_of_string(recent, history, copies)
         copies = copies * (not recent.endswith(b'"'))
     yield from copies

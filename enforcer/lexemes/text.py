@@ -9,7 +9,7 @@ import numpy as np
 from enforcer.lexemes.lexeme import LONGEST_ENDING, SPLITS, Exit, Split, Stops
 from enforcer.regular import counts, decoding
 from enforcer.regular.charsets import partition
-from enforcer.regular.decoding import BACKSLASH, CLOSED, PARTIAL, SHORT_ESCAPES, decode
+from enforcer.regular.decoding import BACKSLASH, CLOSED, FREELY, PARTIAL, PLAINLY, SHORT_ESCAPES, decode
 from enforcer.regular.heap import FAR
 from enforcer.regular.runs import run_of_any_text
 from enforcer.regular.scan import scan
@@ -26,6 +26,8 @@ from enforcer.vocabulary.vocabulary import SPECIAL
 # A text is inside a JSON string, or is raw, or is raw and ends only with a token or before one of a set of bytes.
 Mode = str | frozenset[int]
 QUOTED, RAW = "quoted", "raw"
+PLAIN = "plain"  # quoted, with printable ASCII written as itself
+QUOTING: dict[Mode, int] = {QUOTED: FREELY, PLAIN: PLAINLY}
 LAST = frozenset(SPECIAL)  # no text follows it
 _MANY_TOKENS = 300  # a smaller trie is scanned whole
 find_unusual = re.compile(rb"[^ !#-\[\]-~]").search
@@ -53,7 +55,7 @@ class Text(NamedTuple):
         return 100
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Text | None":
-        if self is ANY_STRING:
+        if self is ANY_STRING or self is ANY_PLAIN_STRING:
             special = find_unusual(data, start)
             if special is None:
                 return self
@@ -61,7 +63,7 @@ class Text(NamedTuple):
                 stops.append((special.end(), None))
                 return None
         term, mode, least, most, pending = self
-        quoted = mode == QUOTED
+        quoted = QUOTING.get(mode, 0)
         if term is EVERYTHING and quoted and not pending and not find_unusual(data, start):
             count = len(data) - start
         else:
@@ -87,7 +89,7 @@ class Text(NamedTuple):
             return None
         most = most if most == UNBOUNDED else most - count
         after = tuple.__new__(Text, (term, mode, least - count if least > count else 0, most, pending))
-        return ANY_STRING if after == ANY_STRING else after
+        return _FREE_STRINGS.get(after, after) if term is EVERYTHING else after
 
     def split(self, op: Operation, trie: Trie) -> Split:
         if self.least or self.most != UNBOUNDED:
@@ -120,11 +122,12 @@ class Text(NamedTuple):
         return chr(character) + shortest(op, self.term.derive(op, character), max(self.least - 1, 0))
 
     def spelled(self, completion: str) -> bytes:
-        quoted = self.mode == QUOTED
+        quoted = self.mode in QUOTING
         return decoding.encode(self.pending, completion, quoted) + b'"' * quoted
 
 
-ANY_STRING = Text(EVERYTHING)
+ANY_STRING, ANY_PLAIN_STRING = Text(EVERYTHING), Text(EVERYTHING, PLAIN)
+_FREE_STRINGS = {text: text for text in (ANY_STRING, ANY_PLAIN_STRING)}
 
 
 def _derive(op: Operation, term: Term, character: int) -> Term:
@@ -180,12 +183,12 @@ def _tails_of(split: Split) -> Ints:
 
 @shared(lambda _, found: 250 + found.split.__sizeof__())
 def _scan_term(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
-    is_whole = text.mode == QUOTED and not text.pending and not pruned and len(trie.ids) > _MANY_TOKENS
+    is_whole = text.mode in QUOTING and not text.pending and not pruned and len(trie.ids) > _MANY_TOKENS
     run = run_of_any_text(op, text.term) if is_whole and text.term is not EVERYTHING else None
     if run is None:
         return _scan_all(op, text, trie, pruned)
     # No text can kill the term, so it differs from any string only in the tokens that have a quote.
-    quotes, others = _quotes(op, trie)
+    quotes, others = _quotes(op, trie, text.mode)
     own = _scan_all(op, text, quotes, ())
     farthest = max(min(run.farthest + others.farthest, FAR), own.farthest)
     ceiling = max(own.ceiling, others.ceiling + farthest)
@@ -194,25 +197,26 @@ def _scan_term(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -
 
 
 def _scan_all(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
-    result = scan(op, trie, text.term, text.pending, text.mode == QUOTED, pruned, ends=False)
-    split = _split(op, text, trie, TokenSet.of(result.ids, trie.words), result.exits)
+    result = scan(op, trie, text.term, text.pending, QUOTING.get(text.mode, 0), pruned, ends=False)
+    split = split_at(op, text.mode, trie, TokenSet.of(result.ids, trie.words), result.exits[:, 0])
     return Scanned(split, result.ceiling, result.latest_exit, result.farthest)
 
 
 @shared(lambda _, found: found[0].nbytes + found[1].split.__sizeof__())
-def _quotes(op: Operation, trie: Trie) -> tuple[Trie, Scanned]:
+def _quotes(op: Operation, trie: Trie, mode: Mode) -> tuple[Trie, Scanned]:
     """The tokens with a quote, and what any string makes of the others."""
     nodes = trie.nodes_of(ord('"'))
-    return trie.through(nodes), _scan_all(op, ANY_STRING, trie, tuple(nodes.tolist()))
+    return trie.through(nodes), _scan_all(op, Text(EVERYTHING, mode), trie, tuple(nodes.tolist()))
 
 
-def _split(op: Operation, text: Text, trie: Trie, tokens: TokenSet, exits: Ints) -> Split:
+def split_at(op: Operation, mode: Mode, trie: Trie, tokens: TokenSet, exits: Ints) -> Split:
+    """For a text that holds `tokens`, and may end at the nodes `exits`."""
     rest = None
-    if text.mode != LAST and len(exits):
-        nodes = exits[:, 0].copy()
+    if mode != LAST and len(exits):
+        nodes = exits.copy()
         # A token that can stay inside is allowed anyway. Without those, little is left of a name or of free text.
-        follow = tails.ANY_BYTE if isinstance(text.mode, str) else bytes(map(text.mode.__contains__, range(256)))
-        is_quoted = text.mode == QUOTED
+        follow = tails.ANY_BYTE if isinstance(mode, str) else bytes(map(mode.__contains__, range(256)))
+        is_quoted = mode in QUOTING
         rest = tails.rest(op, trie, nodes) if is_quoted else tails.rest_without(op, trie, nodes, tokens, follow)
     return Split.around(tokens, (Exit(None, rest),) if rest else ())
 
@@ -236,7 +240,7 @@ def _has_repeats(op: Operation, trie: Trie) -> bool:
 @shared()
 def _needs(op: Operation, loose: Text, trie: Trie, pruned: tuple[int, ...]) -> _Needs:
     ceiling = _scan(op, loose, trie, pruned).ceiling
-    result = scan(op, trie, loose.term, loose.pending, loose.mode == QUOTED, pruned, ends=True)
+    result = scan(op, trie, loose.term, loose.pending, QUOTING.get(loose.mode, 0), pruned, ends=True)
     never = max(result.ceiling, ceiling) + 1
     needs, closes = result.ends[:, 3].astype(np.min_scalar_type(never)), result.ends[:, 0] == 0
     rest = result.ids[closes], needs[closes], result.exits.copy()
@@ -260,7 +264,7 @@ def _limited(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> 
     else:
         tokens = TokenSet.of(np.concatenate([needs.ids[needs.inside <= most], closers]), trie.words)
     exits = needs.exits[(least <= needs.exits[:, 1]) & (needs.exits[:, 1] <= most)]
-    return loose._replace(split=_split(op, text, trie, tokens, exits))
+    return loose._replace(split=split_at(op, text.mode, trie, tokens, exits[:, 0]))
 
 
 @shared(0)
@@ -270,7 +274,7 @@ def _best_completion(op: Operation, term: Term, pending: int) -> int:
     classes, targets = edges(op, term)
     pairs = zip(classes.members, targets, strict=True)
     options = [members & decoding.candidates(pending) for members, end in pairs if distance(op, end) == nearest]
-    if pending == BACKSLASH:
+    if pending & 15 == BACKSLASH:
         options = [members & SHORT_ESCAPES for members in options] + options
     return next(iter(next(filter(None, options))))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from enforcer.lexemes.lexeme import OneOff, Split, Stops
 from enforcer.lexemes.one_token import OneToken
-from enforcer.lexemes.text import ANY_STRING
+from enforcer.lexemes.text import ANY_PLAIN_STRING, ANY_STRING
 from enforcer.matching.machine import Machine, Past, State, extended
 from enforcer.matching.masks import fold
 from enforcer.matching.rules import Frame
@@ -56,7 +56,8 @@ class Steps:
             raise too_deep() from None
         if state is self._prefixed:  # a lone dummy prefix writes nothing
             mask = Split(mask.ids + trie.ids[trie.entries(0)].tobytes(), mask.row, (), mask.doubtful)
-        state.mask, state.is_free_text = mask, len(state.threads) == 1 and state.threads[0][0] is ANY_STRING
+        only = state.threads[0][0] if len(state.threads) == 1 else None
+        state.mask, state.is_free_text = mask, only is ANY_STRING or only is ANY_PLAIN_STRING
         self.store.nbytes += mask.nbytes
         return mask
 

@@ -17,9 +17,14 @@ PARTIAL, INVALID, CLOSED = -1, -2, -3
 BACKSLASH = 4
 HEX = 5  # to 8: after `\u` and 0 to 3 digits
 PAIR = 9  # to 14: after a high surrogate and 0 to 5 bytes of the low one's escape
+PLAIN_ESCAPE = 1 << 24  # beside a stage: this escape could still become a needless one, and must not
+
+# How a text is quoted, if it is: with any of JSON's escapes, or with printable ASCII written as itself.
+FREELY, PLAINLY = 1, 2
 
 _ESCAPES = dict(zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t', strict=True))
 SHORT_ESCAPES = CharSet.of(map(chr, _ESCAPES.values()))
+_PRINTABLE = CharSet((0x20, 0x7F))
 # By byte. A table is far quicker to compile than comparisons are.
 _ESCAPED = bytes([_ESCAPES.get(byte, 0) for byte in range(256)])
 _HEX_DIGITS = bytes(["0123456789abcdef".find(chr(byte).lower()) % 17 for byte in range(256)])  # or 16
@@ -27,8 +32,11 @@ _HEX_DIGITS = bytes(["0123456789abcdef".find(chr(byte).lower()) % 17 for byte in
 
 @inlined
 def span(pending: int) -> tuple[int, int, bool]:
-    """The characters that a partial one may become: a range, and whether all of those past U+FFFF too."""
-    stage, bits = pending & 15, pending >> 4
+    """The characters that a partial one may become: a range, and whether all of those past U+FFFF too.
+
+    Those of them that `is_needless` are not allowed.
+    """
+    stage, bits = pending & 15, (pending & ~PLAIN_ESCAPE) >> 4
     if stage < BACKSLASH:
         low, high = bits << 6 * stage, ((bits + 1) << 6 * stage) - 1
         if not bits:
@@ -47,18 +55,26 @@ def span(pending: int) -> tuple[int, int, bool]:
 
 
 @inlined
-def decode(pending: int, byte: int, quoted: bool) -> tuple[int, int]:
+def is_needless(pending: int, character: int) -> bool:
+    """Whether it is a character that this escape must not stand for."""
+    must_be_escaped = (pending & 15 == BACKSLASH) & ((character == 34) | (character == 92))
+    return (pending >= PLAIN_ESCAPE) & (character >= 0x20) & (character < 0x7F) & (not must_be_escaped)
+
+
+@inlined
+def decode(pending: int, byte: int, quoted: int) -> tuple[int, int]:
     """The next state, and the character that `byte` completes (or PARTIAL, INVALID, CLOSED)."""
     if not pending:
         if byte < 0x80:
-            if quoted & ((byte < 32) | (byte == 34) | (byte == 92)):
-                return (BACKSLASH, PARTIAL) if byte == 92 else (0, CLOSED if byte == 34 else INVALID)
+            if (quoted != 0) & ((byte < 32) | (byte == 34) | (byte == 92)):
+                opened = BACKSLASH + PLAIN_ESCAPE * (quoted == PLAINLY)
+                return (opened, PARTIAL) if byte == 92 else (0, CLOSED if byte == 34 else INVALID)
             return 0, byte
         if (byte < 0xC2) | (byte > 0xF4):
             return 0, INVALID
         stage = 1 + (byte >= 0xE0) + (byte >= 0xF0)
         return (byte & (0x3F >> stage)) << 4 | stage, PARTIAL
-    stage, bits = pending & 15, pending >> 4
+    stage, bits, plainly = pending & 15, (pending & ~PLAIN_ESCAPE) >> 4, pending & PLAIN_ESCAPE
     if stage < BACKSLASH:
         bits = bits << 6 | byte & 0x3F
         is_misfit = (stage == 2) & ((bits < 0x20) | (bits >> 5 == 0x1B)) | (stage == 3) & ((bits < 16) | (bits > 0x10F))
@@ -67,8 +83,8 @@ def decode(pending: int, byte: int, quoted: bool) -> tuple[int, int]:
         return (0, bits) if stage == 1 else (bits << 4 | stage - 1, PARTIAL)
     if stage == BACKSLASH:
         if byte == 117:
-            return HEX, PARTIAL
-        return 0, _ESCAPED[byte] + 0 or INVALID
+            return HEX | plainly, PARTIAL
+        return 0, _ESCAPED[byte] * (not is_needless(pending, _ESCAPED[byte] + 0)) or INVALID
     digit = _HEX_DIGITS[byte] + 0
     if (stage >= PAIR) & (stage < PAIR + 3):  # the low surrogate opens with \ud
         expected = byte == 92 if stage == PAIR else byte == 117 if stage == PAIR + 1 else digit == 13
@@ -78,14 +94,21 @@ def decode(pending: int, byte: int, quoted: bool) -> tuple[int, int]:
     bits = bits << 4 | digit
     if (digit == 16) | (stage == HEX + 1) & (bits >> 2 == 0x37):  # or a lone low surrogate
         return 0, INVALID
+    if (plainly != 0) & (
+        (stage == HEX + 2) & (bits >= 2) & (bits < 7) | (stage == HEX + 3) & is_needless(pending, bits)
+    ):
+        return 0, INVALID
     if stage == HEX + 3:
         return ((bits - 0xD800) << 4 | PAIR, PARTIAL) if bits >> 10 == 0x36 else (0, bits)
-    return (0, 0x10000 + bits) if stage == PAIR + 5 else (bits << 4 | stage + 1, PARTIAL)
+    return (0, 0x10000 + bits) if stage == PAIR + 5 else (bits << 4 | stage + 1 | plainly * (bits < 8), PARTIAL)
 
 
 def candidates(pending: int) -> CharSet:
     low, high, astral = span(pending)
-    return CharSet.of_ranges([(low, high), (0x10000, 0x10FFFF)]) if astral else CharSet((low, high + 1))
+    found = CharSet.of_ranges([(low, high), (0x10000, 0x10FFFF)]) if astral else CharSet((low, high + 1))
+    if pending < PLAIN_ESCAPE:
+        return found
+    return found - _PRINTABLE | CharSet.of('"\\' if pending & 15 == BACKSLASH else "")
 
 
 def characters(pending: int, data: bytes) -> str:
@@ -94,7 +117,7 @@ def characters(pending: int, data: bytes) -> str:
         return data.decode()
     found = []
     for byte in data:
-        pending, character = decode(pending, byte, True)
+        pending, character = decode(pending, byte, FREELY)
         if character >= 0:
             found.append(chr(character))
     return "".join(found)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.regular.decoding import CLOSED, INVALID, PARTIAL, decode, span
+from enforcer.regular.decoding import CLOSED, INVALID, PARTIAL, PLAIN_ESCAPE, decode, is_needless, span
 from enforcer.regular.heap import (
     CLASSES,
     CUT_COUNT,
@@ -50,7 +50,7 @@ class Scan(NamedTuple):
 
 
 def scan(
-    op: Operation, trie: Trie, term: Term, pending: int, quoted: bool, pruned: tuple[int, ...], *, ends: bool
+    op: Operation, trie: Trie, term: Term, pending: int, quoted: int, pruned: tuple[int, ...], *, ends: bool
 ) -> Scan:
     """Scan all but the subtrees at the sorted nodes `pruned`. Unless `ends` is asked for, the result is in scratch."""
     heap, size = borrow_heap(op), trie.size
@@ -88,7 +88,7 @@ def _scan(nodes: Ints, entries: Ints, summary: Ints, terms: Ints, stack: Ints, a
     """Returns 0 when done, or a state that needs its transitions."""
     heap, cursor, skips, firsts = cells(terms), cells(at), line(nodes, SKIP), line(nodes, FIRST)
     node, found, ceiling, farthest = cursor[_NODE] + 0, cursor[_FOUND] + 0, cursor[_CEILING] + 0, cursor[_FARTHEST] + 0
-    quoted, pruned, missing = cursor[_QUOTED] != 0, _PRUNED + cursor[_NEXT_PRUNED], 0
+    quoted, pruned, missing = cursor[_QUOTED] + 0, _PRUNED + cursor[_NEXT_PRUNED], 0
     while node < nodes.shape[1] - 1:
         depth, stop = line(nodes, DEPTH)[node], skips[node] + 0
         above = line(stack, depth - 1)
@@ -101,7 +101,7 @@ def _scan(nodes: Ints, entries: Ints, summary: Ints, terms: Ints, stack: Ints, a
             pruned += 1
         rest, character, last = FAR + 1, INVALID, node + 1  # `rest` is the characters that must still follow
         may_skip = (len(summary) > 0) & (pending == 0) & (cursor[pruned] >= stop)
-        if may_skip and survives(heap, state, line(summary, node), quoted):
+        if may_skip and survives(heap, state, line(summary, node), quoted != 0):
             rest = heap[state + RUN_FARTHEST] + (line(summary, node)[0] & 1 << NON_ASCII)  # and a partial character
             count, last = count + line(summary, node)[HEIGHT], stop
         elif cursor[pruned] != node:
@@ -114,7 +114,12 @@ def _scan(nodes: Ints, entries: Ints, summary: Ints, terms: Ints, stack: Ints, a
                 count, rest = count + 1, heap[state + DISTANCE] + 0
             elif character == PARTIAL:
                 low, high, astral = span(pending)
-                rest = _nearest(heap, state, low, high)
+                while low < 0x80 and pending >= PLAIN_ESCAPE:  # only some of these may be escaped
+                    length = heap[heap[heap[state + TARGETS] + heap[classes + low]] + DISTANCE] + 0
+                    rest = length if (length < rest) & (low <= high) & (not is_needless(pending, low)) else rest
+                    low += 1
+                beyond = _nearest(heap, state, low, high) if low <= high else rest
+                rest = beyond if beyond < rest else rest
                 beyond = _nearest(heap, state, _ASTRAL + 0, _LAST + 0) if astral else rest
                 rest = beyond if beyond < rest else rest
                 rest += rest != FAR

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from enforcer.errors import ConstraintError
-from enforcer.kinds import ARRAY, KINDS, NUMBER, OBJECT
+from enforcer.kinds import ARRAY, KINDS, NUMBER, OBJECT, STRING
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.schema.algebra.numbers import MOST_DIGITS
 from enforcer.schema.nodes.node import Node
 from enforcer.schema.read.document import READERS, Document
 from enforcer.schema.read.formats import FORMATS
-from enforcer.schema.read.subschema import INTEGER, Subschema
+from enforcer.schema.read.subschema import INTEGER, QUOTE, Subschema
 from enforcer.schema.rules.keys import MOST_OVERLAPPING_PATTERNS, Keys
 
 _MOST_NODES = 5000  # looked at for combinations that went past the limit
@@ -25,10 +25,11 @@ _ANNOTATIONS = frozenset(
 )
 _BY_LOWER_CASE = {name.lower(): name for name in (*READERS, *_ANNOTATIONS)}
 _NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
+_NO_ESCAPES = "printable ASCII is not escaped"
 _NEGATING = ("not", "if", "oneOf")
 _DIALECT_MARKS = ("\\d", "\\w", "\\s", "\\b", "\\D", "\\W", "\\S", "\\B", ".", "$")
 # Keywords that have no list of ways to fail them, or only a partial one.
-_HARD_TO_FAIL = ("format", "uniqueItems", "unevaluatedItems", "unevaluatedProperties")
+_HARD_TO_FAIL = ("format", QUOTE, "uniqueItems", "unevaluatedItems", "unevaluatedProperties")
 
 
 class Explanation(NamedTuple):
@@ -88,6 +89,8 @@ def _why_annotation(document: Document, schema: Subschema, name: str, value: Any
         return f"it has no effect without `{_NEEDS[name]}`"
     if name in keywords:
         return None
+    if name == "format" and value == "quote":
+        return None if QUOTE in keywords else "there is no `source` to quote"
     if name == "format":
         return f"unknown format {value!r}"
     return "it has no effect unless `items` is an array" if name == "additionalItems" else None
@@ -100,6 +103,9 @@ def _narrowings(root: Node, schema: Subschema, name: str, value: Any) -> list[st
         found.append(f"at most {MOST_DIGITS} digits before the point, and {spelling}")
     elif name == "format" and value in FORMATS:
         found += filter(None, [FORMATS[value].narrowing])
+    elif name == "format" and value == "quote":
+        ends = ", and opens and closes at word boundaries" * keywords[QUOTE].whole_words
+        found.append(f"a span of the source that is not empty, has no whitespace at either end{ends}")
     elif name in ("pattern", "patternProperties"):
         patterns = [value] if name == "pattern" else list(value)
         if any(mark in pattern.replace("\\.", "") for pattern in patterns for mark in _DIALECT_MARKS):
@@ -113,9 +119,21 @@ def _narrowings(root: Node, schema: Subschema, name: str, value: Any) -> list[st
             found.append("no undeclared keys, unless the schema needs them")
     elif name in _NEGATING and (hard := _hard_to_fail(keywords[name])):
         found.append(f"a value must fail a subschema plainly, and not by `{hard}` alone")
+    if _is_written_plainly(root, schema, name, value):
+        found.append(_NO_ESCAPES)
     if (schema.place, name) in root.nodes.cuts:
         found.append("there are too many combinations of branches, and only the first are kept")
     return found
+
+
+def _is_written_plainly(root: Node, schema: Subschema, name: str, value: Any) -> bool:
+    if name in ("enum", "const"):
+        return STRING in schema.keywords[name]
+    if not root.nodes.alphabet.can_write_any_json:
+        return False
+    if name == "type":
+        return root.nodes.style.plain_ascii and bool(schema.keywords[name] & (STRING | OBJECT))
+    return name == "pattern" or (name == "format" and (value in FORMATS or value == "quote"))
 
 
 def narrowed_negation(document: Document) -> str | None:

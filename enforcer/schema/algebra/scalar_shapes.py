@@ -7,9 +7,12 @@ from typing import Any, Self
 
 from enforcer.kinds import BOOLEAN, NULL, NUMBER, STRING
 from enforcer.lexemes.distinct import Distinct, distinct
-from enforcer.lexemes.text import ANY_STRING, QUOTED, Text
+from enforcer.lexemes.span import Span
+from enforcer.lexemes.text import ANY_PLAIN_STRING, ANY_STRING, PLAIN, QUOTED, Text
 from enforcer.regular import terms
+from enforcer.regular.charsets import CharSet
 from enforcer.regular.search import distance, is_infinite, matches
+from enforcer.regular.source import Source
 from enforcer.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
 from enforcer.regular.translate import Reading, full_match, search
 from enforcer.regular.wordsets import NO_WORDS, WordSet, word_set
@@ -17,7 +20,7 @@ from enforcer.runtime.operation import Operation
 from enforcer.schema.algebra.numbers import Numbers
 from enforcer.schema.algebra.shapes import Shape, tighter
 from enforcer.schema.read.formats import FORMATS, INTEGER_FORMATS
-from enforcer.schema.read.subschema import INTEGER, Subschema
+from enforcer.schema.read.subschema import INTEGER, QUOTE, Subschema
 
 
 class ScalarShape(Shape):
@@ -121,13 +124,19 @@ class StringShape(ScalarShape):
     size_keywords = ("minLength", "maxLength")
     term: Term = EVERYTHING
     excluded: WordSet = NO_WORDS
+    is_plain = False  # printable ASCII is written as itself
+    quoted: Source | None = None  # it is a span of this
+    unquoted: Source | None = None  # it is nowhere in this
 
     def restrict(self, op: Operation, name: str, value: Any, schema: Subschema) -> None:
         if name == "pattern":
             self.meet(op, search(op, value, Reading.BOTH))
+            self.is_plain = True
+        elif name == QUOTE:
+            self.quoted, self.is_plain = value, True
         elif name == "format" and value in FORMATS:
             self.meet(op, full_match(op, FORMATS[value].pattern))
-            self.most = tighter(self.most, FORMATS[value].most)
+            self.most, self.is_plain = tighter(self.most, FORMATS[value].most), True
         else:
             super().restrict(op, name, value, schema)
 
@@ -143,6 +152,8 @@ class StringShape(ScalarShape):
             yield self.but(term=terms.without(op, self.term, [search(op, value, Reading.EITHER)]))
         elif name == "format" and value in FORMATS:
             yield self.but(term=terms.without(op, self.term, [full_match(op, FORMATS[value].possible)]))
+        elif name == QUOTE:
+            yield self.but(unquoted=value)
         else:
             yield from super().violations(op, name, value, schema)
 
@@ -155,6 +166,7 @@ class StringShape(ScalarShape):
 
     def listed(self, op: Operation) -> list[Any]:
         is_free = self.term is EVERYTHING and not self.least and self.most == UNBOUNDED and not self.excluded
+        is_free = is_free and not (self.quoted or self.unquoted)
         return list(self.only or ()) if is_free else super().listed(op)
 
     def without(self, payloads: Any) -> Iterator[Self]:
@@ -165,13 +177,15 @@ class StringShape(ScalarShape):
 
     def accepts(self, op: Operation, payload: Any) -> bool:
         fits = self.least <= len(payload) and not 0 <= self.most < len(payload)
+        if (self.quoted and not self.quoted.find(payload)) or (self.unquoted and payload in self.unquoted.text):
+            return False
         return fits and payload not in self.excluded and matches(op, self.term, payload)
 
     def is_plausible(self, op: Operation) -> bool:
-        return self.term is not terms.NOTHING and super().is_plausible(op)
+        return self.term is not terms.NOTHING and not (self.quoted and self.unquoted) and super().is_plausible(op)
 
     def is_plentiful(self, op: Operation) -> bool:
-        if self.only is not None or (text := self.text(op)) is None:
+        if self.only is not None or self.quoted or (text := self.text(op)) is None:
             return False
         if text.term is EVERYTHING:
             return not 0 <= text.most < 2
@@ -180,8 +194,11 @@ class StringShape(ScalarShape):
     def text(self, op: Operation) -> Text | None:
         """The lexeme for its strings, the excluded ones too, or None if there are none."""
         term, least = self.term, self.least
+        if self.unquoted:  # the complement of the spans is too large to be a term
+            foreign = terms.chars(op, ~CharSet.of(set(self.unquoted.text)))
+            term = terms.both(op, [term, terms.sequence(op, [EVERYTHING, foreign, EVERYTHING])])
         if term is EVERYTHING and not least and self.most == UNBOUNDED:
-            return ANY_STRING
+            return ANY_PLAIN_STRING if self.is_plain else ANY_STRING
         if term is not EVERYTHING:
             if isinstance(term, terms.Repeat) and isinstance(term.body, terms.Chars) and term.high == UNBOUNDED:
                 term = terms.repeat(op, term.body, max(term.low, least))
@@ -190,8 +207,20 @@ class StringShape(ScalarShape):
             least = 0
         if not self.is_plausible(op) or distance(op, term) == NEVER or 0 <= self.most < distance(op, term):
             return None
-        return Text(term, QUOTED, least, self.most)
+        return Text(term, PLAIN if self.is_plain else QUOTED, least, self.most)
 
-    def lexeme(self, op: Operation) -> Text | Distinct | None:
+    def lexeme(self, op: Operation) -> Text | Distinct | Span | None:
+        if self.quoted:
+            return self._span(op, self.quoted) if self.is_plausible(op) else None
         text = self.text(op)
         return text and distinct(op, text, self.excluded)
+
+    def _span(self, op: Operation, source: Source) -> Span | None:
+        term, least, size = self.term, self.least, len(source.text)
+        if isinstance(term, terms.Repeat) and isinstance(term.body, terms.Chars) and term.high == UNBOUNDED:
+            term, least = terms.repeat(op, term.body, 0), max(least, term.low)  # a count would multiply the states
+        if least > size:
+            return None
+        most = UNBOUNDED if self.most >= size else self.most
+        span = Span(source.spans(op, term), PLAIN if self.is_plain else QUOTED, least, most)
+        return span.other_than(op, self.excluded)

@@ -11,7 +11,8 @@ from typing import Any, Protocol
 from enforcer.kinds import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.literals import Literals
-from enforcer.lexemes.text import QUOTED, Text
+from enforcer.lexemes.span import Span
+from enforcer.lexemes.text import QUOTING, Text
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table
 from enforcer.schema.read.subschema import ANYTHING, Subschema, resolved
@@ -128,9 +129,11 @@ def distinct_scalars(op: Operation, strings: list[Any], bare: list[Any]) -> Iter
             yield text, value
 
 
-def _texts(op: Operation, lexeme: Literals | Text | Distinct) -> Iterable[bytes]:
+def _texts(op: Operation, lexeme: Literals | Text | Distinct | Span) -> Iterable[bytes]:
     if isinstance(lexeme, Literals):
         return sorted(lexeme.texts(), key=len)
+    if isinstance(lexeme, Span):
+        return map(lexeme.spelled, lexeme.completions(op))
     text = lexeme.text if isinstance(lexeme, Distinct) else lexeme
     words = () if text.is_too_long(op) else lexeme.completions(op)
-    return (text.spelled(word) for word in words if text.mode == QUOTED or "e" not in word.lower())
+    return (text.spelled(word) for word in words if text.mode in QUOTING or "e" not in word.lower())

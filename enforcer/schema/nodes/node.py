@@ -9,7 +9,7 @@ from enforcer.kinds import ARRAY, BARE, BOOLEAN, NULL, NUMBER, STRING
 from enforcer.lexemes.joints import OPENERS, Joint, joint
 from enforcer.lexemes.lexeme import Lexeme
 from enforcer.lexemes.literals import Literals, Strings
-from enforcer.lexemes.text import RAW, Text
+from enforcer.lexemes.text import ANY_PLAIN_STRING, ANY_STRING, RAW, Text
 from enforcer.matching.rules import Frame, Thread, push
 from enforcer.regular import terms
 from enforcer.runtime.operation import Operation
@@ -33,6 +33,7 @@ class Style(NamedTuple):
     key_order: str
     extra_keys: str  # inside the engine it may be "never", which is "avoid" even if the schema needs them
     whitespace: str
+    plain_ascii: bool = False  # in all strings and keys
 
 
 class Container(Finishable):
@@ -70,6 +71,7 @@ class Nodes:
         self.style, self.alphabet, self.containers = style, alphabet, containers
         self.is_shared, self._leaves = is_shared, leaves
         self.cuts: Cuts = set()
+        self.any_string = ANY_PLAIN_STRING if style.plain_ascii and alphabet.can_write_any_json else ANY_STRING
         self.writable_kinds = alphabet.writable_kinds(style.whitespace == "spaced")
 
     def algebra(self, op: Operation) -> Algebra:
@@ -108,7 +110,9 @@ class Nodes:
     def string_lexeme(self, op: Operation, shape: StringShape) -> Any:
         if not self.alphabet.is_unlimited:
             shape = shape.but(term=terms.both(op, [shape.term, self.alphabet.strings(op)]))
-        return shape.lexeme(op)
+        # A vocabulary that lacks some printable character needs its escape.
+        is_plain = (shape.is_plain or self.style.plain_ascii) and self.alphabet.can_write_any_json
+        return (shape if is_plain == shape.is_plain else shape.but(is_plain=is_plain)).lexeme(op)
 
 
 class Openings(NamedTuple):

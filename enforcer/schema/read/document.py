@@ -7,12 +7,13 @@ from urllib.parse import unquote
 
 from enforcer.errors import ConstraintError
 from enforcer.kinds import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
+from enforcer.regular.source import Source
 from enforcer.regular.translate import Reading, search
 from enforcer.runtime.operation import Operation
 from enforcer.schema.read import references
 from enforcer.schema.read.formats import FORMATS, INTEGER_FORMATS
 from enforcer.schema.read.references import Base, Draft
-from enforcer.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, DocumentName, Subschema
+from enforcer.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, QUOTE, DocumentName, Subschema
 from enforcer.schema.read.values import Number, exact, freeze
 
 DEEPEST_SCHEMA = 128
@@ -32,9 +33,11 @@ class Scope(NamedTuple):
 
 
 class Document:
-    def __init__(self, op: Operation, schema: Any, registry: Mapping[str, Any]) -> None:
+    def __init__(self, op: Operation, schema: Any, registry: Mapping[str, Any], source: Source | None = None) -> None:
         self._op = op  # a document is read within it, and only its subschemas are kept
         self._schema, self._registry = schema, registry
+        self._source = source
+        self.quoted: Source | None = None  # the source, if some string is to quote it
         self._read: dict[int, Subschema] = {}
         self._targets: dict[tuple[Base, str], Subschema] = {}
         self._dynamic: list[tuple[Subschema, str, str]] = []
@@ -160,6 +163,11 @@ class Document:
         search(self._op, _expect(value, str, "a string"), Reading.BOTH)
         return value
 
+    def _format(self, value: Any, schema: Subschema, name: str, scope: Scope) -> Any:
+        if value == "quote" and self._source:
+            schema.keywords[QUOTE] = self.quoted = self._source
+        return value if _expect(value, str, "a string") in FORMATS or value in INTEGER_FORMATS else _SKIP
+
     def _patterns(self, value: Any, schema: Subschema, name: str, scope: Scope) -> dict[str, Subschema]:
         found = self._map(value, schema, name, scope)
         for pattern in found:
@@ -243,10 +251,6 @@ def _step(value: Any) -> Number:
     return _number(value)
 
 
-def _format(value: Any) -> Any:
-    return value if _expect(value, str, "a string") in FORMATS or value in INTEGER_FORMATS else _SKIP
-
-
 def _plain(read: Callable[[Any], Any]) -> Callable[..., Any]:
     return lambda document, value, schema, name, scope: read(value)
 
@@ -286,6 +290,6 @@ READERS: dict[str, Callable[..., Any]] = {
     "required": _plain(_names),
     "multipleOf": _plain(_step),
     "pattern": Document._pattern,
-    "format": _plain(_format),
+    "format": Document._format,
     "uniqueItems": _plain(lambda value: _expect(value, bool, "true or false") or _SKIP),
 }

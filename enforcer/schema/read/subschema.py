@@ -52,6 +52,7 @@ class DocumentName(str):
 
 ANYTHING = Subschema({})
 NO_VALUE = Subschema({"type": 0})
+QUOTE = "format: quote"  # the keyword that this format becomes if there is a source, which is its value
 INTEGER = 64  # beside NUMBER in `type`: only whole numbers
 
 

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from enforcer.kinds import STRING
-from enforcer.lexemes.text import ANY_STRING, Text
+from enforcer.lexemes.distinct import Distinct, distinct
+from enforcer.lexemes.span import Span
+from enforcer.lexemes.text import Text
 from enforcer.regular import terms
 from enforcer.regular.search import distance, is_infinite
 from enforcer.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
 from enforcer.regular.translate import Reading, full_match, search
+from enforcer.regular.wordsets import WordSet
 from enforcer.runtime.operation import Operation
 from enforcer.schema.algebra.object_shapes import ObjectShape
 from enforcer.schema.algebra.reduction import conjunction
@@ -25,9 +28,25 @@ MOST_OVERLAPPING_PATTERNS = 6
 class KeyClass(NamedTuple):
     """Unnamed keys that all ask the same of their values."""
 
-    text: Text
+    text: Text | Span
     schemas: tuple[Subschema, ...]
     serves: int = 0  # a bit for the wanted member that it supplies
+
+    @property
+    def term(self) -> Term:
+        """It has all these keys, and may have others."""
+        return EVERYTHING if isinstance(self.text, Span) else self.text.term
+
+    def is_endless(self, op: Operation) -> bool:
+        return isinstance(self.text, Text) and self.text.most == UNBOUNDED and is_infinite(op, self.text.term)
+
+    def other_than(self, op: Operation, taken: WordSet) -> Text | Distinct | Span | None:
+        return self.text.other_than(op, taken) if isinstance(self.text, Span) else distinct(op, self.text, taken)
+
+    def fresh(self, op: Operation, taken: WordSet) -> Iterator[str]:
+        """Those that are not taken, shortest first."""
+        text = self.text
+        return (text._replace(rivals=taken) if isinstance(text, Span) else Distinct(text, taken)).completions(op)
 
 
 class Keys:
@@ -59,7 +78,7 @@ class Keys:
         limits_keys = shape.wanted or shape.key_schemas or any(layer.patterns for layer in shape.layers)
         if nodes.alphabet.is_unlimited and not limits_keys and not self._free_keys:
             schemas = tuple([layer.rest for layer in shape.layers if layer.rest])  # the usual case, taken quickly
-            return [KeyClass(ANY_STRING, schemas)] if not patterns_only and nodes.has_value(op, schemas) else []
+            return [KeyClass(nodes.any_string, schemas)] if not patterns_only and nodes.has_value(op, schemas) else []
         found = []
         for term, schemas, matched in self._by_pattern(op):
             if (matched or not patterns_only) and nodes.has_value(op, schemas):
@@ -72,23 +91,27 @@ class Keys:
                     allowed.append(one.but(term=terms.without(op, one.term, excluded)))
                 text = self._text(op, terms.both(op, [term, key]), allowed)
                 # Other members could use up a finite class.
-                if text and text.most == UNBOUNDED and is_infinite(op, text.term):
+                if text and KeyClass(text, ()).is_endless(op):
                     if nodes.has_value(op, (*schemas, value)):
                         found.append(KeyClass(text, (*schemas, value), 1 << index))
         return found
 
-    def _text(self, op: Operation, term: Term, allowed: list[StringShape] | None) -> Text | None:
+    def _text(self, op: Operation, term: Term, allowed: list[StringShape] | None) -> Text | Span | None:
         open_ended = [StringShape()] if allowed is None else [shape for shape in allowed if shape.only is None]
+        open_ended = [shape for shape in open_ended if not shape.quoted] or open_ended  # spans join no other keys
         if len(open_ended) == 1:
             shape = open_ended[0]
         else:  # as one language, so that no key is counted twice
             pairs = [(one.term, terms.repeat(op, terms.ANY_CHARACTER, one.least, one.most)) for one in open_ended]
             shape = StringShape().but(term=terms.either(op, [terms.both(op, pair) for pair in pairs]))
+            for one in open_ended:
+                shape.quoted, shape.unquoted = one.quoted, one.unquoted or shape.unquoted
+            shape.is_plain = all(one.is_plain for one in open_ended)
         shape = shape.but(term=terms.both(op, [shape.term, term]), excluded=())
         if self._free_keys:
             shape.term = terms.both(op, [shape.term, full_match(op, self._free_keys.pattern)])
             shape.most = tighter(shape.most, self._free_keys.most)
-        text: Text | None = self._nodes.string_lexeme(op, shape)
+        text: Text | Span | None = self._nodes.string_lexeme(op, shape)
         return text
 
     def _by_pattern(self, op: Operation) -> Iterator[tuple[Term, tuple[Subschema, ...], tuple[str, ...]]]:

@@ -9,6 +9,7 @@ from enforcer.budget.outlines import LONGEST_SPELLED, Outline, Owed, Pieces, cha
 from enforcer.kinds import STRING
 from enforcer.lexemes.joints import CLOSE
 from enforcer.lexemes.lexeme import LONGEST_ENDING
+from enforcer.lexemes.span import Span
 from enforcer.lexemes.text import ANY_STRING
 from enforcer.regular.wordsets import with_word
 from enforcer.runtime.operation import Operation
@@ -34,7 +35,7 @@ class FinishableObjectRule(ObjectRule):
 
     def _unnamed_members(self, op: Operation, place: Place, key_class: KeyClass) -> Iterator[tuple[bytes, str]]:
         value = self.nodes.node(op, key_class.schemas).example(op) or TOO_LONG
-        if max(key_class.text.least, key_class.text.term.least) > LONGEST_ENDING:
+        if max(key_class.text.least, key_class.term.least) > LONGEST_ENDING:
             return ((TOO_LONG, str(number)) for number in itertools.count())
         keys = self._fresh(op, place, key_class)
         return ((joined((b'"', ANY_STRING.spelled(key), self.colon, value)), key) for key in keys)
@@ -133,6 +134,9 @@ class FinishableObjectRule(ObjectRule):
 
     def reach(self, op: Operation, position: Place) -> int:
         length, longest = length_of(self.outline(op, position, None)), self._longest_member(op)
+        for key_class in self.classes(op):
+            if isinstance(span := key_class.text, Span):  # the spans that are left may be much longer than the first
+                longest += span._replace(rivals=self._taken(op, position)).most_characters() * span.spans.widest
         if self.shape.least > 1 or self.shape.wanted:  # a key that is skipped may be replaced by a longer one
             return length + (self.shape.least + 1) * longest
         return length + longest + 12 * len(self._taken(op, position)).bit_length()

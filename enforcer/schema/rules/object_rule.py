@@ -12,13 +12,13 @@ from enforcer.budget.endings import TOO_LONG, Finishable
 from enforcer.budget.outlines import Outline, chained, in_full
 from enforcer.kinds import STRING
 from enforcer.lexemes.distinct import Distinct
-from enforcer.lexemes.distinct import distinct as distinct_from
 from enforcer.lexemes.joints import CLOSE, Doubt, Joint, joint
 from enforcer.lexemes.lexeme import Tag
 from enforcer.lexemes.literals import Strings
-from enforcer.lexemes.text import ANY_STRING, Text
+from enforcer.lexemes.span import Span
+from enforcer.lexemes.text import Text
 from enforcer.matching.rules import Frame, Thread, push
-from enforcer.regular.search import is_infinite, matches
+from enforcer.regular.search import matches
 from enforcer.regular.terms import EVERYTHING, UNBOUNDED, Term
 from enforcer.regular.wordsets import WordSet, with_word, word_set
 from enforcer.runtime.operation import Operation
@@ -158,23 +158,23 @@ class ObjectRule(Container):
         return self._names_within(op, EVERYTHING) if place.taken is None else place.taken
 
     def _fresh(self, op: Operation, place: Place, key_class: KeyClass) -> Iterator[str]:
-        return Distinct(key_class.text, self._taken(op, place)).completions(op)
+        return key_class.fresh(op, self._taken(op, place))
 
     def _fresh_count(self, op: Operation, place: Place, enough: int) -> int:
         """How many more unnamed keys there are, if that is less than `enough`."""
         count = 0
         for key_class in self.classes(op):
-            if key_class.text.term is EVERYTHING and not 0 <= key_class.text.most < 3:
+            if isinstance(text := key_class.text, Text) and text.term is EVERYTHING and not 0 <= text.most < 3:
                 return enough
             if not key_class.serves:
-                if key_class.text.most == UNBOUNDED and is_infinite(op, key_class.text.term):
+                if key_class.is_endless(op):
                     return enough
                 count += sum(
                     1 for _ in itertools.islice(self._fresh(op, place, key_class), min(enough - count, 1 << 30))
                 )
         return count
 
-    def next_keys(self, op: Operation, place: Place) -> tuple[int, list[tuple[int, Text | Distinct]]]:
+    def next_keys(self, op: Operation, place: Place) -> tuple[int, list[tuple[int, Text | Distinct | Span]]]:
         """The named keys that may come next, and the classes of unnamed ones with their lexemes."""
         shape, owed = self.shape, place.open & self.required
         names, blocking = place.open, owed & self.ordered
@@ -188,8 +188,8 @@ class ObjectRule(Container):
         classes = []
         for number, key_class in enumerate(() if blocking else self.classes(op)):
             if key_class.serves & place.wanted if key_class.serves else not is_full:
-                rivals = self._names_within(op, key_class.text.term) if place.taken is None else place.taken
-                if lexeme := distinct_from(op, key_class.text, rivals):
+                rivals = self._names_within(op, key_class.term) if place.taken is None else place.taken
+                if lexeme := key_class.other_than(op, rivals):
                     classes.append((number, lexeme))
         if (short := shape.least - place.size) > 1:  # do not skip keys that are needed to make up the count
             short -= self._fresh_count(op, place, short)
@@ -232,7 +232,7 @@ class ObjectRule(Container):
 
     def _takes_any_key(self, op: Operation) -> bool:
         classes = self.classes(op)
-        return len(classes) == 1 and classes[0].text is ANY_STRING and not classes[0].serves
+        return len(classes) == 1 and classes[0].text is self.nodes.any_string and not classes[0].serves
 
     def first_key(self, keys: Strings) -> bytes:
         """What is left of the one that the schema names first."""

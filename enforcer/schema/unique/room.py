@@ -5,7 +5,8 @@ import numpy as np
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.lexeme import Lexeme
 from enforcer.lexemes.literals import Literals, Strings
-from enforcer.lexemes.text import QUOTED, Text
+from enforcer.lexemes.span import Span
+from enforcer.lexemes.text import QUOTING, Text
 from enforcer.regular.decoding import candidates
 from enforcer.regular.scan import scan
 from enforcer.regular.search import distance, edges
@@ -17,6 +18,7 @@ from enforcer.vocabulary.trie import Trie
 
 ENDLESS = 1 << 40
 _FARTHEST = 48  # characters that are looked ahead
+_MOST_COUNTED = 64  # spans, which have to be found one by one
 
 
 def room_in(op: Operation, lexeme: Lexeme) -> int:
@@ -25,6 +27,8 @@ def room_in(op: Operation, lexeme: Lexeme) -> int:
             return _text_room(op, lexeme)
         case Distinct():
             return _text_room(op, lexeme.text) - len(lexeme.rivals)
+        case Span():
+            return lexeme.room(op, _MOST_COUNTED) - len(lexeme.rivals)
         case Strings():  # without their second spellings
             return sum([b"\\u" not in text for text in lexeme.texts()])
         case Literals():
@@ -36,7 +40,7 @@ def room_in(op: Operation, lexeme: Lexeme) -> int:
 def _text_room(op: Operation, text: Text) -> int:
     """A string's is the count of the words along one path, which takes the widest choice at each character."""
     term, mode, _, most, pending = text
-    if mode != QUOTED:
+    if mode not in QUOTING:
         return least_count(term)
     count, left = 1, NEVER if most == UNBOUNDED else most
     for _ in range(_FARTHEST):
@@ -59,7 +63,7 @@ def narrowing(op: Operation, text: Text, trie: Trie, plenty: int) -> bytes:
     is_free = term is EVERYTHING and most == UNBOUNDED
     if is_free:
         trie = trie.through(trie.nodes_of(ord('"')))
-    result = scan(op, trie, term, pending, mode == QUOTED, (), ends=True)
+    result = scan(op, trie, term, pending, QUOTING.get(mode, 0), (), ends=True)
     states, partials, counts, needs = result.ends.astype(np.int64).T
     is_narrow = (states == 0) | (partials != 0) & (not is_free)  # few tokens stop inside a character
     keys, inverse = np.unique(states << 20 | counts * (most != UNBOUNDED), return_inverse=True)

@@ -8,7 +8,7 @@ from enforcer.budget.outlines import in_full
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.lexeme import Exit, Split, split_of
 from enforcer.lexemes.literals import Literals, Strings
-from enforcer.lexemes.text import QUOTED, Text
+from enforcer.lexemes.text import QUOTING, Text
 from enforcer.matching.machine import Past, State
 from enforcer.matching.masks import fold
 from enforcer.runtime.operation import Operation
@@ -154,7 +154,7 @@ class View:
                 yield from lexeme.view(op, self.trie).open_strings(op)
             elif (
                 isinstance(text := lexeme.text if isinstance(lexeme, Distinct) else lexeme, Text)
-                and text.mode == QUOTED
+                and text.mode in QUOTING
             ):
                 yield text
 
@@ -179,7 +179,7 @@ class View:
                 yield from view.risky(op, plenty and 2 * max(plenty, view.plenty))
             elif isinstance(text, Text) and plenty:
                 yield narrowing(op, text, trie, plenty + (len(rivals) and 1 << len(rivals).bit_length() + 6))
-            elif not (isinstance(text, Text) and text.mode == QUOTED and trie is self.trie):
+            elif not (isinstance(text, Text) and text.mode in QUOTING and trie is self.trie):
                 yield packed(split_of(op, lexeme, trie))
 
     @remembered(lambda _, found: 100 + 80 * len(found))

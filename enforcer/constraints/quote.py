@@ -1,0 +1,64 @@
+"""A span of a source: as a whole output, and as a field of a pydantic type."""
+
+from typing import Annotated, Any
+
+from enforcer.budget.endings import Finishable
+from enforcer.constraints.base import Build, Constraint
+from enforcer.errors import ConstraintError
+from enforcer.lexemes.span import Span
+from enforcer.parts.combinators import OneLexeme
+from enforcer.regular import terms
+from enforcer.regular.source import Source
+from enforcer.regular.terms import EVERYTHING
+
+
+class Quote(Constraint):
+    """A span of `source`, letter for letter. It is never empty, and has no whitespace at either end.
+
+    Args:
+        whole_words: Whether it opens and closes only at word boundaries.
+
+    >>> Quote("A cart, then a car.").quotes("car")
+    {'': (15, 18)}
+    """
+
+    _source: str
+
+    def __init__(self, source: str, *, whole_words: bool = True) -> None:
+        if not isinstance(source, str):
+            raise ConstraintError(f"Quote takes the text to quote from, not {type(source).__name__}")
+        self._key = self._source, self._whole_words = source, bool(whole_words)
+
+    def __repr__(self) -> str:
+        shown = self._source if len(self._source) < 200 else self._source[:197] + "..."
+        return f"Quote({shown!r}{', whole_words=False' * (not self._whole_words)})"
+
+    def quotes(self, text: str) -> dict[str, tuple[int, int]]:
+        """Where the source first has that span, under the pointer "". Empty if it has none."""
+        offsets = Source(self._source, self._whole_words).find(text)
+        return {"": offsets} if offsets else {}
+
+    def _rule(self, build: Build) -> Finishable:
+        op, source = build.op, Source(self._source, self._whole_words)
+        build.hold(source.prepare(op))
+        if not Span(source.spans(op, EVERYTHING), build.mode).room(op, 1):
+            raise ConstraintError("unsatisfiable: the source has nothing to quote")
+        term = terms.repeat(op, terms.chars(op, build.alphabet.spellable), 0)
+        if any(marker in self._source for marker in build.avoided):
+            term = build.unconfusing(term)
+        span = Span(source.spans(op, term), build.mode)
+        if not span.room(op, 1):
+            missing = build.alphabet.missing(self._source)
+            raise ConstraintError(f"the tokenizer cannot spell {missing!r}, nor any other span of the source")
+        build.hold(0 if term is EVERYTHING else span.spans.nbytes)
+        return OneLexeme(span)
+
+
+class _QuoteFormat:
+    """pydantic finds this method by its name, so nothing here imports it."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        return {**handler(schema), "format": "quote"}
+
+
+Quoted = Annotated[str, _QuoteFormat()]

@@ -1,0 +1,99 @@
+"""Finds the strings of a finished output that its schema made quotes, and their places in the source."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from enforcer.errors import ConstraintError
+from enforcer.kinds import ARRAY, OBJECT, STRING
+from enforcer.regular.charsets import ANY
+from enforcer.runtime.limits import Limits
+from enforcer.runtime.operation import Operation
+from enforcer.runtime.stores import ConstraintStore, Store
+from enforcer.schema.algebra.object_shapes import Members
+from enforcer.schema.algebra.shapes import constant
+from enforcer.schema.build import nodes_for
+from enforcer.schema.nodes.node import Style
+from enforcer.schema.nodes.spelling import Alphabet
+from enforcer.schema.read.document import Document
+from enforcer.schema.read.subschema import QUOTE, Subschema, kinds_of
+from enforcer.schema.read.values import EXACT_JSON, freeze
+
+_KINDS = {str: STRING, list: ARRAY, dict: OBJECT}
+_ANY_STYLE, _ANY_ALPHABET = Style("any", "allow", "compact"), Alphabet(ANY, has_backslash=True)
+
+
+def located_quotes(read: Callable[[Operation], Document], text: str) -> dict[str, tuple[int, int]]:
+    finder = _Finder()
+    document = read(Operation(finder.store))
+    if document.quoted is None:
+        return {}
+    found = {}
+    stack: list[tuple[str, Any, list[Subschema]]] = [("", EXACT_JSON.decode(text), [document.root])]
+    while stack:
+        pointer, value, schemas = stack.pop()
+        schemas = finder.applied(value, schemas)
+        if isinstance(value, str):
+            if any(QUOTE in schema.keywords for schema in schemas) and (offsets := document.quoted.find(value)):
+                found[pointer] = offsets
+        elif schemas:
+            for step, item, own in reversed([*finder.children(value, schemas)]):
+                stack.append((f"{pointer}/{str(step).replace('~', '~0').replace('/', '~1')}", item, own))
+    return found
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self.store = ConstraintStore(Limits(), Store())
+
+    def applied(self, value: Any, schemas: list[Subschema]) -> list[Subschema]:
+        """These schemas, which a value meets, and those that it meets by way of them."""
+        kind = _KINDS.get(type(value), 0)
+        found = list(dict.fromkeys(schemas)) if kind else []
+        for schema in found:  # grows as it goes
+            found += [part for part in dict.fromkeys(self._parts(value, kind, schema.keywords)) if part not in found]
+        return found
+
+    def _parts(self, value: Any, kind: int, keywords: dict[str, Any]) -> Iterator[Subschema]:
+        for name, part in keywords.items():
+            if name in ("$ref", "$dynamicRef", "$recursiveRef"):
+                yield part
+            elif name == "allOf":
+                yield from part
+            elif name in ("anyOf", "oneOf"):
+                options = [option for option in part if kinds_of(option) & kind]
+                yield from (option for option in options if len(options) == 1 or self._meets(value, option))
+            elif name == "if":
+                yield from filter(
+                    None, (part, keywords.get("then")) if self._meets(value, part) else [keywords.get("else")]
+                )
+            elif name in ("dependencies", "dependentSchemas") and kind == OBJECT:
+                yield from (needed for key, needed in part.items() if key in value)
+
+    def children(self, value: Any, schemas: list[Subschema]) -> Iterator[tuple[str | int, Any, list[Subschema]]]:
+        """Each member or item, with its schemas."""
+        is_object = isinstance(value, dict)
+        closing = "unevaluatedProperties" if is_object else "unevaluatedItems"
+        others = [schema.keywords[closing] for schema in schemas if closing in schema.keywords]
+        for step, item in value.items() if is_object else enumerate(value):
+            own: list[Subschema] = []
+            for schema in schemas:
+                if is_object:
+                    own += Members.of(schema).schemas_for(Operation(self.store), step)
+                else:
+                    own += self._for_item(step, item, schema.keywords)
+            yield step, item, own or others
+
+    def _for_item(self, index: int, item: Any, keywords: dict[str, Any]) -> Iterator[Subschema]:
+        first, rest = keywords.get("prefixItems", []), keywords.get("items")
+        if isinstance(rest, list):
+            first, rest = rest, keywords.get("additionalItems")
+        yield from filter(None, [first[index] if index < len(first) else rest])
+        if "contains" in keywords and self._meets(item, keywords["contains"]):
+            yield keywords["contains"]
+
+    def _meets(self, value: Any, schema: Subschema) -> bool:
+        try:
+            with Operation(self.store) as op:
+                return nodes_for(op, _ANY_STYLE, _ANY_ALPHABET).has_value(op, [constant(freeze(value)), schema])
+        except ConstraintError:  # too large to judge; a string is still reported only if it is a span
+            return True
