@@ -96,7 +96,7 @@ def _joint_groups(op: Operation, joint: Joint, trie: Trie) -> list[Group]:
 def _span_groups(op: Operation, span: Span, trie: Trie) -> list[Group]:
     """If a pattern is met only far off, each token has its own long ending. Then only the nearest are offered."""
     outcomes, room = span.outcomes(op, trie), _MOST_QUOTED
-    found = {(Ending(b""),): outcomes.pop(None)} if None in outcomes else dict[Endings, list[int]]()
+    found: dict[Endings, list[int]] = {(Ending(b""),): outcomes.pop(None)} if None in outcomes else {}
     for after in sorted(filter(None, outcomes), key=Span.fewest_characters):
         if (room := room - after.fewest_characters()) < 0:
             break

@@ -48,8 +48,9 @@ class Quote(Constraint):
             term = build.unconfusing(term)
         span = Span(source.spans(op, term), build.mode)
         if not span.room(op, 1):
-            missing = build.alphabet.missing(self._source)
-            raise ConstraintError(f"the tokenizer cannot spell {missing!r}, nor any other span of the source")
+            if missing := build.alphabet.missing(self._source):
+                raise ConstraintError(f"the tokenizer cannot spell {missing!r}, nor any span of the source")
+            raise ConstraintError("unsatisfiable: every span of the source opens with a marker of reasoning")
         build.hold(0 if term is EVERYTHING else span.spans.nbytes)
         return OneLexeme(span)
 

@@ -1,4 +1,4 @@
-"""Finite languages as automata in flat arrays, for those that are too large to be terms and belong to one constraint."""
+"""Finite languages as automata in flat arrays, for those that belong to one constraint and are too large for terms."""
 
 import numpy as np
 
@@ -77,7 +77,8 @@ class Acyclic:
                 heap.expand(op, lacking)
         give_back(op, heap)
         _, state_count, edge_count = cursor
-        return Acyclic(*made[:_TERM, 1:edge_count], made[_ACCEPTS, : max(state_count, 1)].copy())
+        origins, characters, targets = made[:_TERM, 1:edge_count]
+        return Acyclic(origins, characters, targets, made[_ACCEPTS, : max(state_count, 1)].copy())
 
 
 def _fuel(op: Operation) -> int:
@@ -203,8 +204,8 @@ def _short_word(states: Ints, edges: Ints, search: Ints, state: int, pending: in
     return size
 
 
-# An intersection's rows. For each edge: its origin, character and target, the term's state there, and the edge before it
-# in the same inbox. And for each state, whether it accepts.
+# An intersection's rows. For each edge: its origin, character and target, the term's state there, and the edge
+# before it in the same inbox. And for each state, whether it accepts.
 _ORIGIN, _BY, _TO, _TERM, _NEXT, _ACCEPTS, _MADE_ROWS = range(7)
 _DONE, _FULL = 0, -1
 

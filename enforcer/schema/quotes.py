@@ -1,6 +1,6 @@
 """Finds the strings of a finished output that its schema made quotes, and their places in the source."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from enforcer.errors import ConstraintError
@@ -18,7 +18,7 @@ from enforcer.schema.read.document import Document
 from enforcer.schema.read.subschema import QUOTE, Subschema, kinds_of
 from enforcer.schema.read.values import EXACT_JSON, freeze
 
-_KINDS = {str: STRING, list: ARRAY, dict: OBJECT}
+_KINDS: dict[type, int] = {str: STRING, list: ARRAY, dict: OBJECT}
 _ANY_STYLE, _ANY_ALPHABET = Style("any", "allow", "compact"), Alphabet(ANY, has_backslash=True)
 
 
@@ -74,7 +74,8 @@ class _Finder:
         is_object = isinstance(value, dict)
         closing = "unevaluatedProperties" if is_object else "unevaluatedItems"
         others = [schema.keywords[closing] for schema in schemas if closing in schema.keywords]
-        for step, item in value.items() if is_object else enumerate(value):
+        steps: Iterable[tuple[Any, Any]] = value.items() if is_object else enumerate(value)
+        for step, item in steps:
             own: list[Subschema] = []
             for schema in schemas:
                 if is_object:

@@ -218,7 +218,7 @@ class StringShape(ScalarShape):
     def _span(self, op: Operation, source: Source) -> Span | None:
         term, least, size = self.term, self.least, len(source.text)
         if isinstance(term, terms.Repeat) and isinstance(term.body, terms.Chars) and term.high == UNBOUNDED:
-            term, least = terms.repeat(op, term.body, 0), max(least, term.low)  # a count would multiply the states
+            least, term = max(least, term.low), terms.repeat(op, term.body, 0)  # a count would multiply the states
         if least > size:
             return None
         most = UNBOUNDED if self.most >= size else self.most
