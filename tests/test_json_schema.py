@@ -141,7 +141,10 @@ def test_explain():
         "#/format": ["annotation", "unknown format 'colour'"],
         "#/items/maxlength": ["annotation", "unknown keyword; did you mean `maxLength`?"],
         "#/items/minLength": ["enforced", ""],
-        "#/items/format": ["narrowed", "no leap second, lower-case letter or more than 12 decimals"],
+        "#/items/format": [
+            "narrowed",
+            "no leap second, lower-case letter or more than 12 decimals; printable ASCII is not escaped",
+        ],
     }
 
 

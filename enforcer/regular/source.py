@@ -17,7 +17,7 @@ _MARKS = r"[\p{M}\p{GCB=Extend}\p{GCB=SpacingMark}\p{GCB=ZWJ}\p{GCB=V}\p{GCB=T}]
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Bopomofo}\p{Yi}\p{Tibetan}\p{Line_Break=SA}ーｰ〆]"
 _WORDS = r"[\p{L}\p{N}_\p{Regional_Indicator}]"
 _JOINER = 0x200D
-_CUT, _UNCUT, _UNWRITABLE = 0xD800, 0xD801, 0xD802  # no span has a surrogate, so these cannot be mistaken
+_UNCUT, _CUT = 0x80, 0x81
 _WORK_PER_CHARACTER = 5
 
 Flags = NDArray[np.bool_]
@@ -33,20 +33,19 @@ class Source:
 
     def find(self, text: str) -> tuple[int, int] | None:
         """The offsets of the first span that reads so."""
-        if not text or text != text.strip() or text not in self.text:
+        if not text or text != text.strip() or text not in self.text or _is_surrogate(_codes(text)).any():
             return None
-        wanted = _interleaved(text, self.whole_words)
-        start = -1 if chr(_UNWRITABLE) in wanted else self._with_cuts.find(chr(_CUT) + wanted[1:])
-        return None if start < 0 else (start // 2, start // 2 + len(text))
+        start = self._with_cuts.find(bytes([_CUT]) + _interleaved(text, self.whole_words)[1:])
+        return None if start < 0 else (start // 4, start // 4 + len(text))
 
     @functools.cached_property
-    def _with_cuts(self) -> str:
+    def _with_cuts(self) -> bytes:
         return _interleaved(self.text, self.whole_words)
 
     def prepare(self, op: Operation) -> int:
         """Build the automaton, which no step should wait for. Returns the bytes that the source then holds."""
         op.spend(_WORK_PER_CHARACTER * len(self.text))
-        return self._spans.nbytes + 12 * len(self.text)
+        return self._spans.nbytes + 8 * len(self.text)
 
     def spans(self, op: Operation, term: Term) -> Acyclic:
         """Those that the term has."""
@@ -106,12 +105,15 @@ def _sorts(characters: list[str]) -> list[int]:
     return [_MARK if is_mark(one) else _WORD if is_word(one) else _OTHER for one in characters]
 
 
-def _interleaved(text: str, whole_words: bool) -> str:
-    """With a flag at each offset, so that one search finds a span however many lookalikes come before it."""
-    codes, mixed = _codes(text), np.empty(2 * len(text) + 1, "<i4")
-    mixed[::2] = np.where(_cuts(codes, whole_words)[0], _CUT, _UNCUT)
-    mixed[1::2] = np.where(_is_surrogate(codes), _UNWRITABLE, codes)
-    return "".join(map(chr, mixed.tolist()))
+def _interleaved(text: str, whole_words: bool) -> bytes:
+    """With a flag at each offset, so that one search finds a span however many lookalikes come before it.
+
+    A character takes three bytes of seven bits, which cannot be taken for a flag.
+    """
+    codes, mixed = _codes(text), np.zeros((len(text) + 1, 4), np.uint8)
+    mixed[:, 0] = np.where(_cuts(codes, whole_words)[0], _CUT, _UNCUT)
+    mixed[:-1, 1:] = codes[:, None] >> [14, 7, 0] & 127
+    return mixed.tobytes()[:-3]
 
 
 # While it grows. A state has the length of its longest text, its suffix link, its newest edge, and whether it accepts.

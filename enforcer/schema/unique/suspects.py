@@ -46,8 +46,7 @@ class Suspects(NamedTuple):
     ambiguous: bytes  # the ids that the trie has with several texts
 
 
-@shared(lambda key, found: 2 * len(key[1]) + 300 * len(found.groups))
-def suspects(op: Operation, trie: Trie, ids: bytes, lead: bytes, depth: int, is_spaced: bool) -> Suspects:
+def find_suspects(op: Operation, trie: Trie, ids: bytes, lead: bytes, depth: int, is_spaced: bool) -> Suspects:
     """For tokens that are allowed after an atom with this lead, and `depth` brackets inside an item."""
     (known, order), wanted = _by_id(op, trie), np.unique(np.frombuffer(ids, np.int32))
     op.spend(20 * len(wanted))
@@ -65,6 +64,9 @@ def suspects(op: Operation, trie: Trie, ids: bytes, lead: bytes, depth: int, is_
         group.ids = np.array(tokens, np.int32).tobytes()
     ambiguous = np.array([token for token, own in texts.items() if len(own) > 1], np.int32)
     return Suspects([group for group, _ in groups.values()], ambiguous.tobytes())
+
+
+suspects = shared(lambda key, found: 2 * len(key[1]) + 300 * len(found.groups))(find_suspects)
 
 
 @shared(lambda _, found: 2 * found[0].nbytes)

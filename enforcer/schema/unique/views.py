@@ -8,6 +8,7 @@ from enforcer.budget.outlines import in_full
 from enforcer.lexemes.distinct import Distinct
 from enforcer.lexemes.lexeme import Exit, Split, split_of
 from enforcer.lexemes.literals import Literals, Strings
+from enforcer.lexemes.span import Span
 from enforcer.lexemes.text import QUOTING, Text
 from enforcer.matching.machine import Past, State
 from enforcer.matching.masks import fold
@@ -15,7 +16,7 @@ from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered
 from enforcer.schema.unique.plain import PlainArray, packed
 from enforcer.schema.unique.room import narrowing
-from enforcer.schema.unique.suspects import NO_CHOICE, Alike, ByWord, Suspects, suspects
+from enforcer.schema.unique.suspects import NO_CHOICE, Alike, ByWord, Suspects, find_suspects, suspects
 from enforcer.schema.unique.words import initial_of
 from enforcer.tokens import tails
 from enforcer.tokens.sets import NO_ROW, TokenSet
@@ -103,13 +104,13 @@ class View:
                 self.later.append(group)
         self.initials = sum({initial_of(word) for word in self.repeats})
 
-    def _sorted(self, op: Operation, ids: bytes) -> Suspects:
+    def _sorted(self, op: Operation, ids: bytes, *, recurs: bool = True) -> Suspects:
         if not ids:
             return Suspects([], b"")
         split = self.split
         leaving = b"".join([rest.ids.tobytes() for _, rest in split.exits])
         allowed = TokenSet(split.ids + leaving, split.row).as_row(self.trie.words)
-        return suspects(op, self.trie, TokenSet(ids).within(allowed).ids, *self._context)
+        return (suspects if recurs else find_suspects)(op, self.trie, TokenSet(ids).within(allowed).ids, *self._context)
 
     def _leaves_room(self, op: Operation, group: Alike, past: Past) -> bool:
         state = self.plain.after(op, self.state, group.data, past)
@@ -159,7 +160,8 @@ class View:
                 yield text
 
     def _by_word(self, op: Operation, ids: Iterable[bytes]) -> tuple[list[Alike], list[Alike]]:
-        groups = [group for group in self._sorted(op, b"".join(dict.fromkeys(ids))).groups if group.items]
+        recurs = not any(isinstance(lexeme, Span) for lexeme, _, _ in self._places(op))  # in other constraints
+        groups = [one for one in self._sorted(op, b"".join(dict.fromkeys(ids)), recurs=recurs).groups if one.items]
         # The digits before a listed exponent say nothing of the number.
         listed = (lexeme for lexeme, _, _ in self._places(op) if isinstance(lexeme, Literals))
         if any(not isinstance(one, Strings) and (b"e-" in one.blob or b"e+" in one.blob) for one in listed):
