@@ -211,14 +211,14 @@ def _described_distinct(letters, is_object):
     def rest(left, comma):
         options = [[literal(closing)]]
         for letter in left:
-            member = either(*(literal(f'{comma}"{text}"{value}') for text in (letter, f"\\u{ord(letter):04x}")))
+            member = either(*(literal(f'{comma}"{text}"{value}') for text in (letter, json.dumps(letter)[1:-1])))
             options.append([member, rest(left.replace(letter, ""), ",")])
         return Rule(*options)
 
     return _described_schema(schema, in_turn(literal(opening), rest(letters, "")), whitespace="compact")
 
 
-distinct_strings = st.builds(_described_distinct, st.sampled_from(["ab", "abc", "ab1c"]), st.booleans())
+distinct_strings = st.builds(_described_distinct, st.sampled_from(["aĀ", "aĀā", "ab1Ā"]), st.booleans())
 
 
 def _listed(schema, candidates, whitespace):

@@ -37,8 +37,8 @@ ITEMS = {
     ),
     "long strings": ({"type": "string"}, [f'"{"ab" * 40}{end}"' for end in ("", "a", r"\u0061", r"\\", "b")]),
     "few strings": (
-        {"type": "string", "pattern": "^[ab]{1,2}$"},
-        ['"a"', '"b"', '"aa"', '"ab"', r'"a\u0062"', '"ba"', '"bb"'],
+        {"type": "string", "pattern": "^[aé]{1,2}$"},
+        ['"a"', '"é"', '"aa"', '"aé"', r'"a\u00e9"', '"éa"', '"éé"'],
     ),
     "short strings": ({"type": "string", "maxLength": 1}, ['""', '"a"', '"é"', r'"\n"', r'"\u000a"']),
     "listed": (
@@ -162,8 +162,8 @@ def test_a_budget_is_kept_along_near_repeats(item, texts):
     [
         (DIGIT, "[0,1,-1,", b"2"),
         (FLAG, "[true,false", b"]"),
-        (ITEMS["few strings"][0], '["a","aa","ab","', b"\\b"),
-        (ITEMS["few strings"][0], r'["a","aa","ab","\u006', b"2"),
+        (ITEMS["few strings"][0], '["a","aa","aé","', b"\\\xc3"),
+        (ITEMS["few strings"][0], r'["a","aa","aé","\u00', b"Ee"),
         (ITEMS["few integers"][0], "[1,10,12,1", b"1"),
         ({"type": "number"}, "[0,0", b"."),
         (ITEMS["few objects"][0], '[{"a":true},{"a":true,"b":1},{"a":', b"f"),
