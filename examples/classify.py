@@ -1,15 +1,18 @@
-"""Classify with a `pipeline`: every answer is one of the labels, so nothing needs parsing."""
+"""Sort messages by their subject, and set aside those that the model is unsure of."""
 
 import torch
-from transformers import pipeline
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from enforcer import Choice
-from enforcer_transformers import ConstraintProcessor
+from enforcer_transformers import classify
 
-generator = pipeline("text-generation", "HuggingFaceTB/SmolLM2-135M-Instruct", dtype=torch.float32)
-processor = ConstraintProcessor(Choice([" animal", " fruit", " city"]), generator.tokenizer)
+NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LABELS = {"DELIVERY": "a late delivery", "BILLING": "a wrong charge", "LOGIN": "a forgotten password"}
+MESSAGES = ["My parcel still has not arrived.", "You billed me twice this month.", "I cannot sign in.", "Good morning!"]
 
-for word in ["banana", "giraffe", "Lisbon"]:
-    prompt = f"dog: animal\nParis: city\napple: fruit\n{word}:"
-    (result,) = generator(prompt, logits_processor=[processor], do_sample=False, return_full_text=False)
-    print(f"{word}:{result['generated_text']}")
+model = AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32)
+tokenizer = AutoTokenizer.from_pretrained(NAME)
+
+results = classify(model, tokenizer, MESSAGES, LABELS, question="What is this customer's problem?")
+for message, chances in zip(MESSAGES, results, strict=True):
+    label, chance = next(iter(chances.items()))  # the likeliest comes first
+    print(f"{label if chance > 0.7 else 'unsure':8} {chance:.2f}  {message}")

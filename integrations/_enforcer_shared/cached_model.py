@@ -1,7 +1,7 @@
 """A transformers model that writes one sequence, and can forget its last tokens."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import torch
@@ -18,7 +18,7 @@ class CachedModel:
     def __init__(self, model: Any, *, drafts: bool = False) -> None:
         parameters = inspect.signature(getattr(model, "get_base_model", lambda: model)().forward).parameters
         self._model, self._drafts, self._keeps_few = model, drafts, "logits_to_keep" in parameters
-        self._cache_name = next((each for each in _CACHE_NAMES if each in parameters), "")
+        self._cache_name = cache_name(parameters)
         if not self._cache_name:
             raise ValueError(f"{type(model).__name__} takes no cache of past tokens")
         self.reset()
@@ -45,6 +45,11 @@ class CachedModel:
         """Forget the last tokens. With drafts, call it after each run, even for none."""
         if self._drafts:
             self.cache.crop(-count)
+
+
+def cache_name(parameters: Container[str]) -> str:
+    """Which of a `forward`'s parameters takes the cache, or "" if none does."""
+    return next((each for each in _CACHE_NAMES if each in parameters), "")
 
 
 def _can_forget(layer: object) -> bool:

@@ -27,13 +27,16 @@ class GgufCache:
     def __init__(self, llm: llama_cpp.Llama, *, drafts: bool = False) -> None:
         self._llm, self._memory = llm, llama_cpp.llama_get_memory(llm.ctx)
         self.most_drafted: int = min(_MOST_DRAFTED, llm.n_batch - 1)  # only the last batch's logits can be read
+        is_recurrent = llama_cpp.llama_model_is_recurrent(llm.model) or any(map(_RECURRENT_LAYER.match, llm.metadata))
+        slides = llama_cpp.llama_model_n_swa(llm.model) and not llm.context_params.swa_full
+        self.can_forget = not (is_recurrent or slides)
         if not drafts:
             return
         if not self.most_drafted:
             raise ValueError("drafts need several tokens in a pass, and the model was loaded with n_batch=1")
-        if llama_cpp.llama_model_is_recurrent(llm.model) or any(map(_RECURRENT_LAYER.match, llm.metadata)):
+        if is_recurrent:
             raise ValueError("drafts need a model that can take tokens back, and this one has recurrent layers")
-        if llama_cpp.llama_model_n_swa(llm.model) and not llm.context_params.swa_full:
+        if slides:
             raise ValueError("drafts need the tokens that leave a sliding window: load the model with swa_full=True")
 
     def reset(self) -> None:

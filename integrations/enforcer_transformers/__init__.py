@@ -1,7 +1,8 @@
 """Constrained decoding in Hugging Face transformers."""
 
 from enforcer.hosting import Answer
+from enforcer_transformers._classify import classify
 from enforcer_transformers._generate import generate
 from enforcer_transformers._processor import ConstraintProcessor
 
-__all__ = ["Answer", "ConstraintProcessor", "generate"]
+__all__ = ["Answer", "ConstraintProcessor", "classify", "generate"]

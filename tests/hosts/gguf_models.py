@@ -48,13 +48,40 @@ def tiny_mistral():
     return path
 
 
+def tiny_mamba():
+    """Likewise, with a recurrent state in place of attention."""
+    path, width, inner, state = CACHE / "tiny-mamba.gguf", TINY["hidden_size"], 2 * TINY["hidden_size"], 16
+    if not path.exists():
+        with _writing(path, TINY | {"num_attention_heads": 0, "num_key_value_heads": 0}, "mamba") as writer:
+            writer.add_ssm_conv_kernel(4)
+            writer.add_ssm_inner_size(inner)
+            writer.add_ssm_state_size(state)
+            writer.add_ssm_time_step_rank(2)
+            shapes = {
+                "token_embd.weight": (_add_mistral_tokenizer(writer), width),
+                "blk.0.ssm_in.weight": (2 * inner, width),
+                "blk.0.ssm_conv1d.weight": (inner, 4),
+                "blk.0.ssm_x.weight": (2 + 2 * state, inner),
+                "blk.0.ssm_dt.weight": (inner, 2),
+                "blk.0.ssm_out.weight": (width, inner),
+            }
+            shapes |= dict.fromkeys(["blk.0.ssm_conv1d.bias", "blk.0.ssm_dt.bias", "blk.0.ssm_d"], (inner,))
+            random = np.random.default_rng(0)
+            for name, shape in shapes.items():
+                writer.add_tensor(name, random.standard_normal(shape, np.float32) / 4)
+            writer.add_tensor("blk.0.ssm_a", np.full((inner, state), -0.05, np.float32))
+            for name in ("output_norm", "blk.0.attn_norm"):
+                writer.add_tensor(f"{name}.weight", np.ones(width, np.float32))
+    return path
+
+
 @contextmanager
-def _writing(path, config):
+def _writing(path, config, architecture="llama"):
     """A writer whose file becomes `path` only once complete."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         staged = Path(folder, path.name)
-        writer = gguf.GGUFWriter(staged, "llama")
+        writer = gguf.GGUFWriter(staged, architecture)
         writer.add_context_length(config["max_position_embeddings"])
         writer.add_embedding_length(config["hidden_size"])
         writer.add_feed_forward_length(config["intermediate_size"])
