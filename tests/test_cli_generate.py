@@ -10,6 +10,7 @@ import torch
 import transformers
 
 from enforcer_cli import main
+from enforcer_transformers import classify
 from limit_support import FLAGS, ROOMY, limits_used
 from server_support import served, uses_completions
 
@@ -148,3 +149,46 @@ def test_a_model_that_cannot_be_loaded_is_one_line(run, tmp_path):
     status, out, err = run("--regex", "a", "Hi", model=str(tmp_path))
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert err.startswith(f"enforcer: error: cannot load {tmp_path}: ")
+
+
+@pytest.fixture
+def roomy(tiny, tmp_path):
+    folder = shutil.copytree(tiny, tmp_path / "roomy")
+    transformers.AutoConfig.from_pretrained(folder, max_position_embeddings=200).save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "labels"),
+    [
+        ("labels", "oui\r\n\r\n été \r\n", ["oui", "été"]),
+        ("labels", '["oui", "été"]', ["oui", "été"]),
+        ("labels.yml", "no: not at all\n1:", {"no": "not at all", "1": None}),
+    ],
+)
+def test_classify_gives_what_the_function_gives(capsys, roomy, tmp_path, name, content, labels):
+    (tmp_path / name).write_bytes(content.encode("utf-8-sig"))
+    options = ["--labels", str(tmp_path / name), "--question", "Why?", "--template", "<{text}>"]
+    assert main(["classify", "--model", str(roomy), *options, "{a}"]) == 0
+    model, tokenizer = (
+        kind.from_pretrained(roomy) for kind in (transformers.LlamaForCausalLM, transformers.AutoTokenizer)
+    )
+    chances = classify(model, tokenizer, "<{a}>", labels, question="Why?")
+    assert json.loads(capsys.readouterr().out) == {"label": max(chances, key=chances.get), "probabilities": chances}
+
+
+def test_classify_resumes_a_file_and_takes_a_system_message(capsys, roomy, tmp_path):
+    texts, out = tmp_path / "texts", tmp_path / "out"
+    texts.write_text('{"text": "a"}\n' + json.dumps("x" * 80))
+    command = ["classify", "--model", str(roomy), "--label", "a", "--label", "b", "--system", "s" * 40]
+    command += ["--texts", str(texts), "--output", str(out)]
+    assert main(command) == 2
+    assert "takes no system message" in capsys.readouterr().err
+    (roomy / "chat_template.jinja").write_text("{% for message in messages %}{{ message.content }}{% endfor %}")
+    assert main([*command, "--max-context", "150"]) == 2
+    first, failed = out.read_text().splitlines()
+    assert "the context holds 150" in json.loads(failed)["error"]
+    texts.write_text('{"text": "a"}\n' + json.dumps("x" * 60))
+    assert main(command) == 0
+    kept, second = out.read_text().splitlines()
+    assert (kept, json.loads(second)["probabilities"].keys()) == (first, {"a", "b"})

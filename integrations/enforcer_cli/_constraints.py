@@ -31,12 +31,16 @@ def add_constraint_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_constraint(arguments: argparse.Namespace) -> enforcer.Constraint:
-    """It is compiled here too, so that a mistake shows before the model loads."""
+    """It is compiled here too, so that a mistake shows before the model loads.
+
+    What a file held is noted in `arguments.source`, by which a resumed run knows that it is the same.
+    """
     options, limits = schema_options(arguments), arguments.limits
     if arguments.grammar is None and (arguments.syntax or arguments.lexer):
         raise ValueError(f"--{'syntax' if arguments.syntax else 'lexer'} applies only to --grammar")
     if arguments.schema is not None:
-        schema = enforcer.JsonSchema(read_schema(arguments.schema, options, limits), **options)
+        arguments.source = read_schema(arguments.schema, options, limits)
+        schema = enforcer.JsonSchema(arguments.source, **options)
         _warn_of_unknown_keywords(compile_for_bytes(schema, limits).explain())
         return schema
     if options:
@@ -50,7 +54,7 @@ def read_constraint(arguments: argparse.Namespace) -> enforcer.Constraint:
 
 
 def _read_grammar(arguments: argparse.Namespace) -> enforcer.Grammar:
-    text = read_text(arguments.grammar)
+    arguments.source = text = read_text(arguments.grammar)
     has_gbnf_rule = hosting.read_constraint({"grammar": text}) == enforcer.Grammar(text, syntax="gbnf")
     is_gbnf = has_gbnf_rule or arguments.grammar.lower().endswith(".gbnf")
     grammar = enforcer.Grammar(text, syntax=arguments.syntax or ("gbnf" if is_gbnf else "lark"), lexer=arguments.lexer)

@@ -1,4 +1,4 @@
-"""The options with which every command sets `enforcer.Limits`."""
+"""The options with which a command sets `enforcer.Limits`."""
 
 import argparse
 
@@ -17,7 +17,7 @@ def take_limits(arguments: argparse.Namespace) -> enforcer.Limits:
     """Remove the two options from `arguments`, and give what they say."""
     fields = {}
     for field in ("memory", "work"):
-        if (text := vars(arguments).pop(f"{field}_limit")) is not None:
+        if (text := vars(arguments).pop(f"{field}_limit", None)) is not None:
             with at(f"--{field}-limit"):
                 fields[field] = read_limit(field, text)
     return enforcer.Limits(**fields)

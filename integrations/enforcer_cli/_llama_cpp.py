@@ -11,12 +11,16 @@ import enforcer_llama_cpp
 from _enforcer_shared.diagnostics import Step
 from _enforcer_shared.gguf_model import GgufModel
 from enforcer_cli._model import Prompt, Reply, Trace
+from enforcer_llama_cpp._classify import LabelHost
 
 
 class LlamaCppHost(GgufModel):
     @property
     def has_chat_template(self) -> bool:
         return "tokenizer.chat_template" in self.llm.metadata
+
+    def label_host(self) -> LabelHost:
+        return LabelHost(self.llm)
 
     def reply(self, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Reply:
         recorder = _Recorder()

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from enforcer_cli import _check, _generate, _serve
+from enforcer_cli import _check, _classify, _generate, _serve
 from enforcer_cli._errors import FAILED, for_terminal
 from enforcer_cli._limits import add_limit_options, take_limits
 
@@ -24,11 +24,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     # No abbreviations: a later option would change their meaning.
     parser = _Parser(prog="enforcer", description="Constrained decoding for language models.", allow_abbrev=False)
     commands = parser.add_subparsers(required=True)
-    for name, command in {"check": _check, "generate": _generate, "serve": _serve}.items():
+    for name, command in {"check": _check, "generate": _generate, "classify": _classify, "serve": _serve}.items():
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         own.set_defaults(run=command.run)
         command.add_arguments(own)
-        add_limit_options(own)
+        if command is not _classify:  # it compiles no constraint
+            add_limit_options(own)
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe on Windows has a code page

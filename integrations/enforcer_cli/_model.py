@@ -1,9 +1,10 @@
-"""What `generate` needs of a model, whichever host runs it."""
+"""What `generate` and `classify` need of a model, whichever host runs it."""
 
 import argparse
 from typing import Any, NamedTuple, Protocol
 
 import enforcer
+from _enforcer_shared.classifier import Host
 from _enforcer_shared.diagnostics import Step
 from enforcer.hosting import Answer
 
@@ -25,8 +26,10 @@ class Model(Protocol):
 
     def reply(self, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Reply: ...
 
+    def label_host(self) -> Host: ...
 
-def add_model_options(parser: argparse.ArgumentParser) -> None:
+
+def add_model_options(parser: argparse.ArgumentParser, *, drafts: bool = True) -> None:
     add = parser.add_argument
     add("--model", required=True, metavar="NAME_OR_GGUF", help="a .gguf file, or a transformers model's name or folder")
     add("--device", help="a torch device; for a GGUF, any but cpu puts every layer on the GPU (default: cpu)")
@@ -37,7 +40,8 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the most tokens of a prompt and its reply together (default: 4096)",
     )
-    add("--draft", action="store_true", help="check guesses at the next tokens: the same text in fewer passes")
+    if drafts:
+        add("--draft", action="store_true", help="check guesses at the next tokens: the same text in fewer passes")
 
 
 def extra_for(model: str) -> str:

@@ -1,41 +1,22 @@
-"""A JSONL file of prompts, read whole before the model loads, so that a bad line costs no generation."""
+"""From a row of a file, or the one prompt, to what the model is given."""
 
-import json
-from typing import Any, NamedTuple
+from typing import Any
 
-from enforcer_cli._errors import at
-from enforcer_cli._files import json_fault, load_json, name_of, read_text
 from enforcer_cli._model import Prompt
+from enforcer_cli._template import Template
 
 # Chat templates write any other role out as it is, or drop its message, and say nothing.
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
-class Record(NamedTuple):
-    line: int
-    source: str  # the line's own JSON, to be repeated beside its output
-    prompt: Prompt
-
-
-def read_prompts(path: str) -> list[Record]:
-    records = []
-    with at(name_of(path)):
-        # Not `splitlines`: a JSON string may hold U+2028.
-        for number, line in enumerate(read_text(path).split("\n"), 1):
-            # Files that were joined keep their byte-order marks.
-            if source := line.removeprefix("\ufeff").strip():
-                with at(f"line {number}"):
-                    records.append(Record(number, source, _prompt(_value(source))))
-        if not records:
-            raise ValueError("it holds no prompts")
-    return records
-
-
-def _value(source: str) -> Any:
-    try:
-        return load_json(source)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"column {error.colno}: {json_fault(error)}; each line must be one JSON value") from None
+def read_prompt(row: Any, template: Template | None, system: str | None) -> Prompt:
+    prompt = _prompt(row if template is None else template.fill(row))
+    if system is None:
+        return prompt
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+    if any(message["role"] in ("system", "developer") for message in messages):
+        raise ValueError("it has a system message of its own, and --system gives another")
+    return [{"role": "system", "content": system}, *messages]
 
 
 def _prompt(value: Any) -> Prompt:
@@ -43,7 +24,8 @@ def _prompt(value: Any) -> Prompt:
         given = [value[key] for key in ("prompt", "messages") if key in value]
         given = [item for item in given if item is not None] or given[:1]  # a table's export has nulls
         if len(given) != 1:
-            raise ValueError(f"expected one of `prompt` and `messages`, and found the keys {list(value)}")
+            hint = "" if given else "; --template makes a prompt of other fields"
+            raise ValueError(f"expected one of `prompt` and `messages`, and found the keys {list(value)}{hint}")
         (value,) = given
     if not isinstance(value, str | list) or not value:
         raise ValueError(f"a prompt is a text or a list of messages, and not empty; found {value!r:.60}")

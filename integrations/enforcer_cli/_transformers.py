@@ -11,6 +11,7 @@ import enforcer
 from _enforcer_shared.transformers_model import TransformersModel
 from enforcer_cli._model import Prompt, Reply, Trace
 from enforcer_transformers._answers import Job
+from enforcer_transformers._classify import LabelHost
 from enforcer_transformers._diagnostics import steps_of
 from enforcer_transformers._prompts import encode
 
@@ -21,6 +22,9 @@ class TransformersHost(TransformersModel):
             transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         super().__init__(name, device, max_context)
         self.has_chat_template = bool(self.tokenizer.chat_template)
+
+    def label_host(self) -> LabelHost:
+        return LabelHost(self.model, self.tokenizer, self.context)
 
     def reply(self, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Reply:
         length = len(ids := encode(self.tokenizer, prompt, constraint))

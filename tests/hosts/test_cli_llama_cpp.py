@@ -62,3 +62,9 @@ def test_a_missing_file_is_one_line(capsys, tmp_path):
     status, out, err = run(capsys, tmp_path / "absent.gguf", "--regex", "a", "Hi")
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert "does not exist" in err
+
+
+def test_classify(capsys):
+    command = ["classify", "--model", str(gguf_models.smollm2()), "--max-context", "256"]
+    assert main([*command, "--label", "weather", "--label", "food", "Rain is on its way."]) == 0
+    assert json.loads(capsys.readouterr().out)["label"] == "weather"

@@ -1,0 +1,81 @@
+"""Give each label's probability for one text or a file of them."""
+
+import argparse
+import json
+from typing import Any
+
+from _enforcer_shared.classifier import Classifier
+from _enforcer_shared.label_prompt import answers_of
+from enforcer_cli._bulk import Work, add_row_options, as_object, run_rows
+from enforcer_cli._errors import at, one_line
+from enforcer_cli._files import json_fault, load_json, name_of, read_text
+from enforcer_cli._loading import load_model
+from enforcer_cli._model import add_model_options
+from enforcer_cli._rows import read_argument, read_rows
+from enforcer_cli._template import Template
+from enforcer_cli._yaml import load_yaml
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("text", metavar="TEXT", nargs="?", help="the text, or - for standard input")
+    add("--texts", metavar="FILE", help="a JSONL file of texts, or - for standard input")
+    add_model_options(parser, drafts=False)
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("--label", action="append", metavar="TEXT", help="one label; repeat it for each")
+    add(
+        "--labels", metavar="FILE", help="a label on each line; or in JSON or YAML, a list or a mapping to descriptions"
+    )
+    parser.add_argument("--question", metavar="TEXT", help="what the labels answer (default: what the text is about)")
+    add_row_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if [arguments.text, arguments.texts, arguments.labels].count("-") > 1:
+        raise ValueError("only one of the labels and the texts can come from standard input")
+    if arguments.output is not None and arguments.texts is None:
+        raise ValueError("--output applies only to --texts")
+    with at("--label" if arguments.label else name_of(arguments.labels)):
+        try:
+            arguments.answers = answers_of(arguments.label or _read_labels(arguments.labels))
+        except TypeError as error:
+            raise ValueError(error) from None
+    template = Template("{text}" if arguments.template is None else arguments.template)
+    if arguments.texts is not None:
+        rows = read_rows(arguments.texts, template.fill, "texts")
+        return run_rows(arguments.texts, rows, lambda: _start(arguments), arguments)
+    text = template.fill(read_argument(arguments.text, "text"))
+    print(as_object(_start(arguments)(text)))
+    return 0
+
+
+def _read_labels(path: str) -> Any:
+    text, name = read_text(path), path.lower()
+    if name.endswith((".csv", ".tsv")):
+        raise ValueError("a table is not read: give a label on each line of a .txt file, or JSON or YAML")
+    if name.endswith((".yaml", ".yml")):
+        return load_yaml(text)
+    if name.endswith(".json") or text.lstrip().startswith(("[", "{")):
+        try:
+            return load_json(text)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {error.lineno}, column {error.colno}: {json_fault(error)}") from None
+    return [label for line in text.split("\n") if (label := line.removeprefix("\ufeff").strip())]
+
+
+def _start(arguments: argparse.Namespace) -> Work:
+    host = load_model(arguments).label_host()
+    try:
+        classifier = Classifier(host, arguments.answers, arguments.question, arguments.system)
+    except Exception as error:  # a chat template may refuse a system message with an error of its own
+        raise RuntimeError(one_line(error)) from error
+
+    def work(text: str) -> dict[str, str]:
+        try:
+            chances = classifier.chances(classifier.scores(classifier.prompt(text)))
+        except ValueError as error:
+            raise RuntimeError(one_line(error)) from error
+        fields = {"label": next(iter(chances)), "probabilities": chances}
+        return {name: json.dumps(value, ensure_ascii=False) for name, value in fields.items()}
+
+    return work

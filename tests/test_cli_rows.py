@@ -1,0 +1,148 @@
+"""Templates, system messages and resuming, for `generate` and `classify`, on a model that only repeats its prompt."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from enforcer.hosting import Answer
+from enforcer_cli import _generate, main
+
+ROWS = ["é", {"id": 1, "prompt": "b"}, "é", "c\u2028"]
+
+
+class Echo:
+    has_chat_template = True
+
+    def __init__(self):
+        self.loads, self.prompts, self.faults = 0, [], {}
+
+    def load(self, arguments):
+        self.loads += 1
+        return self
+
+    def reply(self, prompt, constraint, arguments):
+        if fault := self.faults.get(text := prompt[-1]["content"]):
+            raise fault
+        self.prompts.append(prompt)
+        return Answer(value=text, text=text, was_cut_short=False), None
+
+    def take_texts(self):
+        prompts, self.prompts = self.prompts, []
+        return [prompt[-1]["content"] for prompt in prompts]
+
+
+@pytest.fixture
+def model(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_generate, "load_model", (echo := Echo()).load)
+    return echo
+
+
+def generate(rows, *options, constraint=("--regex", "a")):
+    text = rows if isinstance(rows, str) else "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    Path("in").write_text(text, encoding="utf-8")
+    return main(["generate", "--model", "m", *constraint, "--prompts", "in", *options])
+
+
+def resume(rows=ROWS, *options, **constraint):
+    return generate(rows, "--output", "out", *options, **constraint)
+
+
+def results(name="out"):
+    return [
+        (row["line"], row["input"], row.get("output")) for row in map(json.loads, Path(name).read_bytes().splitlines())
+    ]
+
+
+def test_a_template_fills_only_its_own_fields(model):
+    row = '{"text": "{id} {{id}} {0} \\\\1", "id": 7, "full name": [0.10000000000000000001, {"é": null}]}'
+    assert generate(row, "--template", 'Like {"a": {id}} or {}, {{id}}: {text} {full name}', "--system", "{id}") == 0
+    text = 'Like {"a": 7} or {}, {id}: {id} {{id}} {0} \\1 [0.10000000000000000001, {"é": null}]'
+    assert model.prompts == [[{"role": "system", "content": "{id}"}, {"role": "user", "content": text}]]
+
+
+def test_a_text_is_the_field_text(model):
+    assert generate(["{text}"], "--template", "<{text}>") == 0
+    assert main(["generate", "--model", "m", "--regex", "a", "--template", "<{text}>", "{b}"]) == 0
+    assert model.take_texts() == ["<{text}>", "<{b}>"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "cause"),
+    [
+        ([{"a": "x"}, {"b": "x"}], ("--template", "{a}"), "in: line 2: there is no field 'a', only ['b']"),
+        ([{"a": None}], ("--template", "{a}"), "line 1: the field 'a' is null"),
+        ([["a"]], ("--template", "{a}"), "line 1: expected a text or an object"),
+        (["a"], ("--template", "{{text}}"), "--template names no field"),
+        ([[{"role": "system", "content": "a"}]], ("--system", "b"), "line 1: it has a system message of its own"),
+        (["a"], ("--system", "b", "--raw"), "--raw"),
+        (["a"], ("--output", "."), "not a plain file"),
+        (["a"], ("--output", "absent/out"), "No such file"),
+        (["a"], ("--output", "in"), "in: line 1 is not a result"),
+    ],
+)
+def test_a_mistake_shows_before_the_model_loads(model, capsys, rows, options, cause):
+    assert (generate(rows, *options), model.loads) == (2, 0)
+    assert cause in capsys.readouterr().err
+
+
+def test_a_run_killed_at_any_byte_is_finished_with_only_the_rows_that_it_lacks(model):
+    texts = ["é", "b", "é", "c\u2028"]
+    assert (resume(), model.take_texts()) == (0, texts)
+    assert results() == list(zip([1, 2, 3, 4], ROWS, texts, strict=True))
+    whole = Path("out").read_bytes()
+    for length in range(len(whole.split(b"\n")[0]) + 30):
+        Path("out").write_bytes(whole[:length])
+        assert (resume(), model.take_texts()) == (0, texts[whole[: length + 1].count(b"\n") :])
+        assert Path("out").read_bytes() == whole
+    model.loads = 0
+    assert (resume(), model.loads) == (0, 0)
+
+
+def test_failed_and_interrupted_rows_are_done_again_in_their_place(model):
+    model.faults = {"b": ValueError("too long"), "c\u2028": KeyboardInterrupt()}
+    assert resume() == 130
+    assert [output for *_, output in results()] == ["é", None, "é"]
+    model.faults, model.prompts = {}, []
+    assert (resume(ROWS, "--max-context", "9000"), model.take_texts()) == (0, ["b", "c\u2028"])
+    assert [output for *_, output in results()] == ["é", "b", "é", "c\u2028"]
+
+
+def test_results_follow_their_inputs_when_the_file_changes(model, capsys):
+    resume()
+    model.prompts = []
+    Path("out").write_bytes(b"\xef\xbb\xbf" + Path("out").read_bytes().replace(b"\n", b"\r\n"))
+    assert (resume('"new"\n{"prompt":"b","id":1}\n\n"\\u00e9"\n"c!"'), model.take_texts()) == (0, ["new", "c!"])
+    assert results() == [(1, "new", "new"), (2, ROWS[1], "b"), (4, "é", "é"), (5, "c!", "c!")]
+    assert results("out.old") == [(3, "é", "é"), (4, "c\u2028", "c\u2028")]
+    assert "moved to out.old: 2" in capsys.readouterr().err
+
+
+def test_results_of_another_task_are_not_mixed_in(model, capsys):
+    schema = Path("schema.json")
+    schema.write_text('{"type": "integer"}')
+    task = {"constraint": ("--schema", "schema.json")}
+    assert resume(["1"], **task) == 0
+    before = Path("out").read_bytes()
+    assert resume(["1", "2"], "--system", "Be brief.", **task) == 2
+    schema.write_text('{"type": "number"}')
+    assert resume(["1", "2"], **task) == 2
+    assert capsys.readouterr().err.count("out: line 1 was made with another model, task or options") == 2
+    assert Path("out").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("labels.txt", "a\nb\na\n", "labels.txt: the label 'a' is given 2 times"),
+        ("labels.txt", "\n", "there are no labels"),
+        ("labels.yaml", "- 1\n- 2", "must be strings: 1"),
+        ("labels.json", '["a",]', "line 1, column 6: not JSON"),
+        ("labels.csv", "a,b", "a table is not read"),
+    ],
+)
+def test_bad_labels_show_before_the_model_loads(model, capsys, name, content, cause):
+    Path(name).write_text(content)
+    assert main(["classify", "--model", "m", "--labels", name, "Hi"]) == 2
+    assert cause in capsys.readouterr().err
