@@ -8,7 +8,7 @@ from _enforcer_shared.label_tree import Node, shared_length
 
 Labels = Iterable[str] | Mapping[str, str | None]
 
-# The labels are not listed: a small model then favours some by their place, and is right half as often.
+# The labels are not listed: a small model that is shown a list is right far less often.
 _REQUEST = "Text: {text}\n\n{question} Answer in a few words."
 _ANSWER = "Answer:"
 _QUESTION = "What is this text about?"
