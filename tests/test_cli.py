@@ -284,14 +284,19 @@ def test_serve_has_a_flag_for_each_option(run, monkeypatch):
     options = {"model": "m", "host": "::1", "port": 0, "device": "cpu", "api_key": "k", "reasoning": "think"}
     options |= {"tool_style": "mistral", "max_context": 9, "max_queue": 2, "max_body_bytes": 99}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    options |= {"limits": ROOMY, "draft": True, "end_loops": True}
+    options |= {"limits": ROOMY, "describe": True, "draft": True, "end_loops": True}
     assert options.keys() == parameters.keys()
-    assert run("serve", *flags, *FLAGS, "--draft", "--end-loops")[0] == 0
+    assert run("serve", *flags, *FLAGS, "--describe", "--draft", "--end-loops")[0] == 0
     assert run("serve", "--model", "m", "--reasoning", "<a>", "</a>")[0] == 0
     defaults = {"model": "m", "max_context": parameters["max_context"].default, "api_key": "from the environment"}
     assert calls == [
         options,
-        {**defaults, "reasoning": ("<a>", "</a>"), "limits": enforcer.Limits(), "draft": False, "end_loops": False},
+        {
+            **defaults,
+            "reasoning": ("<a>", "</a>"),
+            "limits": enforcer.Limits(),
+            **dict.fromkeys(("describe", "draft", "end_loops"), False),
+        },
     ]
 
 

@@ -50,6 +50,13 @@ def test_a_real_model_answers_and_the_trace_shows_what_it_wanted(run):
     assert re.search(r"^\d+ +'age' +[01]\.\d{3}$", err, re.MULTILINE)
 
 
+def test_describe_puts_the_account_in_the_prompt(run):
+    prompt = "Is ice cold? " * 4
+    assert run("--choice", "a", prompt)[0] == 0
+    length = len(f'Answer with exactly "a".\n\n{prompt}')  # a token for each byte, and more than the context holds
+    assert f"the prompt has {length} tokens" in run("--choice", "a", "--describe", prompt)[2]
+
+
 def test_earlier_calls_in_a_file_of_prompts_reach_the_model(run, tiny, tmp_path):
     folder = shutil.copytree(tiny, tmp_path / "chat")
     (folder / "chat_template.jinja").write_text("{% for message in messages %}{{ message.content }}{% endfor %}")

@@ -306,3 +306,18 @@ def test_the_loop_guard_closes_a_string_and_the_reply_stops_as_usual(smol_tokeni
         messages = [{"role": "user", "content": "Go on."}]
         (choice,) = client.chat.completions.create(model="scripted", messages=messages, response_format=form).choices
     assert (json.loads(choice.message.content).count("so on"), choice.finish_reason) == (5, "stop")
+
+
+def test_describe_puts_the_format_in_the_prompt_where_the_reply_may_have_it(smol_tokenizer):
+    model = ScriptedModel(smol_tokenizer)
+    model.says("yes")
+    asked = {"model": "scripted", "extra_body": {"structured_outputs": {"choice": ["yes", "no"]}}, "max_tokens": 40}
+    messages, tools = [{"role": "user", "content": "Cold?"}], [{"type": "function", "function": {"name": "now"}}]
+    with serving(model, describe=True) as client:
+        client.chat.completions.create(messages=messages, **asked)
+        client.chat.completions.create(messages=messages, tools=tools, **asked)
+        client.completions.create(prompt="Cold?", **asked)
+        client.completions.create(prompt=model.encode("Cold?", add_special=False), **asked)
+        client.chat.completions.create(messages=messages, tools=tools, tool_choice="required", **asked)
+        client.chat.completions.create(model="scripted", messages=messages)
+    assert ['Answer with one of "yes", "no".\n\nCold?' in text for text in model.prompts] == [True] * 3 + [False] * 3

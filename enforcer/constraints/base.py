@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
+from enforcer.accounts.account import Account, written
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.places import Places
 from enforcer.errors import ConstraintError
@@ -124,6 +125,16 @@ class Constraint:
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
         """For each quoted string in a finished output, its JSON Pointer and where the source first has that span."""
         return {}
+
+    def describe(self, *, max_chars: int = 4000) -> str:
+        """A readable account of what is allowed, for a prompt. What does not fit in `max_chars` is marked with "…"."""
+        if type(max_chars) is not int or max_chars < 1:
+            raise ValueError(f"max_chars must be a whole number from 1 up, not {max_chars!r}")
+        return written(self._account(max_chars), max_chars)
+
+    def _account(self, room: int) -> Account:
+        """`room` is the characters for the whole text."""
+        raise NotImplementedError
 
     def _restyled(self, style: ToolStyle) -> "Constraint":
         """With this style for the tool calls that were given none."""

@@ -29,6 +29,13 @@ class CallFormat:
         self.openings = call_openings(style)
         self.quotes_name = self.pieces[self.pieces.index(NAME) - 1].endswith('"')
 
+    def layout(self) -> str:
+        """One call on one line, for a model to read. Empty if it is not JSON, or would open a turn of its own."""
+        if self.learned.notation is not None or self.learned.reply is not None:
+            return ""
+        call = "".join(piece.strip("⟨⟩").upper() if index % 2 else piece for index, piece in enumerate(self.pieces))
+        return " ".join((self.style.start + self.before + call + self.after).replace(GAP, " ").split())
+
     def spell_name(self, name: str, index: int) -> str:
         """As the piece at that index."""
         return json.dumps(name, ensure_ascii=False)[1:-1] if self.pieces[index - 1].endswith('"') else name

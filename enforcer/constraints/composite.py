@@ -4,6 +4,7 @@ import operator
 import re
 from typing import Any, Literal
 
+from enforcer.accounts.account import Account, any_of, in_turn
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.constraints.json_schema import as_constraint
@@ -27,6 +28,9 @@ class SpecialToken(Constraint):
 
     def __repr__(self) -> str:
         return f"SpecialToken({self._name!r})"
+
+    def _account(self, room: int) -> Account:
+        return Account(f"the token {self._name}")
 
     def _rule(self, build: Build) -> Finishable:
         if self._name not in build.markers.tokens:
@@ -55,6 +59,9 @@ class _Joined(Constraint):
 class Concat(_Joined):
     """Each part in turn. A part is a constraint, a schema or type, or a `str` for literal text."""
 
+    def _account(self, room: int) -> Account:
+        return in_turn(part._account(room) for part in self._parts)
+
     def _rule(self, build: Build) -> Finishable:
         last = len(self._parts) - 1
         return InTurn(*(self._part(i, build.within(first=i == 0, last=i == last)) for i in range(last + 1)))
@@ -62,6 +69,9 @@ class Concat(_Joined):
 
 class AnyOf(_Joined):
     """Any one of the parts, which are as for `Concat`."""
+
+    def _account(self, room: int) -> Account:
+        return any_of(part._account(room) for part in self._parts)
 
     def _rule(self, build: Build) -> Finishable:
         if not self._parts:
@@ -118,6 +128,12 @@ class Reasoning(Constraint):
                 raise ValueError(f"the reasoning block is not closed by {closing!r}")
             text = re.sub(rf"\A(?:{LAYOUT})", "", answer)
         return text
+
+    def _account(self, room: int) -> Account:
+        (opening, closing), answer = self._markers, self._then._account(room)
+        place = f"up to {closing}" if self._block == "opened" else f"between {opening} and {closing}"
+        thought = f"{'any' if self._block == 'optional' else 'your'} reasoning {place}"
+        return answer._replace(what=f"{thought}, and then {answer.what}")
 
     def _restyled(self, style: ToolStyle) -> Constraint:
         then = self._then._restyled(style)

@@ -3,17 +3,21 @@
 import copy
 import functools
 import json
+import sys
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
+from enforcer.accounts.account import Account
+from enforcer.accounts.schemas import SchemaAccounts, as_json
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.constraints.places import Places, json_places
 from enforcer.errors import ConstraintError
 from enforcer.kinds import ALL_KINDS
 from enforcer.lexemes.joints import WHITESPACE_STYLES
 from enforcer.regular.source import Source
+from enforcer.runtime.limits import Limits
 from enforcer.runtime.operation import Operation
-from enforcer.runtime.stores import ConstraintStore
+from enforcer.runtime.stores import ConstraintStore, Store
 from enforcer.schema.build import root_rule
 from enforcer.schema.explain import Explanation, explain
 from enforcer.schema.nodes.node import Node, Style
@@ -88,6 +92,14 @@ class JsonSchema(Constraint):
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
         """For each string in a finished output that had to be a quote, its JSON Pointer and its offsets in `source`."""
         return {} if self._source is None else located_quotes(self._document, text)
+
+    def _account(self, room: int) -> Account:
+        return as_json(self._values_account(room))
+
+    def _values_account(self, room: int, kinds: int = ALL_KINDS) -> Account:
+        """Whatever notation they are written in."""
+        with Operation(ConstraintStore(Limits(work=sys.maxsize), Store())) as op:  # it may compile under any limits
+            return SchemaAccounts(self._document(op), room).whole(kinds)
 
     def _written(self, **options: Any) -> "JsonSchema":
         """The same schema in another style, for a constraint that holds it. It is never a key in the cache."""

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from enforcer.accounts.account import Account
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint
 from enforcer.errors import ConstraintError
@@ -37,6 +38,9 @@ class Quote(Constraint):
         """Where the source first has that span, under the pointer "". Empty if it has none."""
         offsets = Source(self._source, self._whole_words).find(text)
         return {"": offsets} if offsets else {}
+
+    def _account(self, room: int) -> Account:
+        return Account("a quote, copied word for word from the text")
 
     def _rule(self, build: Build) -> Finishable:
         op, source = build.op, Source(self._source, self._whole_words)

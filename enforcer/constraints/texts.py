@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
+from enforcer.accounts.account import Account
+from enforcer.accounts.phrases import clipped, one_of
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.errors import ConstraintError
@@ -35,6 +37,9 @@ class Choice(Constraint):
     def __repr__(self) -> str:
         return f"Choice({list(self._texts)!r})"
 
+    def _account(self, room: int) -> Account:
+        return Account(one_of([*dict.fromkeys(self._texts)], room * 3 // 4))
+
     def _rule(self, build: Build) -> Finishable:
         if not self._texts:
             raise ConstraintError("unsatisfiable: there are no choices")
@@ -61,6 +66,10 @@ class Regex(Constraint):
 
     def __repr__(self) -> str:
         return f"Regex({self._pattern!r}" + (f", flags={re.RegexFlag(self._flags)!r})" if self._flags else ")")
+
+    def _account(self, room: int) -> Account:
+        flags = "".join(letter for letter in "imsx" if self._flags & re.RegexFlag[letter.upper()])
+        return Account(f"text that matches the regular expression /{clipped(self._pattern, room // 2)}/{flags}")
 
     def _term(self, op: Operation, alphabet: CharSet) -> Term:
         return full_match(op, self._pattern, self._flags, alphabet)
@@ -127,6 +136,10 @@ class Grammar(Constraint):
     def __repr__(self) -> str:
         lexer = f", lexer={self._lexer!r}" if self._lexer else ""
         return f"Grammar({self._text[:200]!r}, syntax={self._syntax!r}{lexer})"
+
+    def _account(self, room: int) -> Account:
+        lines = (clipped(line.strip(), room // 2) for line in self._text.splitlines() if line.strip())
+        return Account("text that follows this grammar", (Account(line, is_verbatim=True) for line in lines))
 
     def _rule(self, build: Build) -> Finishable:
         from enforcer.constraints.grammar_rules import rule_for_grammar  # its kernels are most of the time to import

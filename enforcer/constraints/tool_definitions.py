@@ -1,5 +1,6 @@
 """Reads tools, and the choice among them, in the forms that clients and frameworks write."""
 
+import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -31,6 +32,14 @@ def read_tools(tools: Iterable[Tool]) -> dict[str, Mapping[str, Any]]:
     if not found:
         raise ConstraintError("there are no tools")
     return found
+
+
+def purpose_of(tool: Tool) -> str:
+    """Its description or its docstring. That of a class is in its schema."""
+    found = (
+        _function(tool).get("description") if isinstance(tool, Mapping) else inspect.isroutine(tool) and tool.__doc__
+    )
+    return found if isinstance(found, str) else ""
 
 
 def _is_function(tool: object) -> bool:

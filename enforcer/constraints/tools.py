@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
+from enforcer.accounts.account import Account, noted
+from enforcer.accounts.phrases import name_of
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.arguments import Arguments, read_arguments
 from enforcer.constraints.base import Build, Constraint
@@ -13,7 +15,7 @@ from enforcer.constraints.call_format import CallReader, format_of
 from enforcer.constraints.call_rules import Calls
 from enforcer.constraints.json_schema import JsonSchema
 from enforcer.constraints.places import Places, json_places
-from enforcer.constraints.tool_definitions import Tool, read_choice, read_tools
+from enforcer.constraints.tool_definitions import Tool, purpose_of, read_choice, read_tools
 from enforcer.errors import ConstraintError
 from enforcer.kinds import OBJECT
 from enforcer.notations import GAP
@@ -55,6 +57,7 @@ class ToolCalls(Constraint):
     _max_calls: int | None = None
     _repeats = False
     _is_style_given = True
+    _purposes: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -70,7 +73,8 @@ class ToolCalls(Constraint):
         if max_calls is not None and (type(max_calls) is not int or max_calls < 1):
             raise ConstraintError(f"max_calls must be a whole number from 1 up, not {max_calls!r}")
         self._style, self._is_style_given = tool_style("hermes" if style is None else style), style is not None
-        schemas = read_tools(tools)
+        schemas = read_tools(tools := list(tools))
+        self._purposes = dict(zip(schemas, map(purpose_of, tools), strict=True))
         names, self._is_optional, is_single = read_choice(choice, schemas)
         self._tools = {name: JsonSchema(schemas[name], key_order=key_order) for name in names}
         self._is_parallel, self._max_calls, self._repeats = parallel and not is_single, max_calls, bool(repeats)
@@ -116,6 +120,19 @@ class ToolCalls(Constraint):
 
         for call in CallReader(form, self._tools, arguments).calls(text):
             yield ToolCall(*call), place
+
+    def _account(self, room: int) -> Account:
+        form = format_of(self._style)
+        most = self._max_calls if self._is_parallel and not form.learned.is_single else 1
+        calls = {1: "a call", None: "one or more calls"}.get(most, f"up to {most} calls")
+        tools = "this tool" if len(self._tools) == 1 else "one of these tools" if most == 1 else "these tools"
+        what = "plain text, or " * self._is_optional + f"{calls} to {tools}"
+        advice = (f"Write a call as {layout}",) if (layout := form.layout()) else ()
+        return Account(what, (self._tool_account(name, room) for name in self._tools), advice=advice)
+
+    def _tool_account(self, name: str, room: int) -> Account:
+        arguments = self._tools[name]._values_account(room, OBJECT)
+        return noted(arguments._replace(label=name_of(name)), [self._purposes.get(name, "")])
 
     def _rule(self, build: Build) -> Finishable:
         op, style, form = build.op, self._style, format_of(self._style)

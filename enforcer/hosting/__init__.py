@@ -5,6 +5,7 @@ from enforcer.hosting.batch import Batch
 from enforcer.hosting.drafter import Drafter
 from enforcer.hosting.fields import read_constraint
 from enforcer.hosting.follower import Follower
+from enforcer.hosting.prompts import described
 from enforcer.hosting.rows import fill_masks
 from enforcer.hosting.styles import in_model_style
 from enforcer.hosting.witness import Witness
@@ -17,6 +18,7 @@ __all__ = [
     "Drafter",
     "Follower",
     "Witness",
+    "described",
     "fill_masks",
     "in_model_style",
     "read_constraint",

@@ -3,10 +3,12 @@
 import re
 from typing import Any
 
+from enforcer.accounts.account import Account
 from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, markers_of
 from enforcer.errors import ConstraintError
 from enforcer.schema.read.sources import as_json_text, load_json
+from enforcer.tools.tag_accounts import account_of
 from enforcer.tools.tag_fields import Field
 from enforcer.tools.tag_rules import Place, rule_for
 
@@ -28,6 +30,10 @@ class StructuralTag(Constraint):
     def __repr__(self) -> str:
         return f"StructuralTag({self._text if len(self._text) < 200 else self._text[:197] + '...'})"
 
+    def _account(self, room: int) -> Account:
+        root = Field(load_json(self._text, "the tag"), "#")
+        return account_of(root.get("format") if root.get("structures", None).value is None else _triggered(root), room)
+
     def _rule(self, build: Build) -> Finishable:
         root = Field(load_json(self._text, "the tag"), "#")
         root.get("type", "structural_tag").among(["structural_tag"])
@@ -37,9 +43,9 @@ class StructuralTag(Constraint):
             root.only(["format"])
             return rule_for(root.get("format"), place)
         root.only(["structures", "triggers"])
-        tags = [_as_tag(structure) for structure in root.get("structures").items(1)]
+        triggered = _triggered(root)
         try:
-            return rule_for(Field({"triggers": root.get("triggers").value, "tags": tags}, "#"), place)
+            return rule_for(triggered, place)
         except ConstraintError as error:
             message = re.sub(
                 r"^(#/structures/\d+)/content/json_schema",
@@ -47,6 +53,12 @@ class StructuralTag(Constraint):
                 str(error).replace("#/tags", "#/structures", 1),
             )
             raise ConstraintError(message) from None
+
+
+def _triggered(root: Field) -> Field:
+    """The format that the older `structures` and `triggers` stand for."""
+    tags = [_as_tag(structure) for structure in root.get("structures").items(1)]
+    return Field({"triggers": root.get("triggers").value, "tags": tags}, "#")
 
 
 def _as_tag(structure: Field) -> dict[str, Any]:

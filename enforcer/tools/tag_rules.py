@@ -46,12 +46,12 @@ class Place(NamedTuple):
 
 def rule_for(field: Field, place: Place) -> Finishable:
     place.build.op.spend(20)
-    make, names = _FORMATS[_type_of(field)]
+    make, names = _FORMATS[type_of(field)]
     field.only(names)
     return make(field, place)
 
 
-def _type_of(field: Field) -> str:
+def type_of(field: Field) -> str:
     """XGrammar lets the type be left out, and then takes the first that the fields fit."""
     named = field.get("type", None)
     fitting = (name for name, (_, names) in _FORMATS.items() if field.value and field.value.keys() <= {*names})

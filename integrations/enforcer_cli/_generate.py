@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_row_options(parser)
     add = parser.add_argument
     add("--raw", action="store_true", help="continue the prompt as it is, without the model's chat template")
+    add("--describe", action="store_true", help="put an account of the constraint in the prompt")
     add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
     add("--max-tokens", type=positive, default=512, metavar="N", help="the output ends within N tokens (default: 512)")
     add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (default: 0)")

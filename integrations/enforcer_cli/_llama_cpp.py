@@ -31,6 +31,7 @@ class LlamaCppHost(GgufModel):
             max_tokens=arguments.max_tokens,
             limits=arguments.limits,
             details=True,
+            describe=arguments.describe,
             draft=arguments.draft,
             end_loops=arguments.end_loops,
             temperature=arguments.temperature,

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="STYLE",
         help="hermes, qwen, llama3 or mistral (default: the chat template's, or hermes)",
     )
+    add("--describe", action="store_true", help="put an account of the constraint in the prompt")
     add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
     add("--max-queue", type=int, metavar="N", help="the most requests in hand at once (default: 64)")
     add("--max-body-bytes", type=int, metavar="N", help="the largest request (default: 1048576)")

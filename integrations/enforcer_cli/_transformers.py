@@ -9,6 +9,7 @@ import transformers
 
 import enforcer
 from _enforcer_shared.transformers_model import TransformersModel
+from enforcer.hosting import described
 from enforcer_cli._model import Prompt, Reply, Trace
 from enforcer_transformers._answers import Job
 from enforcer_transformers._classify import LabelHost
@@ -27,6 +28,7 @@ class TransformersHost(TransformersModel):
         return LabelHost(self.model, self.tokenizer, self.context)
 
     def reply(self, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Reply:
+        prompt = described(prompt, constraint) if arguments.describe else prompt
         length = len(ids := encode(self.tokenizer, prompt, constraint))
         if length >= self.context:
             raise ValueError(f"the prompt has {length} tokens, and the context holds {self.context}")

@@ -10,7 +10,7 @@ import llama_cpp
 import enforcer
 from _enforcer_shared.outcomes import caution
 from _enforcer_shared.tool_styles import restyled
-from enforcer.hosting import Answer
+from enforcer.hosting import Answer, described
 from enforcer_llama_cpp._chats import own_style, with_calls_shown
 from enforcer_llama_cpp._drafts import drafting
 from enforcer_llama_cpp._helpers_processor import HelpersProcessor
@@ -40,6 +40,7 @@ def generate(
     max_tokens: int = 512,
     limits: enforcer.Limits | None = None,
     details: bool = False,
+    describe: bool = False,
     draft: bool = False,
     end_loops: bool = False,
     **options: Any,
@@ -54,6 +55,7 @@ def generate(
         max_tokens: The output is complete within this many tokens, or within what is left of the context.
         limits: On the constraint's memory and work.
         details: Return an `Answer`. Otherwise a `RuntimeWarning` says where the model was overridden.
+        describe: Put `constraint.describe()` in the prompt, so that the model knows what is asked for.
         draft: Guess the next tokens and have the model check them in one pass. The output is the same, rounding aside.
         end_loops: Close a string or an array that repeats itself.
         options: For `create_completion` or `create_chat_completion`. `logit_bias` and `logits_processor` are
@@ -71,6 +73,8 @@ def generate(
             raise ValueError(f"generate returns one parsed value: for `{name}`, use ConstraintProcessor")
     bias, others = options.pop("logit_bias", None) or {}, options.pop("logits_processor", None) or ()
     constraint = restyled(enforcer.as_constraint(constraint), lambda: own_style(llm))
+    if describe:
+        prompt = described(prompt, constraint)
     processor = HelpersProcessor(
         constraint, llm, bias, others, details, max_tokens=max_tokens, limits=limits, end_loops=end_loops
     )

@@ -41,10 +41,12 @@ class Planner:
         tool_style: str | enforcer.ToolStyle | None,
         limits: enforcer.Limits | None,
         end_loops: bool = False,
+        describe: bool = False,
     ) -> None:
         self.backend, self._reasoning, self._tool_style = backend, reasoning, tool_style or _own_style(backend)
         self._compile = functools.partial(enforcer.compile, limits=limits)
         self._guide = functools.partial(Guide, end_loops=end_loops)
+        self._describe = describe
 
     def check_model(self, name: str | None) -> None:
         if name not in (None, self.backend.name):
@@ -65,7 +67,8 @@ class Planner:
         if self._reasoning is not None and not isinstance(answer, enforcer.JsonSchema | None):
             check_apart_from_layout(request, self._compile(answer, self.backend.continuing_vocabulary))
         calls = tool_calls(request, self._tool_style, has_format=answer is not None)
-        prompt = ChatPrompt(self.backend, request, self._tool_style)
+        may_answer = calls is None or may_skip_calls(request)  # the tools are in the prompt already
+        prompt = ChatPrompt(self.backend, request, self._tool_style, answer if self._describe and may_answer else None)
         opened = self._reasoning is not None and prompt.opens_reasoning(self._reasoning)
         vocabulary = self.backend.vocabulary
 
@@ -103,7 +106,7 @@ class Planner:
 
     def _completion(self, request: CompletionRequest) -> Plan:
         constraint = answer_constraint(request)
-        prompt = completion_tokens(self.backend, request)
+        prompt = completion_tokens(self.backend, request, constraint if self._describe else None)
         continues_text = any(map(self.backend.vocabulary.token_bytes, prompt))
         vocabulary = self.backend.continuing_vocabulary if continues_text else self.backend.vocabulary
         # The default would squeeze nearly every constrained value.

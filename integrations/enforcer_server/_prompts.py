@@ -7,19 +7,26 @@ from typing import Any
 import jinja2
 
 import enforcer
-from enforcer.hosting import show_calls
+from enforcer.hosting import described, show_calls
 from enforcer_server._backend import Backend
 from enforcer_server._errors import ApiError
 from enforcer_server._requests import ChatRequest, CompletionRequest, Message
 
 
 class ChatPrompt:
-    def __init__(self, backend: Backend, request: ChatRequest, tool_style: str | enforcer.ToolStyle) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        request: ChatRequest,
+        tool_style: str | enforcer.ToolStyle,
+        shown: enforcer.Constraint | None,
+    ) -> None:
         self._backend = backend
         self._variables = request.chat_template_kwargs.model_dump(exclude_none=True)
         self._tools = request.tools if request.tools and request.tool_choice != "none" else None
         render = functools.partial(backend.render, tools=self._tools, add_generation_prompt=True, **self._variables)
-        self._messages = show_calls([*map(_for_template, request.messages)], render, style=tool_style)
+        messages: list[Any] = [*map(_for_template, request.messages)]
+        self._messages = show_calls(described(messages, shown) if shown else messages, render, style=tool_style)
         self._text = self._render(tools=self._tools)
         if self._tools and self._text == self._without_tools():
             self._list_tools(self._tools)
@@ -71,12 +78,13 @@ def _for_template(message: Message) -> dict[str, Any]:
     return {**fields, "role": role, "content": "\n".join(part.text for part in message.content)}
 
 
-def completion_tokens(backend: Backend, request: CompletionRequest) -> list[int]:
+def completion_tokens(backend: Backend, request: CompletionRequest, shown: enforcer.Constraint | None) -> list[int]:
+    """A text gets the account of `shown`. Token ids stay as they are."""
     prompt = request.prompt
     if isinstance(prompt, list) and len(prompt) == 1 and isinstance(prompt[0], str | list):
         prompt = prompt[0]
     if isinstance(prompt, str):
-        return backend.encode(prompt, add_special=True)
+        return backend.encode(described(prompt, shown) if shown else prompt, add_special=True)
     if not all(type(token) is int and 0 <= token < len(backend.vocabulary) for token in prompt):
         raise ApiError(
             f"prompt must be one text, or one list of token ids below {len(backend.vocabulary)}", param="prompt"

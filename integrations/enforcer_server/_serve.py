@@ -25,6 +25,7 @@ def serve(
     max_queue: int = 64,
     max_body_bytes: int = 1 << 20,
     limits: enforcer.Limits | None = None,
+    describe: bool = False,
     draft: bool = False,
     end_loops: bool = False,
 ) -> None:
@@ -43,6 +44,7 @@ def serve(
         max_queue: The most requests in hand at once, the running one included. More get a 429.
         max_body_bytes: A larger request gets a 413.
         limits: On the memory and work of each request's constraint.
+        describe: Put an account of each request's format in its prompt.
         draft: Guess each reply's next tokens and have the model check them in one pass. Replies are the same, rounding
             aside.
         end_loops: Close a string or an array that repeats itself.
@@ -70,7 +72,9 @@ def serve(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         backend = _load(os.fspath(model), device, max_context, draft=draft)
         load_kernels()
-        planner = Planner(backend, reasoning=reasoning, tool_style=tool_style, limits=limits, end_loops=end_loops)
+        planner = Planner(
+            backend, reasoning=reasoning, tool_style=tool_style, limits=limits, end_loops=end_loops, describe=describe
+        )
         app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
         server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=5))
         address = f"[{host}]" if ":" in host else host

@@ -295,6 +295,13 @@ def test_generate_reports_a_closed_loop_and_each_fields_probability(tiny, draft)
     assert answer.probabilities == pytest.approx({"/name": 0, "/age": 1}, abs=1e-3)
 
 
+@either_call
+def test_generate_can_describe_the_constraint(smol, prompt):
+    for describe in (False, True):
+        generate(smol, prompt, Choice(["yes", "no"]), describe=describe)
+        assert (b'one of "yes", "no"' in smol.detokenize(smol.input_ids[: smol.n_tokens].tolist())) == describe
+
+
 def test_generate_reports_the_budget(tiny):
     answer = generate(tiny, "", Person, max_tokens=16, details=True)
     assert answer.was_cut_short

@@ -100,6 +100,11 @@ def _text(pattern: str) -> Schema:
     return {"type": "string", "pattern": f"^(?:{pattern})$"}
 
 
+def _named(name: str, pattern: str) -> Schema:
+    """For a pattern that stands in for a format. The name is what `describe` says."""
+    return {**_text(pattern), "x-format": name}
+
+
 def _also(schema: Schema, pattern: str) -> Schema:
     """Beside any pattern of the user's."""
     extra = {"pattern": _text(pattern)["pattern"]}
@@ -178,7 +183,7 @@ def _url(limits: Mapping[str, Any], hosts: str) -> Schema:
             options.append(f"file:///(?!/){_PATH}*")
         if not schemes:
             options.append(f"(?:mailto|urn|tel|data):(?!/){_PATH}+")
-    schema = _text(f"(?:{'|'.join(options)}){_QUERY}")
+    schema = _named("URL", f"(?:{'|'.join(options)}){_QUERY}")
     if limits.get("max_length") is not None:
         schema["maxLength"] = limits["max_length"] - 1  # pydantic may add a slash
     return schema
@@ -323,10 +328,10 @@ class ValidatorSchema(GenerateJsonSchema):
         return _also(result, f"{bounds}.*") if (bounds := _within(schema, _date_above)) else result
 
     def time_schema(self, schema: Any) -> Schema:
-        return _text(_CLOCK + self._offset(schema))
+        return _named("time", _CLOCK + self._offset(schema))
 
     def datetime_schema(self, schema: Any) -> Schema:
-        return _text(f"{_DATE}T{_CLOCK}{self._offset(schema)}")
+        return _named("date-time", f"{_DATE}T{_CLOCK}{self._offset(schema)}")
 
     def _offset(self, schema: Any) -> str:
         return {None: f"{_OFFSET}?", "naive": ""}.get(schema.get("tz_constraint"), _OFFSET)
@@ -335,7 +340,7 @@ class ValidatorSchema(GenerateJsonSchema):
         result = super().timedelta_schema(schema)
         if result.get("type") == "number":
             return {"anyOf": [{"type": "number", "minimum": -(10**9), "maximum": 10**9}, _text(_DURATION)]}
-        return _text(_DURATION)
+        return _named("duration", _DURATION)
 
     def uuid_schema(self, schema: Any) -> Schema:
         result = super().uuid_schema(schema)

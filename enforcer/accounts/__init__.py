@@ -1,0 +1,1 @@
+"""Constraints in words, for a model to read in its prompt."""

@@ -1,0 +1,263 @@
+"""The account of a JSON Schema. It says what helps to write a value, and passes over `not`, `if` and their like."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from enforcer.accounts.account import Account, any_of, noted
+from enforcer.accounts.phrases import LONGEST_PATTERN, amount, clipped, literal, name_of, one_of, qualified
+from enforcer.kinds import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
+from enforcer.schema.read.document import Document
+from enforcer.schema.read.subschema import INTEGER, QUOTE, Subschema, kinds_of
+from enforcer.schema.read.values import freeze
+
+_COPY = "A quote is copied word for word from the text."
+_OPTIONAL = "Leave out an optional field that the text does not give."
+_NULLABLE = "Write null for a value that the text does not give."
+
+_ANY = "any value"
+_DEEPEST_PHRASE = 6
+_MOST_INLINE = 6  # alternatives on one line
+_MOST_NAMES = 16  # of fields on one line
+_BOUNDS = (
+    ("minimum", "at least", max),
+    ("exclusiveMinimum", "above", max),
+    ("maximum", "at most", min),
+    ("exclusiveMaximum", "below", min),
+)
+_LAYOUTS = {"date": "date as YYYY-MM-DD", "time": "time as hh:mm:ss", "date-time": "date-time as YYYY-MM-DDThh:mm:ss"}
+
+
+class _Value(NamedTuple):
+    """All the subschemas that one value is under."""
+
+    schemas: list[Subschema]
+    kinds: int
+    path: str
+    depth: int = 0  # within its line
+    chosen: frozenset[int] = frozenset()  # the ids of the unions of which `schemas` has an option already
+
+    def all(self, keyword: str) -> list[Any]:
+        return [schema.keywords[keyword] for schema in self.schemas if keyword in schema.keywords]
+
+    def size(self, keyword: str, unit: str) -> str:
+        return amount(max(self.all(f"min{keyword}"), default=None), min(self.all(f"max{keyword}"), default=None), unit)
+
+
+class SchemaAccounts:
+    def __init__(self, document: Document, room: int) -> None:
+        self._root, self._room = document.root, room
+        self._raw = {schema: raw for schema, raw, _ in document.subschemas}
+        self._told: dict[frozenset[Subschema], str] = {}  # where each object's fields are listed
+        self._noted_objects: set[Subschema] = set()  # a model's docstring is given once
+        self._steps_left = 4 * room  # unions within unions multiply
+
+    def whole(self, kinds: int = ALL_KINDS) -> Account:
+        return self._described([self._root], "", kinds=kinds)
+
+    def _described(self, schemas: Iterable[Subschema], path: str, depth: int = 0, kinds: int = ALL_KINDS) -> Account:
+        value = _narrowed(_Value([], kinds, path, depth), schemas)
+        return self._noted(self._account(value), value.schemas, path)
+
+    def _annotations(self, schemas: Iterable[Subschema], keyword: str) -> list[Any]:
+        return [raw[keyword] for schema in schemas if keyword in (raw := self._raw.get(schema, {}))]
+
+    def _texts(self, schemas: Iterable[Subschema], keyword: str) -> list[str]:
+        return [text for text in self._annotations(schemas, keyword) if isinstance(text, str)]
+
+    def _noted(self, account: Account, schemas: list[Subschema], path: str) -> Account:
+        schemas = [schema for schema in schemas if schema not in self._noted_objects]
+        self._noted_objects.update(schema for schema in schemas if "properties" in schema.keywords)
+        # Generators make a title of each field's name, and of each class's.
+        titles = [t for t in self._texts(schemas, "title") if " " in t and not _letters(path).endswith(_letters(t))]
+        return noted(account, self._texts(schemas, "description") or titles)
+
+    def _account(self, value: _Value) -> Account:
+        self._steps_left -= 1
+        if value.depth > _DEEPEST_PHRASE or self._steps_left < 0:
+            return Account("…")
+        if (listed := self._listed(value)) is not None:
+            room = self._room // 4 if value.path else self._room * 3 // 4
+            return Account(one_of(listed, room), advice=(_NULLABLE,) * (None in listed and len(listed) > 1))
+        if (options := _union(value)) and not (value.kinds & OBJECT and value.all("properties")):
+            return _either([*self._options(value, options)])
+        # Keywords for one kind of value show what is meant, even though the others are allowed too.
+        kinds = value.kinds if value.kinds != ALL_KINDS else self._meant_kinds(value)
+        if not kinds:
+            return Account(_ANY if value.kinds else "nothing")
+        ways: dict[int, Callable[[_Value], Account]] = {
+            STRING: self._string,
+            NUMBER: self._number,
+            ARRAY: self._array,
+            OBJECT: self._object,
+        }
+        ways |= {BOOLEAN: lambda _: Account("true or false"), NULL: lambda _: Account("null")}
+        return _either([way(value) for kind, way in ways.items() if kinds & kind])
+
+    def _meant_kinds(self, value: _Value) -> int:
+        signs = {
+            OBJECT: ("properties", "patternProperties", "additionalProperties", "required"),
+            ARRAY: ("items", "prefixItems", "minItems", "maxItems"),
+            STRING: ("pattern", "minLength", "maxLength", "format", QUOTE),
+            NUMBER: ("multipleOf", *(keyword for keyword, _, _ in _BOUNDS)),
+        }
+        return sum(kind for kind, keywords in signs.items() if any(map(value.all, keywords)))
+
+    def _listed(self, value: _Value) -> list[Any] | None:
+        """The values of `enum` and `const`, in the order written."""
+        lists = [
+            self._raw[schema]["enum"] if keyword == "enum" else [self._raw[schema]["const"]]
+            for schema in value.schemas
+            for keyword in ("enum", "const")
+            if keyword in schema.keywords
+        ]
+        if not lists:
+            return None
+        common = set.intersection(*({*map(freeze, values)} for values in lists))
+        return [item for item in lists[0] if (frozen := freeze(item)) in common and frozen[0] & value.kinds]
+
+    def _options(self, value: _Value, options: list[Subschema]) -> Iterator[Account]:
+        value = value._replace(depth=value.depth + 1, chosen=value.chosen | {id(options)})
+        for option in options:
+            if self._steps_left < 0:
+                yield Account("…")
+                return
+            narrowed = _narrowed(value, [option])
+            if narrowed.kinds:
+                own = narrowed.schemas[len(value.schemas) :]
+                yield self._noted(self._account(narrowed), own, value.path)
+
+    def _string(self, value: _Value) -> Account:
+        formats = self._texts(value.schemas, "format") + self._texts(value.schemas, "x-format")
+        is_quote = bool(value.all(QUOTE))
+        details = [_LAYOUTS.get(name, clipped(name, 40)) for name in formats if name != "quote"]
+        details += [f"matching /{pattern}/" for pattern in value.all("pattern") if len(pattern) <= LONGEST_PATTERN]
+        noun = "quote" if is_quote else details.pop(0) if formats and formats[0] in _LAYOUTS else "string"
+        what = qualified(noun, *details, value.size("Length", "character"))
+        return Account(what, advice=(_COPY,) * is_quote)
+
+    def _number(self, value: _Value) -> Account:
+        steps = value.all("multipleOf")
+        bounds = [f"{words} {literal(pick(found))}" for name, words, pick in _BOUNDS if (found := value.all(name))]
+        noun = "integer" if any(kinds & INTEGER for kinds in value.all("type")) else "number"
+        return Account(qualified(noun, *bounds, *(f"a multiple of {literal(step)}" for step in steps)))
+
+    def _array(self, value: _Value) -> Account:
+        details = value.size("Items", "item"), "no repeats" * any(value.all("uniqueItems"))
+        noun = qualified("list", *details)
+        firsts = value.all("prefixItems") + [items for items in value.all("items") if isinstance(items, list)]
+        others = value.all("additionalItems") + [items for items in value.all("items") if not isinstance(items, list)]
+        if firsts:
+            return Account(noun, self._items(value.path, firsts, others))
+        if not any(schema.keywords for schema in others):
+            return Account(noun)
+        item = self._described(others, f"{value.path}[]", value.depth + 1)
+        each = f"[{item.what}]" if " " in item.what else item.what + "s" * item.what.isalpha()
+        return item._replace(what=qualified(f"list of {each}", *details))
+
+    def _items(self, path: str, firsts: list[list[Subschema]], others: list[Subschema]) -> Iterator[Account]:
+        for index in range(max(map(len, firsts))):
+            schemas = [items[index] for items in firsts if index < len(items)]
+            yield self._described(schemas, f"{path}[{index}]")._replace(label=f"item {index + 1}")
+        yield from self._others("further items", others, f"{path}[]")
+
+    def _others(self, label: str, schemas: list[Subschema], path: str) -> Iterator[Account]:
+        if any(schema.keywords for schema in schemas) and all(map(kinds_of, schemas)):
+            yield self._described(schemas, path)._replace(label=label)
+
+    def _object(self, value: _Value) -> Account:
+        noun = qualified("object", value.size("Properties", "field"))
+        keywords = ("properties", "required", "patternProperties", "additionalProperties", "propertyNames")
+        shaping = frozenset(s for s in value.schemas if any(map(s.keywords.get, keywords)))
+        if not shaping:
+            return Account(noun)
+        if shaping in self._told:
+            return Account(f"object like {self._told[shaping]}")
+        self._told[shaping] = value.path or "the outermost one"
+        return Account(noun, self._fields(value))
+
+    def _declared(self, value: _Value) -> Iterator[Account]:
+        required = dict.fromkeys(name for names in value.all("required") for name in names)
+        fields: dict[str, list[Subschema]] = {}
+        for declared in value.all("properties"):
+            for name, schema in declared.items():
+                fields.setdefault(name, []).append(schema)
+        for name in {**fields, **required}:
+            if all(map(kinds_of, schemas := fields.get(name, []))):
+                yield self._field(name_of(name), schemas, value.path, is_required=name in required)
+
+    def _fields(self, value: _Value) -> Iterator[Account]:
+        yield from _grouped(self._declared(value))
+        for patterns in value.all("patternProperties"):
+            for pattern, schema in patterns.items():
+                yield from self._others(
+                    f"keys matching /{clipped(pattern, LONGEST_PATTERN)}/", [schema], f"{value.path}.*"
+                )
+        label = "any other key" if value.all("properties") else "any key"
+        yield from self._others(label, value.all("additionalProperties"), f"{value.path}.*")
+        if names := value.all("propertyNames"):
+            yield self._described(names, value.path, kinds=STRING)._replace(label="the keys themselves")
+        if options := _union(value):
+            alone = _Value([], OBJECT, value.path)
+            yield Account("and it is also one of these", self._options(alone, options))
+
+    def _field(self, name: str, schemas: list[Subschema], path: str, *, is_required: bool) -> Account:
+        account = self._described(schemas, f"{path}.{name}" if path else name)._replace(label=name)
+        if is_required:
+            return account
+        defaults = [
+            f"default {literal(d)}" for d in self._annotations(schemas, "default") if d not in (None, "", [], {})
+        ]
+        what = ", ".join([account.what, "optional", *defaults[:1]])
+        return account._replace(what=what, advice=(*account.advice, _OPTIONAL))
+
+
+def as_json(account: Account) -> Account:
+    if account.what == _ANY:
+        return account._replace(what="JSON")
+    is_noun = account.what.startswith(("object", "list", "string", "number", "integer"))
+    return account._replace(what=f"a JSON {account.what}" if is_noun else f"JSON that is {account.what}")
+
+
+def _narrowed(value: _Value, schemas: Iterable[Subschema]) -> _Value:
+    """Under these as well, and under all that their references and `allOf` bring."""
+    found, waiting = dict.fromkeys(value.schemas), [*schemas][::-1]
+    while waiting:
+        if (schema := waiting.pop()) not in found:
+            found[schema] = None
+            keywords = schema.keywords
+            waiting += keywords.get("allOf", [])[::-1]
+            waiting += [keywords[name] for name in ("$ref", "$dynamicRef", "$recursiveRef") if name in keywords]
+    return value._replace(schemas=[*found], kinds=functools.reduce(operator.and_, map(kinds_of, found), value.kinds))
+
+
+def _union(value: _Value) -> list[Subschema] | None:
+    return next((one for one in value.all("anyOf") + value.all("oneOf") if id(one) not in value.chosen), None)
+
+
+def _either(options: Sequence[Account]) -> Account:
+    """On one line if that leaves clear whose the parts and the notes are."""
+    if len(options) == 1:
+        return options[0]
+    names = dict.fromkeys(option.what for option in options)
+    advice = (_NULLABLE,) * ("null" in names)
+    detailed = [option for option in options if option.parts or option.note]
+    if len(detailed) > 1 or len(names) > _MOST_INLINE:
+        return any_of(options)._replace(advice=advice)
+    advice += tuple(sentence for option in options for sentence in option.advice)
+    between = ", or " if any("," in name for name in names) else " or "
+    return (detailed[0] if detailed else Account(""))._replace(what=between.join(names) or "nothing", advice=advice)
+
+
+def _grouped(fields: Iterable[Account]) -> Iterator[Account]:
+    """Neighbours that differ only in name, and have neither note nor parts, share a line."""
+    for shared, run in itertools.groupby(fields, lambda field: field._replace(label="")):
+        most = 1 if shared.note or shared.parts else _MOST_NAMES
+        while names := [field.label for field in itertools.islice(run, most)]:
+            yield shared._replace(label=", ".join(names))
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text)).casefold()

@@ -1,0 +1,50 @@
+"""Tells a model, in its prompt, what the constraint asks for."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
+
+from enforcer import as_constraint
+
+
+@overload
+def described(prompt: str, constraint: object) -> str: ...
+@overload
+def described(prompt: Sequence[Mapping[str, Any]], constraint: object) -> list[Any]: ...
+def described(prompt: str | Sequence[Mapping[str, Any]], constraint: object) -> str | list[Any]:
+    r"""A copy of the prompt with `constraint.describe()` at the start of the text, or of the last user message.
+
+    >>> from enforcer import Choice
+    >>> described([{"role": "user", "content": "Is ice cold?"}], Choice(["yes", "no"]))
+    [{'role': 'user', 'content': 'Answer with one of "yes", "no".\n\nIs ice cold?'}]
+    """
+    account = as_constraint(constraint).describe()
+    if isinstance(prompt, str):
+        return f"{account}\n\n{prompt}"
+    if not isinstance(prompt, Sequence) or not all(isinstance(message, Mapping) for message in prompt):
+        raise TypeError("prompt must be a string or a list of chat messages")
+    messages: list[Any] = list(prompt)
+    roles = [message.get("role") for message in messages]
+    if "user" not in roles:
+        messages.insert(
+            roles.index("assistant") if "assistant" in roles else len(roles), {"role": "user", "content": account}
+        )
+        return messages
+    at = len(roles) - 1 - roles[::-1].index("user")
+    messages[at] = {**messages[at], "content": _opened_by(account, messages[at].get("content"), at)}
+    return messages
+
+
+def _opened_by(account: str, content: Any, index: int) -> Any:
+    if not content:
+        return account
+    if isinstance(content, str):
+        return f"{account}\n\n{content}"
+    if not isinstance(content, Sequence) or not all(isinstance(part, Mapping) for part in content):
+        raise TypeError(f"the content of message {index} must be a string or a list of parts")
+    # Within the first text, since some templates read only one, and want pictures to come before it.
+    parts = list(content)
+    for at, part in enumerate(parts):
+        if isinstance(part.get("text"), str):
+            parts[at] = {**part, "text": f"{account}\n\n{part['text']}"}
+            return parts
+    return [*parts, {"type": "text", "text": account}]
