@@ -99,6 +99,7 @@ def test_a_fields_type(schema, said):
         (record(a={"anyOf": [record(b=TEXT), {"type": "null"}]}), ["- a (object or null)", "  - b (string)"]),
         (record(a={**TEXT, "title": "Given name"}), ["- a (string): Given name"]),
         (record(a={**TEXT, "description": 7}), ["- a (string)"]),
+        (record(a={**TEXT, "description": "\ud800"}), [r"- a (string): \ud800"]),
         (record(a={"$ref": "urn:other"}), ["- a (integer): From afar"]),
     ],
 )
@@ -219,6 +220,10 @@ def test_outer_fields_outlast_inner_ones_and_descriptions():
     assert "…" not in constraint.describe(max_chars=100_000)
     with pytest.raises(ValueError, match="max_chars must be"):
         constraint.describe(max_chars=0)
+
+
+def test_depth_is_bounded_whatever_the_room():
+    assert "…" in chain(3000, lambda inner: record(a=inner)).describe(max_chars=10**9)
 
 
 @strategies.examples(150)

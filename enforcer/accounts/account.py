@@ -10,6 +10,7 @@ from enforcer.accounts.phrases import clipped
 
 _SHARE_OF_LINES = 0.8  # the rest of the room is kept for notes
 _SHORTEST_NOTE = 24
+_DEEPEST = 32
 _MORE = "…"
 
 
@@ -70,7 +71,7 @@ def written(account: Account, max_chars: int) -> str:
         for part in above.account.parts:
             line = _Line(part, above.depth + 1)
             said = [sentence for sentence in part.advice if sentence not in advice]
-            if (room := room - len(" ".join([line.text(0), *said])) - 1) < 0:
+            if (room := room - len(" ".join([line.text(0), *said])) - 1) < 0 or line.depth > _DEEPEST:
                 above.lacks_parts = True
                 break
             above.below.append(line)
@@ -78,7 +79,8 @@ def written(account: Account, max_chars: int) -> str:
             advice |= dict.fromkeys(said)
 
     def text(longest_note: int) -> str:
-        return "\n".join([*root.texts(longest_note), *advice])
+        whole = "\n".join([*root.texts(longest_note), *advice])
+        return whole.encode(errors="backslashreplace").decode()  # no tokenizer takes a lone surrogate
 
     too_long = bisect.bisect_right(range(max_chars), max_chars, key=lambda length: len(text(length)))
     return clipped(text(max(too_long - 1, 0)), max_chars)

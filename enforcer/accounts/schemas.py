@@ -19,6 +19,7 @@ _NULLABLE = "Write null for a value that the text does not give."
 
 _ANY = "any value"
 _DEEPEST_PHRASE = 6
+_MOST_STEPS = 100_000
 _MOST_INLINE = 6  # alternatives on one line
 _MOST_NAMES = 16  # of fields on one line
 _BOUNDS = (
@@ -52,7 +53,7 @@ class SchemaAccounts:
         self._raw = {schema: raw for schema, raw, _ in document.subschemas}
         self._told: dict[frozenset[Subschema], str] = {}  # where each object's fields are listed
         self._noted_objects: set[Subschema] = set()  # a model's docstring is given once
-        self._steps_left = 4 * room  # unions within unions multiply
+        self._steps_left = min(4 * room, _MOST_STEPS)  # unions within unions multiply
 
     def whole(self, kinds: int = ALL_KINDS) -> Account:
         return self._described([self._root], "", kinds=kinds)
@@ -192,9 +193,8 @@ class SchemaAccounts:
         yield from _grouped(self._declared(value))
         for patterns in value.all("patternProperties"):
             for pattern, schema in patterns.items():
-                yield from self._others(
-                    f"keys matching /{clipped(pattern, LONGEST_PATTERN)}/", [schema], f"{value.path}.*"
-                )
+                label = f"keys matching /{clipped(pattern, LONGEST_PATTERN)}/"
+                yield from self._others(label, [schema], f"{value.path}.*")
         label = "any other key" if value.all("properties") else "any key"
         yield from self._others(label, value.all("additionalProperties"), f"{value.path}.*")
         if names := value.all("propertyNames"):
@@ -207,9 +207,8 @@ class SchemaAccounts:
         account = self._described(schemas, f"{path}.{name}" if path else name)._replace(label=name)
         if is_required:
             return account
-        defaults = [
-            f"default {literal(d)}" for d in self._annotations(schemas, "default") if d not in (None, "", [], {})
-        ]
+        given = self._annotations(schemas, "default")
+        defaults = [f"default {literal(d)}" for d in given if d not in (None, "") and not isinstance(d, list | dict)]
         what = ", ".join([account.what, "optional", *defaults[:1]])
         return account._replace(what=what, advice=(*account.advice, _OPTIONAL))
 
