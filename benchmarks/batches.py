@@ -1,4 +1,7 @@
-"""Filling the masks of 256 outputs whose states are known. The peers' batch calls may use every core."""
+"""Filling the masks of 256 outputs whose states are known. The peers' batch calls may use every core.
+
+Each figure is the quickest of its rounds, in which the call was least likely to wait for a core.
+"""
 
 import json
 import timeit
@@ -54,7 +57,8 @@ def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
         "llguidance's batch call": lambda: llguidance.numpy.fill_next_token_bitmask_par(executor, guided, rows),
         "XGrammar's batch call": lambda: batch.batch_fill_next_token_bitmask(matchers, tensor),
     }
-    rounds = [[timeit.timeit(way, number=5) / 5 for way in ways.values()] for _ in range(6 * options.rounds)]
-    (_, own), *others = zip(ways, np.median(rounds, axis=0), strict=True)
+    # Several calls in a row, or each way would find the processor's caches as the one before left them.
+    rounds = [[min(timeit.repeat(way, number=1, repeat=5)) for way in ways.values()] for _ in range(6 * options.rounds)]
+    (_, own), *others = zip(ways, np.min(rounds, axis=0), strict=True)
     for name, seconds in others:
         yield Figure(f"A batch of {ROWS} rows", "fill_masks", own, name, seconds)

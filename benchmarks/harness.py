@@ -127,13 +127,22 @@ def made_new(schema: Any, number: int) -> Any:
     return {**schema, "properties": {f"key_{number}": {"const": number}, **schema.get("properties", {})}}
 
 
+def timed(function: Callable[..., T], *arguments: Any) -> tuple[T, float]:
+    """Its result and its seconds, less any spent waiting for a core, which on a busy machine favour the quicker engine.
+
+    The CPU's clock is too slow to read for a short step, so it only caps the wall's.
+    """
+    cpu, wall = process_time(), perf_counter()
+    result = function(*arguments)
+    return result, min(perf_counter() - wall, process_time() - cpu)
+
+
 def replay(step: Step, tokens: list[int]) -> tuple[bool, list[float]]:
     """Whether all the tokens were allowed, and the seconds for each step."""
     times = []
     for token in tokens:
-        began = perf_counter()
-        allowed = step(token)
-        times.append(perf_counter() - began)
+        allowed, seconds = timed(step, token)
+        times.append(seconds)
         if not allowed:
             return False, times
     return True, times

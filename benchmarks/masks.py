@@ -11,11 +11,10 @@ import gc
 import os
 from argparse import Namespace
 from collections.abc import Iterator
-from time import perf_counter
 from typing import Any
 
 import numpy as np
-from harness import Figure, Glrmask, Llguidance, Ours, Texts, labelled_texts, read_cases, replay
+from harness import Figure, Glrmask, Llguidance, Ours, Texts, labelled_texts, read_cases, replay, timed
 
 Times = dict[str, list[float]]
 Engine = Ours | Llguidance | Glrmask
@@ -23,13 +22,12 @@ Engine = Ours | Llguidance | Glrmask
 
 def measure(engine: Engine, schema: Any, texts: Texts) -> Times | None:
     """None if the engine refuses the schema or misjudges a text."""
-    began = perf_counter()
     try:
-        start = engine.compile(schema)
+        start, compiling = timed(engine.compile, schema)
     except ValueError:
         return None
-    start()(0)  # only the mask: token 0 is "!", which opens no JSON
-    times: Times = {"step": [], "first": [perf_counter() - began], "request": []}
+    _, masking = timed(lambda: start()(0))  # only the mask: token 0 is "!", which opens no JSON
+    times: Times = {"step": [], "first": [compiling + masking], "request": []}
     for number, (is_valid, tokens) in enumerate(texts):
         accepted, steps = replay(start(), tokens)
         if accepted != is_valid:
@@ -67,5 +65,5 @@ def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
 
 
 def beside_glrmask(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
-    cases = read_cases(options.cases, min(options.first or 1000, 1000))  # it takes long to compile
+    cases = read_cases(options.cases, min(options.first or 300, 300))  # it takes long to compile
     return compare(tokenizer, Glrmask, cases, ["step mean", "step p99", "first p50", "request mean"])

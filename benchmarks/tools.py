@@ -8,12 +8,11 @@ import itertools
 import json
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 import xgrammar
-from harness import Figure, Ours, Step, must_replay, tokens_of
+from harness import Figure, Ours, Step, must_replay, timed, tokens_of
 
 import enforcer
 
@@ -61,9 +60,7 @@ def theirs(tokenizer: Any) -> Callable[[str], Step]:
 
 
 def first_and_whole(start: Callable[[str], Step], tag: str, tokens: list[int]) -> tuple[float, float]:
-    began = perf_counter()
-    step = start(tag)
-    compiling = perf_counter() - began
+    step, compiling = timed(start, tag)
     steps = must_replay(step, tokens)
     return compiling + steps[0], compiling + sum(steps)
 
