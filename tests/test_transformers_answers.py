@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 
+import enforcer.hosting
 from enforcer import Choice, ConstraintError, Regex
 from enforcer_transformers import ConstraintProcessor, generate
 from test_transformers_drafts import SCHEMA, tiny, tokenizer  # noqa: F401
@@ -127,3 +128,11 @@ def test_the_models_own_limit_is_the_default_budget(ask):
     ask.model.generation_config.max_new_tokens = 6
     options = {"sequence_bias": loving(ask.tokenizer, "x")["sequence_bias"], "details": True}
     assert [ask("a", Regex("x*"), **options, **more).text for more in ({}, {"max_new_tokens": 9})] == ["x" * 5, "x" * 8]
+
+
+def test_describe_puts_each_constraints_account_in_its_prompt(ask):
+    seen, constraints = [], [Choice(["yes", "no"]), Regex("[0-9]")]
+    ask.model.get_input_embeddings().register_forward_hook(lambda _, ids, __: seen.append(ids[0]))
+    ask(["a", "b"], constraints, describe=True)
+    prompts = ask.tokenizer.batch_decode(seen[0], skip_special_tokens=True)
+    assert set(prompts) == {enforcer.hosting.described(*pair) for pair in zip("ab", constraints, strict=True)}

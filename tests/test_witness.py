@@ -105,3 +105,8 @@ def test_an_answer_can_hold_its_error():
     follower.follow(b"a")
     answer = follower.answer(raises=False)
     assert (answer.is_complete, answer.value, answer.text, type(answer.error)) == (False, None, "a", RuntimeError)
+
+
+def test_an_answer_gives_its_quotes_offsets():
+    constraint = JsonSchema({"items": {"type": "string", "format": "quote"}}, source="Adam met Ada.")
+    assert reported(constraint, [{text: 1} for text in (b"[", b'"', b"Ada", b'"', b"]")]).quotes == {"/0": (9, 12)}

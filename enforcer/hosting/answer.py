@@ -25,3 +25,5 @@ class Answer(Generic[T]):
     """By JSON Pointer, where the budget or the loop guard took the model's own pick away. None if nobody looked."""
     probabilities: dict[str, float] | None = field(default=None, compare=False, repr=False)
     """By JSON Pointer, the chance that the model writes each field as it did, under the constraint. Or None."""
+    quotes: dict[str, tuple[int, int]] = field(default_factory=dict, compare=False, repr=False)
+    """By JSON Pointer, where each quoted string stands in its source."""

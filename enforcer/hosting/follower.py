@@ -168,7 +168,8 @@ class Follower:
         try:
             if not self.can_end:
                 raise RuntimeError(f"the output stopped before it satisfied the constraint: {text!r}")
-            return answer(value=self._compiled.constraint.parse(text))
+            constraint = self._compiled.constraint
+            return answer(value=constraint.parse(text), quotes=constraint.quotes(text))
         except Exception as error:
             if raises:
                 raise

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--raw", action="store_true", help="continue the prompt as it is, without the model's chat template")
     add("--describe", action="store_true", help="put an account of the constraint in the prompt")
+    add("--details", action="store_true", help="add overrides, probabilities and quotes to each row of --prompts")
     add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
     add("--max-tokens", type=positive, default=512, metavar="N", help="the output ends within N tokens (default: 512)")
     add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (default: 0)")
@@ -48,8 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"--seed must be from 0 to {2**32 - 2}, not {arguments.seed}")
     if [arguments.prompt, arguments.prompts, arguments.schema, arguments.grammar].count("-") > 1:
         raise ValueError("only one of the constraint and the prompts can come from standard input")
-    if arguments.output is not None and arguments.prompts is None:
-        raise ValueError("--output applies only to --prompts")
+    if (arguments.output is not None or arguments.details) and arguments.prompts is None:
+        raise ValueError(f"--{'details' if arguments.details else 'output'} applies only to --prompts")
     if arguments.system is not None and arguments.raw:
         raise ValueError("--system needs the chat template, which --raw leaves out")
     constraint = read_constraint(arguments)
@@ -76,7 +77,8 @@ def _start(constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Wo
         reply = _reply(model, prompt, constraint, arguments)
         is_json = isinstance(constraint, enforcer.JsonSchema)
         output = re.sub(r"[\r\n]\s*", "", reply.text) if is_json else json.dumps(reply.text, ensure_ascii=False)
-        return {"output": output, "was_cut_short": json.dumps(reply.was_cut_short)}
+        names = ["was_cut_short", *(("overrides", "probabilities", "quotes") if arguments.details else ())]
+        return {"output": output, **{name: json.dumps(getattr(reply, name), ensure_ascii=False) for name in names}}
 
     return work
 

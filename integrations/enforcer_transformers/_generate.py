@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 import enforcer
 from _enforcer_shared.outcomes import caution
 from _enforcer_shared.tool_styles import restyled
-from enforcer.hosting import Answer
+from enforcer.hosting import Answer, described
 from enforcer_transformers._answers import Job
 from enforcer_transformers._prompts import Prompt, check, encode, is_one
 
@@ -42,6 +42,7 @@ def generate(
     max_new_tokens: int | None = None,
     limits: enforcer.Limits | None = None,
     details: bool = False,
+    describe: bool = False,
     draft: bool = False,
     end_loops: bool = False,
     batch_size: int = 8,
@@ -64,6 +65,7 @@ def generate(
         limits: On the constraint's memory and work.
         details: Return an `Answer`, which says where the model was overridden and how sure it was. Otherwise a
             `RuntimeWarning` says the first.
+        describe: Put `constraint.describe()` in the prompt, so that the model knows what is asked for.
         draft: Let the model check likely next tokens several at a time: the same output in fewer forward passes.
         end_loops: Close a string or an array that repeats itself.
         batch_size: How many prompts of a list run together.
@@ -91,7 +93,9 @@ def generate(
         if len(constraints) != len(prompts):
             raise ValueError(f"{len(prompts)} prompts need one constraint or one each, not {len(constraints)}")
 
-    answers = _answers(job, prompts, constraints, batch_size, False if is_single else progress, is_single)
+    answers = _answers(
+        job, *_read(job, prompts, constraints, describe, is_single), batch_size, not is_single and progress
+    )
     for index, answer in enumerate(answers):
         if answer.error and (is_single or not details):
             with _at(index, is_single, " With details=True, each prompt gives an answer or its error."):
@@ -102,9 +106,9 @@ def generate(
     return results[0] if is_single else results
 
 
-def _answers(
-    job: Job, prompts: Sequence[Any], sources: list[object], size: int, progress: bool | None, is_single: bool
-) -> list[Answer[Any]]:
+def _read(
+    job: Job, prompts: Sequence[Any], sources: list[object], describe: bool, is_single: bool
+) -> tuple[list[list[int]], list[enforcer.Constraint]]:
     learn = functools.cache(lambda: enforcer.ToolStyle.from_tokenizer(job.tokenizer))
     constraints, ids = list[enforcer.Constraint](), list[list[int]]()
     for index, prompt in enumerate(prompts):  # every prompt is read before the model spends time on any
@@ -112,9 +116,16 @@ def _answers(
             check(prompt)
             is_new = index < len(sources)
             constraints.append(restyled(enforcer.as_constraint(sources[index]), learn) if is_new else constraints[0])
-            ids.append(encode(job.tokenizer, prompt, constraints[-1]))
+            shown = described(prompt, constraints[-1]) if describe else prompt
+            ids.append(encode(job.tokenizer, shown, constraints[-1]))
             if is_new and len(sources) > 1:
                 job.check(constraints[-1])
+    return ids, constraints
+
+
+def _answers(
+    job: Job, ids: list[list[int]], constraints: list[enforcer.Constraint], size: int, progress: bool | None
+) -> list[Answer[Any]]:
     if job.draft or job.is_assisted or job.options.get("streamer") is not None:
         size = 1
     # Like lengths need least padding. With the longest first, a batch that is too large fails at once.
