@@ -203,6 +203,6 @@ def test_classify_resumes_a_file_and_takes_a_system_message(capsys, roomy, tmp_p
 
 def test_details_add_the_report_to_each_row_with_drafts_too(run, tmp_path):
     (tmp_path / "p.jsonl").write_text('"Hi"')
-    flags = ("--schema", '{"const": [1]}', "--whitespace", "compact", "--details", "--draft", "--end-loops")
+    flags = ("--schema", '{"const": [true]}', "--whitespace", "compact", "--details", "--draft", "--end-loops")
     row = json.loads(run(*flags, "--prompts", tmp_path / "p.jsonl")[1])
-    assert (row["output"], row["overrides"], row["probabilities"], row["quotes"]) == ([1], {}, {"/0": 1.0}, {})
+    assert (row["output"], row["overrides"], row["probabilities"], row["quotes"]) == ([True], {}, {"/0": 1.0}, {})

@@ -44,7 +44,7 @@ class LabelTree:
                 reached[*node, token] = reached[node] + step
         taken = [sum(np.exp(reached[each] - reached[label]) for each in self._longer[label]) for label in self.labels]
         left = np.maximum(1 - np.array(taken), _LEAST_SHARE)
-        return np.array([reached[label] for label in self.labels], np.float64) + np.log(left)
+        return np.asarray([reached[label] for label in self.labels] + np.log(left), np.float64)
 
 
 def shared_length(sequences: Iterable[Sequence[int]]) -> int:
