@@ -1,5 +1,6 @@
 """Whatever they are given, the front ends give a constraint that works or a ConstraintError."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +15,9 @@ _leaves = st.sampled_from(
         *("http://json-schema.org/draft-04/schema#", "https://json-schema.org/draft/2019-09/schema"),
     ]
 )
-_names = st.sampled_from([*READERS, "$id", "id", "$schema", "$anchor", "$dynamicAnchor", "$defs", "nullable", "a"])
+_names = st.sampled_from(
+    [*READERS, "$id", "id", "$schema", "$anchor", "$dynamicAnchor", "$defs", "nullable", "a", "any_of", "type_"]
+)
 garbage = st.recursive(_leaves, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_names, inner, max_size=3))
 _pieces = [*'ab()[]{}|*+?^$.\\-,:"/<=!# \n1', "(?", "{2,", r"\p{", r"\u{", r"\k<", "(?P<n>", "\ud800", "%ignore", "~"]
 noise = st.lists(st.sampled_from(_pieces), max_size=10).map("".join)
@@ -32,6 +35,7 @@ def check(build):
 
 @settings(max_examples=400)
 @given(st.dictionaries(_names, garbage, min_size=1, max_size=3))
+@pytest.mark.filterwarnings("ignore:this schema allows any JSON")
 def test_schemas(schema):
     check(lambda: enforcer.JsonSchema(schema))
 

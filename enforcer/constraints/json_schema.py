@@ -24,6 +24,7 @@ from enforcer.schema.nodes.node import Node, Style
 from enforcer.schema.nodes.spelling import Alphabet
 from enforcer.schema.quotes import located_quotes
 from enforcer.schema.read.document import Document
+from enforcer.schema.read.idle import warn_if_no_keyword
 from enforcer.schema.read.sources import as_json_text, load_json, schema_of_type
 
 
@@ -70,6 +71,7 @@ class JsonSchema(Constraint):
         self._type = None if isinstance(schema, (dict, bool, str, bytes, Mapping)) else schema
         # Kept as text: later changes to the caller's dict cannot reach it, and it is its own cache key.
         self._text = as_json_text(schema if self._type is None and schema is not None else schema_of_type(schema))
+        warn_if_no_keyword(schema, self._text)
         self._documents = tuple((uri, as_json_text(getattr(d, "contents", d))) for uri, d in (registry or {}).items())
         self._style = Style(key_order, extra_keys, whitespace, bool(plain_ascii))
         self._source, self._whole_words = source, bool(whole_words)

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from enforcer.errors import ConstraintError
 from enforcer.schema.read.sources import schema_of_type
+from enforcer.schema.read.type_names import schema_named
 
 Tool = Mapping[str, Any] | Callable[..., Any]
 
-_OTHER_SCHEMA_KEYS = ("input_schema", "inputSchema")  # Anthropic's and MCP's
+# Anthropic's, MCP's and Bedrock's, and Gemini's.
+_OTHER_SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 _NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 
 
@@ -24,7 +26,8 @@ def read_tools(tools: Iterable[Tool]) -> dict[str, Mapping[str, Any]]:
             raise ConstraintError(f"tool {index} needs a name of its own, not {name!r}")
         try:
             schema = _schema_in(_function(tool)) if isinstance(tool, Mapping) else schema_of_type(tool)
-            if not isinstance(schema, Mapping) or schema.get("type", "object") != "object":
+            schema = {} if schema == [] else schema  # PHP's empty map
+            if not isinstance(schema, Mapping) or not _may_be_object(schema.get("type")):
                 raise ConstraintError("its parameters must be the schema of an object")
         except ConstraintError as error:
             raise ConstraintError(f"tool {name!r}: {error}") from None
@@ -42,6 +45,13 @@ def purpose_of(tool: Tool) -> str:
     return found if isinstance(found, str) else ""
 
 
+def _may_be_object(name: Any) -> bool:
+    if name in ("object", None):
+        return True
+    named = schema_named(name)
+    return named is not None and named.get("type", "object") == "object"
+
+
 def _is_function(tool: object) -> bool:
     if not isinstance(tool, Mapping):
         return callable(tool)
@@ -50,7 +60,7 @@ def _is_function(tool: object) -> bool:
 
 
 def _function(definition: Mapping[str, Any]) -> Mapping[str, Any]:
-    inner = definition.get("function")
+    inner = definition.get("function", definition.get("toolSpec"))
     return inner if isinstance(inner, Mapping) else definition
 
 
@@ -62,7 +72,8 @@ def _schema_in(function: Mapping[str, Any]) -> Any:
         raise ConstraintError(f"it has both {keys[0]!r} and {keys[1]!r}")
     if not keys and (others := function.keys() & {"schema", "arguments"}):
         raise ConstraintError(f"its schema must be under 'parameters', not {min(others)!r}")
-    return function[keys[0]] if keys else {}
+    schema = function[keys[0]] if keys else {}
+    return schema["json"] if isinstance(schema, Mapping) and schema.keys() == {"json"} else schema  # Bedrock's
 
 
 class Chosen(NamedTuple):

@@ -14,15 +14,14 @@ from enforcer.schema.algebra.numbers import MOST_DIGITS
 from enforcer.schema.nodes.node import Node
 from enforcer.schema.read.document import READERS, Document
 from enforcer.schema.read.formats import FORMATS
+from enforcer.schema.read.habits import PROPER_NAMES, Meant
+from enforcer.schema.read.idle import ANNOTATIONS, DEFINITIONS, is_idle
+from enforcer.schema.read.references import Draft
 from enforcer.schema.read.subschema import INTEGER, QUOTE, Subschema
 from enforcer.schema.rules.keys import MOST_OVERLAPPING_PATTERNS, Keys
 
 _MOST_NODES = 5000  # looked at for combinations that went past the limit
-_ANNOTATIONS = frozenset(
-    {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment", "nullable"}
-    | {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary", "$defs", "definitions"}
-    | {"contentEncoding", "contentMediaType", "contentSchema", "discriminator", "example"}
-)
+_ANNOTATIONS = ANNOTATIONS | DEFINITIONS
 _BY_LOWER_CASE = {name.lower(): name for name in (*READERS, *_ANNOTATIONS)}
 _NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
 _NO_ESCAPES = "printable ASCII is not escaped"
@@ -44,19 +43,37 @@ def explain(store: ConstraintStore, document: Document, root: Node) -> list[Expl
     # The limit on work ends the visit, as _MOST_NODES does.
     with contextlib.suppress(ConstraintError), Operation(store) as op:
         _visit(op, root)
-    found = []
+    found: list[Explanation] = []
     for schema, raw, (_, draft, _) in document.subschemas:
-        for name, value in raw.items():
-            if draft.lone_ref and "$ref" in raw and name in READERS and name != "$ref":
-                reason: str | None = "before draft 2019-09, the keywords beside `$ref` have no effect"
-            else:
-                reason = _why_annotation(document, schema, name, value)
-            if reason is not None:
-                found.append(Explanation(schema.pointer(name), "annotation", reason))
-            else:
-                how = "; ".join(_narrowings(root, schema, name, value))
-                found.append(Explanation(schema.pointer(name), "narrowed" if how else "enforced", how))
+        if schema not in document.habits:
+            found += (_keyword(root, schema, raw, draft, name) for name in raw)
+        elif schema not in document.or_null:  # its first option stands for it
+            meant = document.habits[schema]
+            found += (_as_meant(root, schema, meant, draft, key) for key in meant.written)
+    if found and is_idle(document.root):
+        found.append(Explanation("#", "annotation", "the schema constrains nothing"))
     return found
+
+
+def _keyword(root: Node, schema: Subschema, raw: dict[str, Any], draft: Draft, name: str) -> Explanation:
+    if draft.lone_ref and "$ref" in raw and name in READERS and name != "$ref":
+        reason: str | None = "before draft 2019-09, the keywords beside `$ref` have no effect"
+    else:
+        reason = _why_annotation(schema, name, raw[name])
+    if reason is not None:
+        return Explanation(schema.pointer(name), "annotation", reason)
+    how = "; ".join(_narrowings(root, schema, name, raw[name]))
+    return Explanation(schema.pointer(name), "narrowed" if how else "enforced", how)
+
+
+def _as_meant(root: Node, schema: Subschema, meant: Meant, draft: Draft, key: str) -> Explanation:
+    name, note = PROPER_NAMES.get(key, key), meant.notes.get(key, "")
+    if key in meant.applied:
+        return Explanation(schema.pointer(key), "enforced", note)
+    if name in meant.keywords and (meant.written[key] is not None or meant.keywords[name] in (None, "null")):
+        _, status, detail = _keyword(root, schema, meant.keywords, draft, name)
+        return Explanation(schema.pointer(key), status, "; ".join(filter(None, [note, detail])))
+    return Explanation(schema.pointer(key), "annotation", note or _why_annotation(schema, key, None) or "")
 
 
 def _visit(op: Operation, root: Node) -> None:
@@ -76,10 +93,8 @@ def _visit(op: Operation, root: Node) -> None:
         queue += fresh
 
 
-def _why_annotation(document: Document, schema: Subschema, name: str, value: Any) -> str | None:
+def _why_annotation(schema: Subschema, name: str, value: Any) -> str | None:
     keywords = schema.keywords
-    if name == "nullable" and value is True and "type" in keywords:
-        return None if document.is_openapi else "an OpenAPI keyword, and the schema names a draft"
     if name not in READERS:
         if name in _ANNOTATIONS:
             return ""

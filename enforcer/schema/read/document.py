@@ -1,6 +1,6 @@
 """Checks every subschema that the root can reach, once and at compile time, so that errors come with their place."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -11,7 +11,9 @@ from enforcer.regular.source import Source
 from enforcer.regular.translate import Reading, search
 from enforcer.runtime.operation import Operation
 from enforcer.schema.read import references
+from enforcer.schema.read.far_habits import check_respelled, require_flagged
 from enforcer.schema.read.formats import FORMATS, INTEGER_FORMATS
+from enforcer.schema.read.habits import HABIT_KEYWORDS, HabitError, Meant, as_subschema
 from enforcer.schema.read.references import Base, Draft
 from enforcer.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, QUOTE, DocumentName, Subschema
 from enforcer.schema.read.values import Number, exact, freeze
@@ -43,7 +45,8 @@ class Document:
         self._dynamic: list[tuple[Subschema, str, str]] = []
         self._referring: list[Subschema] = []
         self.subschemas: list[tuple[Subschema, dict[str, Any], Scope]] = []
-        self.is_openapi = not (isinstance(schema, dict) and "$schema" in schema)
+        self.habits: dict[Subschema, Meant] = {}  # those that were not read to the letter
+        self.or_null: dict[Subschema, Subschema] = {}  # those that `nullable` made unions, with what else they allow
         try:
             draft = references.draft_of(schema, references.DRAFT_2020)
             self.root = self._subschema(schema, None, (), Scope(Base(schema, draft, registry), draft, 0))
@@ -53,12 +56,19 @@ class Document:
             self._fill(*entry)
         self._check_cycles()
         self._check_dynamic_references()
+        if self.habits:
+            self._list_as_meant()
+            schemas = [schema for schema, _, _ in self.subschemas]
+            check_respelled(schemas)
+            require_flagged(schemas, self.habits, self.or_null)
 
     def _subschema(self, raw: Any, parent: Subschema | None, path: tuple[Any, ...], scope: Scope) -> Subschema:
         if not isinstance(raw, dict):
             if isinstance(raw, bool):
                 return ANYTHING if raw else NO_VALUE
             message = f"a schema must be an object or a boolean, not {_describe(raw)}"
+            if isinstance(raw, str | list):
+                message += '; a type is written as in {"type": "string"}'
             raise ValueError(message) if parent is None else ConstraintError(f"{parent.pointer(*path)}: {message}")
         found = self._read.get(id(raw))
         if found is None:
@@ -80,24 +90,68 @@ class Document:
                 base = Base(raw, draft, base)
             inner = tuple.__new__(Scope, (base, draft, depth + 1))
             if draft.lone_ref and "$ref" in raw:
-                raw = {"$ref": raw["$ref"]}
-            for name, value in raw.items():
+                if "nullable" in raw:
+                    _habit()
+                members: Iterable[tuple[str, Any]] = [("$ref", raw["$ref"])]
+            else:
+                members = raw.items()
+            for name, value in members:
                 if name == "type" and type(value) is str and value in TYPES:  # the commonest by far
                     keywords[name] = TYPES[value]
-                elif name in READERS:
-                    value = READERS[name](self, value, schema, name, inner)
+                elif name in _READERS_AND_HABITS:
+                    value = _READERS_AND_HABITS[name](self, value, schema, name, inner)
                     if value is not _SKIP:
                         keywords[name] = value
                         if name in draft.foreign:
                             schema.foreign += (name,)
         except ValueError as error:
+            if self._fill_as_meant(schema, raw, scope):
+                return
             if isinstance(error, ConstraintError) and "#" in str(error).partition(" ")[0]:
                 raise
             raise ConstraintError(f"{schema.pointer(*[name] * bool(name))}: {error}") from None
         if len(keywords) == 1 and keywords.get("type"):  # spares the search for a value later
             schema.obvious = True
         if len(raw) > 1 and not _RESPELLED.isdisjoint(raw):
-            _respell(keywords, raw, self.is_openapi)
+            _respell(keywords, raw)
+
+    def _fill_as_meant(self, schema: Subschema, raw: dict[str, Any], scope: Scope) -> bool:
+        """Reads it again without its habits, if it has any. So a schema that has none pays nothing for them."""
+        if schema in self.habits:
+            return False
+        try:
+            meant = self.habits[schema] = Meant(raw)
+        except HabitError as error:
+            raise ConstraintError(f"{schema.pointer(error.keyword)}: {error}") from None
+        if not meant.notes and HABIT_KEYWORDS.isdisjoint(raw):
+            return False
+        if scope.draft.lone_ref and "$ref" in meant.keywords and raw.get("$ref") is None:
+            raise ConstraintError(f"{schema.pointer('ref')}: write `$ref`, which switches off the keywords beside it")
+        schema.keywords, schema.foreign = {}, ()
+        self._fill(schema, meant.keywords, scope)
+        if meant.is_nullable and not _REFUSING_NULL.isdisjoint(schema.keywords):
+            others = self.or_null[schema] = Subschema(schema.keywords, schema.place)
+            others.foreign = schema.foreign
+            schema.keywords, schema.foreign = {"anyOf": [others, Subschema({"type": NULL})]}, ()
+        elif meant.is_nullable and "type" in schema.keywords:
+            schema.keywords["type"] |= NULL
+        else:
+            return True
+        meant.notes["nullable"] = "null is allowed, whatever the keywords beside it say"
+        meant.applied.add("nullable")
+        return True
+
+    def _list_as_meant(self) -> None:
+        """A union that `nullable` made keeps the annotations, and its first option has the keywords."""
+        listed = []
+        for schema, raw, scope in self.subschemas:
+            raw = self.habits[schema].keywords if schema in self.habits else raw
+            if schema in self.or_null:
+                listed.append((self.or_null[schema], {key: raw[key] for key in raw if key in READERS}, scope))
+                self.habits[self.or_null[schema]] = self.habits[schema]
+                raw = {key: raw[key] for key in raw if key not in READERS}
+            listed.append((schema, raw, scope))
+        self.subschemas = listed
 
     def _reference(self, value: Any, schema: Subschema, name: str, scope: Scope) -> Subschema:
         _expect(value, str, "a string")
@@ -107,11 +161,14 @@ class Document:
         key = (scope.base, name + value)
         if key not in self._targets:
             target, base, draft = scope.base.lookup(name, value, scope.draft)
-            if not isinstance(target, dict | bool):
+            if not isinstance(target, dict | bool) and not isinstance(target := as_subschema(target), dict | bool):
                 raise ValueError(f"{value!r} points to {_describe(target)}, not to a schema")
             document, _, fragment = value.partition("#")
             steps = [step.replace("~1", "/").replace("~0", "~") for step in unquote(fragment).split("/")[1:]]
-            self._targets[key] = self._subschema(target, None, (DocumentName(document), *steps), Scope(base, draft, 0))
+            if base is not scope.base:
+                base.name = document
+            path = (DocumentName(document or scope.base.name), *steps)
+            self._targets[key] = self._subschema(target, None, path, Scope(base, draft, 0))
         return self._targets[key]
 
     def _check_cycles(self) -> None:
@@ -185,6 +242,11 @@ class Document:
         return found
 
 
+def _habit(*_: Any) -> None:
+    """Sends the schema to be read as it was meant."""
+    raise ValueError("it is a habit")
+
+
 def _count(documents: list[Any], member: tuple[str, Any]) -> int:
     found = 0
     while documents:
@@ -256,16 +318,17 @@ def _plain(read: Callable[[Any], Any]) -> Callable[..., Any]:
 
 
 _EXCLUSIVE = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
-_RESPELLED = frozenset({*_EXCLUSIVE.values(), "nullable", "additionalItems"})
+_RESPELLED = frozenset({*_EXCLUSIVE.values(), "additionalItems"})
+_REFUSING_NULL = frozenset(
+    {"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "not", "if", "enum", "const"}
+)
 
 
-def _respell(keywords: dict[str, Any], raw: dict[str, Any], is_openapi: bool) -> None:
+def _respell(keywords: dict[str, Any], raw: dict[str, Any]) -> None:
     """Turn the spellings of draft 4 and OpenAPI, which change a neighbour's meaning, into today's."""
     for bound, exclusive in _EXCLUSIVE.items():
         if raw.get(exclusive) is True and bound in keywords:
             keywords[exclusive] = keywords.pop(bound)
-    if is_openapi and raw.get("nullable") is True and "type" in keywords:
-        keywords["type"] |= NULL
     if not isinstance(keywords.get("items"), list):
         keywords.pop("additionalItems", None)
 
@@ -293,3 +356,4 @@ READERS: dict[str, Callable[..., Any]] = {
     "format": Document._format,
     "uniqueItems": _plain(lambda value: _expect(value, bool, "true or false") or _SKIP),
 }
+_READERS_AND_HABITS = READERS | dict.fromkeys(HABIT_KEYWORDS, _habit)

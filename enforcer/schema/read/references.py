@@ -49,6 +49,8 @@ def draft_of(schema: Any, default: Draft) -> Draft:
 class Base:
     """What references are relative to. Most schemas need none resolved but plain pointers, so the rest is put off."""
 
+    name = ""  # of another document, as the reference to it has it
+
     def __init__(self, schema: Any, draft: Draft, around: "Base | Mapping[str, Any]", resolver: Any = None) -> None:
         self._schema, self._draft, self._around = schema, draft, around  # the root has the other documents around it
         if resolver is not None:
@@ -81,8 +83,8 @@ class Base:
             return None
         found = self._schema
         for step in reference.split("/")[1:]:
-            found = found.get(step)
-            if not isinstance(found, dict) or isinstance(found.get("$id"), str) or isinstance(found.get("id"), str):
+            found = found.get(step) if isinstance(found, dict) else None
+            if isinstance(found, dict) and (isinstance(found.get("$id"), str) or isinstance(found.get("id"), str)):
                 return None
         return found
 
