@@ -15,7 +15,7 @@ settings.register_profile("fast", settings.get_profile("repeatable"), max_exampl
 settings.register_profile("thorough", settings.get_profile("repeatable"), max_examples=1000, derandomize=False)
 settings.load_profile("repeatable")
 
-pytest.register_assert_rewrite("doc_blocks", "outputs")
+pytest.register_assert_rewrite("cli_support", "doc_blocks", "outputs")
 
 
 def pytest_addoption(parser):

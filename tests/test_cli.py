@@ -1,7 +1,6 @@
 """`enforcer check` and `enforcer serve`, and every error that needs no model."""
 
 import inspect
-import io
 import json
 import os
 import subprocess
@@ -11,16 +10,10 @@ from pathlib import Path
 import pytest
 
 import enforcer
-from enforcer_cli import main
+from cli_support import GOOD, JSON, SCHEMA, TOO_OLD, assert_refused, run_fixture  # noqa: F401
 from limit_support import FLAGS, ROOMY, limits_used
 
 ROOT = Path(__file__).parents[1]
-SCHEMA = {
-    "type": "object",
-    "properties": {"name": {"enum": ["Zoë", "Ada"]}, "age": {"type": "integer", "maximum": 120}},
-    "required": ["name", "age"],
-}
-JSON = json.dumps(SCHEMA, indent=2, ensure_ascii=False)
 YAML = """\
 type: object
 properties:
@@ -30,32 +23,6 @@ properties:
     maximum: 120
 required: [name, age]
 """
-GOOD, TOO_OLD = '{"name": "Zoë", "age": 36}', '{"name": "Zoë", "age": 136}'
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Runs the command in a folder that holds `files`, and gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, files=(), stdin=b""):
-        for name, content in dict(files).items():
-            Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        try:
-            status = main(arguments)
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return run
-
-
-def assert_refused(result, cause):
-    status, out, err = result
-    assert (status, out, err.count("\n")) == (2, "", 1)
-    assert err.startswith("enforcer: error: ")
-    assert cause in err
 
 
 def test_check_explains_each_keyword(run):
@@ -129,6 +96,7 @@ def test_a_wrapped_schema_is_unwrapped(run, wrapped):
         ('{"type": "function", "function": {"name": "now"}}', "{}", '{"a": 1}'),
         ('{"properties": {"a": {"const": 1}}, "schema": {}, "parameters": {}}', '{"a": 1}', '{"a": 2}'),
         ('{"const": 0.12345678901234567890123}', "0.12345678901234567890123", "0.12345678901234568"),
+        (r'const: "\ud83e\udd8a"', '"🦊"', '"a"'),
         ("enum: [no, on]", '"no"', "false"),
         ("enum: [2024-01-02, 12:30]", '"12:30"', "750"),
         ("{type: integer, maximum: 1e3}", "1000", "1001"),
@@ -147,7 +115,7 @@ def test_what_a_schema_file_means(run, schema, good, bad):
         ("s.json", '{\n"type": string}', "line 2, column 9: not JSON"),
         ("s.json", '{"type": "string", "type": "null"}', "the key 'type' comes twice"),
         ("s.json", '{\n"const": "é"}'.encode("cp1252"), "line 2 is not UTF-8"),
-        ("s.json", "// a note\n{}", "line 1, column 1: not JSON: Expecting value, at '// a note'"),
+        ("s.json", "# a note\n{}", "line 1, column 1: not JSON: Invalid value, at '# a note'"),
         ("s.json", " \n", "it is empty"),
         ("s.json", "[" * 100_000, "it is nested too deeply"),
         ("s.json", '{"type": "integer", "minimum": 2, "maximum": 1}', "#: unsatisfiable"),

@@ -7,6 +7,7 @@ import pytest
 
 from enforcer.hosting import Answer
 from enforcer_cli import _generate, main
+from support import accepts
 
 ROWS = ["é", {"id": 1, "prompt": "b"}, "é", "c\u2028"]
 
@@ -145,4 +146,51 @@ def test_results_of_another_task_are_not_mixed_in(model, capsys):
 def test_bad_labels_show_before_the_model_loads(model, capsys, name, content, cause):
     Path(name).write_text(content)
     assert main(["classify", "--model", "m", "--labels", name, "Hi"]) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_an_array_over_several_lines_is_a_file_of_rows(model):
+    assert resume(json.dumps(ROWS, indent=1)) == 0
+    assert [result[:2] for result in results()] == [*enumerate(ROWS, 1)]
+
+
+class Quoter(Echo):
+    """Writes its prompt as a JSON string, if the constraint lets it."""
+
+    def reply(self, prompt, constraint, arguments):
+        if not accepts(constraint, text := json.dumps(prompt[-1]["content"])):
+            raise ValueError("no span")
+        return Answer(value=text, text=text, was_cut_short=False), None
+
+
+QUOTE = ("--schema", '{"type": "string", "format": "quote"}')
+
+
+def test_each_row_quotes_its_own_source(model, monkeypatch):
+    monkeypatch.setattr(_generate, "load_model", Quoter().load)
+    rows = [{"prompt": "Ada", "body": body} for body in ("Ada wrote.", "Bob wrote.", "To Ada.")]
+    assert resume(rows, "--source", "{body}", constraint=QUOTE) == 2
+    assert [output for _, _, output in results()] == ["Ada", None, "Ada"]
+
+
+def test_a_resumed_run_knows_its_source_and_referenced_files(model, monkeypatch):
+    monkeypatch.setattr(_generate, "load_model", Quoter().load)
+    files = {"doc": "To Ada.", "quote.json": QUOTE[1]}
+    for changes, status in [({}, 0), ({}, 0), ({"doc": "Ada"}, 2), ({"quote.json": '{"format": "quote"}'}, 2)]:
+        for name, content in (files | changes).items():
+            Path(name).write_text(content)
+        assert resume(["Ada"], "--source", "doc", constraint=("--schema", '{"$ref": "quote.json"}')) == status
+
+
+@pytest.mark.parametrize(
+    ("constraint", "source", "cause"),
+    [
+        (QUOTE, "body", "there is no file 'body'; a row's field goes in braces"),
+        (QUOTE, "{body}", "line 1: there is no field 'body', only ['text']; --source says"),
+        (("--schema", '{"type": "string"}'), "{text}", "--source applies only to a schema that has"),
+        (("--regex", "a"), "{text}", "--source applies only to --schema"),
+    ],
+)
+def test_a_bad_source_is_found_before_the_model_loads(model, capsys, constraint, source, cause):
+    assert (generate(["a"], "--source", source, constraint=constraint), model.loads) == (2, 0)
     assert cause in capsys.readouterr().err

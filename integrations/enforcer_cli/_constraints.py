@@ -1,8 +1,11 @@
 """The options with which `generate` names its constraint."""
 
 import argparse
+import os
 import re
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import enforcer
 from _enforcer_shared.single_bytes import compile_for_bytes
@@ -11,7 +14,9 @@ from enforcer_cli._errors import at
 from enforcer_cli._files import name_of, read_text
 from enforcer_cli._schemas import SCHEMA_HELP, add_schema_options, read_schema, schema_options
 from enforcer_cli._table import printable
+from enforcer_cli._template import Template, names_a_field
 
+_NO_SOURCE = "there is no `source` to quote"
 _ON_TOKENS = re.compile(".*(is not a token of this vocabulary|an end token is supported only)")
 
 
@@ -28,10 +33,16 @@ def add_constraint_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--lexer", choices=["longest"], help="cut the text into terminals as Lark's own lexer does")
     add_schema_options(parser)
+    parser.add_argument(
+        "--source",
+        dest="quoted",
+        metavar="FILE_OR_TEMPLATE",
+        help='what strings with "format": "quote" are spans of: a file, or {name} for a field of each row',
+    )
 
 
-def read_constraint(arguments: argparse.Namespace) -> enforcer.Constraint:
-    """It is compiled here too, so that a mistake shows before the model loads.
+def read_constraint(arguments: argparse.Namespace) -> Callable[[Any], enforcer.Constraint]:
+    """From a row to its constraint. It is compiled here too, so that a mistake shows before the model loads.
 
     What a file held is noted in `arguments.source`, by which a resumed run knows that it is the same.
     """
@@ -39,18 +50,15 @@ def read_constraint(arguments: argparse.Namespace) -> enforcer.Constraint:
     if arguments.grammar is None and (arguments.syntax or arguments.lexer):
         raise ValueError(f"--{'syntax' if arguments.syntax else 'lexer'} applies only to --grammar")
     if arguments.schema is not None:
-        arguments.source = read_schema(arguments.schema, options, limits)
-        schema = enforcer.JsonSchema(arguments.source, **options)
-        _warn_of_unknown_keywords(compile_for_bytes(schema, limits).explain())
-        return schema
-    if options:
-        raise ValueError(f"--{next(iter(options)).replace('_', '-')} applies only to --schema")
+        return _read_schema(arguments)
+    if options or arguments.quoted is not None:
+        raise ValueError(f"--{next(iter(options), 'source').replace('_', '-')} applies only to --schema")
     if arguments.grammar is not None:
         with at(name_of(arguments.grammar)):
-            return _read_grammar(arguments)
+            return _for_all(_read_grammar(arguments))
     with at("--choice" if arguments.choice else "--regex"):
         fields = {"regex": arguments.regex, "choice": arguments.choice}
-        return compile_for_bytes(hosting.read_constraint(fields), limits).constraint
+        return _for_all(compile_for_bytes(hosting.read_constraint(fields), limits).constraint)
 
 
 def _read_grammar(arguments: argparse.Namespace) -> enforcer.Grammar:
@@ -66,9 +74,28 @@ def _read_grammar(arguments: argparse.Namespace) -> enforcer.Grammar:
     return grammar
 
 
-def _warn_of_unknown_keywords(rows: list[enforcer.Explanation]) -> None:
-    """A misspelt keyword, or a file that is no schema, is legal and constrains nothing."""
-    is_idle = all(row.status == "annotation" for row in rows)
-    for row in rows:
-        if row.detail.startswith("unknown keyword") and (is_idle or "did you mean" in row.detail):
-            print(f"enforcer: warning: {printable(row.pointer)}: {row.detail}", file=sys.stderr)
+def _read_schema(arguments: argparse.Namespace) -> Callable[[Any], enforcer.Constraint]:
+    options, limits, quoted = schema_options(arguments), arguments.limits, arguments.quoted
+    schema = read_schema(arguments.schema, options, limits)
+    arguments.source, rows = schema.contents(), schema.rows
+    has_quotes = any(row.detail == _NO_SOURCE for row in rows)
+    for row in rows:  # a misspelt keyword is legal, and constrains nothing
+        if "did you mean" in row.detail or (row.detail == _NO_SOURCE and quoted is None):
+            detail = row.detail.replace("`source`", "--source")
+            print(f"enforcer: warning: {printable(row.pointer)}: {detail}", file=sys.stderr)
+    if quoted is None:
+        return _for_all(schema.constraint(**options))
+    if not has_quotes:
+        raise ValueError('--source applies only to a schema that has a string with "format": "quote"')
+    if names_a_field(quoted):
+        template = Template(quoted, "--source")
+        return lambda row: schema.constraint(source=template.fill(row), **options)
+    if quoted != "-" and not os.path.exists(quoted):
+        raise ValueError(f"--source: there is no file {quoted!r}; a row's field goes in braces, as in {{text}}")
+    with at(name_of(quoted)):
+        arguments.quoted = read_text(quoted)
+    return _for_all(compile_for_bytes(schema.constraint(source=arguments.quoted, **options), limits).constraint)
+
+
+def _for_all(constraint: enforcer.Constraint) -> Callable[[Any], enforcer.Constraint]:
+    return lambda _: constraint

@@ -26,7 +26,20 @@ def read_text(path: str) -> str:
 
 def load_json(text: str) -> Any:
     """With exact numbers, and no key silently replaced by a later one."""
-    return json.loads(text, parse_float=_decimal, parse_constant=_refuse, object_pairs_hook=_without_repeats)
+    return json.loads(text, parse_float=_decimal, parse_constant=_refuse, object_pairs_hook=without_repeats)
+
+
+def as_json(value: Any) -> str:
+    """`json.dumps` cannot write a `Decimal` as a number."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{as_json(str(key))}: {as_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(as_json, value)) + "]"
+    try:
+        text = str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
+    except TypeError:
+        raise ValueError(f"it holds {value!r:.60}, which is not JSON") from None
+    return text.encode(errors="backslashreplace").decode()  # YAML leaves an escaped pair of surrogates as two
 
 
 def json_fault(error: json.JSONDecodeError) -> str:
@@ -46,7 +59,7 @@ def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not a JSON number")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:

@@ -1,7 +1,6 @@
 """Generate text that satisfies a constraint, for one prompt or a file of them."""
 
 import argparse
-import functools
 import json
 import math
 import re
@@ -22,6 +21,8 @@ from enforcer_cli._prompts import read_prompt
 from enforcer_cli._rows import read_argument, read_rows
 from enforcer_cli._template import Template
 from enforcer_cli._trace import describe
+
+Task = tuple[Prompt, enforcer.Constraint]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,20 +48,23 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"--temperature must be a number from 0 up, not {arguments.temperature}")
     if arguments.seed is not None and not 0 <= arguments.seed < 2**32 - 1:  # llama.cpp reads 2**32 - 1 as no seed
         raise ValueError(f"--seed must be from 0 to {2**32 - 2}, not {arguments.seed}")
-    if [arguments.prompt, arguments.prompts, arguments.schema, arguments.grammar].count("-") > 1:
+    if [arguments.prompt, arguments.prompts, arguments.schema, arguments.grammar, arguments.quoted].count("-") > 1:
         raise ValueError("only one of the constraint and the prompts can come from standard input")
     if (arguments.output is not None or arguments.details) and arguments.prompts is None:
         raise ValueError(f"--{'details' if arguments.details else 'output'} applies only to --prompts")
     if arguments.system is not None and arguments.raw:
         raise ValueError("--system needs the chat template, which --raw leaves out")
-    constraint = read_constraint(arguments)
+    constraint_of = read_constraint(arguments)
     template = None if arguments.template is None else Template(arguments.template)
-    prompt_of = functools.partial(read_prompt, template=template, system=arguments.system)
-    if arguments.prompts is not None:
-        rows = read_rows(arguments.prompts, prompt_of, "prompts")
-        return run_rows(arguments.prompts, rows, lambda: _start(constraint, arguments), arguments)
 
-    prompt = prompt_of(read_argument(arguments.prompt, "prompt"))
+    def task_of(row: Any) -> Task:
+        return read_prompt(row, template, arguments.system), constraint_of(row)
+
+    if arguments.prompts is not None:
+        rows = read_rows(arguments.prompts, task_of, "prompts")
+        return run_rows(arguments.prompts, rows, lambda: _start(arguments), arguments)
+
+    prompt, constraint = task_of(read_argument(arguments.prompt, "prompt"))
     reply = _reply(load_model(arguments), prompt, constraint, arguments)
     print(reply.text)
     if message := caution(reply, "--max-tokens or the context"):
@@ -68,12 +72,13 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _start(constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Work:
+def _start(arguments: argparse.Namespace) -> Work:
     model = load_model(arguments)
     if arguments.system is not None and not model.has_chat_template:
         raise ValueError("the model has no chat template, so it takes no system message")
 
-    def work(prompt: Prompt) -> dict[str, str]:
+    def work(task: Task) -> dict[str, str]:
+        prompt, constraint = task
         reply = _reply(model, prompt, constraint, arguments)
         is_json = isinstance(constraint, enforcer.JsonSchema)
         output = re.sub(r"[\r\n]\s*", "", reply.text) if is_json else json.dumps(reply.text, ensure_ascii=False)

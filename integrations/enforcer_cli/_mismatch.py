@@ -9,21 +9,28 @@ _CONTEXT = 24
 _MOST_LISTED = 12
 
 
-def first_mismatch(compiled: enforcer.CompiledConstraint, text: str) -> str | None:
+def matches(compiled: enforcer.CompiledConstraint, text: str) -> bool:
     """`compiled` is for single bytes. Whitespace around the text is a file's, not the value's."""
+    matcher = compiled.matcher()
+    return all(map(matcher.advance, text.strip(_WHITESPACE).encode(errors="surrogatepass"))) and matcher.can_end
+
+
+def first_mismatch(compiled: enforcer.CompiledConstraint, text: str, first_line: int = 1) -> str:
+    """In a text that does not match."""
     matcher, text = compiled.matcher(), text.rstrip(_WHITESPACE)
     for index in range(len(text) - len(text.lstrip(_WHITESPACE)), len(text)):
         following = matcher.fork()
         if not all(map(following.advance, text[index].encode(errors="surrogatepass"))):
-            return _describe(matcher, text[:index], repr(text[index]))
+            return _describe(matcher, text[:index], repr(text[index]), first_line)
         matcher = following
-    return None if matcher.can_end else _describe(matcher, text, "the end")
+    return _describe(matcher, text, "the end", first_line)
 
 
-def _describe(matcher: enforcer.Matcher, before: str, found: str) -> str:
+def _describe(matcher: enforcer.Matcher, before: str, found: str, first_line: int) -> str:
     line = before.rpartition("\n")[2]
     context = line.lstrip()[-_CONTEXT:]
-    place = f"line {before.count(chr(10)) + 1}, column {len(line) + 1}" + (f", after {context!r}" if context else "")
+    place = f"line {first_line + before.count(chr(10))}, column {len(line) + 1}"
+    place += f", after {context!r}" if context else ""
     return f"{place}: found {found}, expected {_expected(matcher)}"
 
 

@@ -1,11 +1,11 @@
 """A JSONL file of inputs, read whole before the model loads, so that a bad line costs no work."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from enforcer_cli._errors import at
-from enforcer_cli._files import json_fault, load_json, name_of, read_text
+from enforcer_cli._files import as_json, json_fault, load_json, name_of, read_text
 
 
 class Row(NamedTuple):
@@ -17,15 +17,32 @@ class Row(NamedTuple):
 def read_rows(path: str, task_of: Callable[[Any], Any], plural: str) -> list[Row]:
     rows = []
     with at(name_of(path)):
-        # Not `splitlines`: a JSON string may hold U+2028.
-        for number, line in enumerate(read_text(path).split("\n"), 1):
-            # Files that were joined keep their byte-order marks.
-            if source := line.removeprefix("\ufeff").strip():
-                with at(f"line {number}"):
-                    rows.append(Row(number, source, task_of(_value(source))))
+        text = read_text(path)
+        items = _items(text)
+        for number, line in numbered_lines(text) if items is None else enumerate(map(as_json, items), 1):
+            with at(f"{'line' if items is None else 'item'} {number}"):
+                rows.append(Row(number, source := line.strip(), task_of(_value(source))))
         if not rows:
             raise ValueError(f"it holds no {plural}")
     return rows
+
+
+def _items(text: str) -> list[Any] | None:
+    """Of a file that is one array over several lines. An array on one line is a row."""
+    if not text.lstrip().startswith("[") or "\n" not in text.strip():
+        return None
+    try:
+        items: list[Any] = load_json(text)
+    except json.JSONDecodeError:
+        return None
+    return items
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Those that are not blank."""
+    for number, line in enumerate(text.split("\n"), 1):  # not `splitlines`: a JSON string may hold U+2028
+        if (line := line.removeprefix("\ufeff")).strip():  # files that were joined keep their byte-order marks
+            yield number, line
 
 
 def read_argument(text: str, noun: str) -> str:
