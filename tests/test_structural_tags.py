@@ -286,7 +286,7 @@ def test_a_budget_closes_an_open_call_with_its_special_tokens():
         (form("regex", pattern="("), "#/format/pattern: "),
         (form("grammar", grammar="root ::= a"), "#/format/grammar: line 1, column 10"),
         (form("json_schema", json_schema={}, style="xml"), "#/format/style: 'xml' is not one of json"),
-        (form("json_schema", json_schema={"items": {"type": "int"}}), "#/format/json_schema/items/type: 'int'"),
+        (form("json_schema", json_schema={"items": {"type": "text"}}), "#/format/json_schema/items/type: 'text'"),
         (form("json_schema", json_schema=False), "#/format/json_schema: unsatisfiable"),
         (form("triggered_tags", triggers=["<g"], tags=[tag("<f>", DIGITS, "")]), "#/format/tags/0/begin: exactly one"),
         (form("triggered_tags", triggers=["<", "g"], tags=[tag("<", DIGITS, "")]), "#/format/triggers/1: it opens no"),

@@ -75,7 +75,7 @@ def test_each_kind_of_reason_is_logged_once(host, monkeypatch, caplog):
 @pytest.mark.parametrize(
     ("schema", "message"),
     [
-        ({"type": "object", "properties": {"a": {"type": "string", "required": True}}}, "/properties/a/required"),
+        ({"type": "object", "properties": {"a": {"type": "string", "required": 7}}}, "/properties/a/required"),
         ({"type": "string", "not": 7}, "/not"),
         ({"$ref": "other.json"}, "cannot be resolved"),
         ({"type": "string", "not": {}}, "unsatisfiable"),
