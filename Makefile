@@ -82,4 +82,5 @@ $(LLAMA_CPP_ENV)/tests.installed: requirements/llama-cpp.txt requirements/demo.t
 	$(LLAMA_CPP_ENV)/bin/python -m pip install --quiet --requirement requirements/llama-cpp.txt --constraint requirements/demo.txt
 	touch $@
 
+-include clients.mk
 -include hosts.mk

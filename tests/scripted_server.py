@@ -5,12 +5,12 @@ import threading
 from contextlib import contextmanager
 
 import numpy as np
-import uvicorn
 
 import enforcer
 from enforcer.hosting import render_chat
 from enforcer_server._app import create_app
 from enforcer_server._planning import Planner
+from enforcer_server._shutdown import GracefulServer
 from server_support import connect
 
 
@@ -66,17 +66,24 @@ class ScriptedModel:
 
 
 @contextmanager
-def serving(model, *, reasoning=None, tool_style=None, api_key=None, max_queue=8, max_body_bytes=1 << 16, **options):
-    planner = Planner(model, reasoning=reasoning, tool_style=tool_style, **{"limits": None, **options})
+def serving(model, **options):
+    with running(model, **options) as (client, _):
+        yield client
+
+
+@contextmanager
+def running(model, *, api_key=None, max_queue=8, max_body_bytes=1 << 16, grace_period=5, **options):
+    """A client, and the server."""
+    planner = Planner(model, **{"reasoning": None, "tool_style": None, "limits": None, **options})
     app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=5))
+    server = GracefulServer(app, grace_period=grace_period, log_config=None)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         base_url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         thread.start()
         try:
             with connect(base_url, api_key) as client:
-                yield client
+                yield client, server
         finally:
             server.should_exit = True
             thread.join()

@@ -47,3 +47,15 @@ def deltas(chunks, field="content"):
 
 def joined(chunks, field="content"):
     return "".join(getattr(choice.delta, field) for choice in deltas(chunks, field))
+
+
+def streamed_calls(chunks):
+    """Each call's name and its arguments or input, joined as clients join them."""
+    calls = {}
+    for call in (call.to_dict() for choice in deltas(chunks, "tool_calls") for call in choice.delta.tool_calls):
+        assert ("id" in call) == ("type" in call) == (call["index"] not in calls)
+        fields = calls.setdefault(call["index"], {})
+        for name, text in (call.get("function") or call["custom"]).items():
+            fields[name] = fields.get(name, "") + text
+    assert list(calls) == list(range(len(calls)))
+    return list(calls.values())

@@ -2,16 +2,17 @@
 
 import http.client
 import json
+import signal
 import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import openai
 import pytest
 
 import enforcer
 from limit_support import NO_WORK, ROOMY, limits_used
-from scripted_server import ScriptedModel, serving
+from scripted_server import ScriptedModel, running, serving
 
 CHAT = {"model": "scripted", "messages": [{"role": "user", "content": "Hi"}], "temperature": 0}
 IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
@@ -54,8 +55,8 @@ def wait_for_requests(client, count):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"n": 2}, "n: Input should be 1"),
-        ({"reasoning_effort": "high"}, "reasoning_effort is not supported"),
+        ({"n": 129}, "n: Input should be less than or equal to 128"),
+        ({"web_search_options": {}}, "web_search_options is not supported"),
         ({"guided_regex": "a"}, "guided_regex is not supported"),
         ({"temperature": "hot"}, "temperature"),
         ({"max_tokens": 0}, "max_tokens"),
@@ -74,8 +75,9 @@ def wait_for_requests(client, count):
         ({"tool_choice": 5}, "tool_choice: Input should be"),
         ({"structured_outputs": {"json": 5}}, "structured_outputs.json: Input should be"),
         ({"tool_choice": "required"}, "no tools"),
-        ({"tools": [{"type": "custom", "custom": {"name": "a"}}]}, "not the definition of a function"),
-        ({"tools": [{"function": {"name": "a"}}], "tool_choice": {"type": "custom"}}, "not supported"),
+        ({"tools": [{"type": "web_search"}]}, "not the definition of a function"),
+        ({"tools": [{"type": "custom", "custom": {}}]}, "tools.0: a custom tool needs a name"),
+        ({"tools": [{"function": {"name": "a"}}], "tool_choice": {"type": "mcp"}}, "not supported"),
         ({"tools": [{"function": {"name": "a"}}], "tool_choice": {"type": "allowed_tools"}}, "needs a 'mode'"),
     ],
 )
@@ -89,6 +91,32 @@ def test_a_bad_request_gets_a_400_with_the_cause(client, fields, cause, stream):
 def test_nulls_and_labels_are_accepted(client):
     reply = client.chat.completions.create(**CHAT, n=1, stop=None, audio=None, user="ada", metadata={"a": "b"})
     assert reply.choices[0].finish_reason == "stop"
+
+
+def test_hints_change_nothing(model):
+    hints = {"reasoning_effort": "high", "verbosity": "low", "store": True}
+    with serving(model) as client:
+        plain = client.chat.completions.create(**CHAT)
+        hinted = client.chat.completions.create(**CHAT, **hints, stream_options={"include_obfuscation": True})
+    assert (hinted.choices, model.prompts[1]) == (plain.choices, model.prompts[0])
+
+
+def test_the_servers_seed_is_for_requests_that_have_none(model):
+    def sample(client, **options):
+        body = {"structured_outputs": {"regex": "[0-9]{12}"}, **options}
+        return client.responses.create(model="scripted", input="Hi", extra_body=body).output_text
+
+    with serving(model, seed=1) as client:
+        assert sample(client) == sample(client, seed=1) != sample(client, seed=0)
+
+
+def test_a_served_name_takes_the_place_of_the_models_own(model):
+    with serving(model, name="small") as client:
+        assert [each.id for each in client.models.list()] == [client.models.retrieve("small").id] == ["small"]
+        assert client.chat.completions.create(**{**CHAT, "model": "small"}).model == "small"
+        assert client.responses.create(model="small", input="Hi").model == "small"
+        with pytest.raises(openai.NotFoundError, match="only 'small'"):
+            client.chat.completions.create(**CHAT)
 
 
 @pytest.mark.parametrize(
@@ -176,3 +204,46 @@ def test_a_failure_in_mid_reply_fails_only_that_request(model, monkeypatch, erro
         with pytest.raises(openai.APIError, match=cause):
             list(client.chat.completions.create(**constrained, stream=True))
         assert client.chat.completions.create(**CHAT).choices[0].message.content == "Hello there"
+
+
+ASKING = [
+    (path, {**fields, "stream": stream})
+    for path, fields in {"/v1/chat/completions": CHAT, "/v1/responses": {"input": "Hi", "temperature": 0}}.items()
+    for stream in (False, True)
+]
+
+
+def stopped_in_mid_reply(model, *, grace_period):
+    """The status and the body for each of `ASKING`, which are in hand when the server is told to stop."""
+    released = threading.Event()
+    model.before_step = lambda: released.wait(60)
+    with running(model, grace_period=grace_period) as (client, server), ExitStack() as stack:
+        stack.callback(released.set)
+        sent = [stack.enter_context(closing(send(client, path, json.dumps(body)))) for path, body in ASKING]
+        wait_for_requests(client, len(sent))
+        streams = [connection.getresponse() for connection in sent[1::2]]
+        server.handle_exit(signal.SIGTERM, None)
+        while server.servers[0].is_serving():
+            time.sleep(0.01)
+        if grace_period:
+            released.set()
+        responses = [sent[0].getresponse(), streams[0], sent[2].getresponse(), streams[1]]
+        return [(response.status, response.read().decode()) for response in responses]
+
+
+def events_in(stream):
+    return [json.loads(line[6:]) for line in stream.splitlines() if line.startswith("data: {")]
+
+
+def test_requests_that_outlast_the_grace_period_get_an_error(model):
+    statuses, (chat, chunks, response, events) = zip(*stopped_in_mid_reply(model, grace_period=0), strict=True)
+    assert statuses == (503, 200, 503, 200)
+    error = {"message": "the server is shutting down", "type": "server_error", "param": None, "code": "shutting_down"}
+    assert json.loads(chat) == json.loads(response) == events_in(chunks)[-1] == {"error": error}
+    report, failed = events_in(events)[-2:]
+    assert (report["type"], report["error"], failed["response"]["status"]) == ("error", error, "failed")
+
+
+def test_requests_finish_within_the_grace_period(model):
+    for status, body in stopped_in_mid_reply(model, grace_period=60):
+        assert (status, " there" in body, "shutting" in body) == (200, True, False)

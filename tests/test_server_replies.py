@@ -5,10 +5,11 @@ import json
 
 import openai
 import pytest
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from chat_formats import FORMATS, template_with
 from scripted_server import ScriptedModel, serving
-from server_support import deltas, joined, uses_completions
+from server_support import deltas, joined, streamed_calls, uses_completions
 
 pytestmark = uses_completions
 
@@ -44,10 +45,7 @@ def chat(client, **options):
         assert joined(chunks, field) == (getattr(choice.message, field) or "")
         assert all(getattr(part.delta, field) for part in deltas(chunks, field))
     assert [entry for part in deltas(chunks) for entry in part.logprobs.content] == choice.logprobs.content
-    streamed_calls = [
-        call.function.to_dict() for part in deltas(chunks, "tool_calls") for call in part.delta.tool_calls
-    ]
-    assert streamed_calls == [call.function.to_dict() for call in choice.message.tool_calls or ()]
+    assert streamed_calls(chunks) == [call.function.to_dict() for call in choice.message.tool_calls or ()]
     assert chunks[-1].choices[0].finish_reason == choice.finish_reason
     return choice
 
@@ -193,6 +191,102 @@ def test_earlier_calls_reach_the_prompt(llama3_tokenizer, template, shown):
         chat(client, messages=MESSAGES + past, tools=TOOLS)
     assert model.prompts[-1].count(shown) == 1
     assert "Done" in model.prompts[-1].partition(shown)[2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        *[(empty, {}) for empty in ("", " ", "null", None)],
+        ({"minutes": 5}, {"minutes": 5}),
+        ('{"minutes": ', {"arguments": '{"minutes": '}),
+        ("[5]", {"arguments": [5]}),
+        (r'{"a": "\ud800"}', {"arguments": r'{"a": "\ud800"}'}),
+    ],
+)
+def test_a_past_call_may_have_any_arguments(model, client, arguments, shown):
+    call = {"id": "call_1", "type": "function", "function": {"name": "wait", "arguments": arguments}}
+    past = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "call_1", "content": "Done"}]
+    client.chat.completions.create(model="scripted", messages=MESSAGES + past, max_tokens=1)
+    assert json.dumps({"name": "wait", "arguments": shown}) in model.prompts[-1]
+
+
+@pytest.mark.parametrize("fields", [{"content": [{"type": "refusal", "refusal": "No."}]}, {"refusal": "No."}])
+def test_a_past_refusal_is_what_the_assistant_said(model, client, fields):
+    client.chat.completions.create(
+        model="scripted", messages=[{"role": "assistant", **fields}, *MESSAGES], max_tokens=1
+    )
+    assert model.prompts[-1].startswith("assistant: No.\n")
+
+
+def test_a_format_with_no_schema_is_any_object(model, client):
+    options = {"response_format": {"type": "json_schema", "json_schema": {"name": "any"}}, "max_tokens": 20}
+    model.says('{"a": [1]}')
+    assert chat(client, **options).message.content == '{"a": [1]}'
+    model.says("No")
+    assert isinstance(json.loads(chat(client, **options).message.content), dict)
+
+
+def test_arguments_are_streamed_as_they_are_written(model, client):
+    model.says(CALL.replace("5", "1234567"))
+    chunks = list(
+        client.chat.completions.create(model="scripted", messages=MESSAGES, tools=TOOLS, temperature=0, stream=True)
+    )
+    pieces = [part.delta.tool_calls[0].function.arguments for part in deltas(chunks, "tool_calls")]
+    assert "".join(pieces) == '{"minutes": 1234567}'
+    assert max(map(len, pieces)) <= len("minutes")
+    for chunk in chunks:
+        ChatCompletionChunk.model_validate(chunk.to_dict())
+
+
+def test_a_custom_tool_in_a_chat(model, client):
+    grammar = {"type": "grammar", "grammar": {"syntax": "regex", "definition": r'say "\d+"'}}
+    options = {
+        "model": "scripted",
+        "temperature": 0,
+        "tools": [*TOOLS, {"type": "custom", "custom": {"name": "run", "format": grammar}}],
+        "tool_choice": {"type": "custom", "custom": {"name": "run"}},
+    }
+    model.says('<tool_call>\n{"name": "run", "arguments": {"input": "say "12""}}\n</tool_call>')
+    reply = client.chat.completions.create(messages=MESSAGES, **options)
+    message = ChatCompletion.model_validate(reply.to_dict()).choices[0].message
+    chunks = list(client.chat.completions.create(messages=[*MESSAGES, message], stream=True, **options))
+    assert streamed_calls(chunks) == [message.tool_calls[0].custom.to_dict()] == [{"name": "run", "input": 'say "12"'}]
+    assert json.dumps({"input": 'say "12"'}) in model.prompts[-1]
+
+
+def test_each_of_n_choices_is_a_sample_of_its_own(model, client):
+    model.says("")
+    options = {"model": "scripted", "seed": 3, "extra_body": {"structured_outputs": {"regex": "[a-z]{9}"}}}
+    for route, asked in [(client.chat.completions, {"messages": MESSAGES}), (client.completions, {"prompt": "Say"})]:
+        create = functools.partial(route.create, **options, **asked)
+        one, three = create(), create(n=3)
+        texts = [choice.text if "prompt" in asked else choice.message.content for choice in three.choices]
+        assert ([choice.index for choice in three.choices], len(set(texts))) == ([0, 1, 2], 3)
+        assert three.choices[0] == one.choices[0]
+        assert three.usage.prompt_tokens == one.usage.prompt_tokens
+        assert three.usage.completion_tokens >= one.usage.completion_tokens + 4
+        *chunks, last = create(n=3, stream=True, stream_options={"include_usage": True})
+        streamed = ["", "", ""]
+        for (choice,) in (chunk.choices for chunk in chunks):
+            streamed[choice.index] += choice.text if "prompt" in asked else choice.delta.content or ""
+        assert (streamed, last.usage) == (texts, three.usage)
+
+
+def test_each_of_n_choices_has_calls_of_its_own(model, client):
+    model.says(CALLS)
+    with client.chat.completions.stream(
+        model="scripted", messages=MESSAGES, temperature=0, n=2, extra_body={"tools": TOOLS}
+    ) as stream:
+        choices = stream.get_final_completion().choices
+    calls = [call for choice in choices for call in choice.message.tool_calls]
+    assert [call.function.arguments for call in calls] == ['{"minutes": 5}', '{"minutes": 6}'] * 2
+    assert len({call.id for call in calls}) == 4
+
+
+def test_no_allowed_tool_means_no_call(model, client):
+    model.says("Hello")
+    choice = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": []}}
+    assert chat(client, tools=TOOLS, tool_choice=choice).message.content == "Hello"
 
 
 def test_allowed_tools_narrow_the_calls(model, client):

@@ -57,16 +57,19 @@ class CallReader:
 
     def calls(self, text: str) -> Iterator[tuple[str, Any]]:
         """All those of an output."""
-        form = self._form
-        at = self._first_call(text)
+        at = self.first_call(text)
         while at is not None:
             name, arguments, at = self.call(text, at)
             yield name, arguments
-            if re.compile(rf"\s*{pattern_of(form.after)}\s*").fullmatch(text, at):
-                break
-            at = _skip(pattern_of(form.between), form.between, text, at).end()
+            at = self.next_call(text, at)
 
-    def _first_call(self, text: str) -> int | None:
+    def next_call(self, text: str, end: int) -> int | None:
+        form = self._form
+        if re.compile(rf"\s*{pattern_of(form.after)}\s*").fullmatch(text, end):
+            return None
+        return _skip(pattern_of(form.between), form.between, text, end).end()
+
+    def first_call(self, text: str) -> int | None:
         form, (reply, opening) = self._form, (self._form.learned.reply, self._form.learned.opening)
         if reply is not None and text.strip() and not text.startswith((reply, form.style.start)):
             return _skip(pattern_of(opening + form.before), opening + form.before, text, 0).end()
@@ -92,15 +95,22 @@ class CallReader:
         return None
 
     def call(self, text: str, at: int) -> tuple[str, Any, int]:
-        pieces, (head, tail) = self._form.pieces, self._patterns
-        opened = _skip(head, "".join(pieces[: self._arguments_at]), text, at)
-        name = self._name_in(opened)
-        arguments, end = self._read_arguments(name, text, opened.end())
-        closed = _skip(tail, "".join(pieces[self._arguments_at + 1 :]), text, end)
+        name, start = self.head(text, at)
+        arguments, end = self._read_arguments(name, text, start)
+        closed = _skip(self._patterns[1], "".join(self._form.pieces[self._arguments_at + 1 :]), text, end)
         if name is None:
             name = self._name_in(closed) or ""
-            arguments, _ = self._read_arguments(name, text, opened.end())
+            arguments, _ = self._read_arguments(name, text, start)
         return name, arguments, closed.end()
+
+    def head(self, text: str, at: int) -> tuple[str | None, int]:
+        """A call's name, if that comes first, and where its arguments start."""
+        opened = _skip(self._patterns[0], "".join(self._form.pieces[: self._arguments_at]), text, at)
+        return self._name_in(opened), opened.end()
+
+    def ending(self) -> str:
+        """A pattern for all that follows the last call's arguments."""
+        return rf"{self._patterns[1]}\s*{pattern_of(self._form.after)}\s*\Z"
 
     def _name_in(self, found: re.Match[str]) -> str | None:
         if not found.re.groups:

@@ -26,6 +26,7 @@ from enforcer.runtime.limits import Limits
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore, Store
 from enforcer.schema.build import nodes_for
+from enforcer.schema.nodes.node import Node
 from enforcer.schema.nodes.spelling import Alphabet
 from enforcer.styles import ToolStyle, opens_output_only, tool_style
 
@@ -105,20 +106,15 @@ class ToolCalls(Constraint):
 
     def _calls(self, text: str) -> Iterator[tuple[ToolCall, tuple[int, int]]]:
         """Each with the place of its arguments."""
-        form, op = format_of(self._style), Operation(ConstraintStore(Limits(), Store()))
-        notation, place = form.learned.notation, (0, 0)
+        op, place = Operation(ConstraintStore(Limits(), Store())), (0, 0)
 
         def arguments(name: str | None, text: str, at: int) -> tuple[Any, int]:
             nonlocal place
-            node = None
-            if notation:
-                schema = self._tools.get(name or "") or JsonSchema({})
-                node = nodes_for(op, schema._style, _ANY_ALPHABET).node(op, [schema._document(op).root])
-            value, end = read_arguments(op, notation, node, text, at, _PLAIN_JSON)
+            value, end = self._read_arguments(op, name, text, at)
             place = at, end
             return value, end
 
-        for call in CallReader(form, self._tools, arguments).calls(text):
+        for call in CallReader(format_of(self._style), self._tools, arguments).calls(text):
             yield ToolCall(*call), place
 
     def _account(self, room: int) -> Account:
@@ -133,6 +129,14 @@ class ToolCalls(Constraint):
     def _tool_account(self, name: str, room: int) -> Account:
         arguments = self._tools[name]._values_account(room, OBJECT)
         return noted(arguments._replace(label=name_of(name)), [self._purposes.get(name, "")])
+
+    def _read_arguments(self, op: Operation, name: str | None, text: str, at: int) -> tuple[Any, int]:
+        notation = format_of(self._style).learned.notation
+        return read_arguments(op, notation, self._node(op, name) if notation else None, text, at, _PLAIN_JSON)
+
+    def _node(self, op: Operation, name: str | None) -> Node:
+        schema = self._tools.get(name or "") or JsonSchema({})
+        return nodes_for(op, schema._style, _ANY_ALPHABET).node(op, [schema._document(op).root])
 
     def _rule(self, build: Build) -> Finishable:
         op, style, form = build.op, self._style, format_of(self._style)

@@ -9,14 +9,18 @@ from enforcer.hosting.prompts import described
 from enforcer.hosting.rows import fill_masks
 from enforcer.hosting.styles import in_model_style
 from enforcer.hosting.witness import Witness
+from enforcer.tools.call_stream import CallStream
 from enforcer.tools.chat_templates import render_chat
 from enforcer.tools.history import show_calls
+from enforcer.tools.raw_inputs import RawInputCalls
 
 __all__ = [
     "Answer",
     "Batch",
+    "CallStream",
     "Drafter",
     "Follower",
+    "RawInputCalls",
     "Witness",
     "described",
     "fill_masks",

@@ -23,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--describe", action="store_true", help="put an account of the constraint in the prompt")
     add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
+    add("--served-model-name", metavar="NAME", help="what requests call the model (default: as given to --model)")
+    add("--grace-period", type=float, metavar="SECONDS", help="for requests to finish after SIGTERM (default: 5)")
+    add("--seed", type=int, metavar="N", help="for each request that has none (default: a random one)")
     add("--max-queue", type=int, metavar="N", help="the most requests in hand at once (default: 64)")
     add("--max-body-bytes", type=int, metavar="N", help="the largest request (default: 1048576)")
 

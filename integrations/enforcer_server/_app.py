@@ -8,16 +8,20 @@ from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from enforcer_server._chat_writers import ChatWriter, CompletionWriter
 from enforcer_server._errors import ApiError
 from enforcer_server._exchange import Exchange, error_response
 from enforcer_server._planning import Planner
 from enforcer_server._requests import ChatRequest, CompletionRequest
+from enforcer_server._responses_request import ResponsesRequest
+from enforcer_server._responses_writer import ResponsesWriter
 from enforcer_server._scheduler import Scheduler
+from enforcer_server._shutdown import Deadline
 
 
 def create_app(planner: Planner, *, api_key: str | None, max_queue: int, max_body_bytes: int) -> FastAPI:
-    scheduler = Scheduler(planner, max_queue)
-    model = {"id": planner.backend.name, "object": "model", "created": int(time.time()), "owned_by": "byte-enforcer"}
+    scheduler, deadline = Scheduler(planner, max_queue), Deadline()
+    model = {"id": planner.name, "object": "model", "created": int(time.time()), "owned_by": "byte-enforcer"}
 
     async def check_key(request: Request) -> None:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
@@ -27,15 +31,26 @@ def create_app(planner: Planner, *, api_key: str | None, max_queue: int, max_bod
         ):
             raise ApiError("the API key is missing or wrong", status=401, code="invalid_api_key")
 
+    async def body_of(request: Request) -> bytes:
+        async with deadline.enforced():
+            return await _body(request, max_body_bytes)
+
     v1 = APIRouter(prefix="/v1", dependencies=[Depends(check_key)])
 
     @v1.post("/chat/completions")
     async def chat(request: Request) -> Response:
-        return Exchange(scheduler, ChatRequest.read(await _body(request, max_body_bytes)))
+        asked = ChatRequest.read(await body_of(request))
+        return Exchange(scheduler, deadline, asked, ChatWriter(planner.name, asked))
 
     @v1.post("/completions")
     async def complete(request: Request) -> Response:
-        return Exchange(scheduler, CompletionRequest.read(await _body(request, max_body_bytes)))
+        asked = CompletionRequest.read(await body_of(request))
+        return Exchange(scheduler, deadline, asked, CompletionWriter(planner.name, asked))
+
+    @v1.post("/responses")
+    async def respond(request: Request) -> Response:
+        asked = ResponsesRequest.read(await body_of(request))
+        return Exchange(scheduler, deadline, asked.as_chat(), ResponsesWriter(planner.name, asked))
 
     @v1.get("/models")
     async def list_models() -> dict[str, Any]:
@@ -48,6 +63,7 @@ def create_app(planner: Planner, *, api_key: str | None, max_queue: int, max_bod
 
     app = FastAPI(openapi_url=None, exception_handlers={ApiError: _refuse, HTTPException: _refuse})
     app.include_router(v1)
+    app.state.deadline = deadline
 
     @app.get("/health")
     async def health() -> dict[str, Any]:

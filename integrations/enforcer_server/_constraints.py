@@ -1,6 +1,4 @@
-"""Reads the constraints that a request asks for."""
-
-from typing import Any
+"""Reads the constraint that a request puts on its answer."""
 
 import numpy as np
 
@@ -19,35 +17,11 @@ def answer_constraint(request: Request) -> enforcer.Constraint | None:
         raise ApiError("response_format must have json_schema if, and only if, it is its type", param="response_format")
     if request.structured_outputs is not None:
         if wanted.type != "text":
-            raise ApiError("give response_format or structured_outputs, not both", param="structured_outputs")
+            raise ApiError(f"give {request.format_field} or structured_outputs, not both", param="structured_outputs")
         return _structured(request.structured_outputs)
-    if wanted.json_schema is not None:
+    if wanted.json_schema is not None and wanted.json_schema.schema_ is not None:
         return enforcer.JsonSchema(wanted.json_schema.schema_)
-    return read_constraint({"json_object": True}) if wanted.type == "json_object" else None
-
-
-def tool_calls(request: ChatRequest, style: str | enforcer.ToolStyle, *, has_format: bool) -> enforcer.ToolCalls | None:
-    """The calls that the reply may make. With a format, that takes the place of the free text of "auto"."""
-    choice = request.tool_choice
-    if choice == "none" or (choice == "auto" and not request.tools):
-        return None
-    if isinstance(choice, dict) and choice.get("type") not in ("function", "allowed_tools"):
-        raise ApiError(f"a tool_choice of type {choice.get('type')!r} is not supported", param="tool_choice")
-    if has_format and may_skip_calls(request):
-        listed = None if isinstance(choice, str) else {**_allowed_tools(choice), "mode": "required"}
-        choice = {"type": "allowed_tools", "allowed_tools": listed} if listed else "required"
-    return enforcer.ToolCalls(request.tools, style=style, choice=choice, parallel=request.parallel_tool_calls)
-
-
-def may_skip_calls(request: ChatRequest) -> bool:
-    choice = request.tool_choice
-    return (choice if isinstance(choice, str) else _allowed_tools(choice).get("mode")) == "auto"
-
-
-def _allowed_tools(choice: dict[str, Any]) -> dict[str, Any]:
-    """The `mode` and the `tools` of such a choice, which chat nests and responses do not."""
-    fields = choice.get("allowed_tools", choice)
-    return fields if choice.get("type") == "allowed_tools" and isinstance(fields, dict) else {}
+    return None if wanted.type == "text" else read_constraint({"json_object": True})
 
 
 def check_apart_from_layout(request: ChatRequest, answer: enforcer.CompiledConstraint) -> None:

@@ -2,33 +2,34 @@
 
 import asyncio
 import contextlib
-import json
-from collections.abc import AsyncIterator
 
 from fastapi.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from enforcer_server._errors import ApiError
-from enforcer_server._generation import Event
 from enforcer_server._requests import ChatRequest, CompletionRequest
-from enforcer_server._responses import ChatWriter, CompletionWriter, Json, Writer
 from enforcer_server._scheduler import Scheduler
+from enforcer_server._shutdown import Deadline
+from enforcer_server._writer import Writer
 
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache")]
 
 
 def error_response(error: Exception) -> Response:
     failure = ApiError.of(error)
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(failure.status)
+    retry = {"Retry-After": "1"}
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: retry, 503: retry}.get(failure.status)
     return JSONResponse(failure.body(), failure.status, headers)
 
 
 class Exchange(Response):
     """The framework's own responses notice a lost client only in a stream, and some only when they next write."""
 
-    def __init__(self, scheduler: Scheduler, request: ChatRequest | CompletionRequest) -> None:
+    def __init__(
+        self, scheduler: Scheduler, deadline: Deadline, request: ChatRequest | CompletionRequest, writer: Writer
+    ) -> None:
         super().__init__()
-        self._scheduler, self._request = scheduler, request
+        self._scheduler, self._deadline, self._request, self._writer = scheduler, deadline, request, writer
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -39,20 +40,27 @@ class Exchange(Response):
             listening.add_done_callback(lambda _: answering.cancel())
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheduler, request = self._scheduler, self._request
+        scheduler, writer, is_streaming = self._scheduler, self._writer, False
+
+        async def write(text: str, *, is_last: bool = False) -> None:
+            await send({"type": "http.response.body", "body": text.encode(), "more_body": not is_last})
+
         try:
             with scheduler.place():
-                plan = await scheduler.plan(request)
-                writer = (ChatWriter if isinstance(request, ChatRequest) else CompletionWriter)(
-                    scheduler.planner.backend.name,
-                    has_logprobs=plan.alternatives is not None,
-                    streams_usage=request.stream_options.include_usage,
-                )
-                async with contextlib.aclosing(scheduler.run(plan)) as events:
-                    if request.stream:
-                        return await _stream(writer, events, send)
-                    response: Response = JSONResponse(writer.whole([event async for event in events]))
+                async with self._deadline.enforced():
+                    plans = await scheduler.plan(self._request)
+                    async with contextlib.aclosing(scheduler.run(plans)) as events:
+                        if self._request.stream:
+                            await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
+                            is_streaming = True
+                            await write(writer.opening())
+                            async for event in events:
+                                await write(writer.streamed(event))
+                            return await write(writer.closing(None), is_last=True)
+                        response: Response = JSONResponse(writer.whole([event async for event in events]))
         except Exception as error:
+            if is_streaming:  # the status has gone, so the error is an event, which OpenAI's clients raise
+                return await write(writer.closing(ApiError.of(error)), is_last=True)
             response = error_response(error)
         await response(scope, receive, send)
 
@@ -60,20 +68,3 @@ class Exchange(Response):
 async def _disconnection(receive: Receive) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
-
-
-async def _stream(writer: Writer, events: AsyncIterator[Event], send: Send) -> None:
-    async def write(chunks: list[Json]) -> None:
-        # ASCII only: some clients split lines at U+2028 too.
-        body = "".join(f"data: {json.dumps(chunk, separators=(',', ':'))}\n\n" for chunk in chunks)
-        await send({"type": "http.response.body", "body": body.encode(), "more_body": True})
-
-    await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
-    try:
-        await write(writer.opening())
-        async for event in events:
-            await write(writer.chunks(event))
-    except Exception as error:
-        # The status has gone, so the error is an event, which OpenAI's clients raise.
-        await write([ApiError.of(error).body()])
-    await send({"type": "http.response.body", "body": b"data: [DONE]\n\n"})

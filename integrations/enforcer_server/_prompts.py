@@ -10,7 +10,8 @@ import enforcer
 from enforcer.hosting import described, show_calls
 from enforcer_server._backend import Backend
 from enforcer_server._errors import ApiError
-from enforcer_server._requests import ChatRequest, CompletionRequest, Message
+from enforcer_server._messages import Message
+from enforcer_server._requests import ChatRequest, CompletionRequest
 
 
 class ChatPrompt:
@@ -18,12 +19,13 @@ class ChatPrompt:
         self,
         backend: Backend,
         request: ChatRequest,
+        tools: list[dict[str, Any]],
         tool_style: str | enforcer.ToolStyle,
         shown: enforcer.Constraint | None,
     ) -> None:
-        self._backend = backend
+        self._backend, self._param = backend, request.prompt_field
         self._variables = request.chat_template_kwargs.model_dump(exclude_none=True)
-        self._tools = request.tools if request.tools and request.tool_choice != "none" else None
+        self._tools = tools if tools and request.tool_choice != "none" else None
         render = functools.partial(backend.render, tools=self._tools, add_generation_prompt=True, **self._variables)
         messages: list[Any] = [*map(_for_template, request.messages)]
         self._messages = show_calls(described(messages, shown) if shown else messages, render, style=tool_style)
@@ -67,15 +69,19 @@ class ChatPrompt:
                 self._messages, tools=tools, add_generation_prompt=add_generation_prompt, **self._variables
             )
         except (jinja2.TemplateError, TypeError, ValueError) as error:
-            raise ApiError(f"the chat template cannot be applied: {error}", param="messages") from None
+            raise ApiError(f"the chat template cannot be applied: {error}", param=self._param) from None
 
 
 def _for_template(message: Message) -> dict[str, Any]:
-    fields = message.model_dump(exclude_none=True)
+    fields = message.model_dump(exclude_none=True, exclude={"refusal"})
     if not message.tool_calls:
         fields.pop("tool_calls", None)  # some templates ask only whether the key is there
     role = "system" if message.role == "developer" else message.role
-    return {**fields, "role": role, "content": "\n".join(part.text for part in message.content)}
+    return {
+        **fields,
+        "role": role,
+        "content": "\n".join(part.text for part in message.content) or message.refusal or "",
+    }
 
 
 def completion_tokens(backend: Backend, request: CompletionRequest, shown: enforcer.Constraint | None) -> list[int]:

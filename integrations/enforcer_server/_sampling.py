@@ -12,9 +12,10 @@ from enforcer_server._requests import Request
 
 
 class Sampler:
-    def __init__(self, request: Request, prompt: list[int]) -> None:
+    def __init__(self, request: Request, prompt: list[int], choice: int = 0) -> None:
         self._request = request
-        self._random = np.random.default_rng(None if request.seed is None else request.seed % 2**64)
+        seed = None if request.seed is None else request.seed % 2**64
+        self._random = np.random.Generator(np.random.PCG64(seed).jumped(choice))
         self._seen = set(prompt)
         self._written: Counter[int] = Counter()
 

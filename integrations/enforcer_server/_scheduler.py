@@ -6,7 +6,8 @@ from collections.abc import AsyncGenerator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from enforcer_server._errors import ApiError
-from enforcer_server._generation import End, Event, generate
+from enforcer_server._events import Event
+from enforcer_server._generation import generate
 from enforcer_server._planning import Plan, Planner
 from enforcer_server._requests import ChatRequest, CompletionRequest
 
@@ -30,28 +31,25 @@ class Scheduler:
         finally:
             self.requests -= 1
 
-    async def plan(self, request: ChatRequest | CompletionRequest) -> Plan:
+    async def plan(self, request: ChatRequest | CompletionRequest) -> Iterator[Plan]:
         async with self._planning_turn:
             return await asyncio.wrap_future(self._planning.submit(self.planner.plan, request))
 
-    async def run(self, plan: Plan) -> AsyncGenerator[Event, None]:
-        """The events of a generation, which stops if this is closed."""
+    async def run(self, plans: Iterator[Plan]) -> AsyncGenerator[Event, None]:
+        """The events of each choice in turn. Their generation stops if this is closed."""
         # Bounded by max_tokens. With it, a client that reads slowly does not hold the model.
-        events: asyncio.Queue[Event | Exception] = asyncio.Queue()
-        producer = asyncio.create_task(self._produce(plan, events))
+        events: asyncio.Queue[Event | Exception | None] = asyncio.Queue()
+        producer = asyncio.create_task(self._produce(plans, events))
         try:
-            while True:
-                event = await events.get()
+            while (event := await events.get()) is not None:
                 if isinstance(event, Exception):
                     raise event
                 yield event
-                if isinstance(event, End):
-                    return
         finally:
             producer.cancel()
 
-    async def _produce(self, plan: Plan, events: asyncio.Queue[Event | Exception]) -> None:
-        steps = generate(self.planner.backend, plan)
+    async def _produce(self, plans: Iterator[Plan], events: asyncio.Queue[Event | Exception | None]) -> None:
+        steps = (step for plan in plans for step in generate(self.planner.backend, plan))
         try:
             async with self._model_turn:
                 while (step := await asyncio.wrap_future(self._model.submit(next, steps, None))) is not None:
@@ -59,3 +57,4 @@ class Scheduler:
                         events.put_nowait(event)
         except Exception as error:
             events.put_nowait(error)
+        events.put_nowait(None)

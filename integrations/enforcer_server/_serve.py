@@ -1,15 +1,15 @@
 """Loads a model and listens."""
 
+import math
 import os
 import socket
-
-import uvicorn
 
 import enforcer
 from _enforcer_shared.kernels import load_kernels
 from enforcer_server._app import create_app
 from enforcer_server._backend import Backend
 from enforcer_server._planning import Planner
+from enforcer_server._shutdown import GracefulServer
 
 
 def serve(
@@ -28,6 +28,9 @@ def serve(
     describe: bool = False,
     draft: bool = False,
     end_loops: bool = False,
+    served_model_name: str | None = None,
+    grace_period: float = 5,
+    seed: int | None = None,
 ) -> None:
     """Serve one model until the process is interrupted.
 
@@ -48,6 +51,9 @@ def serve(
         draft: Guess each reply's next tokens and have the model check them in one pass. Replies are the same, rounding
             aside.
         end_loops: Close a string or an array that repeats itself.
+        served_model_name: What requests and replies call the model, in place of `model`.
+        grace_period: The seconds that requests have to finish once the server is told to stop. Then they get a 503.
+        seed: For each request that has none of its own.
 
     Raises:
         ValueError: An option is wrong, or the model cannot be read, or cannot take back the tokens of a draft.
@@ -60,6 +66,10 @@ def serve(
         raise ValueError(f"port must be from 0 to 65535, not {port}")
     if api_key == "":
         raise ValueError("api_key is empty: give a key, or None to ask for none")
+    if served_model_name == "":
+        raise ValueError("served_model_name is empty: give a name, or None for the model's own")
+    if not 0 <= grace_period < math.inf:
+        raise ValueError(f"grace_period must be a number of seconds from 0 up, not {grace_period}")
     # What can fail at once does so before the slow load.
     if not isinstance(limits, enforcer.Limits | None):
         raise TypeError(f"limits must be an enforcer.Limits, not {type(limits).__name__}")
@@ -73,12 +83,19 @@ def serve(
         backend = _load(os.fspath(model), device, max_context, draft=draft)
         load_kernels()
         planner = Planner(
-            backend, reasoning=reasoning, tool_style=tool_style, limits=limits, end_loops=end_loops, describe=describe
+            backend,
+            reasoning=reasoning,
+            tool_style=tool_style,
+            limits=limits,
+            end_loops=end_loops,
+            describe=describe,
+            name=served_model_name,
+            seed=seed,
         )
         app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
-        server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=5))
+        server = GracefulServer(app, grace_period=grace_period)
         address = f"[{host}]" if ":" in host else host
-        print(f"Serving {backend.name} at http://{address}:{listener.getsockname()[1]}/v1", flush=True)
+        print(f"Serving {planner.name} at http://{address}:{listener.getsockname()[1]}/v1", flush=True)
         server.run([listener])
 
 

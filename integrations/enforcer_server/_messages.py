@@ -1,0 +1,62 @@
+"""A conversation, as clients send it back."""
+
+import contextlib
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import AliasChoices, BeforeValidator, Field
+
+from enforcer_server._fields import Echoed, read_json
+
+
+def _as_parts(value: Any) -> Any:
+    return [{"type": "text", "text": value}] if isinstance(value, str) else value
+
+
+def _as_object(arguments: Any) -> Any:
+    """Templates want an object. What another model wrote may be none, and is then shown as one argument."""
+    if isinstance(arguments, str):
+        with contextlib.suppress(ValueError):
+            arguments = read_json(arguments.strip() or "{}")
+    return arguments if isinstance(arguments, dict) else {} if arguments is None else {"arguments": arguments}
+
+
+class TextPart(Echoed):
+    type: Literal["text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal"]
+    text: str = Field(validation_alias=AliasChoices("text", "refusal"))
+
+
+Parts = Annotated[list[TextPart], BeforeValidator(_as_parts)]
+Arguments = Annotated[dict[str, Any], BeforeValidator(_as_object)]
+
+
+class CalledFunction(Echoed):
+    name: str
+    arguments: Arguments = {}
+
+
+class PastCall(Echoed):
+    id: str = ""
+    type: Literal["function"] = "function"
+    function: CalledFunction
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _custom_as_function(cls, data: Any) -> Any:
+        match data:
+            case {"type": "custom", "custom": {"name": name} as custom}:
+                function = {"name": name, "arguments": {"input": custom.get("input") or ""}}
+                return {**data, "type": "function", "function": function}
+        return data
+
+
+class Message(Echoed):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Parts = []
+    refusal: str | None = None
+    name: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[PastCall] | None = None
+    tool_call_id: str | None = None
+    audio: None = None
+    function_call: None = None
