@@ -19,7 +19,7 @@ test: $(VENV)/dev.installed
 test-fast: $(VENV)/dev.installed
 	$(BIN)/python -m pytest --fast
 
-test-hosts: test-llama-cpp test-vllm
+test-hosts: test-llama-cpp test-mlx test-sglang test-vllm
 
 test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 	$(LLAMA_CPP_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_*llama_cpp*.py)

@@ -1,4 +1,4 @@
-# vLLM's tests. Each version takes about 3 GB, in an environment of its own outside the checkout.
+# The tests of vLLM, MLX and SGLang. Of vLLM, each version takes about 3 GB, in an environment outside the checkout.
 PYTHON ?= python3
 VLLM_ENVS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/byte-enforcer-tests
 
@@ -30,4 +30,32 @@ $(VLLM_ENVS)/vllm-%/installed: requirements/vllm-%.txt pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --constraint $< torch==2.13.0
 	$(@D)/bin/python -m pip install --quiet --no-deps --requirement $< $(VLLM_WHEEL_$*) --editable .
+	touch $@
+
+# MLX and SGLang, likewise outside the checkout.
+HOST_ENVS ?= $(VLLM_ENVS)
+MLX_ENV := $(HOST_ENVS)/mlx-0.32
+SGLANG_ENV := $(HOST_ENVS)/sglang-1.0.1
+SGLANG_SETTINGS := OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES= SGLANG_HOST_IP=127.0.0.1 GLOO_SOCKET_IFNAME=lo
+
+.PHONY: test-mlx test-sglang
+
+test-mlx: $(MLX_ENV)/installed
+	$(MLX_ENV)/bin/python -m pytest tests/hosts/test_mlx.py
+
+test-sglang: $(SGLANG_ENV)/installed
+	$(SGLANG_SETTINGS) $(SGLANG_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_sglang_*.py)
+
+$(MLX_ENV)/installed: requirements/mlx.txt requirements/demo.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $< --constraint requirements/demo.txt
+	touch $@
+
+# SGLang imports torchvision, of which conda-forge has a build without CUDA.
+$(SGLANG_ENV)/bin/python:
+	micromamba create --yes --quiet --prefix $(SGLANG_ENV) --override-channels --channel conda-forge \
+		python=3.11 pip 'pytorch=2.13.0=cpu*' 'torchvision=0.28.0=cpu*'
+
+$(SGLANG_ENV)/installed: requirements/sglang.txt pyproject.toml | $(SGLANG_ENV)/bin/python
+	$(@D)/bin/python -m pip install --quiet --no-deps --requirement $< --editable .
 	touch $@

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import enforcer
 
 ROOT = Path(__file__).parents[1]
-HOSTS = ("llama_cpp", "vllm", "openai")  # `openai` stands for a running server
+HOSTS = ("llama_cpp", "mlx_lm", "vllm", "openai")  # `openai` stands for a running server
 _FENCED = re.compile(r"^ *```py\w*.*\n((?s:.*?))^ *```", re.MULTILINE | re.IGNORECASE)
 
 

@@ -1,4 +1,4 @@
-"""The Python blocks of the README and the docs. Those that need llama.cpp or vLLM run from tests/hosts."""
+"""The Python blocks of the README and the docs. Those that need a host other than transformers run from tests/hosts."""
 
 import pytest
 

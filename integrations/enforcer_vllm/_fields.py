@@ -8,8 +8,9 @@ from typing import Any, Literal
 from vllm.exceptions import VLLMValidationError
 
 import enforcer
+from _enforcer_shared.switches import is_switched_on
 from enforcer.hosting import read_constraint
-from enforcer_vllm._plugin import BUDGET_SETTING, is_switched_on
+from enforcer_vllm._plugin import BUDGET_SETTING
 
 Whitespace = Literal["flexible", "compact", "spaced"]
 

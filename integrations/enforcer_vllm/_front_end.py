@@ -13,7 +13,7 @@ from vllm.sampling_params import SamplingParams
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.input_processor import InputProcessor
 
-from enforcer_vllm._background import Background
+from _enforcer_shared.background import Background
 
 # Set while `add_request` runs on the event loop: empty at first, and then holding the admitted request.
 _ADMITTED: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar("enforcer_admitted", default=None)

@@ -9,10 +9,11 @@ from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
 import enforcer
 from _enforcer_shared.limits import limits_in_environment
+from _enforcer_shared.switches import is_switched_on
 from enforcer.hosting import Follower
 from enforcer_vllm._fields import asks_for_budget, structured_constraint, wants_budget
 from enforcer_vllm._following import log_failure
-from enforcer_vllm._plugin import LOOPS_SETTING, is_switched_on
+from enforcer_vllm._plugin import LOOPS_SETTING
 from enforcer_vllm._reasoning import ReasoningFollower, closing_tokens
 from enforcer_vllm._vocabulary import vocabulary_for
 

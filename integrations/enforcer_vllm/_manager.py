@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from vllm.v1.structured_output import StructuredOutputManager
 
-from enforcer_vllm._background import Background
+from _enforcer_shared.background import Background
 from enforcer_vllm._bitmask import StepRows
 
 BACKEND = "enforcer"  # in a request's `_backend`, where vLLM names its own

@@ -1,16 +1,9 @@
 """The entry point that vLLM calls in each of its processes."""
 
-import os
+from _enforcer_shared.switches import is_switched_on
 
 BUDGET_SETTING = "ENFORCER_VLLM_BUDGET"
 LOOPS_SETTING = "ENFORCER_VLLM_END_LOOPS"
-
-
-def is_switched_on(variable: str) -> bool:
-    setting = os.environ.get(variable, "")
-    if setting not in ("", "0", "1"):
-        raise ValueError(f"{variable} must be 1 or 0, not {setting!r}")
-    return setting == "1"
 
 
 def register() -> None:

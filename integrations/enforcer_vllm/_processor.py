@@ -10,12 +10,13 @@ from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor as V2Proc
 import enforcer
 from _enforcer_shared.limits import limits_in_environment
 from _enforcer_shared.single_bytes import compile_for_bytes
+from _enforcer_shared.switches import is_switched_on
 from enforcer.hosting import Batch
 from enforcer_torch._apply import apply_in_place
 from enforcer_vllm._batches import RowBatch, SlotBatch
 from enforcer_vllm._fields import argument_constraint, refusing, wants_budget
 from enforcer_vllm._following import processor_follower
-from enforcer_vllm._plugin import BUDGET_SETTING, LOOPS_SETTING, is_switched_on
+from enforcer_vllm._plugin import BUDGET_SETTING, LOOPS_SETTING
 from enforcer_vllm._vocabulary import vocabulary_for
 
 try:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from enforcer_vllm._plugin import is_switched_on
+from _enforcer_shared.switches import is_switched_on
 
 NAME = "enforcer_vllm.Proposer"
 

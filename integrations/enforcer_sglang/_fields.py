@@ -1,0 +1,43 @@
+"""Reads the constraint in each of a request's fields, which SGLang hands over as text."""
+
+import json
+from typing import Any, Literal
+
+import enforcer
+from enforcer.hosting import read_constraint
+
+Whitespace = Literal["flexible", "compact"]
+_ANY_JSON = "$$ANY$$"
+
+
+def json_constraint(text: str, whitespace: Whitespace) -> enforcer.Constraint:
+    schema: object = "{}" if text == _ANY_JSON else text
+    match _loaded(text):
+        # SGLang's schema for a named tool does not say that a call is an object, so `[1]` would satisfy it.
+        case {"type": "array", "items": {"required": ["name", "parameters"], "properties": _} as call} as calls:
+            schema = text if "type" in call else {**calls, "items": {"type": "object", **call}}
+    return read_constraint({"json": schema}, whitespace=whitespace)
+
+
+def tag_constraint(text: str) -> enforcer.StructuralTag:
+    """SGLang adds to a tag's older form: it may have `at_least_one`, and a structure need not have a schema."""
+    match _loaded(text):
+        case {"structures": [*structures], **rest} if all(isinstance(one, dict) for one in structures):
+            structures = [{**one, "schema": {} if one.get("schema") is None else one["schema"]} for one in structures]
+            if not rest.pop("at_least_one", False):
+                return enforcer.StructuralTag({**rest, "structures": structures})
+            tags = [
+                {"content": {"type": "json_schema", "json_schema": one.pop("schema")}, "type": "tag", **one}
+                for one in structures
+            ]
+            run = {"type": "triggered_tags", "triggers": rest.pop("triggers", None), "tags": tags, "at_least_one": True}
+            return enforcer.StructuralTag({**rest, "format": run})
+    return enforcer.StructuralTag(text)
+
+
+def _loaded(text: str) -> Any:
+    """None if it is not JSON. The engine then says where the fault is."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return None

@@ -1,0 +1,92 @@
+"""A request's constraint in the form that SGLang's scheduler drives."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from sglang.srt.constrained.base_grammar_backend import BaseGrammarObject, GrammarStats
+from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend
+
+import enforcer
+from enforcer.hosting import Follower, fill_masks
+
+_LOG = logging.getLogger("sglang.enforcer")
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    limits: enforcer.Limits
+    end_loops: bool
+    filler: int  # what a failed request is left to sample: never an end token
+
+
+class HostsMasks:
+    """Our masks are packed as XGrammar's are, so SGLang's own code for each device holds, moves and applies them."""
+
+    allocate_vocab_mask = staticmethod(XGrammarGrammarBackend.allocate_vocab_mask)
+    move_vocab_mask = staticmethod(XGrammarGrammarBackend.move_vocab_mask)
+    apply_vocab_mask = staticmethod(XGrammarGrammarBackend.apply_vocab_mask)
+
+
+class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
+    """Only `accept_token` raises, and only ValueError, which SGLang makes that request's 500.
+
+    Any other exception would end the scheduler. So an error waits there for the request's next token.
+    """
+
+    def __init__(self, compiled: enforcer.CompiledConstraint, settings: Settings, stats: GrammarStats) -> None:
+        super().__init__()
+        self._compiled, self._settings, self.grammar_stats = compiled, settings, stats
+        self._errors = errors = list[Exception]()
+
+        def keep(error: Exception) -> None:  # a method would put the grammar in a cycle
+            _LOG.error("A request's constraint has failed, so its output cannot be completed.", exc_info=error)
+            errors.append(error)
+
+        self._follower = Follower(compiled, end_loops=settings.end_loops, filler=settings.filler, on_error=keep)
+
+    def accept_token(self, token: int) -> None:
+        if not (self.is_terminated() or self.try_accept_tokens([token])):
+            raise ValueError(printable(self._errors[0]) if self._errors else f"the constraint bans token {token}")
+
+    def try_accept_tokens(self, tokens: Sequence[int]) -> bool:
+        if self.is_terminated() or not self._follower.accept(tokens):
+            return False
+        if tokens:
+            self.current_token = tokens[-1]
+        return True
+
+    def rollback(self, k: int) -> None:
+        self._follower.rollback(k)
+
+    def is_terminated(self) -> bool:
+        return self._follower.is_finished and not self._follower.has_failed
+
+    def fill_vocab_mask(self, vocab_mask: torch.Tensor, idx: int) -> None:
+        self._follower.fill_mask(vocab_mask.numpy()[idx])
+
+    @staticmethod
+    def fill_vocab_mask_batched(entries: Sequence[tuple[int, Any]], vocab_mask: torch.Tensor) -> None:
+        followers: list[Follower | None] = [None] * len(vocab_mask)
+        for row, grammar in entries:
+            if isinstance(grammar, RequestGrammar):
+                followers[row] = grammar._follower
+            else:  # SGLang's reasoning wrapper
+                grammar.fill_vocab_mask(vocab_mask, row)
+        fill_masks(followers, vocab_mask.numpy())
+
+    def copy(self) -> "RequestGrammar":
+        """At the start of the output, as the copies of SGLang's own back ends are."""
+        stats = dataclasses.replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[])
+        return RequestGrammar(self._compiled, self._settings, stats)
+
+    def memory_size_bytes(self) -> int:
+        """What its tables may grow to. SGLang asks only once, and every rank's cache must get the same answer."""
+        return self._settings.limits.memory
+
+
+def printable(error: Exception) -> str:
+    """A message may quote a lone surrogate, which no response can carry."""
+    return str(error).encode(errors="backslashreplace").decode()

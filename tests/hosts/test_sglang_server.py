@@ -1,0 +1,97 @@
+"""A whole SGLang server with `--grammar-backend enforcer`, and SmolLM2."""
+
+import json
+import re
+import runpy
+import sys
+
+import jsonschema
+import pytest
+from sglang_serving import post, serving
+
+from doc_blocks import ROOT
+
+MESSAGES = [{"role": "user", "content": "Ada is 36 years old. Give her name and age as JSON."}]
+# The model wants 36, which only `not` keeps from it.
+AGE = {"type": "integer", "minimum": 30, "maximum": 45, "multipleOf": 6, "not": {"const": 36}}
+PERSON = {"type": "object", "properties": {"name": {"enum": ["Ada", "Zoë"]}, "age": AGE}, "required": ["name", "age"]}
+TOOLS = [{"type": "function", "function": {"name": "save", "strict": True, "parameters": PERSON}}]
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    log = tmp_path_factory.mktemp("sglang") / "log"
+    with serving(log, "--tool-call-parser=qwen") as client:
+        yield client
+
+
+def chat(client, **options):
+    return client.chat.completions.create(model="default", messages=MESSAGES, temperature=0, max_tokens=80, **options)
+
+
+def test_a_streamed_response_format(client):
+    response_format = {"type": "json_schema", "json_schema": {"name": "person", "schema": PERSON}}
+    choices = [chunk.choices[0] for chunk in chat(client, response_format=response_format, stream=True)]
+    jsonschema.validate(json.loads("".join(choice.delta.content or "" for choice in choices)), PERSON)
+    assert choices[-1].finish_reason == "stop"
+
+
+def test_a_sampled_batch_of_every_kind_beside_a_free_request(client):
+    tag = {"type": "tag", "begin": "<n>", "content": {"type": "json_schema", "json_schema": AGE}, "end": "</n>"}
+    cases = [
+        ({"regex": "[a-c]{3}-日本[0-9]"}, "[a-c]{3}-日本[0-9]"),
+        ({"max_new_tokens": 6, "ignore_eos": True}, "(?s).*"),
+        ({"ebnf": 'root ::= "(" ("x" | "y"){2} ")"'}, r"\([xy]{2}\)"),
+        ({"ebnf": 'start: "[" /[0-9]/ "]"'}, r"\[[0-9]\]"),
+        ({"json_schema": json.dumps(AGE)}, "30|42"),
+        ({"json_schema": json.dumps(AGE), "ignore_eos": True}, "30|42"),
+        ({"structural_tag": json.dumps({"type": "structural_tag", "format": tag})}, "<n>(30|42)</n>"),
+    ]
+    sampling = [{"temperature": 1, "max_new_tokens": 30, **fields} for fields, _ in cases]
+    for _ in range(2):  # the second time from SGLang's cache
+        replies = post(client, {"text": ["Ada is"] * len(cases), "sampling_params": sampling}).json()
+        for (fields, pattern), reply in zip(cases, replies, strict=True):
+            assert re.fullmatch(pattern, reply["text"])
+            assert reply["meta_info"]["finish_reason"]["type"] == ("length" if "max_new_tokens" in fields else "stop")
+
+
+def test_a_required_tool_call(client):
+    (choice,) = chat(client, tools=TOOLS, tool_choice="required", parallel_tool_calls=False).choices
+    assert choice.message.tool_calls[0].function.name == "save"
+    jsonschema.validate(json.loads(choice.message.tool_calls[0].function.arguments), PERSON)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"json_schema": '{"type": "integer", "minimum": 2, "maximum": 1}'}, "unsatisfiable"),
+        ({"json_schema": '{"properties": {"a": {"$ref": "#/nowhere"}}}'}, "#/properties/a"),
+        ({"json_schema": '{"properties": {"\\ud800": {"type": 7}}}'}, "#/properties"),
+        ({"json_schema": "{"}, "JSON"),
+        ({"json_schema": "[" * 5000}, "deep|recursion"),
+        ({"regex": "(a"}, "regex"),
+        ({"ebnf": "root ::= missing"}, "missing"),
+        ({"structural_tag": '{"format": {"type": "new"}}'}, "#/format"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_refusal_is_a_400_each_time(client, fields, message):
+    for _ in range(2):
+        response = post(client, "Hi", **fields)
+        assert response.status_code == 400
+        assert re.search(message, response.text)
+    assert post(client, "Hi", regex="ok").json()["text"] == "ok"
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_a_banned_token_is_a_500_for_that_request_alone(client, temperature):
+    response = post(client, "Hi", regex="ok", min_new_tokens=5, temperature=temperature)  # which bans the end token
+    assert response.status_code == 500
+    assert "the constraint bans token" in response.text
+    assert post(client, "Hi", regex="ok").json()["text"] == "ok"
+
+
+def test_the_example(client, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["sglang_client.py", str(client.base_url)])
+    runpy.run_path(str(ROOT / "examples/sglang_client.py"))
+    assert re.fullmatch(r"Person\(name='Ada', age=36\)\n[0-9]{4}-[0-9]{2}\n", capsys.readouterr().out)
