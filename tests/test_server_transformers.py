@@ -28,6 +28,8 @@ class TestTransformers(ServerCases):
         ({"reasoning": "ponder"}, "reasoning style"),
         ({"tool_style": "shout"}, "tool style"),
         ({"max_queue": 0}, "max_queue"),
+        ({"grace_period": float("nan")}, "grace_period"),
+        ({"served_model_name": ""}, "served_model_name is empty"),
         ({"api_key": ""}, "api_key is empty"),
     ],
 )
