@@ -5,9 +5,10 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 # llama.cpp comes ready built from conda-forge, in an environment of its own.
 LLAMA_CPP_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/byte-enforcer-tests/llama-cpp-0.3.16
+OLD_TRANSFORMERS_ENV ?= $(dir $(LLAMA_CPP_ENV))transformers-4.57
 CORPUS := $(if $(CASES),--cases $(CASES))
 
-.PHONY: bench bench-drafts bench-pass-rates bench-processors bench-serving demo test test-fast test-hosts test-llama-cpp lint
+.PHONY: bench bench-drafts bench-pass-rates bench-processors bench-serving demo test test-fast test-hosts test-llama-cpp test-transformers-4 lint
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py
@@ -19,7 +20,7 @@ test: $(VENV)/dev.installed
 test-fast: $(VENV)/dev.installed
 	$(BIN)/python -m pytest --fast
 
-test-hosts: test-llama-cpp test-mlx test-sglang test-vllm
+test-hosts: test-llama-cpp test-mlx test-sglang test-transformers-4 test-vllm
 
 test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 	$(LLAMA_CPP_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_*llama_cpp*.py)
@@ -48,6 +49,12 @@ bench-processors: $(VENV)/bench.installed
 bench-drafts: $(VENV)/demo.installed
 	$(BIN)/python benchmarks/drafts.py $(OPTIONS)
 
+# Its tests take the tokenizers that the newer transformers has built.
+test-transformers-4: $(OLD_TRANSFORMERS_ENV)/installed $(VENV)/dev.installed
+	cd tests && $(abspath $(BIN))/python -c 'import real_tokenizers as each; each.llama3(), each.mistral()'
+	$(OLD_TRANSFORMERS_ENV)/bin/python -m pytest tests/hosts/test_old_transformers.py \
+		$(filter-out %_batching.py,$(wildcard tests/test_transformers_*.py))
+
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -69,6 +76,12 @@ $(VENV)/dev.installed: requirements/dev.txt $(VENV)/demo.installed
 
 $(VENV)/bench.installed: requirements/bench.txt $(VENV)/dev.installed
 	$(INSTALL) --requirement requirements/bench.txt --constraint requirements/dev.txt
+	touch $@
+
+$(OLD_TRANSFORMERS_ENV)/installed: requirements/transformers-4.57.txt pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --constraint $< torch==2.13.0
+	$(@D)/bin/python -m pip install --quiet --requirement $< --editable '.[transformers]'
 	touch $@
 
 $(LLAMA_CPP_ENV)/bin/python:

@@ -1,5 +1,6 @@
 """The helper's report, its loop guard and its lists, on tiny random models."""
 
+import contextlib
 import warnings
 
 import pydantic
@@ -9,7 +10,7 @@ import transformers
 
 import enforcer.hosting
 from enforcer import Choice, ConstraintError, Regex
-from enforcer_transformers import ConstraintProcessor, generate
+from enforcer_transformers import ConstraintProcessor, generate, stream
 from test_transformers_drafts import SCHEMA, tiny, tokenizer  # noqa: F401
 
 MODES = [{}, {"draft": True}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 3}, {"do_sample": True, "top_k": 1}]
@@ -136,3 +137,20 @@ def test_describe_puts_each_constraints_account_in_its_prompt(ask):
     ask(["a", "b"], constraints, describe=True)
     prompts = ask.tokenizer.batch_decode(seen[0], skip_special_tokens=True)
     assert set(prompts) == {enforcer.hosting.described(*pair) for pair in zip("ab", constraints, strict=True)}
+
+
+@pytest.mark.parametrize("mode", MODES[:2], ids=str)
+def test_a_stream_grows_to_the_answer(ask, mode):
+    *parts, last = stream(ask.model, ask.tokenizer, "a", SCHEMA, **mode)
+    assert (last, last.is_complete) == (ask("a", SCHEMA, details=True), True)
+    assert len(parts) > 5
+    assert all(last.text.startswith(part.text) and not part.is_complete for part in parts)
+    assert parts[-1].value == last.value
+
+
+def test_a_stream_stops_the_model_when_it_is_left_and_raises_its_errors(ask):
+    with contextlib.closing(stream(ask.model, ask.tokenizer, "a", Regex("1{400}"))) as answers:
+        assert next(answers).value == "1"
+    assert len(ask.model.passes) < 400
+    with pytest.raises(ValueError, match="stream takes one prompt, and no beams"):
+        next(stream(ask.model, ask.tokenizer, "a", SCHEMA, num_beams=2))

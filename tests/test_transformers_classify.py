@@ -16,7 +16,7 @@ from label_oracle import CONTENT_FREE, LABELS, plain_chances, request
 TEXT = "I lost my {card} abroad."
 SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 GROUPED = {**SIZES, "num_key_value_heads": 2}
-LONG_ROPE = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4, "factor": 4.0}
+LONG_ROPE = {"type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4}
 TAKE_A_MASK = {
     "llama": ("llama", SIZES),
     "eager attention": ("llama", {**SIZES, "attn_implementation": "eager"}),
@@ -25,14 +25,17 @@ TAKE_A_MASK = {
 }
 TAKE_NONE = {
     "a narrow window": ("mistral", {**GROUPED, "sliding_window": 5}),
-    "a window of its own": ("gpt_neo", {**SIZES, "attention_types": [[["global", "local"], 1]], "window_size": 5}),
+    "a window of its own": (
+        "gpt_neo",
+        {**SIZES, "num_layers": 2, "attention_types": [[["global", "local"], 1]], "window_size": 5},
+    ),
     "alibi": ("bloom", SIZES),
     "alibi beside position ids": ("falcon", {**SIZES, "alibi": True}),
     "attention that ignores masks": ("llama", {**SIZES, "attn_implementation": "only_causal"}),
     "recurrent": ("mamba", {"hidden_size": 16, "num_hidden_layers": 1, "state_size": 4}),
     "convolutions": ("lfm2", {**GROUPED, "layer_types": ["conv", "full_attention"]}),
     "no cache": ("openai-gpt", SIZES),
-    "longrope": ("phi3", {**SIZES, "rope_parameters": LONG_ROPE, "original_max_position_embeddings": 8}),
+    "longrope": ("phi3", {**SIZES, "rope_scaling": LONG_ROPE, "original_max_position_embeddings": 8}),
 }
 TEMPLATE = (
     "{% for message in messages %}[{{ message.role }}]{{ message.content }}<end>{% endfor %}"

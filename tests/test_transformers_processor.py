@@ -184,6 +184,8 @@ def test_raw_logits_stay_raw(model, tokenizer):
 
 @pytest.mark.parametrize("options", [{}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 3}], ids=str)
 def test_reuse_with_prompts_that_look_like_the_last_call(model, tokenizer, options):
+    if "prompt_lookup_num_tokens" in options and transformers.__version__.startswith("4."):
+        pytest.skip("its prompt lookup writes nothing after a prompt that ends in an end token")
     processor = ConstraintProcessor(Regex(CODE), tokenizer)
     prompt = tokenizer.encode("Code:")
 

@@ -118,6 +118,10 @@ class Constraint:
         """The value that a finished output stands for."""
         return text
 
+    def _so_far(self, text: str) -> Any:
+        """The same for the start of an output, as plain data. None if there is nothing yet."""
+        return text or None
+
     def _places(self, text: str) -> Places:
         """Where each part of that value stands in the output."""
         return {"": (0, len(text))}

@@ -111,6 +111,13 @@ class Reasoning(Constraint):
         """The answer's value. `text` must include the markers, even those that are special tokens."""
         return self._then.parse(self._answer(text))
 
+    def _so_far(self, text: str) -> Any:
+        try:
+            is_opening = self._block != "opened" and self._markers[0].startswith(text)
+            return None if is_opening else self._then._so_far(self._answer(text))
+        except ValueError:
+            return None
+
     def _places(self, text: str) -> Places:
         answer = self._answer(text)
         skipped = len(text) - len(answer)

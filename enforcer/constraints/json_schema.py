@@ -88,6 +88,9 @@ class JsonSchema(Constraint):
 
         return pydantic.TypeAdapter(self._type).validate_json(text)
 
+    def _so_far(self, text: str) -> Any:
+        return json_so_far(text)
+
     def _places(self, text: str) -> Places:
         return json_places(text)
 
@@ -132,6 +135,16 @@ class JsonSchema(Constraint):
     def _document(self, op: Operation) -> Document:
         source = None if self._source is None else Source(self._source, self._whole_words)
         return Document(op, load_json(self._text), {uri: load_json(text) for uri, text in self._documents}, source)
+
+
+def json_so_far(text: str) -> Any:
+    """An open string or number is there as far as it goes. A key whose value has not begun is not."""
+    import jiter
+
+    try:
+        return jiter.from_json(text.encode(), partial_mode="trailing-strings")
+    except ValueError:  # nothing yet, or half of a literal
+        return None
 
 
 def as_constraint(source: Any) -> Constraint:

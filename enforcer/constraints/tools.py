@@ -1,5 +1,6 @@
 """Calls to tools, as a model family writes them."""
 
+import contextlib
 import copy
 import json
 import re
@@ -13,7 +14,7 @@ from enforcer.constraints.arguments import Arguments, read_arguments
 from enforcer.constraints.base import Build, Constraint
 from enforcer.constraints.call_format import CallReader, format_of
 from enforcer.constraints.call_rules import Calls
-from enforcer.constraints.json_schema import JsonSchema
+from enforcer.constraints.json_schema import JsonSchema, json_so_far
 from enforcer.constraints.places import Places, json_places
 from enforcer.constraints.tool_definitions import Tool, purpose_of, read_choice, read_tools
 from enforcer.errors import ConstraintError
@@ -94,22 +95,33 @@ class ToolCalls(Constraint):
 
     def parse(self, text: str) -> list[ToolCall]:
         """The calls in a finished output. `text` must include the markers, even those that are special tokens."""
-        return [call for call, _ in self._calls(text)]
+        return [call for call, _ in self._calls(text, {})]
+
+    def _so_far(self, text: str) -> list[ToolCall] | None:
+        """In another notation than JSON, a call comes when it is whole."""
+        calls, opened = list[ToolCall](), dict[int, str]()
+        with contextlib.suppress(ValueError):
+            calls.extend(call for call, _ in self._calls(text, opened))
+        if not format_of(self._style).learned.notation:
+            calls += [ToolCall(name, json_so_far(text[at:]) or {}) for at, name in opened.items()][len(calls) :]
+        return calls or None
 
     def _places(self, text: str) -> Places:
         """Arguments in another notation than JSON are one place."""
         places: Places = {}
-        for index, (_, (start, end)) in enumerate(self._calls(text)):
+        for index, (_, (start, end)) in enumerate(self._calls(text, {})):
             pointer, is_json = f"/{index}/arguments", not format_of(self._style).learned.notation
             places |= json_places(text, start, pointer) if is_json else {pointer: (start, end)}
         return places or super()._places(text)
 
-    def _calls(self, text: str) -> Iterator[tuple[ToolCall, tuple[int, int]]]:
-        """Each with the place of its arguments."""
+    def _calls(self, text: str, opened: dict[int, str]) -> Iterator[tuple[ToolCall, tuple[int, int]]]:
+        """Each with the place of its arguments. `opened` gets each tool's name, by where its arguments start."""
         op, place = Operation(ConstraintStore(Limits(), Store())), (0, 0)
 
         def arguments(name: str | None, text: str, at: int) -> tuple[Any, int]:
             nonlocal place
+            if name is not None:
+                opened[at] = name
             value, end = self._read_arguments(op, name, text, at)
             place = at, end
             return value, end

@@ -18,7 +18,7 @@ class Answer(Generic[T]):
     was_cut_short: bool
     """Whether the token budget removed a choice, even one that the model did not want."""
     is_complete: bool = field(default=True, compare=False, repr=False)
-    """False if the host cut the output off. Only a call that gives many answers returns such a one."""
+    """False in the middle of a stream; or if the host cut the output off, in a call that gives many answers."""
     error: Exception | None = field(default=None, compare=False, repr=False)
     """In such a call, why `value` is None: the output is not complete, or its type's own validator refused it."""
     overrides: dict[str, Cause] | None = field(default=None, compare=False, repr=False)

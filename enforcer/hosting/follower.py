@@ -1,5 +1,6 @@
 """One output as a host sees it: with padding, drafts that are taken back, and tokens that should not have come."""
 
+import codecs
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -159,11 +160,7 @@ class Follower:
 
     def answer(self, *, raises: bool = True) -> Answer[Any]:
         """The output's text and value. Raises RuntimeError unless it `can_end`; or puts any error in the answer."""
-        tokens, rest = [], self._tokens
-        while rest is not None:
-            token, rest = rest
-            tokens.append(token)
-        text = self.vocabulary.decode(reversed(tokens), keep_special=True)  # a marker may be a special token
+        text = self.vocabulary.decode(self._output(), keep_special=True)  # a marker may be a special token
         answer = functools.partial(Answer, text=text, was_cut_short=self.was_cut_short, is_complete=self.can_end)
         try:
             if not self.can_end:
@@ -174,6 +171,23 @@ class Follower:
             if raises:
                 raise
             return answer(value=None, error=error)
+
+    def so_far(self) -> Answer[Any]:
+        """The whole characters that have been written, and as plain data the value that they begin, or None."""
+        tokens = self._output()
+        text = self.vocabulary.decode(tokens, keep_special=True)
+        last = b"".join([self.vocabulary.token_bytes(token) or b" " for token in tokens[-4:]])
+        if codecs.utf_8_decode(last, "ignore", False)[1] < len(last):
+            text = text[:-1]
+        value = self._compiled.constraint._so_far(text)
+        return Answer(value=value, text=text, was_cut_short=self.was_cut_short, is_complete=False)
+
+    def _output(self) -> list[int]:
+        tokens, rest = [], self._tokens
+        while rest is not None:
+            token, rest = rest
+            tokens.append(token)
+        return tokens[::-1]
 
     def _advance(self, tokens: Sequence[int]) -> int:
         """Add tokens up to the first that is not allowed, and count them."""

@@ -10,6 +10,7 @@ from transformers.cache_utils import DynamicLayer
 
 # transformers is renaming the second to the first.
 _CACHE_NAMES = ("cache", "past_key_values")
+_RECORDS = hasattr(DynamicCache, "activate_past_recording")  # before it could, `crop(0)` emptied the cache
 
 
 class CachedModel:
@@ -22,12 +23,14 @@ class CachedModel:
         if not self._cache_name:
             raise ValueError(f"{type(model).__name__} takes no cache of past tokens")
         self.reset()
-        if drafts and (getattr(model, "_is_stateful", False) or not all(map(_can_forget, self.cache.layers))):
+        if drafts and (is_recurrent(model) or not all(map(_can_forget, self.cache.layers))):
             raise ValueError(f"{type(model).__name__} keeps a recurrent state, from which a draft cannot be taken back")
 
     def reset(self) -> None:
         self.cache: Any = None
-        if self._drafts:
+        if self._drafts and not _RECORDS:
+            self.cache = DynamicCache()  # with no config, a sliding window keeps all that it has passed
+        elif self._drafts:
             self.cache = DynamicCache(config=self._model.config.get_text_config(decoder=True))
             self.cache.activate_past_recording()  # or a sliding window would drop what a draft pushes out of it
 
@@ -43,13 +46,19 @@ class CachedModel:
 
     def drop(self, count: int) -> None:
         """Forget the last tokens. With drafts, call it after each run, even for none."""
-        if self._drafts:
+        if self._drafts and (count or _RECORDS):
             self.cache.crop(-count)
 
 
 def cache_name(parameters: Container[str]) -> str:
     """Which of a `forward`'s parameters takes the cache, or "" if none does."""
     return next((each for each in _CACHE_NAMES if each in parameters), "")
+
+
+def is_recurrent(model: Any) -> bool:
+    """Whether it says that some layer keeps a state other than keys and values."""
+    kinds = getattr(model.config.get_text_config(decoder=True), "layer_types", None) or ()
+    return getattr(model, "_is_stateful", False) or not {"conv", "mamba", "linear_attention"}.isdisjoint(kinds)
 
 
 def _can_forget(layer: object) -> bool:

@@ -2,8 +2,8 @@
 
 from enforcer.hosting import Answer
 from enforcer_llama_cpp._classify import classify
-from enforcer_llama_cpp._generate import generate
+from enforcer_llama_cpp._generate import generate, stream
 from enforcer_llama_cpp._processor import ConstraintProcessor
 from enforcer_llama_cpp._vocabulary import read_vocabulary
 
-__all__ = ["Answer", "ConstraintProcessor", "classify", "generate", "read_vocabulary"]
+__all__ = ["Answer", "ConstraintProcessor", "classify", "generate", "read_vocabulary", "stream"]

@@ -2,13 +2,14 @@
 
 import contextlib
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar, overload
 
 import llama_cpp
 
 import enforcer
 from _enforcer_shared.outcomes import caution
+from _enforcer_shared.streams import streamed
 from _enforcer_shared.tool_styles import restyled
 from enforcer.hosting import Answer, described
 from enforcer_llama_cpp._chats import own_style, with_calls_shown
@@ -78,6 +79,7 @@ def generate(
     processor = HelpersProcessor(
         constraint, llm, bias, others, details, max_tokens=max_tokens, limits=limits, end_loops=end_loops
     )
+    processor.watch = options.pop("_watch", None)
     options.update(max_tokens=max_tokens, logits_processor=llama_cpp.LogitsProcessorList([processor]))
 
     response: Any
@@ -97,3 +99,8 @@ def generate(
     if not details and (message := caution(answer, f"max_tokens={max_tokens} or the context")):
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return answer if details else answer.value
+
+
+def stream(llm: llama_cpp.Llama, prompt: Prompt, constraint: object, **options: Any) -> Iterator[Answer[Any]]:
+    """As `generate`, but it yields the answer so far whenever its value grows. Only the last one `is_complete`."""
+    return streamed(lambda watch: generate(llm, prompt, constraint, **{**options, "details": True, "_watch": watch}))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import enforcer
+from _enforcer_shared.streams import Watch
 from enforcer.hosting import Answer, Follower, Witness
 from enforcer_llama_cpp._host import Call
 from enforcer_llama_cpp._processor import ConstraintProcessor
@@ -17,6 +18,7 @@ from enforcer_llama_cpp._text import HostText, Scores
 class HelpersProcessor(ConstraintProcessor):
     """Runs the caller's processors and bias inside ours, where an exception is not lost, and keeps a witness."""
 
+    watch: Watch | None = None
     _witness: Witness
 
     def __init__(
@@ -57,3 +59,5 @@ class HelpersProcessor(ConstraintProcessor):
         if self._scores is not None:
             self._witness.see(int(ids[-1 if call is None else call.length - 1]), self._scores.view)
         self._scores = unmasked
+        if self.watch and self._text:
+            self.watch(self._text.follower)

@@ -11,9 +11,11 @@ from tqdm.auto import tqdm
 
 import enforcer
 from _enforcer_shared.outcomes import caution
+from _enforcer_shared.streams import streamed
 from _enforcer_shared.tool_styles import restyled
 from enforcer.hosting import Answer, described
 from enforcer_transformers._answers import Job
+from enforcer_transformers._paged import paged_answers
 from enforcer_transformers._prompts import Prompt, check, encode, is_one
 
 T = TypeVar("T")
@@ -80,7 +82,10 @@ def generate(
     """
     config = options.get("generation_config") or model.generation_config
     budget = (config.max_new_tokens or _USUAL_BUDGET) if max_new_tokens is None else max_new_tokens
-    job = Job(model, tokenizer, budget, options, limits, draft=draft, end_loops=end_loops, probabilities=details)
+    watch = options.pop("_watch", None)
+    job = Job(model, tokenizer, budget, options, limits, draft, end_loops, probabilities=details, watch=watch)
+    if watch and not (job.is_live and is_one(prompt)):
+        raise ValueError("stream takes one prompt, and no beams, assistant, prompt lookup or paged cache")
     if (job.setting("num_return_sequences") or 1) != 1:
         raise ValueError("generate returns one answer; for num_return_sequences > 1, use ConstraintProcessor")
     if operator.index(batch_size) < 1:
@@ -106,6 +111,12 @@ def generate(
     return results[0] if is_single else results
 
 
+def stream(model: Any, tokenizer: Any, prompt: Prompt, constraint: object, **options: Any) -> Iterator[Answer[Any]]:
+    """As `generate`, but it yields the answer so far whenever its value grows. Only the last one `is_complete`."""
+    run = functools.partial(generate, model, tokenizer, prompt, constraint)
+    return streamed(lambda watch: run(**{**options, "details": True, "_watch": watch}))
+
+
 def _read(
     job: Job, prompts: Sequence[Any], sources: list[object], describe: bool, is_single: bool
 ) -> tuple[list[list[int]], list[enforcer.Constraint]]:
@@ -119,25 +130,29 @@ def _read(
             shown = described(prompt, constraints[-1]) if describe else prompt
             ids.append(encode(job.tokenizer, shown, constraints[-1]))
             if is_new and len(sources) > 1:
-                job.check(constraints[-1])
+                job.follower(constraints[-1])
     return ids, constraints
 
 
 def _answers(
     job: Job, ids: list[list[int]], constraints: list[enforcer.Constraint], size: int, progress: bool | None
 ) -> list[Answer[Any]]:
+    found = paged_answers(job, ids, constraints) if job.is_paged and ids else _batched(job, ids, constraints, size)
+    answers = dict(tqdm(found, total=len(ids), unit="prompt", disable=None if progress is None else not progress))
+    return [answers[index] for index in range(len(ids))]
+
+
+def _batched(
+    job: Job, prompts: list[list[int]], constraints: list[enforcer.Constraint], size: int
+) -> Iterator[tuple[int, Answer[Any]]]:
     if job.draft or job.is_assisted or job.options.get("streamer") is not None:
         size = 1
     # Like lengths need least padding. With the longest first, a batch that is too large fails at once.
-    order = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
-    answers: dict[int, Answer[Any]] = {}
-    with tqdm(total=len(order), unit="prompt", disable=None if progress is None else not progress) as bar:
-        for start in range(0, len(order), size):
-            rows = order[start : start + size]
-            found, _ = job.run([ids[row] for row in rows], [constraints[row] for row in rows])
-            answers.update(zip(rows, found, strict=True))
-            bar.update(len(rows))
-    return [answers[index] for index in range(len(ids))]
+    order = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
+    for start in range(0, len(order), size):
+        rows = order[start : start + size]
+        answers, _ = job.run([prompts[row] for row in rows], [constraints[row] for row in rows])
+        yield from zip(rows, answers, strict=True)
 
 
 @contextlib.contextmanager

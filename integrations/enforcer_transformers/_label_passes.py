@@ -10,7 +10,7 @@ import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-from _enforcer_shared.cached_model import cache_name
+from _enforcer_shared.cached_model import cache_name, is_recurrent
 from _enforcer_shared.label_tree import Fork, LabelTree, Node
 
 _NODES_IN_A_PASS = 256  # each has a row of logits as long as the vocabulary
@@ -27,7 +27,7 @@ class LabelPasses:
         learns_prompt = getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False)
         self._cache_name = "" if learns_prompt else cache_name(parameters)
         # A recurrent layer may start afresh when it is given several tokens.
-        self._only_attends = not getattr(base, "_is_stateful", False) and all(
+        self._only_attends = not is_recurrent(base) and all(
             type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers
         )
         # Our mask replaces the model's, and with it any window.
@@ -40,8 +40,9 @@ class LabelPasses:
             and "position_ids" in parameters
         )
         # Past this length LongRoPE turns every position otherwise, those in the cache too.
-        rope = getattr(config, "rope_parameters", None) or {}
-        self._rescaled = rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else math.inf
+        rope = getattr(config, "rope_parameters", None) or {**vars(config), **(vars(config).get("rope_scaling") or {})}
+        is_long = rope.get("rope_type", rope.get("type")) == "longrope"
+        self._rescaled = rope.get("original_max_position_embeddings", math.inf) if is_long else math.inf
 
     def read_opening(self, tokens: Sequence[int]) -> Any:
         """A cache for `forks`, which leaves it as it is; or None if the model could not go on from one."""

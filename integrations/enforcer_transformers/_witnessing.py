@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from _enforcer_shared.streams import Watch
 from enforcer.hosting import Answer, Witness
 from enforcer_transformers._diagnostics import picks_of
 from enforcer_transformers._processor import ConstraintProcessor
@@ -15,9 +16,11 @@ from enforcer_transformers._processor import ConstraintProcessor
 class WitnessedProcessor(ConstraintProcessor):
     """For one `generate` call. If it `is_live`, each call to it is the next step of the same rows."""
 
-    def __init__(self, *arguments: Any, is_live: bool, probabilities: bool, **options: Any) -> None:
+    def __init__(
+        self, *arguments: Any, is_live: bool, probabilities: bool, watch: Watch | None, **options: Any
+    ) -> None:
         super().__init__(*arguments, **options)
-        self.is_live, self._probabilities = is_live, probabilities
+        self.is_live, self._probabilities, self._watch = is_live, probabilities, watch
         self._witnesses: list[Witness] = []
         self._scores: torch.Tensor | None = None  # of the last step, whose tokens only the next one brings
 
@@ -26,6 +29,8 @@ class WitnessedProcessor(ConstraintProcessor):
         if self.is_live and input_ids.shape[1] >= self._used().start:
             self._see(self._used().batch._outputs[:, -1:].ravel().tolist())
             self._scores = scores
+            if self._watch:
+                self._watch(*self._used().batch.followers)
         return masked
 
     def reported(self, output: Any) -> list[Answer[Any]]:

@@ -16,6 +16,7 @@ from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 from pydantic import BaseModel
 
 import enforcer
+import enforcer_llama_cpp
 from chat_formats import FORMATS
 from enforcer import Choice, ConstraintError, Regex, ToolCalls
 from enforcer_llama_cpp import ConstraintProcessor, generate, read_vocabulary
@@ -300,6 +301,14 @@ def test_generate_can_describe_the_constraint(smol, prompt):
     for describe in (False, True):
         generate(smol, prompt, Choice(["yes", "no"]), describe=describe)
         assert (b'one of "yes", "no"' in smol.detokenize(smol.input_ids[: smol.n_tokens].tolist())) == describe
+
+
+def test_stream_yields_the_value_so_far_and_can_be_left(smol):
+    for _ in enforcer_llama_cpp.stream(smol, MESSAGES, Person, temperature=0):
+        break
+    *parts, last = enforcer_llama_cpp.stream(smol, MESSAGES, Person, temperature=0, draft=True)
+    assert (last.value, last.is_complete) == (Person(name="Ada", age=36), True)
+    assert {"name": "Ada"} in [part.value for part in parts]
 
 
 def test_generate_reports_the_budget(tiny):

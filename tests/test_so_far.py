@@ -1,0 +1,49 @@
+"""The value of an output that is still being written."""
+
+import json
+
+from hypothesis import given
+
+import enforcer
+from enforcer import Reasoning, Regex, ToolCalls
+from enforcer.hosting import Follower
+from support import BYTES
+from test_witness import VALUES
+
+
+def values_along(constraint, text):
+    follower, values = Follower(enforcer.compile(constraint, BYTES)), [None]
+    for byte in text.encode():
+        assert follower.accept([byte])
+        answer = follower.so_far()
+        assert text.startswith(answer.text)
+        values += [answer.value] * (answer.value not in (None, values[-1]))
+    return values[1:]
+
+
+def begins(part, whole):
+    if isinstance(whole, dict):
+        return list(part) == list(whole)[: len(part)] and begins(list(part.values()), list(whole.values()))
+    if isinstance(whole, list):
+        return not part or (part[:-1] == whole[: len(part) - 1] and begins(part[-1], whole[len(part) - 1]))
+    return type(part) is type(whole) and str(whole).startswith(str(part))
+
+
+@given(VALUES)
+def test_each_value_so_far_begins_the_last(value):
+    for is_ascii in (False, True):
+        parts = values_along({}, json.dumps([value, "🦊"], ensure_ascii=is_ascii))
+        assert all(begins(part, [value, "🦊"]) for part in parts)
+        assert parts[-2:] == [[value, ""], [value, "🦊"]]
+
+
+def test_a_text_grows_by_whole_characters():
+    assert values_along(Regex(".*"), "é\ufffd🦊") == ["é", "é\ufffd", "é\ufffd🦊"]
+
+
+def test_calls_grow_after_reasoning():
+    call = '<tool_call>\n{"name": "f", "arguments": {"a": "%s"}}\n</tool_call>'
+    constraint = Reasoning(ToolCalls([{"name": "f", "parameters": {"type": "object"}}]))
+    parts = values_along(constraint, f"<think>[1]</think>So: {call % 'xy'}\n{call % 'z'}")
+    first = [[("f", arguments)] for arguments in ({}, {"a": ""}, {"a": "x"}, {"a": "xy"})]
+    assert parts == first + [[*first[-1], ("f", arguments)] for arguments in ({}, {"a": ""}, {"a": "z"})]
