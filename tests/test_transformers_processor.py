@@ -364,7 +364,8 @@ def test_the_first_space_is_text_only_with_dummy_prefix_off(mistral_tokenizer):
         (ids,) = model.generate(**encode(tokenizer, ["Well?"]), logits_processor=processors, **options)
         assert tokenizer.decode(ids, skip_special_tokens=True) == whole
     pipeline = transformers.pipeline("text-generation", model=model, tokenizer=tokenizer, device="cpu")
-    processors = [ConstraintProcessor(Choice(["yes"]), tokenizer)]
+    decodes_with_prompt = transformers.__version__.startswith("4.")
+    processors = [ConstraintProcessor(Choice(["yes"]), tokenizer, dummy_prefix=not decodes_with_prompt)]
     (result,) = pipeline("Well?", logits_processor=processors, return_full_text=False, **options)
     assert result["generated_text"] == "yes"
 
