@@ -13,8 +13,9 @@ CORPUS := $(if $(CASES),--cases $(CASES))
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py
 
+# A process for each core, so torch gets one thread in each.
 test: $(VENV)/dev.installed
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The engine alone, on fewer random examples: no model, and torch is never imported.
 test-fast: $(VENV)/dev.installed

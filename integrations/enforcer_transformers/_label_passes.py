@@ -91,7 +91,7 @@ class LabelPasses:
         logits, cache = self._run(unread, cache)
         yield (), logits[0]
         for branch in tree.branches():
-            own, rows = copy.deepcopy(cache), []
+            own, rows = copy.deepcopy(cache), list[torch.Tensor]()
             for tokens in [branch[-1]] if self._only_attends else [(token,) for token in branch[-1]]:
                 logits, own = self._run(tokens, own, keep=len(tokens))
                 rows.extend(logits)
