@@ -21,7 +21,7 @@ import real_tokenizers
 from chat_formats import FORMATS
 from doc_blocks import ROOT, pages_for
 from enforcer import Choice, ConstraintError, Regex, ToolCalls
-from enforcer_mlx import ConstraintProcessor, generate
+from enforcer_mlx import ConstraintProcessor, generate, stream
 from limit_support import ROOMY, limits_used
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -184,6 +184,14 @@ def test_a_probability_is_the_models_own(tiny, smol, drafts):
     logits = tiny(mx.array([prompt + smol.encode(answer.value)]))[0, len(prompt) - 1 : -1]
     chances = np.array(mx.softmax(logits[:, mx.array(digits)], axis=1))[range(6), list(map(int, answer.value))]
     assert answer.probabilities == pytest.approx({"": chances.prod()}, rel=1e-3)
+
+
+def test_a_stream_yields_the_value_as_it_grows(tiny, smol, drafts):
+    options = {"logits_processors": [wanting(smol, "7")], **drafts}
+    answers = list(stream(tiny, smol, "Hi", Regex("[0-9]{3}"), **options))
+    expected = [("7", False), ("77", False), ("777", False), ("777", True)]
+    assert [(answer.value, answer.is_complete) for answer in answers] == expected
+    assert answers[-1].probabilities == pytest.approx({"": 1})
 
 
 def test_generate_takes_a_budget_and_limits(tiny, smol, monkeypatch):
