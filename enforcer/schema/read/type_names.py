@@ -33,6 +33,10 @@ def schema_named(name: Any) -> dict[str, Any] | None:
         return {"type": _BY_LOWER_CASE[name.lower()]}
     if name.lower() in _UNTYPED:
         return {}
+    if "|" in name and "[" not in name:
+        return schema_named([one.strip() for one in name.split("|")])
+    if "|" not in name and name.endswith("[]"):
+        name = f"list[{name.removesuffix('[]')}]"
     generic = _GENERIC.fullmatch(name)
     inner = schema_named(generic[2] or generic[3]) if generic else None
     if generic is None or inner is None:
@@ -41,4 +45,7 @@ def schema_named(name: Any) -> dict[str, Any] | None:
         return {"type": "object", "additionalProperties": inner}
     if generic[1].lower() != "optional":
         return {"type": "array", "items": inner}
-    return inner | {"type": [inner["type"], "null"]} if isinstance(inner.get("type"), str) else inner
+    if "type" not in inner:
+        return inner
+    types = [inner["type"]] if isinstance(inner["type"], str) else inner["type"]
+    return inner | {"type": [*dict.fromkeys([*types, "null"])]}
