@@ -49,6 +49,10 @@ def verdicts(run):
     "document",
     [
         {"swagger": "2.0", "definitions": {"Person": SCHEMA}},
+        {"swagger": "2.0", "parameters": {}, "definitions": {"Person": SCHEMA}},
+        {"swagger": "2.0", "parameters": {"type": {"name": "type", "in": "query"}}, "definitions": {"Person": SCHEMA}},
+        {"parameters": [], "responses": {"200": {"schema": SCHEMA}}},
+        {"additionalProperties": True, "definitions": {"Person": SCHEMA}},
         {"$schema": DRAFT_7, "$defs": {"a/b": SCHEMA, "c": {"type": "null"}}},
         {"Person": SCHEMA},
         {"functions": [TOOL, OTHER]},
@@ -79,10 +83,26 @@ def test_a_file_of_schemas_is_refused_with_the_spelling_that_picks_one(run, verd
         '{"title": "Dune", "id": 1}',
         '{"order": 1, "items": [{"sku": "a"}], "format": "pdf", "required": true}',
         '{"name": "job", "parameters": {"retries": 3}}',
+        '{"name": "app", "version": "1.0.0", "dependencies": {}}',
     ],
 )
 def test_data_is_no_schema(run, data):
     assert_refused(run("check", "s.json", "42", files={"s.json": data}), "s.json: it constrains nothing")
+
+
+@pytest.mark.parametrize("keyword", ["additionalProperties", "unevaluatedProperties", "propertyNames"])
+def test_a_lone_keyword_that_bans_something_is_a_schema(verdicts, keyword):
+    assert verdicts(json.dumps({keyword: False}), ["{}", '{"a": 1}'], {}) == [0, 1]
+
+
+@pytest.mark.parametrize("parameters", [{"properties": {}, "required": []}, {"additionalProperties": True}])
+def test_a_tool_that_declares_no_arguments_takes_an_object(verdicts, parameters):
+    assert verdicts(json.dumps({"name": "now", "parameters": parameters}), ["{}", "42"], {}) == [0, 1]
+
+
+@pytest.mark.parametrize("options", [["--lines"], ["--key-order", "any"]])
+def test_options_may_stand_between_the_schema_and_the_text(run, options):
+    assert [run("check", JSON, *options, text)[0] for text in (GOOD, TOO_OLD)] == [0, 1]
 
 
 @pytest.mark.parametrize(("schema", "content"), [("s", "{}"), ("s", "true"), ("s#Any", '{"$defs": {"Any": {}}}')])

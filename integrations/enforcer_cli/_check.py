@@ -27,7 +27,8 @@ Compile = Callable[..., enforcer.CompiledConstraint]  # the schema, with some op
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("schema", metavar="SCHEMA", help=SCHEMA_HELP)
-    add("text", metavar="TEXT", nargs="?", help="a file, - for standard input, or else the text itself")
+    # With `nargs="?"`, argparse would take it to be absent when an option stands between it and SCHEMA.
+    add("text", metavar="[TEXT]", help="a file, - for standard input, or else the text itself").required = False
     add("--lines", action="store_true", help="TEXT has a value on each line, as a *.jsonl or *.ndjson file has")
     add_schema_options(parser)
 

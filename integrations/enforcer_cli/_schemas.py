@@ -137,7 +137,9 @@ class _Picker:
         source = self._files.in_place(found, steps) if is_part else self._files.alone(found)
         schema = Schema(as_json(source), self._files.registry(), self._files.shown, is_part)
         rows = (schema := schema.explained(self._limits, **self._options)).rows
-        if found not in ({}, True) and rows and rows[-1].pointer == "#":
+        # A tool's arguments are at least an object, unless their keys show them to be data.
+        is_object = is_arguments and not any(row.detail.startswith("unknown keyword") for row in rows)
+        if found not in ({}, True) and not is_object and rows and rows[-1].pointer == "#":
             raise ValueError(f"it constrains nothing, so any JSON would pass{self._parts().offer() or _advice(rows)}")
         if is_arguments and isinstance(source, dict) and source.get("type", source.get("type_")) is None:
             source = {"type": "object"} | {key: item for key, item in source.items() if key != "type"}

@@ -4,6 +4,8 @@ from typing import Any
 
 SCHEMA_KEYWORDS = frozenset({"$ref", "properties", "required", "items", "enum", "const", "allOf", "anyOf", "oneOf"})
 ARGUMENT_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+# Swagger's root, and OpenAPI's components, paths and operations, have `parameters` too, and are no tools.
+_API_KEYS = frozenset({"swagger", "paths", "schemas", "responses", "get", "put", "post", "patch", "delete"})
 _WRAPPER_TYPES = (None, "json_schema", "json_object", "function")
 _OUTER_KEYS = ("response_format", "json_schema", "function", "tools", "text", "format")
 
@@ -24,7 +26,7 @@ def unwrap(value: Any) -> tuple[Any, bool]:
         return value, False
     if "schema" in value:
         return value["schema"], False
-    if given := [value[key] for key in ARGUMENT_KEYS if key in value]:
+    if (given := [value[key] for key in ARGUMENT_KEYS if key in value]) and not _is_of_an_api(value):
         return _arguments(next(filter(None, given), None)), True
     for key in _OUTER_KEYS:
         if isinstance(inner := value.get(key), dict | list) and inner:
@@ -39,6 +41,10 @@ def unwrap(value: Any) -> tuple[Any, bool]:
         case "json_schema":
             raise ValueError("this `json_schema` response format has no `schema`")
     return value, False
+
+
+def _is_of_an_api(value: dict[str, Any]) -> bool:
+    return "name" not in value and not _API_KEYS.isdisjoint(value)
 
 
 def _keywords(value: dict[str, Any]) -> set[str]:

@@ -21,7 +21,13 @@ ANNOTATIONS = frozenset(
 _KEYWORDS = frozenset({*READERS, *PROPER_NAMES})
 # Spares parsing most texts twice: after any members that are strings, the root has a keyword.
 _SHOWS_KEYWORD = re.compile(r'\s*\{(?:\s*"[^"\\]*"\s*:\s*"[^"\\]*"\s*,)*?\s*"(?:type|properties|\$ref|anyOf|oneOf)"')
-_PASSING_ON = frozenset({"$ref", "allOf", "anyOf", "items", "prefixItems", "properties"})
+_PASSING_ON = frozenset(
+    {"$ref", "allOf", "anyOf", "items", "prefixItems", "unevaluatedItems"}
+    | {"additionalProperties", "unevaluatedProperties", "propertyNames"}
+)
+_IDLE_IF_EMPTY = frozenset(
+    {"required", "properties", "patternProperties", "dependencies", "dependentRequired", "dependentSchemas"}
+)
 
 
 def warn_if_no_keyword(schema: Any, text: str) -> None:
@@ -55,9 +61,9 @@ def is_idle(root: Subschema) -> bool:
     seen, waiting = {root}, [root]
     while waiting:
         for name, value in waiting.pop().keywords.items():
-            if name == "required" and not value:
+            if name in _IDLE_IF_EMPTY and not value:
                 continue
-            if name not in _PASSING_ON or (name == "properties" and value):
+            if name not in _PASSING_ON:
                 return False
             fresh = {value} - seen if isinstance(value, Subschema) else {*value} - seen
             seen |= fresh
