@@ -1,6 +1,8 @@
 """The report on an output: where the model was overridden, and how sure it was."""
 
 import json
+import pickle
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 
 import enforcer
 from enforcer import Choice, JsonSchema
-from enforcer.hosting import Follower, Witness
+from enforcer.hosting import Answer, Follower, Witness
 from support import BYTES, SINGLE_BYTES, vocabulary_of
 
 PROPERTIES = {"name": {"type": "string"}, "age": {"type": "integer"}, "pet": {"enum": ["cat", "dog"]}}
@@ -46,6 +48,32 @@ def test_a_fields_probability_is_that_of_its_value_among_what_is_allowed():
     answer = reported(PERSON, steps)
     assert (answer.value, answer.overrides) == ({"name": "Ada", "age": 36, "pet": "cat"}, {})
     assert answer.probabilities == pytest.approx({"/name": 0.8 * 0.9, "/age": 0.6 * 0.75, "/pet": 0.4 * 0.75})
+
+
+FIELD = JsonSchema({"type": "object", "properties": {"a": {}}, "required": ["a"]})
+RIVALS = [b'{"a":', b' ""', b' "', b' ""}', b" []", b" []}", b" null", b"yes", b" no"]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "steps", "chance"),
+    [
+        (FIELD, [{b'{"a":': 1}, {b' ""}': 0.4, b' "': 0.35, b' ""': 0.25}], 0.65),
+        (FIELD, [{b'{"a":': 1}, {b" []}": 0.4, b" null": 0.35, b" []": 0.25}], 0.65),
+        (FIELD, [{b'{"a":': 1}, {b" ": 0.6, b" null": 0.4}, {b"7": 1}, {b"}": 1}], 0.6),
+        (Choice(["1", "no"]), [{b" ": 0.6, b" no": 0.4}, {b"1": 1}], 0.6),
+        (Choice(["yes", "yes, but"]), [{b"yes": 1}, {None: 0.6, b",": 0.4}], 0.6),
+        (Choice(["]", "]s"]), [{b"]": 1}, {None: 0.6, b"s": 0.4}], 0.6),
+    ],
+)
+def test_a_probability_leaves_out_every_way_to_another_value(constraint, steps, chance):
+    answer = reported(constraint, steps, vocabulary_of(SINGLE_BYTES + RIVALS, dummy_prefix=True))
+    assert list(answer.probabilities.values()) == [pytest.approx(chance)]
+
+
+def test_an_answer_that_was_pickled_with_three_fields_has_the_others():
+    old = object.__new__(Answer)
+    vars(old).update(value=1, text="1", was_cut_short=False)
+    assert asdict(pickle.loads(pickle.dumps(old))) == asdict(Answer(value=1, text="1", was_cut_short=False))
 
 
 def test_a_budget_that_removes_only_what_the_model_did_not_want_overrides_nothing():

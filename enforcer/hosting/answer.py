@@ -27,3 +27,6 @@ class Answer(Generic[T]):
     """By JSON Pointer, the chance that the model writes each field as it did, under the constraint. Or None."""
     quotes: dict[str, tuple[int, int]] = field(default_factory=dict, compare=False, repr=False)
     """By JSON Pointer, where each quoted string stands in its source."""
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update({"quotes": {}, **state})  # for a pickle that has none

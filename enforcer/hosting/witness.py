@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +19,10 @@ _AFTER_NUMBER = b",]} \t\r\n"
 
 
 class _Chance(NamedTuple):
-    of_token: float
+    text: bytes
+    of_token: float  # an end token counts with all the others
     # Of the tokens that would end a value in the same place, whatever they put after it.
-    of_closing_string: float
+    of_closing: dict[int, float]  # by the length of the text up to each of its quotes and closing brackets
     of_ending_number: float
 
 
@@ -61,6 +62,8 @@ class Witness:
             return
         is_narrowed = self._held._may_narrow() and not np.array_equal(self._held.allowed(), self._free.allowed())
         if is_narrowed or self._chances is not None:
+            if not self._held.count_allowed([token]):  # such as the padding after a stop string: no pick at all
+                return self._held.follow([token])
             row, allowed = np.asarray(logits()), self._free.allowed()
             tokens = np.flatnonzero(allowed[: len(row)])
             scores = np.maximum(row[tokens].astype(np.float32), -1e30)  # another processor may have banned them all
@@ -100,12 +103,17 @@ class Witness:
         return _Override(self._offsets[-1] + same, "budget", wanted[same : same + 1] not in _AFTER_NUMBER)
 
     def _chance(self, token: int, weights: NDArray[np.float32]) -> _Chance:
-        before, quote, _ = (own := self._text(token)).partition(b'"')
-        punctuation, total = punctuation_of(self._vocabulary).items(), weights.sum()
-        closing = [one for one, text in punctuation if text.startswith(before + quote)] if quote else []
+        own, total, ends = self._text(token), weights.sum(), self._held._ends
+        punctuation = punctuation_of(self._vocabulary).items()
+
+        def share(alike: Iterable[int]) -> float:
+            group = [one for one in {token, *alike} if 0 <= one < len(weights)]
+            return min(float(weights[group].sum() / total), 1.0)
+
+        heads = [own[:size] for size, byte in enumerate(own, 1) if byte in b'"]}']
+        closing = {len(head): share(one for one, text in punctuation if text.startswith(head)) for head in heads}
         ending = [one for one, text in punctuation if text[0] in _AFTER_NUMBER] if own[:1] in _AFTER_NUMBER else []
-        groups = (list({token, *alike}) for alike in ([], closing, ending))
-        return _Chance(*[min(float(weights[group].sum() / total), 1.0) for group in groups])
+        return _Chance(own, share(ends if token in ends else ()), closing, share(ending))
 
     def _places(self, text: str) -> Iterator[_Place]:
         offsets = [0, *itertools.accumulate(len(character.encode()) for character in text)]
@@ -114,6 +122,11 @@ class Witness:
 
     def _probability(self, place: _Place, chances: list[_Chance]) -> float:
         first = bisect.bisect_right(self._offsets, place.start, hi=len(chances)) - 1
+        if first and self._offsets[first] == place.start and chances[first - 1].text in (b" ", b""):
+            first -= 1  # many tokenizers keep a space apart from a digit alone, so it decides against " null"
+        if place.end == self._offsets[-1] and (place.is_bare or not place.pointer):  # only an end token ends it
+            return math.prod(chance.of_token for chance in chances[first:])
         last = bisect.bisect_right(self._offsets, place.end - (not place.is_bare), hi=len(chances)) - 1
-        ending = chances[last].of_ending_number if place.is_bare else chances[last].of_closing_string
+        own, size = chances[last], place.end - self._offsets[last]
+        ending = own.of_ending_number if place.is_bare else own.of_closing.get(size, own.of_token)
         return math.prod(chance.of_token for chance in chances[first:last]) * ending
