@@ -1,6 +1,7 @@
 """The helper's report, its loop guard and its lists, on tiny random models."""
 
 import contextlib
+import types
 import warnings
 
 import pydantic
@@ -101,6 +102,7 @@ def test_an_encoder_decoder_takes_a_list(ask):
     [
         (["a", 7], SCHEMA, TypeError, "not 7\nIt is prompt 1"),
         (["a", "b"], [SCHEMA, Regex("1{99}")], ConstraintError, "too small.*\nIt is prompt 1"),
+        (["a", ""], SCHEMA, ValueError, "no tokens.*\nIt is prompt 1"),
         (["a", "b"], [SCHEMA], ValueError, "2 prompts need one constraint or one each, not 1"),
         ([{"role": "user"}, "b"], SCHEMA, TypeError, "a string or a list of chat messages"),
     ],
@@ -123,6 +125,47 @@ def test_one_failed_answer_does_not_lose_the_others(ask):
     assert isinstance(answers[2].error, pydantic.ValidationError)
     with pytest.raises(RuntimeError, match=r"'12'\nIt is prompt 1 of the list\. With details=True"):
         ask(["a", "b", "c"], constraints, **options)
+
+
+@pytest.mark.parametrize("mode", [{}, {"num_beams": 2}], ids=str)
+def test_a_stop_string_ends_a_row_of_a_batch_as_it_ends_one_alone(ask, mode):
+    constraints = [Regex("[12]3"), Regex("[12]{5}3")]
+    options = {"stop_strings": "3", "pad_token_id": ask.tokenizer.encode("#")[0], "details": True, **mode}
+    for answer, constraint in zip(ask(["a", "a"], constraints, **options), constraints, strict=True):
+        alone = ask("a", constraint, **options)
+        assert (answer, answer.probabilities) == (alone, pytest.approx(alone.probabilities, 1e-3))
+
+
+@pytest.mark.parametrize("own", [{"num_beams": 2}, {"stop_strings": ["#"]}, {"max_new_tokens": 4}], ids=str)
+def test_the_models_own_settings_fill_in_a_given_config(ask, own):
+    expected = ask("a", Regex("1{2,9}"), details=True, **{**loving(ask.tokenizer, "1"), **own})
+    ask.model.generation_config.update(**own)
+    config = transformers.GenerationConfig(sequence_bias=loving(ask.tokenizer, "1")["sequence_bias"])
+    assert ask("a", Regex("1{2,9}"), details=True, generation_config=config) == expected
+
+
+def test_token_healing_gets_the_tokenizer(ask, monkeypatch):
+    seen = []
+    monkeypatch.setattr(ask.model, "heal_tokens", lambda ids, given: seen.append(given) or ids)
+    assert (ask("a", Choice(["b"]), token_healing=True), seen) == ("b", [ask.tokenizer])
+
+
+def test_drafts_are_refused_where_they_would_change_the_answer(ask):
+    with pytest.raises(ValueError, match="use_mtp"):
+        ask("a", SCHEMA, draft=True, use_mtp=True)
+    ask.model.active_peft_config = types.SimpleNamespace(is_prompt_learning=True)
+    with pytest.raises(ValueError, match="learns a prompt"):
+        ask("a", SCHEMA, draft=True)
+
+
+def test_an_output_that_goes_past_a_limit_does_not_lose_the_others(ask):
+    constraints = [Choice(["ab"]), enforcer.Grammar('start: start start | "1"'), Choice(["c"])]
+    options = {**loving(ask.tokenizer, "1"), "limits": enforcer.Limits(work=1000), "details": True}
+    answers = ask(["a", "b", "c"], constraints, batch_size=2, **options)
+    assert [answer.value for answer in answers] == ["ab", None, "c"]
+    assert "limit on work" in str(answers[1].error)
+    with pytest.raises(ConstraintError, match="too small"):
+        ask(["a", "b"], Regex("1{99}"), **options)
 
 
 def test_the_models_own_limit_is_the_default_budget(ask):

@@ -22,6 +22,8 @@ class CachedModel:
         self._cache_name = cache_name(parameters)
         if not self._cache_name:
             raise ValueError(f"{type(model).__name__} takes no cache of past tokens")
+        if drafts and learns_prompt(model):
+            raise ValueError("drafts cannot be combined with an adapter that learns a prompt")
         self.reset()
         if drafts and (is_recurrent(model) or not all(map(_can_forget, self.cache.layers))):
             raise ValueError(f"{type(model).__name__} keeps a recurrent state, from which a draft cannot be taken back")
@@ -53,6 +55,11 @@ class CachedModel:
 def cache_name(parameters: Container[str]) -> str:
     """Which of a `forward`'s parameters takes the cache, or "" if none does."""
     return next((each for each in _CACHE_NAMES if each in parameters), "")
+
+
+def learns_prompt(model: Any) -> bool:
+    """Whether it has an adapter that puts a learned prompt in front of every pass."""
+    return getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False)
 
 
 def is_recurrent(model: Any) -> bool:

@@ -7,12 +7,12 @@ from typing import Any
 import enforcer
 from _enforcer_shared.streams import Watch
 from enforcer.hosting import Answer, Follower
-from enforcer_transformers._call import end_tokens
+from enforcer_transformers._call import end_tokens, setting_of
 from enforcer_transformers._drafts import with_drafts
 from enforcer_transformers._prompts import padded
 from enforcer_transformers._witnessing import WitnessedProcessor
 
-_ASSISTED = ("assistant_model", "assistant_early_exit", "prompt_lookup_num_tokens", "custom_generate")
+_ASSISTED = ("assistant_model", "assistant_early_exit", "prompt_lookup_num_tokens", "use_mtp", "custom_generate")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,12 +28,11 @@ class Job:
     watch: Watch | None = None
 
     def setting(self, name: str) -> Any:
-        config = self.options.get("generation_config") or self.model.generation_config
-        return self.options.get(name, getattr(config, name, None))
+        return setting_of(self.model, self.options, name)
 
     @property
     def is_assisted(self) -> bool:
-        return any(self.setting(name) is not None for name in _ASSISTED)
+        return any(self.setting(name) is not None and self.setting(name) is not False for name in _ASSISTED)
 
     @property
     def is_paged(self) -> bool:
@@ -55,7 +54,7 @@ class Job:
         """With what `model.generate` returned. An answer holds its own error."""
         processor = self._processor(constraints)
         options = dict(self.options)
-        if self.setting("stop_strings") or "assistant_tokenizer" in options:
+        if self.setting("stop_strings") or self.setting("token_healing") or "assistant_tokenizer" in options:
             options.setdefault("tokenizer", self.tokenizer)
         options["logits_processor"] = [*(options.get("logits_processor") or ()), processor]
         if self.probabilities and not processor.is_live:

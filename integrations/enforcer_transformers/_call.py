@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from transformers import GenerationMixin
+from transformers import GenerationConfig, GenerationMixin
 
 import enforcer
 from enforcer.hosting import Follower
@@ -23,6 +23,7 @@ from enforcer.hosting import Follower
 T = TypeVar("T")
 
 _GENERATE = inspect.unwrap(GenerationMixin.generate).__code__
+_UNSET = GenerationConfig()  # type: ignore[no-untyped-call]  # all None, except in transformers 4
 _LOCALS = {
     "prepared_logits_processor",
     "generation_config",
@@ -87,6 +88,13 @@ def current_call() -> GenerateCall | None:
                 )
         frame = frame.f_back
     return None
+
+
+def setting_of(model: Any, options: dict[str, Any], name: str) -> Any:
+    """As `generate` will read it: an argument, or else that of the given config, or else the model's own."""
+    given = getattr(options.get("generation_config") or _UNSET, name, None)
+    is_unset = given is None or given == getattr(_UNSET, name, None)
+    return options.get(name, getattr(model.generation_config, name, None) if is_unset else given)
 
 
 def end_tokens(tokens: Any) -> tuple[int, ...]:

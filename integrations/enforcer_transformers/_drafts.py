@@ -12,10 +12,18 @@ from transformers.generation.utils import GenerateDecoderOnlyOutput
 
 from _enforcer_shared.cached_model import CachedModel
 from enforcer.hosting import Drafter, Follower
+from enforcer_transformers._call import setting_of
 
 # Each needs a loop or a cache of its own, or what a pass over several tokens does not give.
 _EXCLUDED = (
-    *("assistant_model", "assistant_early_exit", "prompt_lookup_num_tokens", "custom_generate", "synced_gpus"),
+    *(
+        "assistant_model",
+        "assistant_early_exit",
+        "prompt_lookup_num_tokens",
+        "use_mtp",
+        "custom_generate",
+        "synced_gpus",
+    ),
     *("penalty_alpha", "dola_layers", "force_words_ids", "constraints", "token_healing", "prefill_chunk_size"),
     *("cache", "past_key_values", "cache_implementation", "output_attentions", "output_hidden_states"),
 )
@@ -32,11 +40,10 @@ _OWN_INPUTS = {
 
 def with_drafts(model: Any, follower: Follower, options: dict[str, Any]) -> dict[str, Any]:
     """`model.generate`'s options, changed so that it drafts. Raises ValueError for a combination that cannot."""
-    config = options.get("generation_config") or model.generation_config
 
     def setting(name: str) -> Any:
         # A model's own kind of cache is only a default.
-        return options.get(name, None if name == "cache_implementation" else getattr(config, name, None))
+        return options.get(name) if name == "cache_implementation" else setting_of(model, options, name)
 
     if model.config.is_encoder_decoder:
         raise ValueError(f"draft=True needs a decoder-only model, which {type(model).__name__} is not")

@@ -15,6 +15,7 @@ from _enforcer_shared.streams import streamed
 from _enforcer_shared.tool_styles import restyled
 from enforcer.hosting import Answer, described
 from enforcer_transformers._answers import Job
+from enforcer_transformers._call import setting_of
 from enforcer_transformers._paged import paged_answers
 from enforcer_transformers._prompts import Prompt, check, encode, is_one
 
@@ -80,8 +81,8 @@ def generate(
             list with `details`, that answer's `error` says so instead.
         ValueError: The model or one of `options` cannot be combined with `draft`.
     """
-    config = options.get("generation_config") or model.generation_config
-    budget = (config.max_new_tokens or _USUAL_BUDGET) if max_new_tokens is None else max_new_tokens
+    usual = setting_of(model, options, "max_new_tokens") or _USUAL_BUDGET
+    budget = usual if max_new_tokens is None else max_new_tokens
     watch = options.pop("_watch", None)
     job = Job(model, tokenizer, budget, options, limits, draft, end_loops, probabilities=details, watch=watch)
     if watch and not (job.is_live and is_one(prompt)):
@@ -129,7 +130,9 @@ def _read(
             constraints.append(restyled(enforcer.as_constraint(sources[index]), learn) if is_new else constraints[0])
             shown = described(prompt, constraints[-1]) if describe else prompt
             ids.append(encode(job.tokenizer, shown, constraints[-1]))
-            if is_new and len(sources) > 1:
+            if not ids[-1]:  # in a batch it would be all padding, and get an answer
+                raise ValueError("the prompt has no tokens, so the model has nothing to continue")
+            if is_new and not is_single:
                 job.follower(constraints[-1])
     return ids, constraints
 
@@ -151,8 +154,18 @@ def _batched(
     order = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
     for start in range(0, len(order), size):
         rows = order[start : start + size]
-        answers, _ = job.run([prompts[row] for row in rows], [constraints[row] for row in rows])
+        answers = _run(job, [prompts[row] for row in rows], [constraints[row] for row in rows])
         yield from zip(rows, answers, strict=True)
+
+
+def _run(job: Job, prompts: list[list[int]], constraints: list[enforcer.Constraint]) -> list[Answer[Any]]:
+    """An output that goes past a limit stops its whole batch, so then each is run alone."""
+    try:
+        return job.run(prompts, constraints)[0]
+    except enforcer.ConstraintError as error:
+        if len(prompts) == 1:
+            return [Answer(value=None, text="", was_cut_short=False, is_complete=False, error=error)]
+    return [_run(job, [ids], [constraint])[0] for ids, constraint in zip(prompts, constraints, strict=True)]
 
 
 @contextlib.contextmanager

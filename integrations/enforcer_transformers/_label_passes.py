@@ -10,7 +10,7 @@ import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-from _enforcer_shared.cached_model import cache_name, is_recurrent
+from _enforcer_shared.cached_model import cache_name, is_recurrent, learns_prompt
 from _enforcer_shared.label_tree import Fork, LabelTree, Node
 
 _NODES_IN_A_PASS = 256  # each has a row of logits as long as the vocabulary
@@ -23,9 +23,7 @@ class LabelPasses:
         config = model.config.get_text_config(decoder=True)
         layers = DynamicCache(config=config).layers
         self._model, self._keeps_few = model, "logits_to_keep" in parameters
-        # An adapter that learns a prompt puts it in front of every pass.
-        learns_prompt = getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False)
-        self._cache_name = "" if learns_prompt else cache_name(parameters)
+        self._cache_name = "" if learns_prompt(model) else cache_name(parameters)
         # A recurrent layer may start afresh when it is given several tokens.
         self._only_attends = not is_recurrent(base) and all(
             type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers

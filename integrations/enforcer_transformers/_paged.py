@@ -18,8 +18,9 @@ def paged_answers(
     options = {name: value for name, value in job.options.items() if name != "cache_implementation"}
     config = copy.deepcopy(options.pop("generation_config", None) or job.model.generation_config)
     batching = options.pop("continuous_batching_config", None)
-    refused = [*config.update(**options), *["draft"] * job.draft, *["num_beams"] * ((config.num_beams or 1) > 1)]
-    refused += [name for name in ("stop_strings", "max_time", "prompt_lookup_num_tokens") if getattr(config, name)]
+    refused = [name for name, value in config.update(**options).items() if value is not None]
+    refused += ["draft"] * job.draft + ["num_beams"] * ((job.setting("num_beams") or 1) > 1)
+    refused += [name for name in ("stop_strings", "max_time", "prompt_lookup_num_tokens") if job.setting(name)]
     if refused:
         raise ValueError(f'cache_implementation="paged" cannot be combined with {refused[0]}')
     follower = functools.cache(job.follower)

@@ -27,6 +27,7 @@ class _Generation(NamedTuple):
     start: int  # The column of the ids at which the outputs begin.
     budget: int | None
     prompt_tail: NDArray[np.int64] | None  # Only in a hand-written loop.
+    pad: int | None = None
 
 
 class ConstraintProcessor(LogitsProcessor):
@@ -86,7 +87,7 @@ class ConstraintProcessor(LogitsProcessor):
         call = current_call()
         if call is not None and call.foreign_ids:
             return scores  # The main model checks this draft, under the constraint.
-        batch, vocabulary, start, _, _ = self._of_loop(input_ids) if call is None else self._of_call(call, input_ids)
+        batch, vocabulary, start, *_ = self._of_loop(input_ids) if call is None else self._of_call(call, input_ids)
         if input_ids.shape[1] < start:
             return scores  # A forced opening token.
         batch.follow(outputs_on_host(call, input_ids, start).numpy())
@@ -122,7 +123,7 @@ class ConstraintProcessor(LogitsProcessor):
         return [report(steps, vocabulary) for steps in steps_of(output, vocabulary)]
 
     def _replay(self, sequences: torch.Tensor | Sequence[Sequence[int]]) -> list[Follower]:
-        _, vocabulary, start, budget, _ = self._used()
+        _, vocabulary, start, budget, _, pad = self._used()
         ids = torch.as_tensor(sequences).cpu().numpy()
         if ids.ndim != 2 or ids.shape[1] <= start:
             raise ValueError(
@@ -131,6 +132,9 @@ class ConstraintProcessor(LogitsProcessor):
             )
         batch = self._new_batch(vocabulary, len(ids), budget)
         batch.follow(ids[:, start:])
+        for follower in batch.followers:  # a row that a stopping criterion closed is padded with no end token before
+            while pad is not None and follower.refused == pad:
+                follower.rollback(1)
         return batch.followers
 
     def _used(self) -> _Generation:
@@ -154,7 +158,8 @@ class ConstraintProcessor(LogitsProcessor):
                 self._tokenizer, eos_token_ids=stops, dummy_prefix=self._dummy_prefix
             )
         start, budget = call.span(length, vocabulary, self._max_new_tokens)
-        self._latest = new = _Generation(self._new_batch(vocabulary, rows, budget), vocabulary, start, budget, None)
+        batch = self._new_batch(vocabulary, rows, budget)
+        self._latest = new = _Generation(batch, vocabulary, start, budget, None, config.pad_token_id)
         call.keep(self._running, new)
         return new
 

@@ -47,7 +47,7 @@ class WitnessedProcessor(ConstraintProcessor):
         return [one.report(answer) for one, answer in zip(self._witnesses, answers, strict=False)] or answers
 
     def _begin(self) -> None:
-        _, vocabulary, _, budget, _ = self._used()
+        _, vocabulary, _, budget, *_ = self._used()
         followers = self._new_batch(vocabulary, len(self._constraints), budget).followers
         self._witnesses = [Witness(follower, probabilities=self._probabilities) for follower in followers]
 
