@@ -209,7 +209,7 @@ def test_a_requests_lark_is_vllms_where_its_back_ends_can_read_it(text, valid, i
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("start: @other", "`@other`, a reference"), ('start.2: "a" gone', "Rule 'gone' used but")]
+    ("text", "message"), [("start: @other", "`@other`, a reference"), ('start.2: "a" gone', "`gone` is not defined")]
 )
 def test_a_request_is_refused_in_the_dialect_that_it_is_written_in(text, message):
     assert message in refusal(read_constraint({"grammar": text}))

@@ -205,13 +205,14 @@ def test_a_long_list_comes_back_to_the_same_states(rule):
     assert compiled.stats().states < 30
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [(r"start: /\x{41}/", "column 9: Lark cannot read an escape"), (r"start: /\Qa\E/", "column 8: .* has no rank")],
-)
-def test_a_pattern_that_lark_cannot_read_is_named(text, message):
-    with pytest.raises(enforcer.ConstraintError, match=message):
-        enforcer.compile(Grammar(text, lexer="longest"), BYTES)
+def test_an_escape_that_lark_lacks_is_named():
+    with pytest.raises(enforcer.ConstraintError, match="column 9: Lark has only"):
+        enforcer.compile(Grammar(r"start: /\x{41}/", lexer="longest"), BYTES)
+
+
+def test_a_pattern_with_an_extension_is_ranked_by_its_width():
+    grammar = Grammar('start: ONE "x" | TWO "y"\nONE: /\\Qa\\E/\nTWO: /a[ab]?/', lexer="longest")
+    assert accepts(grammar, "ay") and not accepts(grammar, "ax")
 
 
 def test_a_way_through_nested_rules_that_gains_nothing_is_given_up():

@@ -10,6 +10,7 @@ from enforcer.errors import ConstraintError
 from enforcer.grammar import SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK
 from enforcer.grammar.dialects.draft import Surroundings
 from enforcer.grammar.dialects.gbnf import GbnfReader
+from enforcer.grammar.dialects.lark import read_lark
 from enforcer.grammar.dialects.llguidance import read_llguidance
 from enforcer.grammar.dialects.llguidance_parser import OnlyInLark
 from enforcer.grammar.productions import Bnf
@@ -56,8 +57,6 @@ def _valid_elsewhere(build: Build, text: str, syntax: str) -> str:
 
 def _read(build: Build, text: str, syntax: str, lexer: Literal["longest"] | None = None) -> Bnf:
     if syntax == "lark":
-        from enforcer.grammar.lark_syntax import read_lark  # slow to import, and most programs never need it
-
         return read_lark(build.op, text, build.alphabet.spellable, lexer)
     if syntax == "gbnf":
         return GbnfReader(_surroundings(build), text).grammar()

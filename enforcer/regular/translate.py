@@ -92,6 +92,16 @@ def branches(op: Operation, pattern: str, alphabet: CharSet) -> list[tuple[Term,
     return found
 
 
+@shared()
+def widths_of(op: Operation, pattern: str) -> tuple[int, int]:
+    """The fewest and the most characters of a match, as `re` counts them. A bad pattern is refused where it is used."""
+    try:
+        least, most = _parse(op, pattern, 0, "python").getwidth()
+    except ConstraintError:
+        return 1, int(_parser.MAXREPEAT)
+    return int(least), int(most)
+
+
 def _is_lazy(items: Items) -> bool:
     stack: list[Any] = [items]
     while stack:

@@ -69,9 +69,11 @@ def named_property(name: str) -> CharSet:
 @functools.cache
 def _cased() -> tuple[str, CharSet]:
     found: set[str] = set()
-    for character in _characters(_PAST_CASED):
-        if character.lower() != character or character.upper() != character:
-            found.update(character + character.lower() + character.upper())
+    every = _characters(_PAST_CASED)
+    for block in (every[start : start + 64] for start in range(0, _PAST_CASED, 64)):
+        for character in block if block.lower() != block or block.upper() != block else ():  # few blocks have any
+            if character.lower() != character or character.upper() != character:
+                found.update(character + character.lower() + character.upper())
     return "".join(sorted(found)), CharSet.of(found)
 
 

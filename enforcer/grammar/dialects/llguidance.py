@@ -6,8 +6,9 @@ from typing import Any
 
 from enforcer.grammar.dialects.draft import Draft, Surroundings
 from enforcer.grammar.dialects.ignoring import put_before_terminals, without_opening
-from enforcer.grammar.dialects.llguidance_parser import Definition, LlguidanceParser, Node, Source, is_terminal
+from enforcer.grammar.dialects.llguidance_parser import Definition, LlguidanceParser, Source
 from enforcer.grammar.dialects.llguidance_terminals import Terminals
+from enforcer.grammar.dialects.scanning import Node, is_terminal
 from enforcer.grammar.productions import Bnf, Lazy, Production, Symbol
 from enforcer.grammar.rule import grammar_rule
 from enforcer.lexemes.text import RAW

@@ -2,13 +2,12 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from enforcer.errors import ConstraintError
 from enforcer.grammar.dialects.draft import DEEPEST_GROUP
-from enforcer.grammar.productions import error_at
+from enforcer.grammar.dialects.scanning import Node, Scanner, is_terminal
 from enforcer.regular.terms import UNBOUNDED
-from enforcer.runtime.operation import Operation
 
 _LEXEME = re.compile(
     r"""(?:[ \t]|(?:\#|//)[^\n]*+)*+(?:
@@ -35,15 +34,6 @@ class OnlyInLark(ConstraintError):
     """The grammar uses something that Lark itself has, and this variant lacks."""
 
 
-class Node(NamedTuple):
-    # Of parts: "|", "&", "sequence", "~" and "repeat". Of a value alone: "name", "string", "regex", "range", "token",
-    # "%json", "%regex" and "%lark".
-    kind: str
-    offset: int
-    value: Any = None
-    parts: tuple["Node", ...] = ()
-
-
 class Definition(NamedTuple):
     body: Node
     attributes: dict[str, Node]
@@ -58,45 +48,16 @@ class Source(NamedTuple):
     options: list[Node]
 
 
-def is_terminal(name: str) -> bool:
-    return name.lstrip("_")[0].isupper()
+class LlguidanceParser(Scanner):
+    """Nodes with parts: "|", "&", "sequence", "~" and "repeat".
 
+    Nodes with a value alone: "name", "string", "regex", "range", "token", "%json", "%regex" and "%lark".
+    """
 
-class LlguidanceParser:
-    def __init__(self, op: Operation, text: str) -> None:
-        self.op, self.text, self.end, self.depth = op, text, 0, 0
-        self.advance()
-
-    def advance(self) -> None:
-        self.op.spend(5)
-        found = _LEXEME.match(self.text, self.end)
-        assert found
-        group = str(found.lastgroup)
-        self.lexeme, (self.offset, self.end) = found[group], found.span(group)
-        self.kind = self.lexeme if group == "sign" else group
-
-    def error(self, reason: str, offset: int | None = None) -> ConstraintError:
-        return error_at(self.text, self.offset if offset is None else offset, reason)
-
-    def expected(self, wanted: str) -> ConstraintError:
-        if self.kind in ('"', "/"):
-            return self.error(f"this {self.kind} is never closed")
-        found = {"newline": "the end of the line", "end": "the end of the grammar"}.get(self.kind)
-        return self.error(f"expected {wanted}, not {found or repr(self.lexeme[:40])}")
+    lexemes, depth = _LEXEME, 0
 
     def only_in_lark(self, what: str, offset: int | None = None) -> OnlyInLark:
         return OnlyInLark(*self.error(f"{what} not supported in this syntax", offset).args)
-
-    def take(self, kind: str) -> str:
-        lexeme = self.lexeme if self.kind == kind else ""
-        if lexeme:
-            self.advance()
-        return lexeme
-
-    def need(self, kind: str, wanted: str = "") -> str:
-        if self.kind != kind:
-            raise self.expected(wanted or f"`{kind}`")
-        return self.take(kind)
 
     def source(self, closer: str = "end") -> Source:
         found = Source(self.offset, {}, [], [])
@@ -240,11 +201,6 @@ class LlguidanceParser:
         if 0 <= high < low:
             raise self.error(f"bad repeat: {low} is more than {high}", offset)
         return low, high
-
-    def count(self) -> int:
-        if not (self.kind == "number" and self.lexeme.isdigit() and len(self.lexeme) <= 10):
-            raise self.expected("a whole number of at most 10 digits")
-        return int(self.take("number"))
 
     def value(self) -> Node:
         kind, offset = self.kind, self.offset

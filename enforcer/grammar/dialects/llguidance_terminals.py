@@ -3,8 +3,9 @@
 import re
 
 from enforcer.grammar.dialects.draft import Draft
-from enforcer.grammar.dialects.llguidance_parser import Node, Source, is_terminal
+from enforcer.grammar.dialects.llguidance_parser import Source
 from enforcer.grammar.dialects.patterns import sealed, xgrammar_match
+from enforcer.grammar.dialects.scanning import Node, is_terminal
 from enforcer.regular import terms
 from enforcer.regular.charsets import CharSet
 from enforcer.regular.rust import rust_match

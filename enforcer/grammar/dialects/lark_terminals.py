@@ -1,11 +1,8 @@
 """Lark's terminals, as symbols for each lexer."""
 
 import re
-from typing import Any
 
-import regex
-
-from enforcer.errors import ConstraintError
+from enforcer.grammar.dialects.lark_patterns import Named, Written
 from enforcer.grammar.engine.lookaround import Watching, watching
 from enforcer.grammar.engine.patterns import Pattern
 from enforcer.grammar.productions import Caseless, Symbol, Terminal
@@ -20,18 +17,18 @@ from enforcer.runtime.operation import Operation
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def _literal(pattern: Any, alphabet: CharSet) -> bytes | Caseless | None:
-    text = str(pattern.value)
-    if pattern.type != "str" or not text or _SURROGATE.search(text):
+def _literal(pattern: Written, alphabet: CharSet) -> bytes | Caseless | None:
+    text = pattern.value
+    if not pattern.is_string or not text or _SURROGATE.search(text):
         return None
-    is_caseless = {*pattern.flags} == {"i"} and text.isascii() and not CharSet.of(text + text.swapcase()) - alphabet
+    is_caseless = pattern.flags == "i" and text.isascii() and not CharSet.of(text + text.swapcase()) - alphabet
     return Caseless(text) if is_caseless else None if pattern.flags else text.encode()
 
 
-def _options(op: Operation, pattern: Any, alphabet: CharSet, *, is_greedy: bool = False) -> list[Term]:
+def _options(op: Operation, pattern: Written, alphabet: CharSet, *, is_greedy: bool = False) -> list[Term]:
     """In the order that Python tries them. One with a lazy repeat, as in ESCAPED_STRING, ends at its first match."""
     found = []
-    for term, is_lazy in reversed(branches(op, pattern.to_regexp(), alphabet)):
+    for term, is_lazy in reversed(branches(op, pattern.source(), alphabet)):
         if is_lazy:
             found.append(terms.first_match(op, term) if term.plain else watching(op, term, "lazy"))
         elif is_greedy and _extenders(op, term) - python_class("s", False):
@@ -49,7 +46,7 @@ def _united(op: Operation, name: str, options: list[Term]) -> Term | Terminal:
     return Terminal(name, (plain, *others)) if others else plain
 
 
-def unranked(op: Operation, terminal: Any, alphabet: CharSet, *, stays_apart: bool) -> Symbol:
+def unranked(op: Operation, terminal: Named, alphabet: CharSet, *, stays_apart: bool) -> Symbol:
     """For the lexer under which a terminal may end wherever it has matched."""
     literal = _literal(terminal.pattern, alphabet)
     if isinstance(literal, bytes):
@@ -59,21 +56,17 @@ def unranked(op: Operation, terminal: Any, alphabet: CharSet, *, stays_apart: bo
     return _united(op, terminal.name, _options(op, terminal.pattern, alphabet))
 
 
-def unranked_ignored(op: Operation, terminal: Any, alphabet: CharSet) -> Term | Terminal:
+def unranked_ignored(op: Operation, terminal: Named, alphabet: CharSet) -> Term | Terminal:
     """Lark skips as much as it can, so a comment ends only where it cannot go on."""
     return _united(op, terminal.name, _options(op, terminal.pattern, alphabet, is_greedy=True))
 
 
-def ranked(op: Operation, terminal: Any, alphabet: CharSet) -> Terminal:
+def ranked(op: Operation, terminal: Named, alphabet: CharSet) -> Terminal:
     """Its rank is its place in the order in which Lark's lexer tries terminals."""
     pattern, literal = terminal.pattern, _literal(terminal.pattern, alphabet)
     options = (literal,) if literal else tuple(_options(op, pattern, alphabet))
-    try:
-        widest = len(pattern.value) if pattern.type == "str" else pattern.max_width
-    except (regex.error, re.error) as error:
-        raise ConstraintError(f"Lark cannot read this pattern, so it has no rank: {error}") from None
-    rank = (-terminal.priority, -widest, -len(pattern.value), *terminal.name.encode())
-    return Terminal(str(terminal.name), options, rank, pattern.type == "str")
+    rank = (-terminal.priority, -pattern.widths(op)[1], -len(pattern.value), *terminal.name.encode())
+    return Terminal(terminal.name, options, rank, pattern.is_string)
 
 
 def _extenders(op: Operation, start: Term) -> CharSet:
