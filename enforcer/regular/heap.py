@@ -10,7 +10,7 @@ from enforcer.regular.decoding import INVALID, decode
 from enforcer.regular.runs import NON_ASCII, ODD, is_odd_space, widest_run
 from enforcer.regular.search import distance, edges, shortest
 from enforcer.regular.terms import NEVER, Term
-from enforcer.runtime.native import INTS, TABLE, Ints, cells, inlined, kernel, line
+from enforcer.runtime.native import INTS, TABLE, Ints, cells, helper, inlined, kernel, line
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, remembered, shared
 from enforcer.vocabulary.trie import DEPTH, LABEL, SKIP, Trie
@@ -112,9 +112,10 @@ def _summary(op: Operation, trie: Trie) -> Ints:
 def _summarise(nodes: Ints, pendings: Ints, out: Ints) -> None:
     """For each subtree: the byte set of all that is in it, and its height."""
     depths, skips = line(nodes, DEPTH), line(nodes, SKIP)
+    unquoted = 0 * len(out)  # not a constant, so that `decode` is compiled once for this and a scan
     for node in range(1, len(out)):
         byte = line(nodes, LABEL)[node] + 0
-        cells(pendings)[depths[node]], character = decode(cells(pendings)[depths[node] - 1] + 0, byte, node < 0)
+        cells(pendings)[depths[node]], character = decode(cells(pendings)[depths[node] - 1] + 0, byte, unquoted)
         is_odd = (character == INVALID) | (byte <= ODD) | (character >= 0x80 and is_odd_space(character))
         bit = ODD if is_odd else NON_ASCII if byte >= 0x80 else byte
         line(out, node)[bit >> 5] = 1 << (bit & 31)
@@ -138,7 +139,7 @@ def survives(heap: Ints, state: int, summary: Ints, quoted: bool) -> bool:
     return (stray | summary[3] & ~heap[run + 3] == 0) & (summary[HEIGHT] <= heap[state + _RUN_LONGEST])  # type: ignore[no-any-return]
 
 
-@inlined
+@helper
 def range_of(heap: Ints, classes: int, character: int) -> int:
     cuts = classes + CUT_COUNT + 1
     low, high = 0, heap[cuts - 1] + 0

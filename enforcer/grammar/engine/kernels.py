@@ -41,7 +41,7 @@ def _take(g: Longs, heap: Ints, w: Longs, low: int, high: int, pending: int, byt
     """As `step`, and the partial character. While there is one, the new threads only show what it may lead to."""
     character = byte
     if pending or byte >= 0x80:
-        pending, character = decode(pending, byte, False)
+        pending, character = decode(pending, byte, ZERO)
     if character >= 0:
         return step(g, heap, w, low, high, character), pending
     return (high if character == INVALID else completed(g, heap, w, low, high, pending, wanted)), pending
