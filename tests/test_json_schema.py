@@ -44,6 +44,26 @@ ONLY_A = {"patternProperties": {"^a": {}}, "additionalProperties": False}
         ({"dependencies": {"a": {"properties": {"a": {}}}}, "unevaluatedProperties": False}, {}, ["{}"], ['{"a":1}']),
         ({"$schema": DRAFT_2019, "prefixItems": [{}], "unevaluatedItems": False}, {}, ["[]"], ["[1]"]),
         ({"type": "object", "not": {"propertyNames": {"not": {"const": "a"}}}}, {}, ['{"a":1}'], ['{"b":1}']),
+        (
+            {
+                "type": "object",
+                "maxProperties": 1,
+                "allOf": [{"not": {"propertyNames": {"not": {"pattern": one}}}} for one in "ab"],
+            },
+            {},
+            ['{"ab":1}', '{"bxa":1}'],
+            ['{"a":1}', '{"a":1,"b":1}', "{}"],
+        ),
+        (
+            {
+                "type": "object",
+                "maxProperties": 2,
+                "allOf": [{"not": {"patternProperties": {one: {"type": "null"}}}} for one in "abc"],
+            },
+            {},
+            ['{"ab":1,"c":1}', '{"b":1,"ac":1}', '{"a":1,"bc":1}'],
+            ['{"ab":null,"c":1}', '{"a":1,"b":1}', '{"a":1,"b":1,"c":1}'],
+        ),
         ({"oneOf": [{"const": i % 2999} for i in range(3000)]}, {}, ["1", "2998"], ["0"]),
         (
             {"oneOf": [{"properties": {"a": {"const": i}}, "required": ["a"]} for i in range(500)]},

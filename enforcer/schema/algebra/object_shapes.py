@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from enforcer.kinds import OBJECT
 from enforcer.regular.search import matches
-from enforcer.regular.terms import EVERYTHING, Term, complement, either
+from enforcer.regular.terms import EVERYTHING, UNBOUNDED, Term, both, complement, either
 from enforcer.regular.translate import Reading, search
 from enforcer.runtime.operation import Operation
 from enforcer.schema.algebra.shapes import Derived, Shape, constant, negation, tighter
@@ -48,6 +48,11 @@ class Wanted(NamedTuple):
     key: Term
     key_schema: Subschema
     value: Subschema
+
+    def joined(self, op: Operation, other: "Wanted") -> "Wanted":
+        pairs = (self.key_schema, other.key_schema), (self.value, other.value)
+        key_schema, value = (Derived("allOf", pair) for pair in pairs)
+        return Wanted(both(op, [self.key, other.key]), key_schema, value)
 
 
 class ObjectShape(Shape):
@@ -127,6 +132,24 @@ class ObjectShape(Shape):
             wanted = tuple(dict.fromkeys((*self.wanted, Wanted(key, ANYTHING, value))))
             yield self.but(layers=(*self.layers, Members(others)), wanted=wanted)
         yield from (self.having(name, value) for name in self.names() if name not in others and matches(op, key, name))
+
+    def fitted(self, op: Operation) -> Iterator[Self]:
+        """Each wanted member has a key of its own, unless there is no room. Then some share one, in every way."""
+        room = len(self.wanted) if self.most == UNBOUNDED else self.most - len(set(self.required))
+
+        def spread(groups: tuple[Wanted, ...], done: int) -> Iterator[tuple[Wanted, ...]]:
+            op.spend(20)
+            if done == len(self.wanted):
+                yield groups
+                return
+            if len(groups) < room:
+                yield from spread((*groups, self.wanted[done]), done + 1)
+            for index, group in enumerate(groups):
+                yield from spread(
+                    (*groups[:index], group.joined(op, self.wanted[done]), *groups[index + 1 :]), done + 1
+                )
+
+        return (self.but(wanted=groups) for groups in spread((), 0)) if 0 < room < len(self.wanted) else iter([self])
 
     def among(self, payloads: frozenset[Any]) -> list[Self]:
         found = []

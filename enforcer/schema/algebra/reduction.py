@@ -105,11 +105,13 @@ class Algebra:
         return found
 
     def _reduce(self, schemas: Conjunction, kind: int) -> list[Shape]:
-        shapes = [_BLANK[kind]()]
+        shapes: list[Any] = [_BLANK[kind]()]
         for schema in schemas:
             shapes = self._meet(shapes, schema)
         if any(shape.unless for shape in shapes):
             shapes = self._settle(shapes)
+        if kind == OBJECT and any(len(shape.wanted) > 1 and shape.most >= 0 for shape in shapes):
+            shapes = self._branch([shape.fitted(self._op) for shape in shapes], MOST_SHAPES, schemas[0].place, "not")
         return [shape for shape in shapes if shape.is_plausible(self._op)]
 
     def _meet(self, shapes: list[Any], schema: Subschema) -> list[Shape]:
