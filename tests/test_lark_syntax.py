@@ -152,6 +152,22 @@ def test_larks_own_grammars_have_the_same_terminals(name):
     assert ours(text)[0] == larks(text)[0]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'start: INT NUM\n%import common.INT\n%import common.INT -> NUM\nINT: "x"',
+        "start: X\n%import common.INT -> X\n%import common.WORD -> X\n%import common.WORD -> Y",
+        "start: X\n%import common.INT -> X\n%import common.NO_SUCH -> X",
+        'start: /a[\r\n]b/x /a\\\r\nb/x "a\rb"',
+        'start: "a"\n\\',
+        r"start: A\nA: /[[:alpha:]]/ | /ab?/ | /\pL/ | /\p{Lu}/ | /(?<n>a)/ | /b+/ | /[a&&b]{3}/".replace(r"\n", "\n"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::FutureWarning:lark")
+def test_rare_spellings_are_read_as_by_lark(text):
+    assert ours(text)[0] == larks(text)[0]
+
+
 def test_many_optional_parts_are_not_multiplied_out():
     constraint = enforcer.Grammar("start: " + '"a"? "b"? ' * 20 + '\n%ignore " "')
     assert accepts(constraint, "a b" * 20)
@@ -170,6 +186,8 @@ def test_a_template_may_use_itself():
         ('start: A\nA: "a" B\nB: A', "line 3, column 1: the terminal `B` is recursive"),
         ('start: A\nA: "a" start', "line 2, column 8: `start` has no pattern for a terminal to use"),
         ('start: A\nA: "a" -> b', "line 2, column 8: a terminal can have no alias"),
+        ('start: INT\n%import common.INT\n%extend INT: "x" INT', "line 2, column 9: the terminal `INT` is recursive"),
+        ('start: "a"\n%ignore', "line 2, column 8: expected a terminal"),
         ("start: A\nA:", "line 2, column 1: the terminal `A` is empty"),
         ('start: "a"\nstart: "b"', "line 2, column 1: `start` is defined twice"),
         ('start: "a"\n%extend x: "b"', "line 2, column 9: `x` has no definition for `%extend` to change"),

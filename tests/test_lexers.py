@@ -210,9 +210,9 @@ def test_an_escape_that_lark_lacks_is_named():
         enforcer.compile(Grammar(r"start: /\x{41}/", lexer="longest"), BYTES)
 
 
-def test_a_pattern_with_an_extension_is_ranked_by_its_width():
+def test_a_pattern_that_lark_cannot_measure_is_tried_first():
     grammar = Grammar('start: ONE "x" | TWO "y"\nONE: /\\Qa\\E/\nTWO: /a[ab]?/', lexer="longest")
-    assert accepts(grammar, "ay") and not accepts(grammar, "ax")
+    assert accepts(grammar, "ax") and not accepts(grammar, "ay")
 
 
 def test_a_way_through_nested_rules_that_gains_nothing_is_given_up():

@@ -17,6 +17,7 @@ from enforcer.runtime.tables import shared
 
 _DEEPEST = 40  # rules are not inlined beyond this, since deriving a term recurses
 _LONGEST = 10_000  # nor when their shortest text is this long, which doubling could make exponential
+_FEW_REPEATS = 50
 
 
 def simplify(op: Operation, bnf: Bnf) -> Bnf:
@@ -79,6 +80,8 @@ def _as_terms(op: Operation, group: Productions, repeats: Repeats) -> dict[str, 
 
 def _unrolled(name: str, body: Production, low: int, high: int) -> Productions:
     """A repeat of something recursive, in rules whose number grows with the logarithm of the counts."""
+    if 0 <= high < _FEW_REPEATS:  # written out, it keeps fewer items in a parse
+        return {name: [body * count for count in range(low, high + 1)]}
     rules: Productions = {}
 
     def exactly(count: int) -> Production:

@@ -92,13 +92,12 @@ def branches(op: Operation, pattern: str, alphabet: CharSet) -> list[tuple[Term,
     return found
 
 
-@shared()
-def widths_of(op: Operation, pattern: str) -> tuple[int, int]:
-    """The fewest and the most characters of a match, as `re` counts them. A bad pattern is refused where it is used."""
+def widths_of(pattern: str) -> tuple[int, int] | None:
+    """The fewest and the most characters of a match, if `re` itself can read the pattern."""
     try:
-        least, most = _parse(op, pattern, 0, "python").getwidth()
-    except ConstraintError:
-        return 1, int(_parser.MAXREPEAT)
+        least, most = _parser.parse(pattern).getwidth()
+    except (re.error, OverflowError, ValueError, Warning):
+        return None
     return int(least), int(most)
 
 

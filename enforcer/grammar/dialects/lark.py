@@ -1,6 +1,7 @@
 """Reads Lark's syntax, with the meaning that it has in Lark."""
 
 import itertools
+import math
 
 from enforcer.errors import ConstraintError
 from enforcer.grammar.dialects import lark_terminals
@@ -13,6 +14,9 @@ from enforcer.regular.terms import UNBOUNDED, Term
 from enforcer.runtime.operation import Operation
 
 MOST_INSTANCES = 500  # of templates
+# Up to here a sequence's choices are multiplied out, which shows a recursion that is regular. Past it, steps are
+# quicker if each choice has a rule of its own.
+_MOST_MULTIPLIED = 4
 _INDENTERS = ("_INDENT", "_DEDENT")
 
 Bodies = list[tuple[str, ...]]
@@ -68,12 +72,13 @@ class Rules:
         return self._instances[key]
 
     def _alternatives(self, node: Node) -> Bodies:
-        """Lark multiplies out the choices in a sequence. Steps are quicker if each has a rule of its own."""
         if node.kind in ("|", "alias") or (node.kind == "sequence" and len(node.parts) == 1):
             return [*dict.fromkeys([body for part in node.parts for body in self._alternatives(part)])]
         if node.kind == "sequence":
-            parts = [own[0] if len(own) == 1 else (self._helper(own),) for own in map(self._alternatives, node.parts)]
-            return [tuple(itertools.chain.from_iterable(parts))]
+            choices = [self._alternatives(part) for part in node.parts]
+            if sum(map(math.log2, map(len, choices))) > math.log2(_MOST_MULTIPLIED):
+                choices = [own if len(own) == 1 else [(self._helper(own),)] for own in choices]
+            return [tuple(itertools.chain.from_iterable(parts)) for parts in itertools.product(*choices)]
         if node.kind != "repeat":
             return [(self._names[node.offset],)]
         (low, high, _), bodies = node.value, self._alternatives(node.parts[0])

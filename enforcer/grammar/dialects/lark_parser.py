@@ -36,7 +36,7 @@ class LarkParser(Scanner):
     """
 
     lexemes = re.compile(
-        r"""(?:[ \t]++|\s*+(?:\#|//)[^\n]*+|\\[ ]*+\r?\n|\r?\n\s*+(?=\|))*+(?:
+        r"""(?:[ \t]++|\s*+(?:\#|//)[^\n]*+|\\[ ]*+(?:\r?\n|\Z)|\r?\n\s*+(?=\|))*+(?:
             (?P<newline>\r?\n\s*+)
           | (?P<name>_?[a-z][_a-z0-9]*+|_?[A-Z][_A-Z0-9]*+)
           | (?P<string>"(?:[^"\\\n]|\\.)*+"i?)
@@ -61,6 +61,8 @@ class LarkParser(Scanner):
             if self.take("%import"):
                 self.imports(imports)
             elif self.take("%ignore"):
+                if self.kind in ("newline", "end"):
+                    raise self.expected("a terminal")
                 statements.append(("%ignore", "", Definition(offset, self.alternatives(), True)))
             elif self.take("%declare"):
                 while True:
@@ -95,7 +97,7 @@ class LarkParser(Scanner):
         module = dot + ".".join(path)
         if module not in _BUNDLED:
             raise self.error(f"'{module}' cannot be imported: only `common` and `unicode` can", offset)
-        found.setdefault(module, {}).update({alias: (f"{module}.{name}", offset) for name, alias in names.items()})
+        found.setdefault(module, {}).update({f"{module}.{name}": (alias, offset) for name, alias in names.items()})
 
     def listed(self, closer: str) -> tuple[str, ...]:
         names = [self.need("name", "a name")]
@@ -108,10 +110,9 @@ class LarkParser(Scanner):
         """A name that the module lacks is an error only where it is used."""
         bundled = LarkParser(self.op, _bundled(module), f"{module}.").source().definitions
         source.definitions.update(bundled)
-        for name in bundled:
-            for alias, (wanted, offset) in names.items():
-                if wanted == name:
-                    self.apply(source, "", alias, Definition(offset, Node("name", offset, name), True))
+        for name in filter(names.__contains__, bundled):
+            alias, offset = names[name]
+            self.apply(source, "", alias, Definition(offset, Node("name", offset, name), True))
 
     def apply(self, source: Source, directive: str, name: str, new: Definition) -> None:
         definitions, body = source.definitions, new.body

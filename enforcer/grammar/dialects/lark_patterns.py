@@ -14,6 +14,9 @@ from enforcer.runtime.operation import Operation
 _ESCAPE = re.compile(r'\\(?:\\"|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[\s\S])')
 # In an escaped backslash before a quote, Lark takes the second backslash to escape the quote.
 _MEANT = {r"\n": "\n", r"\f": "\f", r"\t": "\t", r"\r": "\r", r"\"": '"', r'\\"': r"\""}
+# A property, any other escape, and the first of two signs for which `re` would warn.
+_UNLIKE_RE = re.compile(r"(\\p\{[A-Za-z_]+\})|\\.|(\[(?=\[)|&(?=&)|-(?=-))")
+_ENDLESS = max(widths_of(".*") or ())
 _SIGN_NAMES = dict(
     zip(
         [*".,:;+-*/\\|?!@#$%^&_<>=\"'`~(){}[]\n\t ", "\r\n"],
@@ -35,7 +38,12 @@ class Written(NamedTuple):
         return "".join([f"(?{flag}:" for flag in self.flags]) + text + ")" * len(self.flags)
 
     def widths(self, op: Operation) -> tuple[int, int]:
-        return (len(self.value), len(self.value)) if self.is_string else widths_of(op, self.source())
+        """As Lark measures it, which is by `re` even where the pattern means something else there."""
+        if self.is_string:
+            return len(self.value), len(self.value)
+        op.spend(len(self.value))
+        source = _UNLIKE_RE.sub(lambda found: "A" if found[1] else found[0] + "\\" * bool(found[2]), self.source())
+        return widths_of(source) or (1, _ENDLESS)
 
 
 class Named(NamedTuple):
@@ -53,7 +61,7 @@ class Patterns:
         own = [name for name in bodies if "." not in name]
         uses = {name: self._uses(body) for name, body in bodies.items()}
         for group in components("", {**uses, "": own}):
-            if name := group[0]:
+            if name := min(group, key=lambda one: "." in one):  # a bundled one has no place in the text
                 if len(group) > 1 or name in uses[name]:
                     raise error_at(
                         text, definitions[name].offset, f"the terminal `{name}` is recursive, which only a rule may be"
@@ -91,14 +99,14 @@ class Patterns:
         if node.kind in ("string", "regex", "range"):
             return self._literal(node)
         parts = [self._pattern(part) for part in node.parts]
-        if node.kind == "repeat":
-            return Written(f"(?:{parts[0].source()}){node.value[2]}", parts[0].flags)
-        if len(parts) <= 1:
+        if len(parts) <= 1 and node.kind != "repeat":
             return parts[0] if parts else Written("", is_string=True)
         size = sum([len(part.value) for part in parts])
         if size > 2 * LONGEST_GRAMMAR:
             raise error_at(self._text, node.offset, "this terminal expands past the limit")
-        self._op.spend(size if node.kind == "|" else size // 20)
+        self._op.spend(size // 4)
+        if node.kind == "repeat":
+            return Written(f"(?:{parts[0].source()}){node.value[2]}", parts[0].flags)
         if node.kind == "sequence":
             return Written("".join([part.source() for part in parts]))
         parts.sort(key=lambda part: (*part.widths(self._op)[::-1], len(part.value)), reverse=True)
@@ -132,7 +140,7 @@ class Patterns:
                 )
             return chr(int(text[2:], 16))
 
-        return _ESCAPE.sub(meant, body) if "\\" in body else body
+        return _ESCAPE.sub(meant, body.replace("\r\n", "\n").replace("\r", "\n"))
 
     def name_of(self, literal: Node) -> str:
         """For one in a rule. It is the last terminal that was defined as just that, or else a new one."""
@@ -140,7 +148,7 @@ class Patterns:
         if pattern not in self._by_pattern:
             text = pattern.value if pattern.is_string else ""
             name = _SIGN_NAMES.get(text) or text.upper() * text.isidentifier()
-            if not name or name in self.named:
+            while not name or name in self.named:
                 name, self._nameless = f"__ANON_{self._nameless}", self._nameless + 1
             self.named[name] = self._by_pattern[pattern] = Named(name, pattern, literal.offset)
         return self._by_pattern[pattern].name
