@@ -53,6 +53,7 @@ LLGUIDANCE = [
     ('%llguidance {"ignore_once": true}\nstart: "a"{2,3}\n%ignore / {1,2}/', ["a  a a"], ["a   a", " aa", "a"]),
     (CALLS, ["", "a<f>1;b<f>2;<f"], ["<f>", "a<f>b", "<f>1;<f>x;"]),
     ('start: x "1"\nx[lazy]: /[a-z]*/', ["1", "a1"], ["ab1"]),
+    ('start: /a+/ x "!"\nx[lazy]: /b+/', ["ab!"], ["abb!"]),
     ('start: x "z"\nx[capture="k", suffix=E]: /.*/\nE: /;;|!/', ["a;b;;z", "!z"], ["a!b!z", "az"]),
     ('start: x "b"\nx[stop="!", stop_capture="k"]: /[a-z]*/', ["a!b"], ["ab", "a!"]),
     ('start: x "!b"\nx[stop="!"]: /[a-z]*/', ["a!b"], ["a!!b", "ab"]),
