@@ -33,7 +33,8 @@ class JsonSchema(Constraint):
 
     Args:
         schema: A dict, a bool, JSON text, or a type that pydantic can describe. `{}` is any JSON.
-        key_order: "schema" for declared keys in their order and then the others, or "any".
+        key_order: "required" lets a key come once the required keys before it in the schema have come. "schema" is
+            the declared keys in their order and then the others, and "any" is any order.
         extra_keys: "avoid" for no undeclared keys where an object has `properties` and is silent on others,
             unless the schema needs them; "allow" to follow the specification.
         whitespace: "flexible" for bounded runs between tokens, "compact" for none, "spaced" as `json.dumps`.
@@ -53,7 +54,7 @@ class JsonSchema(Constraint):
         self,
         schema: Any,
         *,
-        key_order: Literal["schema", "any"] = "schema",
+        key_order: Literal["required", "schema", "any"] = "required",
         extra_keys: Literal["avoid", "allow"] = "avoid",
         whitespace: Literal["flexible", "compact", "spaced"] = "flexible",
         registry: Mapping[str, Any] | None = None,
@@ -61,7 +62,7 @@ class JsonSchema(Constraint):
         whole_words: bool = True,
         plain_ascii: bool = False,
     ) -> None:
-        check_option("key_order", key_order, ("schema", "any"))
+        check_option("key_order", key_order, ("required", "schema", "any"))
         check_option("extra_keys", extra_keys, ("avoid", "allow"))
         check_option("whitespace", whitespace, WHITESPACE_STYLES)
         if registry is not None and not isinstance(registry, Mapping):

@@ -50,7 +50,7 @@ class ToolCalls(Constraint):
         choice: "auto" for free text until a call opens, if one does; "required" for calls alone; or one tool to
             call once, by name. OpenAI's `tool_choice` objects work too, `allowed_tools` among them.
         parallel: Whether there may be several calls.
-        key_order: Of the arguments: "schema" or "any", as for `JsonSchema`.
+        key_order: Of the arguments, as for `JsonSchema`.
         max_calls: The most calls in one output.
         repeats: Whether one output may make the same call twice, with the same arguments.
     """
@@ -68,7 +68,7 @@ class ToolCalls(Constraint):
         style: str | ToolStyle | None = None,
         choice: str | Mapping[str, Any] = "auto",
         parallel: bool = True,
-        key_order: Literal["schema", "any"] = "schema",
+        key_order: Literal["required", "schema", "any"] = "required",
         max_calls: int | None = None,
         repeats: bool = False,
     ) -> None:

@@ -128,7 +128,7 @@ def _narrowings(root: Node, schema: Subschema, name: str, value: Any) -> list[st
         if len(patterns) > MOST_OVERLAPPING_PATTERNS:
             found.append("an undeclared key matches at most two of the patterns")
     elif name == "properties":
-        if style.key_order == "schema" and len(value) > 1:
+        if style.key_order != "any" and len(value) > 1:
             found.append("keys come in this order")
         if style.extra_keys == "avoid" and not keywords.keys() & {"additionalProperties", "unevaluatedProperties"}:
             found.append("no undeclared keys, unless the schema needs them")

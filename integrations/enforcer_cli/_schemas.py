@@ -20,7 +20,7 @@ from enforcer_cli._wrappers import SeveralError, unwrap
 
 SCHEMA_HELP = "a JSON or YAML file, FILE#NAME or FILE#/POINTER for a part, MODULE:CLASS, - or a JSON object itself"
 _OPTIONS = {
-    "key_order": (("schema", "any"), "the order of an object's keys"),
+    "key_order": (("required", "schema", "any"), "the order of an object's keys"),
     "extra_keys": (("avoid", "allow"), "undeclared keys, where the schema is silent on them"),
     "whitespace": (("flexible", "compact", "spaced"), "whitespace between JSON's tokens"),
 }

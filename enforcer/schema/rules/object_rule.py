@@ -77,7 +77,7 @@ class ObjectRule(Container):
         self.keys = Keys(op, shape, nodes, free_keys)
         self.names = list(self.keys.names)
         self.declared = len(shape.declared[0]) if len(shape.declared) == 1 else len(set().union(*shape.declared))
-        self.ordered = (1 << self.declared) - 1 if nodes.style.key_order == "schema" else 0
+        self.ordered = (1 << self.declared) - 1 if nodes.style.key_order != "any" else 0
         self.required = _mask(map(set(shape.required).__contains__, self.names))
         space = b" " * (nodes.style.whitespace == "spaced")
         self.comma, self.colon = b"," + space, b":" + space
