@@ -73,8 +73,8 @@ def serving(model, **options):
 
 @contextmanager
 def running(model, *, api_key=None, max_queue=8, max_body_bytes=1 << 16, grace_period=5, **options):
-    """A client, and the server."""
-    planner = Planner(model, **{"reasoning": None, "tool_style": None, "limits": None, **options})
+    """A client, and the server. It has a seed, since a request that names no temperature is sampled."""
+    planner = Planner(model, **{"reasoning": None, "tool_style": None, "limits": None, "seed": 0, **options})
     app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
     server = GracefulServer(app, grace_period=grace_period, log_config=None)
     with socket.create_server(("127.0.0.1", 0)) as listener:

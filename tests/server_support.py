@@ -18,7 +18,8 @@ uses_completions = pytest.mark.filterwarnings("ignore:deprecated$:DeprecationWar
 
 @contextmanager
 def served(model, **options):
-    """A client of `serve`, which runs in a process of its own."""
+    """A client of `serve`, which runs in a process of its own, with a seed."""
+    options = {"seed": 0, **options}
     imports = "import enforcer_server; from enforcer import Limits"
     program = f"{imports}; enforcer_server.serve({str(model)!r}, port=0, **{options!r})"
     with subprocess.Popen(
