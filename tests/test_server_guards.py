@@ -6,11 +6,13 @@ import signal
 import threading
 import time
 from contextlib import ExitStack, closing
+from unittest.mock import Mock
 
 import openai
 import pytest
 
 import enforcer
+import enforcer_server
 from limit_support import NO_WORK, ROOMY, limits_used
 from scripted_server import ScriptedModel, running, serving
 
@@ -31,14 +33,14 @@ def client(mistral_tokenizer):
         yield client
 
 
-def send(client, path, body=None, content_type="application/json"):
+def send(client, path, body=None, content_type="application/json", headers=None):
     connection = http.client.HTTPConnection(client.base_url.host, client.base_url.port, timeout=60)
-    connection.request("GET" if body is None else "POST", path, body, {"Content-Type": content_type})
+    connection.request("GET" if body is None else "POST", path, body, {"Content-Type": content_type, **(headers or {})})
     return connection
 
 
-def fetch(*args):
-    with closing(send(*args)) as connection:
+def fetch(*args, **options):
+    with closing(send(*args, **options)) as connection:
         response = connection.getresponse()
         return response.status, json.load(response)
 
@@ -161,6 +163,39 @@ def test_an_api_key_guards_all_but_health(model):
         with pytest.raises(openai.AuthenticationError):
             client.with_options(api_key="wrong").chat.completions.create(**CHAT)
         assert (fetch(client, "/v1/models")[0], fetch(client, "/health")[0]) == (401, 200)
+
+
+LOCAL = ["localhost", "LocalHost:80", "127.0.0.1:8000", "127.8.9.1", "[::1]:8000", "[::ffff:127.0.0.1]"]
+FOREIGN = [
+    *("example.test", "example.test:8000", "localhost.example.test", "127.0.0.1.example.test", "192.0.2.1", "0.0.0.0"),
+    *("localhost@example.test", "localhost:80@example.test", "example.test/localhost", "[2001:db8::1]", "[::1", ""),
+]
+
+
+@pytest.mark.parametrize("name", LOCAL + FOREIGN)
+def test_with_no_key_only_this_machine_is_answered(client, name):
+    for headers in ({"Host": name}, {"Origin": f"http://{name}"}, {"Origin": f"https://{name}"}):
+        for request in (("/health",), ("/v1/models",), ("/v1/chat/completions", json.dumps(CHAT))):
+            assert fetch(client, *request, headers=headers)[0] == (200 if name in LOCAL else 403)
+
+
+def test_a_page_that_hides_its_origin_is_refused_and_a_key_lets_any_name_in(client, model):
+    status, body = fetch(client, "/v1/models", headers={"Origin": "null"})
+    assert (status, body["error"]["code"]) == (403, "foreign_origin")
+    headers = {"Host": "example.test", "Origin": "https://example.test", "Authorization": "Bearer right"}
+    with serving(model, api_key="right") as keyed:
+        assert fetch(keyed, "/v1/models", headers=headers)[0] == 200
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_serve_guards_loopback_by_default(model, monkeypatch, host):
+    given = {}
+    monkeypatch.setattr("enforcer_server._serve._load", lambda *_, **__: model)
+    monkeypatch.setattr("enforcer_server._serve.load_kernels", lambda: None)
+    monkeypatch.setattr("enforcer_server._serve.create_app", lambda _, **options: given.update(options))
+    monkeypatch.setattr("enforcer_server._serve.GracefulServer", Mock())
+    enforcer_server.serve("scripted", host=host, port=0)
+    assert given["local_names"] == {"localhost", host}
 
 
 @pytest.mark.parametrize("stream", [False, True])

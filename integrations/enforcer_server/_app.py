@@ -2,6 +2,7 @@
 
 import hmac
 import time
+from collections.abc import Collection
 from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
@@ -11,6 +12,7 @@ from starlette.requests import ClientDisconnect
 from enforcer_server._chat_writers import ChatWriter, CompletionWriter
 from enforcer_server._errors import ApiError
 from enforcer_server._exchange import Exchange, error_response
+from enforcer_server._loopback import refuse_foreign
 from enforcer_server._planning import Planner
 from enforcer_server._requests import ChatRequest, CompletionRequest
 from enforcer_server._responses_request import ResponsesRequest
@@ -19,9 +21,21 @@ from enforcer_server._scheduler import Scheduler
 from enforcer_server._shutdown import Deadline
 
 
-def create_app(planner: Planner, *, api_key: str | None, max_queue: int, max_body_bytes: int) -> FastAPI:
+def create_app(
+    planner: Planner,
+    *,
+    api_key: str | None,
+    max_queue: int,
+    max_body_bytes: int,
+    local_names: Collection[str] | None = ("localhost",),
+) -> FastAPI:
+    """Build the application. `local_names` are those of a server on loopback, and None for any other."""
     scheduler, deadline = Scheduler(planner, max_queue), Deadline()
     model = {"id": planner.name, "object": "model", "created": int(time.time()), "owned_by": "byte-enforcer"}
+
+    async def check_sender(request: Request) -> None:
+        if not api_key and local_names is not None:
+            refuse_foreign(request.headers, local_names)
 
     async def check_key(request: Request) -> None:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
@@ -61,7 +75,11 @@ def create_app(planner: Planner, *, api_key: str | None, max_queue: int, max_bod
         planner.check_model(name)
         return model
 
-    app = FastAPI(openapi_url=None, exception_handlers={ApiError: _refuse, HTTPException: _refuse})
+    app = FastAPI(
+        openapi_url=None,
+        dependencies=[Depends(check_sender)],
+        exception_handlers={ApiError: _refuse, HTTPException: _refuse},
+    )
     app.include_router(v1)
     app.state.deadline = deadline
 

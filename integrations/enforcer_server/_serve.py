@@ -8,6 +8,7 @@ import enforcer
 from _enforcer_shared.kernels import load_kernels
 from enforcer_server._app import create_app
 from enforcer_server._backend import Backend
+from enforcer_server._loopback import is_loopback
 from enforcer_server._planning import Planner
 from enforcer_server._shutdown import GracefulServer
 
@@ -39,7 +40,8 @@ def serve(
         host: The address to listen on.
         port: The port, or 0 for any that is free.
         device: A torch device. For llama.cpp, any but "cpu" puts every layer on the build's GPU. None is the CPU.
-        api_key: If given, every route but `/health` needs it as a bearer token.
+        api_key: If given, every route but `/health` needs it as a bearer token. Without one, a server on loopback
+            refuses a request whose `Host` or `Origin` is not this machine.
         reasoning: How the model marks its reasoning: "think", "gemma4", or an opening and a closing marker.
         tool_style: How the model writes tool calls, as for `enforcer.ToolCalls`. By default it is learned from the chat
             template, or is "hermes" if that shows none.
@@ -92,7 +94,10 @@ def serve(
             name=served_model_name,
             seed=seed,
         )
-        app = create_app(planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes)
+        names = {"localhost", host.lower()} if is_loopback(listener.getsockname()[0]) else None
+        app = create_app(
+            planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes, local_names=names
+        )
         server = GracefulServer(app, grace_period=grace_period)
         address = f"[{host}]" if ":" in host else host
         print(f"Serving {planner.name} at http://{address}:{listener.getsockname()[1]}/v1", flush=True)
