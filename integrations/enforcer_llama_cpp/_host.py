@@ -4,6 +4,7 @@ A processor is given only ids and scores. They do not say where a call begins, w
 what the host will do to the text; and an exception cannot cross the C callback. So we read the host's own frames.
 """
 
+import inspect
 import sys
 from dataclasses import dataclass
 from types import CodeType, FrameType
@@ -12,8 +13,8 @@ from typing import Any, NoReturn
 import llama_cpp
 
 _GENERATE = llama_cpp.Llama.generate.__code__
-_SAMPLE = llama_cpp.Llama.sample.__code__
-_COMPLETE = llama_cpp.Llama._create_completion.__code__
+_SAMPLE = inspect.unwrap(llama_cpp.Llama.sample).__code__
+_COMPLETE = inspect.unwrap(llama_cpp.Llama._create_completion).__code__
 _NEEDED = {
     _GENERATE: {"self", "sample_idx", "grammar"},
     _COMPLETE: {"completion_tokens", "returned_tokens", "stop_sequences", "max_tokens", "stream", "logprobs"},

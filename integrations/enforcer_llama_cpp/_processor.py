@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 import enforcer
 from enforcer.hosting import Follower
 from enforcer_llama_cpp._host import Call, check_host, current_call, raise_at_next_eval
+from enforcer_llama_cpp._keeping import KeptProcessor
 from enforcer_llama_cpp._text import HostText, Scores, force, silent_token
 from enforcer_llama_cpp._vocabulary import printable_vocabulary
 
 
-class ConstraintProcessor:
+class ConstraintProcessor(KeptProcessor):
     """Keeps a completion or a chat reply inside a constraint. One processor serves any number of calls on `llm`.
 
-    Put it last in `logits_processor`. Do not pass `logit_bias` with it: the host then drops every processor.
-    `generate` has neither trap. An error during generation is raised from the host's call.
+    Put it last in `logits_processor`. A `logit_bias` is applied before it. An error during generation, its own or
+    another processor's, is raised from the host's call.
 
     Args:
         constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it.
@@ -45,6 +46,7 @@ class ConstraintProcessor:
         self._compiled = self._compile(constraint, printable_vocabulary(llm))
         Follower(self._compiled, max_tokens=max_tokens)  # fail here, not after the model has read the prompt
         check_host(llm)
+        super().__init__()
         self._text: HostText | None = None
         self._sampler: weakref.ref[Any] | None = None  # of the call that `_text` belongs to
         self._ids: NDArray[np.intc] | None = None  # or the last ids of the hand-written loop that it belongs to
@@ -56,16 +58,18 @@ class ConstraintProcessor:
 
     def __call__(self, input_ids: NDArray[np.intc], scores: Scores) -> Scores:
         """Mask `scores` in place, and return them."""
-        call = None
         try:
-            call = current_call()
-            self._step(np.asarray(input_ids), scores, call)
+            self._step(np.asarray(input_ids), scores, current_call())
         except BaseException as error:  # the host would ignore even KeyboardInterrupt, and sample freely
-            # A token is sampled all the same. llama.cpp aborts the process if it is one that its grammar forbids.
-            if call is None or not call.has_grammar:
-                force(scores, _filler(self._compiled.vocabulary))
-            (raise_at_next_eval if call is None else call.raise_after_sampling)(error)
+            self._fail(scores, error)
         return scores
+
+    def _fail(self, scores: Scores, error: BaseException) -> None:
+        call = current_call()
+        # A token is sampled all the same. llama.cpp aborts the process if it is one that its grammar forbids.
+        if call is None or not call.has_grammar:
+            force(scores, _filler(self._compiled.vocabulary))
+        (raise_at_next_eval if call is None else call.raise_after_sampling)(error)
 
     def _compile(self, constraint: Any, vocabulary: enforcer.Vocabulary) -> enforcer.CompiledConstraint:
         return enforcer.compile(constraint, vocabulary, limits=self._limits)

@@ -41,7 +41,7 @@ class HostText:
             else:
                 raise RuntimeError(
                     f"token {token} was sampled though the constraint had banned it: "
-                    "another logits processor lifted the ban (put ConstraintProcessor last), or raised an exception"
+                    "another logits processor lifted the ban (put ConstraintProcessor last)"
                 )
             self._length += 1
 

@@ -13,12 +13,14 @@ from enforcer_lmfe._tokenizer_data import TokenizerData
 from enforcer_torch import apply_masks
 from enforcer_transformers._call import GenerateCall, current_call, end_tokens
 from enforcer_transformers._diagnostics import steps_of
+from enforcer_transformers._dropping import refuse_dropped_processors
 
 
 class AllowedTokens:
     """Lists the tokens that may follow a sequence. It serves any number of `generate` calls."""
 
     def __init__(self, data: TokenizerData, rules: Any, max_tokens: int | None) -> None:
+        refuse_dropped_processors()
         self._data, self._rules, self._max_tokens = data, rules, max_tokens
         self._outside_generate = Sequences(Follower(compile_rules(rules, data._vocabulary()), max_tokens=max_tokens))
         self._running: dict[int, Sequences] = {}

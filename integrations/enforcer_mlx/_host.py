@@ -41,6 +41,10 @@ def _call_of_loop(frame: FrameType) -> Call:
     names = frame.f_locals
     if names.get("num_draft_tokens") == 0:
         raise ValueError("with num_draft_tokens=0, mlx-lm hides the output from processors: leave out draft_model")
+    if names.get("input_embeddings") is not None and len(names["prompt"]) == 0:
+        raise ValueError(
+            "with input_embeddings alone, mlx-lm runs no processor on the first token: give the prompt too"
+        )
     caller = frame.f_back
     if caller is not None and caller.f_code.co_name == "<genexpr>":
         caller = caller.f_back

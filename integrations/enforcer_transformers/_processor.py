@@ -15,6 +15,7 @@ from enforcer.hosting import Answer, Batch, Follower
 from enforcer_torch import apply_masks
 from enforcer_transformers._call import GenerateCall, current_call, end_tokens
 from enforcer_transformers._diagnostics import steps_of
+from enforcer_transformers._dropping import refuse_dropped_processors
 from enforcer_transformers._early_ids import outputs_on_host
 
 # Outside `generate`, prompts are told apart by this many of their last tokens, so that a long one costs no more.
@@ -36,7 +37,8 @@ class ConstraintProcessor(LogitsProcessor):
         processor = ConstraintProcessor(Person, tokenizer, max_new_tokens=100)
         sequences = model.generate(**inputs, logits_processor=[processor], max_new_tokens=100)
 
-    One processor serves any number of `generate` calls, in turn or from several threads.
+    One processor serves any number of `generate` calls, in turn or from several threads. Continuous batching would
+    ignore it, and so raises `ValueError`: use `constrained_batching` there.
 
     Args:
         constraint: An `enforcer.Constraint`, a JSON Schema or a type; or a list of them, one for each prompt.
@@ -67,6 +69,7 @@ class ConstraintProcessor(LogitsProcessor):
         limits: enforcer.Limits | None = None,
         end_loops: bool = False,
     ) -> None:
+        refuse_dropped_processors()
         self._per_prompt = isinstance(constraint, list | tuple)
         self._constraints = [enforcer.as_constraint(c) for c in (constraint if self._per_prompt else [constraint])]
         if not self._constraints:
