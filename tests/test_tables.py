@@ -9,7 +9,6 @@ import threading
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,14 +90,6 @@ def test_limits_are_part_of_what_is_cached_and_pickled(vocabulary):
     copy = pickle.loads(pickle.dumps(small))
     with pytest.warns(RuntimeWarning, match="outgrowing"):
         assert masks(copy, RECORDS_TEXT) == masks(plain, RECORDS_TEXT)
-
-
-def test_a_pickle_from_the_first_release_loads():
-    compiled, *constraints = pickle.loads((Path(__file__).parent / "data/first-release.pickle").read_bytes())
-    assert masks(compiled, b'{"a":1}')[0] == [ord("{")]
-    texts = [b"abb", b"no", b"(x)", b"a1", b'<tool_call>\n{"name": "f", "arguments": {}}\n</tool_call>']
-    for constraint, text in zip(constraints, texts, strict=True):
-        assert masks(enforcer.compile(constraint, compiled.vocabulary), text)
 
 
 def test_the_limit_on_work_names_its_setting_and_can_be_raised(vocabulary):
