@@ -253,13 +253,20 @@ def _array_of(item, extra):
     return _valid_only(schema, [list(items) for size in range(3) for items in itertools.product(item[1], repeat=size)])
 
 
+def is_in_required_order(keys, declared, required):
+    """Whether each key comes after the required keys that are declared before it. Undeclared keys stand last."""
+    earlier = [declared[: declared.index(key)] if key in declared else declared for key in keys]
+    return all(set(names) & set(required) <= set(keys[:index]) for index, names in enumerate(earlier))
+
+
 def _object_of(members, extra, key_order):
     schema = {"type": "object", "properties": {key: members[key][0] for key in members}, "additionalProperties": False}
-    orders = itertools.permutations if key_order == "any" else itertools.combinations
+    orders = itertools.combinations if key_order == "schema" else itertools.permutations
     candidates = [
         dict(zip(keys, values, strict=True))
         for size in range(len(members) + 1)
         for keys in orders(members, size)
+        if key_order != "required" or is_in_required_order(keys, list(members), extra.get("required", ()))
         for values in itertools.product(*(members[key][1] for key in keys))
     ]
     return _valid_only(schema | extra, candidates)
@@ -288,7 +295,7 @@ _scalars = st.sampled_from([_valid_only(*pair) for pair in _SCALARS])
 
 @st.composite
 def _finite_schemas(draw):
-    key_order = draw(st.sampled_from(["schema", "any"]))
+    key_order = draw(st.sampled_from(["required", "schema", "any"]))
     whitespace = draw(st.sampled_from(["flexible", "compact", "spaced"]))
     schema, values = draw(_finite_values(key_order))
     if draw(st.booleans()):

@@ -85,7 +85,7 @@ exact_schemas = _schemas(inexact=False)
 json_constraints = st.fixed_dictionaries(
     {
         "schema": schemas,
-        "key_order": st.sampled_from(["schema", "any"]),
+        "key_order": st.sampled_from(["required", "schema", "any"]),
         "extra_keys": st.sampled_from(["allow", "avoid"]),
         "whitespace": st.sampled_from(["flexible", "compact", "spaced"]),
     }

@@ -100,6 +100,7 @@ def requiring(count):
 
 LONG_ENDINGS = {
     "in order": (requiring(70), "schema"),
+    "in the required order": (requiring(70), "required"),
     "in any order": (requiring(70), "any"),
     "nested": ({"type": "array", "items": requiring(45), "minItems": 3}, "schema"),
     "items": ({"type": "array", "items": {"type": "string"}, "minItems": 300}, "schema"),

@@ -23,9 +23,10 @@ ONLY_A = {"patternProperties": {"^a": {}}, "additionalProperties": False}
 @pytest.mark.parametrize(
     ("schema", "options", "good", "bad"),
     [
-        (PAIR, {}, ['{"a":1,"b":2}', '{\n  "b" : 2\n}'], ['{"b":2,"a":1}', '{"c":1}', " {}", "{} ", f"{{{' ' * 41}}}"]),
+        (PAIR, {}, ['{"b":2,"a":1}', '{\n  "b" : 2\n}'], ['{"c":1}', " {}", "{} ", f"{{{' ' * 41}}}"]),
+        (PAIR, {"key_order": "schema", "extra_keys": "allow"}, ['{"a":1,"b":2}'], ['{"b":2,"a":1}', '{"c":1,"a":1}']),
         (PAIR, {"key_order": "any"}, ['{"b":2,"a":1}'], ['{"b":2,"b":1}']),
-        (PAIR, {"extra_keys": "allow"}, ['{"a":1,"c":[]}'], ['{"c":1,"a":1}', r'{"\u0061":"x"}']),
+        (PAIR, {"extra_keys": "allow"}, ['{"a":1,"c":[]}', '{"c":1,"a":1}'], [r'{"\u0061":"x"}']),
         ({**PAIR, "minProperties": 3}, {}, ['{"a":1,"b":2,"c":3}'], ['{"a":1,"b":2}']),
         ({**PAIR, "required": ["c"]}, {}, ['{"c":3}'], ['{"c":3,"d":4}']),
         (PAIR, {"whitespace": "compact"}, ['{"a":1,"b":2}'], ['{"a": 1}']),

@@ -61,6 +61,7 @@ class ObjectShape(Shape):
     layers: tuple[Members, ...] = ()
     declared: tuple[Mapping[str, Subschema], ...] = ()  # the `properties` that set the order of keys
     required: tuple[str, ...] = ()
+    leading: tuple[str, ...] = ()  # the required keys that later ones wait for; see `as_branch_of`
     key_schemas: tuple[Subschema, ...] = ()
     wanted: tuple[Wanted, ...] = ()
     evaluated: tuple[Members, ...] = ()  # for `unevaluatedProperties`
@@ -88,6 +89,7 @@ class ObjectShape(Shape):
                 self.evaluated += (members,)
         elif name == "required":
             self.required += tuple(value)
+            self.leading += tuple(value)
         elif name == "propertyNames":
             self.key_schemas += (value,)
         else:
@@ -100,6 +102,16 @@ class ObjectShape(Shape):
             patterns = {pattern: ANYTHING for members in self.evaluated for pattern in members.patterns}
             self.layers += (Members(named, patterns, schema),)
         self.evaluated = (Members(_NONE, _NONE, ANYTHING),)
+
+    def as_branch_of(self, trunk: "ObjectShape", shared_keys: Iterable[str]) -> Self:
+        """This option of a union, in which only the keys that it alone declares are added to the leading ones.
+
+        A key that all options share is optional to the model. If it led in one, to skip it would rule that one out.
+        """
+        if len(self.leading) == len(trunk.leading):
+            return self
+        own = set().union(*self.declared[len(trunk.declared) :]).difference(shared_keys, *trunk.declared)
+        return self.but(leading=(*trunk.leading, *filter(own.__contains__, self.leading[len(trunk.leading) :])))
 
     def having(self, key: str, schema: Subschema = ANYTHING) -> Self:
         return self.but(layers=(*self.layers, Members({key: schema})), required=(*self.required, key))

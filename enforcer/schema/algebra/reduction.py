@@ -69,6 +69,11 @@ def possible_kinds(schemas: Iterable[Subschema]) -> int:
     return kinds
 
 
+def _conditional(shape: Shape, cases: list[Shape]) -> list[Shape]:
+    """Makes no key wait for one that only a condition requires, since the condition may be met later in the text."""
+    return [case.but(leading=shape.leading) for case in cases] if isinstance(shape, ObjectShape) else cases
+
+
 # The keywords at which shapes were dropped, each with the place of its schema.
 Cuts = set[tuple[Location | None, str]]
 
@@ -190,28 +195,35 @@ class Algebra:
             holding = self._meet([shape.copy()], value)
             if isinstance(shape, ObjectShape):  # a condition declares no keys
                 holding = [found.but(declared=shape.declared) for found in holding]
-            yield from self._meet(holding, then)
+            yield from _conditional(shape, self._meet(holding, then))
             if not then.keywords and not self._annotating:  # a value that meets `else` is valid either way
-                yield from self._meet([shape.copy()], otherwise)
+                failing = [shape.copy()]
             else:
-                yield from self._meet(self._settle([shape.but(unless=(*shape.unless, value))]), otherwise)
+                failing = self._settle([shape.but(unless=(*shape.unless, value))])
+            yield from _conditional(shape, self._meet(failing, otherwise))
         else:
             options = [option for option in value if kinds_of(option) & kind]
             required = shape.required if isinstance(shape, ObjectShape) else ()
             overlaps = rivals_of(options, kind, required) if name == "oneOf" else [[]] * len(options)
             for option, rivals in zip(options, overlaps, strict=True):
                 self._op.spend(len(rivals))
-                yield from self._meet([shape.but(unless=(*shape.unless, *rivals))], option)
+                yield from self._option(shape.but(unless=(*shape.unless, *rivals)), option, schema)
             if name == "anyOf" and self._annotating:  # every option that holds counts as having evaluated
                 for size in range(2, len(options) + 1):
                     for chosen in itertools.combinations(options, size):
-                        yield from self._meet([shape.copy()], Subschema({"allOf": chosen}))
+                        yield from self._option(shape, Subschema({"allOf": chosen}), schema)
+
+    def _option(self, shape: Shape, option: Subschema, union: Subschema) -> list[Shape]:
+        found: list[Any] = self._meet([shape.copy()], option)
+        if isinstance(shape, ObjectShape):
+            return [branch.as_branch_of(shape, union.keywords.get("properties", ())) for branch in found]
+        return found
 
     def _depending(self, shape: ObjectShape, key: str, needed: Subschema) -> list[Shape]:
         if not self._annotating and needed.keywords.keys() <= {"required"}:
             if set(shape.required).issuperset(needed.keywords.get("required", ())):
                 return [shape]
-        return [shape.lacking(key), *self._meet([shape.having(key)], needed)]
+        return [shape.lacking(key), *_conditional(shape, self._meet([shape.having(key)], needed))]
 
     def _without(self, shape: Shape, payloads: Any) -> Iterator[Shape]:
         if not payloads:
@@ -272,7 +284,7 @@ class Algebra:
         for found in self._failures(shape, schema):
             self._op.spend(50)
             if isinstance(shape, ObjectShape):
-                found = found.but(declared=shape.declared)
+                found = found.but(declared=shape.declared, leading=shape.leading)
             yield found.but(evaluated=shape.evaluated) if isinstance(shape, ObjectShape | ArrayShape) else found
 
     def _failures(self, shape: Shape, schema: Subschema) -> Iterator[Shape]:

@@ -1,7 +1,8 @@
 """The rule that writes the objects of one shape.
 
-Ordered keys come first, in the schema's order. The other named keys and the unnamed ones follow in any
-order. A key is offered only if the object can still be completed after it.
+A key waits for the leading keys before it, and undeclared keys stand after all the declared ones. Under the
+schema's order a key also shuts out those before it. A key is offered only if the object can still be completed
+after it.
 """
 
 import itertools
@@ -77,8 +78,12 @@ class ObjectRule(Container):
         self.keys = Keys(op, shape, nodes, free_keys)
         self.names = list(self.keys.names)
         self.declared = len(shape.declared[0]) if len(shape.declared) == 1 else len(set().union(*shape.declared))
-        self.ordered = (1 << self.declared) - 1 if nodes.style.key_order != "any" else 0
         self.required = _mask(map(set(shape.required).__contains__, self.names))
+        order, declared = nodes.style.key_order, (1 << self.declared) - 1
+        self.ordered = declared if order == "schema" else 0  # the keys that a later one shuts out
+        self.leading = 0 if order == "any" else self.required & declared  # the keys that later ones wait for
+        if order == "required" and shape.leading != shape.required:
+            self.leading &= _mask(map(set(shape.leading).__contains__, self.names))
         space = b" " * (nodes.style.whitespace == "spaced")
         self.comma, self.colon = b"," + space, b":" + space
 
@@ -177,7 +182,7 @@ class ObjectRule(Container):
     def next_keys(self, op: Operation, place: Place) -> tuple[int, list[tuple[int, Text | Distinct | Span]]]:
         """The named keys that may come next, and the classes of unnamed ones with their lexemes."""
         shape, owed = self.shape, place.open & self.required
-        names, blocking = place.open, owed & self.ordered
+        names, blocking = place.open, owed & self.leading
         if blocking:
             names &= 2 * (blocking & -blocking) - 1
         if shape.most == UNBOUNDED and shape.least <= 1 and (blocking or not self.classes(op)):
@@ -234,9 +239,15 @@ class ObjectRule(Container):
         classes = self.classes(op)
         return len(classes) == 1 and classes[0].text is self.nodes.any_string and not classes[0].serves
 
-    def first_key(self, keys: Strings) -> bytes:
-        """What is left of the one that the schema names first."""
-        return min(keys.texts(), key=lambda text: self._started.index_of[(keys.read or b"") + text])
+    def keys_ahead(self, place: Place) -> int:
+        """The open keys that the schema names after all those written so far."""
+        furthest = (self._started.start.open & ~place.open).bit_length()
+        return place.open >> furthest << furthest
+
+    def texts_of(self, keys: Strings, names: int) -> list[bytes]:
+        """What is left of those of `keys` that are among `names`, in the schema's order."""
+        indexed = [(self._started.index_of[(keys.read or b"") + text], text) for text in keys.texts()]
+        return [text for index, text in sorted(indexed) if names >> index & 1]
 
     def can_close(self, place: Place) -> bool:
         return not (place.open & self.required or place.wanted or place.size < self.shape.least)
