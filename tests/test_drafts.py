@@ -128,3 +128,23 @@ def test_a_follower_that_has_begun_is_refused():
     follower.follow(b"a")
     with pytest.raises(ValueError, match="at the start of its output"):
         Drafter(BYTES, [], follower)
+
+
+@pytest.mark.parametrize("required", [[], ["restaurant_name", "party_size"]], ids=["optional", "mixed"])
+@pytest.mark.parametrize("skipped", list(PROPERTIES)[1:3])
+def test_skipped_keys_cost_no_more_passes_than_in_the_schemas_order(real, required, skipped):
+    vocabulary, encode = real
+    schema = {"type": "array", "items": {**BOOKING, "required": required}}
+    record = {key: value for key, value in BOOKED.items() if key != skipped}
+    wanted = encode(json.dumps([record] * 2, ensure_ascii=False))
+    default, ordered = (
+        len(drafts_for(drafting(constraint, vocabulary, encode(REQUEST))[0], wanted))
+        for constraint in (JsonSchema(schema), JsonSchema(schema, key_order="schema"))
+    )
+    assert default <= ordered
+
+
+def test_a_skipped_key_is_drafted_once_the_output_asks_for_another():
+    drafter, _ = drafting({"type": "object", "properties": {"first": TEXT, "second": TEXT}}, BYTES)
+    assert bytes(drafter.propose(b'{"second": "a"')) == b"}"
+    assert bytes(drafter.propose(b'{"second": "a", "')).startswith(b'first"')

@@ -67,7 +67,7 @@ def _ideas(op: Operation, machine: Machine, state: State, history: History) -> I
     if joints:
         if number := _OPEN_NUMBER.search(recent[-40:]):
             yield from _more_digits(number[0], history)
-        yield from _between_values(joints, Layout(recent))
+        yield from _between_values(joints, Layout(recent), is_done=_is_past_last_key(op, threads))
         copies = [piece for piece in copies if piece.reason is not Reason.SHORT_COPY]
     elif listed:
         yield from _choices(listed, history)
@@ -88,8 +88,19 @@ def _copies(history: History) -> Iterator[Piece]:
         yield Piece(word, Reason.LONG_COPY if is_long else Reason.SHORT_COPY if match.length < 12 else Reason.COPY)
 
 
-def _between_values(joints: list[Joint], layout: Layout) -> Iterator[Piece]:
+def _is_past_last_key(op: Operation, threads: list[tuple[Lexeme, Frame]]) -> bool:
+    """Whether an object is complete, and the only keys left are those that the output has skipped."""
+    places = [(frame.rule, frame.position) for lexeme, frame in threads if isinstance(lexeme, Joint)]
+    return all(
+        isinstance(rule, ObjectRule) and rule.can_close(place) and not rule.keys_ahead(place) and not rule.classes(op)
+        for rule, place in places
+    )
+
+
+def _between_values(joints: list[Joint], layout: Layout, *, is_done: bool) -> Iterator[Piece]:
     marks = {bytes([byte]) for joint in joints for byte in joint.marks}
+    if is_done and b"}" in marks:
+        marks.discard(b",")
     is_bare = any(joint.is_bare for joint in joints)
     openers, closers = sorted(marks & {b'"', b"[", b"{"}), sorted(marks & {b"]", b"}"})
     if b":" in marks or b" " in marks:
@@ -116,7 +127,9 @@ def _between_values(joints: list[Joint], layout: Layout) -> Iterator[Piece]:
 def _choices(listed: list[tuple[Literals, Frame]], history: History) -> Iterator[Piece]:
     for lexeme, frame in listed:
         if isinstance(frame.rule, ObjectRule) and isinstance(lexeme, Strings) and lexeme.read is not None:
-            yield Piece(frame.rule.first_key(lexeme), Reason.NEXT_KEY)
+            rule, place = frame.rule, frame.position
+            texts = rule.texts_of(lexeme, rule.keys_ahead(place)) or rule.texts_of(lexeme, place.open)
+            yield Piece(texts[0], Reason.NEXT_KEY if len(texts) > 1 else Reason.LAST_KEY)
     texts = [text for lexeme, _ in listed for text in lexeme.texts()[:_MOST_CHOICES]]
     # A marker that a special token can spell is spelled so.
     places = [(text[:1] == SPECIAL, history.mention(text.rstrip(b'"')) or Match(0, 0), text) for text in texts]

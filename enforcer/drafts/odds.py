@@ -14,6 +14,7 @@ class Reason(enum.Enum):
     MORE_ITEMS = 0.7, "another item"
     CLOSE = 0.6, "a closing bracket"
     NEXT_KEY = 0.75, "the next key in the schema"
+    LAST_KEY = 0.94, "the only key that may come, but for those that were skipped"
     MENTIONED = 0.5, "the choice that was last mentioned"
     QUOTED = 0.75, "the value goes on as in the prompt"
     ENDED = 0.7, "the value ends where its source seems to"
