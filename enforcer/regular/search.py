@@ -5,12 +5,18 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from enforcer.regular import terms
 from enforcer.regular.charsets import ANY, CharSet, Partition, partition, rank
 from enforcer.regular.terms import EVERYTHING, NEVER, NOTHING, UNBOUNDED, Term
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import Table, shared
 
 _DISTANCES = Table[Term, int](0, is_shared=True)
+
+# The distances of whole automata: with each term, it has all that can be reached from it.
+_CHARTED = Table[Term, int](0, is_shared=True)
+# A search that has expanded so many states charts its term's patterns, if they have no more states than this.
+_MOST_CHARTED = {512: 4096, 2048: 16384}
 
 
 class Edges(NamedTuple):
@@ -35,12 +41,18 @@ def distance(op: Operation, term: Term) -> int:
 
 
 def _search(op: Operation, start: Term) -> int:
-    """A* that stops at any term whose distance is known, and records what it learns on the way."""
+    """A* that stops at any term whose distance is known, and records what it learns on the way.
+
+    `least` says little about an intersection of many patterns, and a count multiplies their states. So a search that
+    grows long charts the patterns without the counts, and starts again with their distances as its estimate.
+    """
+    chart = _CHARTED.entries(op)
+    is_guided = bool(chart) and _without_counts(op, start)[0] in chart
     reached: dict[Term, tuple[int, Term | None]] = {start: (0, None)}
-    order = itertools.count()
-    queue = [(start.least, 0, next(order), False, start)]
+    order, expanded = itertools.count(), 0
+    queue = [(start.least, 0, 0, next(order), False, start)]
     while queue:
-        total, _, _, known, term = heapq.heappop(queue)
+        total, _, _, _, known, term = heapq.heappop(queue)
         if known:
             step: Term | None = term
             while step is not None:
@@ -48,6 +60,10 @@ def _search(op: Operation, start: Term) -> int:
                 _DISTANCES.keep(op, step, total - length)
                 step = before
             return total
+        expanded += 1
+        if expanded in _MOST_CHARTED and not is_guided and isinstance(start, terms.Both):
+            if _chart(op, _without_counts(op, start)[0], _MOST_CHARTED[expanded]):
+                return _search(op, start)
         length = reached[term][0] + 1
         targets = edges(op, term).targets
         op.spend(100 + 30 * len(targets))
@@ -56,12 +72,65 @@ def _search(op: Operation, start: Term) -> int:
                 continue
             known = target.plain or target.nullable or target in _DISTANCES.entries(op)
             rest = distance(op, target) if known else max(target.least, 1)
+            needed = 0  # by the patterns alone
+            if is_guided and not known:
+                patterns, room = _without_counts(op, target)
+                needed = chart.get(patterns, 0)
+                rest = max(rest, needed) if needed <= room else NEVER
             if rest != NEVER:
                 reached[target] = (length, term)
-                heapq.heappush(queue, (length + rest, -length, next(order), known, target))
+                heapq.heappush(queue, (length + rest, needed, -length, next(order), known, target))
     for term in reached:
         _DISTANCES.keep(op, term, NEVER)
     return NEVER
+
+
+def _without_counts(op: Operation, term: Term) -> tuple[Term, int]:
+    """The parts of an intersection that count no characters, and the longest word that the others allow."""
+    lengths = {part: _longest(op, part) for part in (term.parts if isinstance(term, terms.Both) else [term])}
+    op.spend(2 * len(lengths))
+    patterns = [part for part, length in lengths.items() if length == NEVER and not part.span]
+    return terms.both(op, patterns), min(lengths.values())
+
+
+@shared(0)
+def _longest(op: Operation, term: Term) -> int:
+    """A length that no word exceeds, or NEVER if none is plain to see."""
+    total = 0
+    while isinstance(term, terms.Pair):
+        op.spend(1)
+        total, term = total + _longest(op, term.head), term.tail
+    if isinstance(term, terms.Either):
+        total += max([_longest(op, option) for option in term.options])
+    elif isinstance(term, terms.Repeat) and term.high != UNBOUNDED:
+        total += term.high * _longest(op, term.body)
+    else:
+        total += 1 if isinstance(term, terms.Chars) else NEVER
+    return min(total, NEVER)
+
+
+def _chart(op: Operation, start: Term, most: int) -> bool:
+    """Record the distance of every state of a term. Returns False if that would take too much."""
+    sources: dict[Term, list[Term]] = {start: []}
+    states, work_kept, room_kept = [start], op.work_left // 2, op.room // 2
+    for state in states:  # grows as it goes
+        if len(states) > most or op.work_left < work_kept or op.room < room_kept:
+            return False
+        for target in edges(op, state).targets:
+            if target not in sources:
+                states.append(target)
+            sources.setdefault(target, []).append(state)
+        op.spend(20)
+    nearest = [state for state in states if state.nullable]
+    found = dict.fromkeys(nearest, 0)
+    for state in nearest:  # grows as it goes
+        for source in sources[state]:
+            if source not in found:
+                found[source] = found[state] + 1
+                nearest.append(source)
+    for state in reversed(states):  # the start last, since it vouches for the others
+        _CHARTED.keep(op, state, _DISTANCES.keep(op, state, found.get(state, NEVER)))
+    return True
 
 
 def matches(op: Operation, term: Term, text: str) -> bool:
