@@ -31,14 +31,18 @@ class Stats(NamedTuple):
 
 
 class CompiledConstraint:
-    """A constraint for one vocabulary. Threads may share it; each output needs its own matcher."""
+    """A constraint for one vocabulary. Threads may share it; each output needs its own matcher.
+
+    Its `constraint` has the model's style in each `ToolCalls` that was given none.
+    """
 
     def __init__(self, constraint: Constraint, vocabulary: Vocabulary, *, limits: Limits | None = None) -> None:
-        self.constraint, self.vocabulary = constraint, vocabulary
+        self.vocabulary = vocabulary
         self._store = ConstraintStore(limits or _DEFAULT_LIMITS, vocabulary._store)
         with Operation(self._store) as op:
             build = Build.of(op, vocabulary)
             machine = Machine(op, constraint._rule(build), vocabulary._index)
+        self.constraint = constraint._restyled(build.learned[0]) if build.learned else constraint
         self._explainers = build.explainers
         self._steps, self._budget = Steps(machine, self._store, counts_tokens=bool(build.counting)), Budget(machine)
 

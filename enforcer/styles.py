@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 from enforcer.errors import ConstraintError
 from enforcer.notations import GAP, Notation
 
-# What varies in a learned style's `call`. There is one NAME or more, and one ARGUMENTS.
-NAME = "⟨name⟩"  # bare, or escaped as in JSON if it follows a quote
-ARGUMENTS = "⟨arguments⟩"
-CALL_ID = "⟨id⟩"  # letters, digits, `_` and `-`
-INDEX = "⟨index⟩"  # digits
+# What varies in a style's `call`. There is one name or more, and one ARGUMENTS.
+NAME = "NAME"  # as a JSON string
+BARE_NAME = "BARE_NAME"
+NAMES = (NAME, BARE_NAME)
+ARGUMENTS = "ARGUMENTS"
+CALL_ID = "ANY_ID"  # letters, digits, `_` and `-`
+INDEX = "ANY_INDEX"  # digits
+PLACEHOLDER = re.compile(rf"(\\?(?:{BARE_NAME}|{NAME}|{ARGUMENTS}|{CALL_ID}|{INDEX}))")  # a backslash makes it text
 
 
 class Learned(NamedTuple):
@@ -32,12 +35,12 @@ class ToolStyle(NamedTuple):
     """
 
     start: str  # once the model has written this, it is making a call
-    call: str  # with NAME for the tool's name as a JSON string, and then ARGUMENTS for its arguments
+    call: str  # with NAME for the tool's name as a JSON string, and ARGUMENTS for its arguments
     between: str
     before: str = ""
     after: str = ""
     lead: str = ""  # a special token, or whitespace, that may come just before `start`
-    learned: Learned | None = None  # private to `from_template`, whose `call` has placeholders of its own
+    learned: Learned | None = None  # private to `from_template`
 
     @classmethod
     def from_template(cls, text: str, *, bos_token: str | None = None, eos_token: str | None = None) -> "ToolStyle":
@@ -83,9 +86,22 @@ def tool_style(style: str | ToolStyle) -> ToolStyle:
     found = TOOL_STYLES.get(style) if isinstance(style, str) else style
     if not isinstance(found, ToolStyle):
         raise ConstraintError(f"a tool style is one of {list(TOOL_STYLES)} or a ToolStyle, not {style!r}")
-    if not found.start or not (found.learned or "ARGUMENTS" in found.call.partition("NAME")[2]):
-        raise ConstraintError("a ToolStyle needs a `start`, and NAME and then ARGUMENTS in its `call`")
+    slots = call_pieces(found.call)[1::2]
+    if not found.start or slots.count(ARGUMENTS) != 1 or set(slots).isdisjoint(NAMES):
+        raise ConstraintError("a ToolStyle needs a `start`, and in its `call` NAME and one ARGUMENTS")
     return found
+
+
+def call_pieces(call: str) -> list[str]:
+    """A call's fixed texts and its placeholders, in turn. The quotes around NAME are among the texts."""
+    pieces, parts = [""], PLACEHOLDER.split(call)
+    for text, word in zip(parts[::2], [*parts[1::2], "\\"], strict=True):
+        if word.startswith("\\"):
+            pieces[-1] += text + word[1:]
+        else:
+            quote = '"' if word == NAME else ""
+            pieces[-1:] = pieces[-1] + text + quote, word, quote
+    return pieces
 
 
 def call_openings(style: ToolStyle) -> dict[str, str]:

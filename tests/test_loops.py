@@ -80,7 +80,7 @@ def test_it_waits_for_what_the_schema_needs():
 
 
 def test_it_finds_a_loop_in_a_call_after_reasoning():
-    constraint = Reasoning(ToolCalls([{"name": "f", "parameters": record(TEXT)}], choice="f"))
+    constraint = Reasoning(ToolCalls([{"name": "f", "parameters": record(TEXT)}], style="hermes", choice="f"))
     opening = '<think>"' + "hm, 1, " * 12 + '</think><tool_call>\n{"name": "f", "arguments": {"a": "'
     answer = parrot(constraint, SMALL, opening, "xyz ", '", "b": "fine"}}\n</tool_call>')
     assert answer.text.startswith(opening)

@@ -35,6 +35,7 @@ class Build:
     markers: Markers
     explainers: list[Callable[[], list[Explanation]]] = dataclasses.field(default_factory=list)  # one for each schema
     counting: list[Finishable] = dataclasses.field(default_factory=list)  # the rules that count tokens
+    learned: list[ToolStyle] = dataclasses.field(default_factory=list)  # the model's style, if some calls took it
     mode: Mode = LAST  # of a text that ends where this part does
     is_last: bool = True  # nothing follows it
     opens_answer: bool = False
@@ -53,6 +54,16 @@ class Build:
     def hold(self, size: int) -> None:
         """Count bytes that the compiled constraint keeps outside its tables."""
         self.op.store.fixed += size
+
+    def model_style(self) -> ToolStyle:
+        """Learn the style of calls from the vocabulary's chat template."""
+        try:
+            self.learned[:] = [ToolStyle.from_tokenizer(self.vocabulary)]
+        except ConstraintError as error:
+            raise ConstraintError(
+                f'ToolCalls needs a style: pass the one that the prompt shows, such as style="hermes" ({error})'
+            ) from None
+        return self.learned[0]
 
     def within(self, *, first: bool, last: bool) -> "Build":
         mode, opens_answer = self.mode if last else RAW, self.opens_answer and first

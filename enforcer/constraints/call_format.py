@@ -8,11 +8,21 @@ from typing import Any
 
 from enforcer.notations import GAP
 from enforcer.schema.notation.reading import pattern_of
-from enforcer.styles import ARGUMENTS, CALL_ID, INDEX, NAME, Learned, ToolStyle, call_openings, opens_output_only
+from enforcer.styles import (
+    ARGUMENTS,
+    CALL_ID,
+    INDEX,
+    NAME,
+    NAMES,
+    Learned,
+    ToolStyle,
+    call_openings,
+    call_pieces,
+    opens_output_only,
+)
 
 SLOTS = {CALL_ID: r"[A-Za-z0-9_-]{1,64}", INDEX: r"[0-9]{1,4}"}
 _SHORT_GAP = 4
-_PLACEHOLDER = re.compile(f"({NAME}|{ARGUMENTS}|{CALL_ID}|{INDEX})")
 
 # Gives a tool's arguments at an offset in a text, and where they end. The name is None if it comes after them.
 ArgumentReader = Callable[[str | None, str, int], tuple[Any, int]]
@@ -21,30 +31,23 @@ ArgumentReader = Callable[[str | None, str, int], tuple[Any, int]]
 class CallFormat:
     def __init__(self, style: ToolStyle) -> None:
         self.style, self.learned = style, style.learned or Learned()
-        call = style.call if style.learned else _with_placeholders(style.call)
-        loose = (style.before, call, style.between, style.after)
+        loose = (style.before, style.call, style.between, style.after)
         self.longest_gap = max([_SHORT_GAP, *map(len, re.findall(r"\s+", "\0".join(loose)))])
         self.before, call, self.between, self.after = (re.sub(r"\s+", GAP, text) for text in loose)
-        self.pieces = _PLACEHOLDER.split(call)  # layouts and placeholders, in turn
+        self.pieces = call_pieces(call)  # layouts and placeholders, in turn
         self.openings = call_openings(style)
-        self.quotes_name = self.pieces[self.pieces.index(NAME) - 1].endswith('"')
+        self.quotes_name = next(piece for piece in self.pieces[1::2] if piece in NAMES) == NAME
 
     def layout(self) -> str:
         """One call on one line, for a model to read. Empty if it is not JSON, or would open a turn of its own."""
         if self.learned.notation is not None or self.learned.reply is not None:
             return ""
-        call = "".join(piece.strip("⟨⟩").upper() if index % 2 else piece for index, piece in enumerate(self.pieces))
+        call = "".join(piece.rpartition("_")[2] if index % 2 else piece for index, piece in enumerate(self.pieces))
         return " ".join((self.style.start + self.before + call + self.after).replace(GAP, " ").split())
 
     def spell_name(self, name: str, index: int) -> str:
         """As the piece at that index."""
-        return json.dumps(name, ensure_ascii=False)[1:-1] if self.pieces[index - 1].endswith('"') else name
-
-
-def _with_placeholders(call: str) -> str:
-    head, _, rest = call.partition("NAME")
-    middle, _, tail = rest.partition("ARGUMENTS")
-    return f'{head}"{NAME}"{middle}{ARGUMENTS}{tail}'
+        return json.dumps(name, ensure_ascii=False)[1:-1] if self.pieces[index] == NAME else name
 
 
 format_of = functools.lru_cache(maxsize=32)(CallFormat)
@@ -83,17 +86,6 @@ class CallReader:
             return _skip(pattern_of(rest), rest, text, found.end()).end()
         return None
 
-    def last_call(self, text: str) -> tuple[str, Any] | None:
-        """The one that the text ends with, if it is all there."""
-        for opened in reversed([*re.finditer(f"(?={self._patterns[0]})", text)]):
-            try:
-                name, arguments, end = self.call(text, opened.start())
-            except ValueError:
-                continue
-            if not text[end:].strip():
-                return name, arguments
-        return None
-
     def call(self, text: str, at: int) -> tuple[str, Any, int]:
         name, start = self.head(text, at)
         arguments, end = self._read_arguments(name, text, start)
@@ -125,12 +117,15 @@ class CallReader:
         known = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         patterns = []
         for index, piece in enumerate(form.pieces):
-            if piece == NAME:
-                patterns.append(r'((?:[^"\\]|\\.)*)' if form.pieces[index - 1].endswith('"') else f"({known})")
+            if index % 2 == 0:
+                patterns.append(pattern_of(piece))
+            elif piece in NAMES:
+                patterns.append(r'((?:[^"\\]|\\.)*)' if piece == NAME else f"({known})")
             else:
-                patterns.append(SLOTS.get(piece) or pattern_of(piece))
+                patterns.append(SLOTS.get(piece, ""))
         # Whitespace before a notation is the notation's own.
-        return "".join(patterns[:at]) + r"\s*" * (form.learned.notation is None), r"\s*?" + "".join(patterns[at + 1 :])
+        space = "" if form.learned.notation else r"\s*"
+        return "".join(patterns[:at]) + space, r"\s*?" + "".join(patterns[at + 1 :])
 
 
 def _skip(pattern: str, layout: str, text: str, at: int) -> re.Match[str]:

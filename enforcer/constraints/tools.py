@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple
 from enforcer.accounts.account import Account, noted
 from enforcer.accounts.phrases import name_of
 from enforcer.budget.endings import Finishable
-from enforcer.constraints.arguments import Arguments, read_arguments
+from enforcer.constraints.arguments import arguments_rule, read_arguments
 from enforcer.constraints.base import Build, Constraint
-from enforcer.constraints.call_format import CallReader, format_of
-from enforcer.constraints.call_rules import Calls
+from enforcer.constraints.call_format import CallFormat, CallReader, format_of
+from enforcer.constraints.call_rules import run_of_calls
 from enforcer.constraints.json_schema import JsonSchema, json_so_far
 from enforcer.constraints.places import Places, json_places
 from enforcer.constraints.tool_definitions import Tool, purpose_of, read_choice, read_tools
@@ -45,21 +45,14 @@ class ToolCalls(Constraint):
 
     Args:
         tools: Definitions in OpenAI's, Anthropic's or MCP's form, Python functions, or pydantic models.
-        style: "hermes", "qwen", "llama3", "mistral" or a `ToolStyle`. Without one it is "hermes", unless a host
-            has learned the model's own.
+        style: "hermes", "qwen", "llama3", "mistral" or a `ToolStyle`. Without one, compiling learns the model's
+            own from the vocabulary's chat template.
         choice: "auto" for free text until a call opens, if one does; "required" for calls alone; or one tool to
             call once, by name. OpenAI's `tool_choice` objects work too, `allowed_tools` among them.
         parallel: Whether there may be several calls.
         key_order: Of the arguments, as for `JsonSchema`.
         max_calls: The most calls in one output.
-        repeats: Whether one output may make the same call twice, with the same arguments.
     """
-
-    # For a pickle that has none.
-    _max_calls: int | None = None
-    _repeats = False
-    _is_style_given = True
-    _purposes: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -70,28 +63,35 @@ class ToolCalls(Constraint):
         parallel: bool = True,
         key_order: Literal["required", "schema", "any"] = "required",
         max_calls: int | None = None,
-        repeats: bool = False,
     ) -> None:
         if max_calls is not None and (type(max_calls) is not int or max_calls < 1):
             raise ConstraintError(f"max_calls must be a whole number from 1 up, not {max_calls!r}")
-        self._style, self._is_style_given = tool_style("hermes" if style is None else style), style is not None
+        self._style = None if style is None else tool_style(style)
         schemas = read_tools(tools := list(tools))
         self._purposes = dict(zip(schemas, map(purpose_of, tools), strict=True))
         names, self._is_optional, is_single = read_choice(choice, schemas)
         self._tools = {name: JsonSchema(schemas[name], key_order=key_order) for name in names}
-        self._is_parallel, self._max_calls, self._repeats = parallel and not is_single, max_calls, bool(repeats)
-        options = (self._is_optional, self._is_parallel, max_calls, self._repeats, self._is_style_given)
-        self._key: tuple[Any, ...] = (tuple(self._tools.items()), self._style, *options)
+        self._most = max_calls if parallel and not is_single else 1
+        self._key: tuple[Any, ...] = (self._style, tuple(self._tools.items()), self._is_optional, self._most)
 
     def __repr__(self) -> str:
         return f"ToolCalls({list(self._tools)})"
 
     def _restyled(self, style: ToolStyle) -> Constraint:
-        if self._is_style_given:
+        if self._style is not None:
             return self
         twin = copy.copy(self)
-        twin._style, twin._is_style_given, twin._key = style, True, (self._key[0], style, *self._key[2:-1], True)
+        twin._style, twin._key = tool_style(style), (style, *self._key[1:])
         return twin
+
+    @property
+    def _form(self) -> CallFormat:
+        if self._style is None:
+            raise ConstraintError(
+                "this ToolCalls has no style to read calls in: use `enforcer.compile(calls, vocabulary).constraint`, "
+                "which has the model's, or pass `style`"
+            )
+        return format_of(self._style)
 
     def parse(self, text: str) -> list[ToolCall]:
         """The calls in a finished output. `text` must include the markers, even those that are special tokens."""
@@ -100,9 +100,10 @@ class ToolCalls(Constraint):
     def _so_far(self, text: str) -> list[ToolCall] | None:
         """In another notation than JSON, a call comes when it is whole."""
         calls, opened = list[ToolCall](), dict[int, str]()
+        is_json = not self._form.learned.notation
         with contextlib.suppress(ValueError):
             calls.extend(call for call, _ in self._calls(text, opened))
-        if not format_of(self._style).learned.notation:
+        if is_json:
             calls += [ToolCall(name, json_so_far(text[at:]) or {}) for at, name in opened.items()][len(calls) :]
         return calls or None
 
@@ -110,7 +111,7 @@ class ToolCalls(Constraint):
         """Arguments in another notation than JSON are one place."""
         places: Places = {}
         for index, (_, (start, end)) in enumerate(self._calls(text, {})):
-            pointer, is_json = f"/{index}/arguments", not format_of(self._style).learned.notation
+            pointer, is_json = f"/{index}/arguments", not self._form.learned.notation
             places |= json_places(text, start, pointer) if is_json else {pointer: (start, end)}
         return places or super()._places(text)
 
@@ -126,16 +127,16 @@ class ToolCalls(Constraint):
             place = at, end
             return value, end
 
-        for call in CallReader(format_of(self._style), self._tools, arguments).calls(text):
+        for call in CallReader(self._form, self._tools, arguments).calls(text):
             yield ToolCall(*call), place
 
     def _account(self, room: int) -> Account:
-        form = format_of(self._style)
-        most = self._max_calls if self._is_parallel and not form.learned.is_single else 1
+        form = self._style and self._form
+        most = 1 if form and form.learned.is_single else self._most
         calls = {1: "a call", None: "one or more calls"}.get(most, f"up to {most} calls")
         tools = "this tool" if len(self._tools) == 1 else "one of these tools" if most == 1 else "these tools"
-        what = "plain text, or " * self._is_optional + f"{calls} to {tools}"
-        advice = (f"Write a call as {layout}",) if (layout := form.layout()) else ()
+        what = f"plain text, or {calls} to {tools}" if self._is_optional else f"{calls} to {tools}"
+        advice = (f"Write a call as {layout}",) if form and (layout := form.layout()) else ()
         return Account(what, (self._tool_account(name, room) for name in self._tools), advice=advice)
 
     def _tool_account(self, name: str, room: int) -> Account:
@@ -143,7 +144,7 @@ class ToolCalls(Constraint):
         return noted(arguments._replace(label=name_of(name)), [self._purposes.get(name, "")])
 
     def _read_arguments(self, op: Operation, name: str | None, text: str, at: int) -> tuple[Any, int]:
-        notation = format_of(self._style).learned.notation
+        notation = self._form.learned.notation
         return read_arguments(op, notation, self._node(op, name) if notation else None, text, at, _PLAIN_JSON)
 
     def _node(self, op: Operation, name: str | None) -> Node:
@@ -151,12 +152,12 @@ class ToolCalls(Constraint):
         return nodes_for(op, schema._style, _ANY_ALPHABET).node(op, [schema._document(op).root])
 
     def _rule(self, build: Build) -> Finishable:
-        op, style, form = build.op, self._style, format_of(self._style)
+        if self._style is None:
+            return self._restyled(build.model_style())._rule(build)
+        op, style, form = build.op, self._style, self._form
         build = build.but(takes_special=style.learned is not None)  # its plain replies may have markers of their own
         tools = {name: self._arguments(build, name) for name in self._tools}
-        most = self._max_calls if self._is_parallel and not form.learned.is_single else 1
-        before, after = (build.markers.rule(op, text, form.longest_gap) for text in (form.before, form.after))
-        calls = InTurn(before, Calls(build, form, tools, most, repeats=self._repeats).first(op), after)
+        calls = run_of_calls(build, form, tools, 1 if form.learned.is_single else self._most)
         triggered = {
             opening: InTurn(build.marker(opening), build.markers.rule(op, rest, 2 * form.longest_gap), calls)
             for opening, rest in form.openings.items()
@@ -175,10 +176,10 @@ class ToolCalls(Constraint):
             return one_of(ways)
         return OneOf(InTurn(build.marker(form.learned.opening), calls), InTurn(build.marker(reply), one_of(ways)))
 
-    def _arguments(self, build: Build, name: str) -> Arguments:
-        schema, learned = self._tools[name], format_of(self._style).learned
+    def _arguments(self, build: Build, name: str) -> Finishable:
+        schema, learned = self._tools[name], self._form.learned
         try:
             schema = schema._written(key_order="any") if learned.sorts_keys else schema
-            return Arguments.of(build, schema, learned.notation, name=name, kinds=OBJECT)
+            return arguments_rule(build, schema, learned.notation, name=name, kinds=OBJECT)
         except ConstraintError as error:
             raise ConstraintError(f"tool {name!r}: {error}") from None

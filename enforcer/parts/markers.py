@@ -1,6 +1,7 @@
 """Markers: the fixed texts of a format, in which the name of a special token stands for that token."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ from enforcer.styles import marker_pieces
 from enforcer.vocabulary.vocabulary import BY_ID, TokenIndex, Vocabulary, special_bytes
 
 WHITESPACE = " \t\r\n"
+_GAPS = re.compile(f"(?:{GAP})+")
 _MOST_MIXED = 3  # a marker with more special tokens is spelt with all of them, or with none
 
 
@@ -61,7 +63,7 @@ class Markers:
     def rule(self, op: Operation, layout: str, longest_gap: int = 0) -> Finishable:
         """With a length, each GAP stands for whitespace up to it."""
         parts: list[Finishable] = []
-        for index, text in enumerate(layout.replace(GAP + GAP, GAP).split(GAP) if longest_gap else [layout]):
+        for index, text in enumerate(_GAPS.split(layout) if longest_gap else [layout]):
             if index:
                 space = terms.chars(op, CharSet.of(c for c in WHITESPACE if not self.missing(c)))
                 parts.append(some_text(terms.repeat(op, space, 0, longest_gap), self.before([text])))

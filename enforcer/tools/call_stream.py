@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from enforcer.constraints.call_format import CallReader, format_of
+from enforcer.constraints.call_format import CallReader
 from enforcer.constraints.tools import ToolCalls
 from enforcer.runtime.limits import Limits
 from enforcer.runtime.operation import Operation
@@ -38,7 +38,7 @@ class CallStream:
     """
 
     def __init__(self, calls: ToolCalls) -> None:
-        form = format_of(calls._style)
+        form = calls._form
         self._calls, self._notation = calls, form.learned.notation
         self._raw_tools = calls._inputs if isinstance(calls, RawInputCalls) else {}
         self._reader = CallReader(form, calls._tools, self._whole_arguments)

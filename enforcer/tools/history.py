@@ -45,7 +45,7 @@ def _styles_in(source: str | ToolStyle | Constraint) -> Iterator[ToolStyle]:
     if not isinstance(source, Constraint):
         yield tool_style(source)
     elif isinstance(source, ToolCalls):
-        yield source._style
+        yield from filter(None, [source._style])
     elif isinstance(source, Reasoning):
         yield from _styles_in(source._then)
     elif isinstance(source, AnyOf | Concat):
@@ -155,11 +155,16 @@ def _call_as_content(message: Message, style: ToolStyle) -> Message:
 
 def _call_text(style: ToolStyle, number: int, function: Mapping[str, Any]) -> str:
     name, arguments = _json(function["name"]), _json(function["arguments"])
-    if not style.learned:
-        head, _, rest = style.call.partition("NAME")
-        return head + name + rest.replace("ARGUMENTS", arguments, 1)
-    call = style.call.replace(styles.INDEX, str(number)).replace(styles.CALL_ID, f"call{number:05}")
-    return call.replace(styles.NAME, name[1:-1]).replace(styles.ARGUMENTS, arguments)
+    fillings = {
+        styles.NAME: name[1:-1],
+        styles.BARE_NAME: function["name"],
+        styles.ARGUMENTS: arguments,
+        styles.INDEX: str(number),
+        styles.CALL_ID: f"call{number:05}",
+    }
+    pieces = styles.call_pieces(style.call)
+    pieces[1::2] = [fillings[piece] for piece in pieces[1::2]]
+    return "".join(pieces)
 
 
 def _results_from_user(messages: list[Message]) -> list[Message]:

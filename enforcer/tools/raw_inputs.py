@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from enforcer.constraints.arguments import Arguments
+from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint
-from enforcer.constraints.call_format import CallReader, format_of
+from enforcer.constraints.call_format import CallReader
 from enforcer.constraints.tool_definitions import Tool
 from enforcer.constraints.tools import ToolCalls
 from enforcer.errors import ConstraintError
@@ -40,23 +40,22 @@ class RawInputCalls(ToolCalls):
         super().__init__(tools, style=style, choice=choice, parallel=False)
         self._inputs = dict(inputs)
         self._key = (*self._key, tuple(self._inputs.items()))
-        form = format_of(self._style)
+        form = self._form
         self._around = _around(form.learned.notation or PYTHON)  # whose first spellings are JSON's
         self._opening = re.compile(pattern_of(self._around[0]))
         ending = CallReader(form, self._tools, lambda name, text, at: (None, at)).ending()
         self._closing = f"{pattern_of(self._around[1])}(?={ending})"
         self._partial_closing = pattern_of(self._around[1]) + ending
 
-    def _arguments(self, build: Build, name: str) -> Arguments:
-        arguments = super()._arguments(build, name)
+    def _arguments(self, build: Build, name: str) -> Finishable:
         if name not in self._inputs:
-            return arguments
+            return super()._arguments(build, name)
         opening, closing = (build.markers.rule(build.op, text, LONGEST_WHITESPACE) for text in self._around)
         try:
             text = self._inputs[name]._rule(build.within(first=False, last=False).but(takes_special=False))
         except ConstraintError as error:
             raise ConstraintError(f"tool {name!r}: {error}") from None
-        return arguments._replace(rule=InTurn(opening, text, closing))
+        return InTurn(opening, text, closing)
 
     def _read_arguments(self, op: Operation, name: str | None, text: str, at: int) -> tuple[Any, int]:
         if name is None or name in self._inputs:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from enforcer.budget.endings import Finishable
-from enforcer.constraints.arguments import Arguments
+from enforcer.constraints.arguments import arguments_rule
 from enforcer.constraints.base import Build
 from enforcer.constraints.json_schema import JsonSchema
 from enforcer.constraints.texts import Grammar, XGrammarRegex
@@ -94,7 +94,7 @@ def _json_schema(field: Field, place: Place) -> Finishable:
         schema = JsonSchema(source.value, key_order="any" if any_order else "required")
         schema = schema._written(whitespace=str(gap)) if gap < LONGEST_WHITESPACE else schema
         build, name = place.build, source.pointer
-        return Arguments.of(build, schema, notation, name=name, kinds=kinds, banned=banned, longest_gap=gap).rule
+        return arguments_rule(build, schema, notation, name=name, kinds=kinds, banned=banned, longest_gap=gap)
 
 
 def _any_text(field: Field, place: Place) -> Finishable:

@@ -6,7 +6,7 @@ tokenizer's own tables. Tokenizers are recognised by their attributes: their lib
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from enforcer.errors import VocabularyError
@@ -23,6 +23,22 @@ class TokenizerContents(NamedTuple):
     special_tokens: dict[str, int]
     eos_token_ids: tuple[int, ...]  # the tokenizer's own; a bare `tokenizers.Tokenizer` names none
     dummy_prefix: bool  # whether decoding drops the first token's leading space
+
+
+class Template(NamedTuple):
+    """A chat template, and the names of tokens that it is given."""
+
+    chat_template: str | None
+    bos_token: str | None
+    eos_token: str | None
+
+
+def read_template(tokenizer: Any) -> Template:
+    """Read the template that transformers would pick for a chat with tools."""
+    text, bos_token, eos_token = (getattr(tokenizer, name, None) for name in Template._fields)
+    if isinstance(text, Mapping):
+        text = text.get("tool_use", text.get("default"))
+    return Template(text or None, bos_token and str(bos_token), eos_token and str(eos_token))
 
 
 def read_tokenizer(tokenizer: Any) -> TokenizerContents:

@@ -15,7 +15,7 @@ from enforcer.errors import VocabularyError
 from enforcer.runtime.recent import Recent
 from enforcer.runtime.stores import Store
 from enforcer.vocabulary.fewest import fewest_tokens
-from enforcer.vocabulary.tokenizers import read_tokenizer
+from enforcer.vocabulary.tokenizers import read_template, read_tokenizer
 from enforcer.vocabulary.trie import UNSPELLABLE, Trie
 
 SPECIAL = b"\xff"  # never part of UTF-8, so no text can pass for a special token
@@ -33,6 +33,9 @@ class Vocabulary:
         eos_token_ids: The tokens that end the output. They are never text.
         special_tokens: The ids of special tokens, by name. They are never text.
         dummy_prefix: Whether decoding drops a space that opens the first token, as SentencePiece does.
+        chat_template: The model's Jinja template for chats with tools. A `ToolCalls` with no style learns one from it.
+        bos_token: That variable of the template.
+        eos_token: Likewise. By default it is the name of the first end token.
 
     >>> Vocabulary([b"yes", b"no", None], eos_token_ids=[2]).decode([0, 2])
     'yes'
@@ -45,11 +48,18 @@ class Vocabulary:
         eos_token_ids: int | Iterable[int],
         special_tokens: Mapping[str, int] | None = None,
         dummy_prefix: bool = False,
+        chat_template: str | None = None,
+        bos_token: str | None = None,
+        eos_token: str | None = None,
     ) -> None:
+        if not isinstance(chat_template, str | None):
+            raise VocabularyError(f"chat_template is {type(chat_template).__name__}, not a template's text or None")
         self.eos_token_ids = _as_ids(eos_token_ids)
         self.special_tokens = dict(special_tokens or {})
         self.dummy_prefix = dummy_prefix
         self._tokens = _text_tokens(tokens, self.eos_token_ids, self.special_tokens)
+        ends = (name for name, token in self.special_tokens.items() if token == self.eos_token_ids[0])
+        self.chat_template, self.bos_token, self.eos_token = chat_template, bos_token, eos_token or next(ends, None)
         self.mask_words = (len(self._tokens) + 31) // 32
         self._names = {token: name for name, token in self.special_tokens.items() if token not in self.eos_token_ids}
         self._index = TokenIndex(self._tokens, self.eos_token_ids, self._names, dummy_prefix)
@@ -76,7 +86,8 @@ class Vocabulary:
         """
         ends = None if eos_token_ids is None else _as_ids(eos_token_ids)
         size = len(tokenizer) if hasattr(tokenizer, "__len__") else None  # tokens may be added later
-        key = (ends, dummy_prefix, size, getattr(tokenizer, "eos_token_id", None))
+        template = read_template(tokenizer)
+        key = (ends, dummy_prefix, size, getattr(tokenizer, "eos_token_id", None), template)
         known = _BY_TOKENIZER.get(id(tokenizer), {})
         if key not in known:
             contents = read_tokenizer(tokenizer)
@@ -85,6 +96,7 @@ class Vocabulary:
                 eos_token_ids=contents.eos_token_ids if ends is None else ends,
                 special_tokens=contents.special_tokens,
                 dummy_prefix=contents.dummy_prefix if dummy_prefix is None else dummy_prefix,
+                **template._asdict(),
             )
             with contextlib.suppress(TypeError):  # without a weak reference there is no safe time to forget it
                 weakref.finalize(tokenizer, _BY_TOKENIZER.pop, id(tokenizer), None)
@@ -95,7 +107,8 @@ class Vocabulary:
         return len(self._tokens)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._tokens, self.eos_token_ids, self.special_tokens, self.dummy_prefix)
+        names = ("eos_token_ids", "special_tokens", "dummy_prefix", "chat_template", "bos_token", "eos_token")
+        return functools.partial(Vocabulary, **{name: getattr(self, name) for name in names}), (self._tokens,)
 
     def token_bytes(self, token: int) -> bytes | None:
         """The bytes of a token, or None if it is not text."""
@@ -174,10 +187,6 @@ class TokenIndex:
 def special_bytes(token: int) -> bytes:
     """What stands for a special token inside the engine."""
     return SPECIAL + b"%d;" % token
-
-
-def _restore(tokens: _Tokens, ends: tuple[int, ...], special: Mapping[str, int], dummy_prefix: bool) -> Vocabulary:
-    return Vocabulary(tokens, eos_token_ids=ends, special_tokens=special, dummy_prefix=dummy_prefix)
 
 
 def _as_ids(ids: int | Iterable[int]) -> tuple[int, ...]:

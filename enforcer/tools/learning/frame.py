@@ -3,13 +3,18 @@
 import re
 from typing import NamedTuple
 
+from enforcer import styles
 from enforcer.constraints.tools import ToolCall
 from enforcer.errors import ConstraintError
-from enforcer.styles import ARGUMENTS, CALL_ID, INDEX, NAME, Learned, ToolStyle
+from enforcer.styles import Learned, ToolStyle
 from enforcer.tools.learning.arguments import SAMPLE
 from enforcer.tools.learning.atoms import MARKER, closes, last_marker, shared_end, shared_start
 from enforcer.tools.learning.probes import IDS, NAMES, Prober
 
+# While texts are compared, each placeholder is in brackets, so that it is one atom and no word of the template.
+NAME, ARGUMENTS, CALL_ID, INDEX = (
+    f"⟨{word}⟩" for word in (styles.BARE_NAME, styles.ARGUMENTS, styles.CALL_ID, styles.INDEX)
+)
 _PLACEHOLDER = "|".join((NAME, ARGUMENTS, CALL_ID, INDEX))
 _FIRST_JSON_KEY = re.compile(r'[^{]*\{\s*"[^"]*":')
 
@@ -65,7 +70,7 @@ def read_frame(prober: Prober, sample: str, learned: Learned) -> Frame:
     head = before if gap is None else shared_end(before, between)
     style = ToolStyle(
         start=start,
-        call=head + core + tail,
+        call=_as_call(head + core + tail),
         between=between.removesuffix(head),
         before=before.removesuffix(head),
         after=closing.removeprefix(tail),
@@ -73,6 +78,14 @@ def read_frame(prober: Prober, sample: str, learned: Learned) -> Frame:
         learned=learned._replace(is_single=gap is None),
     )
     return Frame(style, skipped, ending)
+
+
+def _as_call(text: str) -> str:
+    """As the `call` of a style."""
+    pieces = re.split(f'("{NAME}"|{_PLACEHOLDER})', text)
+    pieces[::2] = [styles.PLACEHOLDER.sub(r"\\\1", piece) for piece in pieces[::2]]
+    pieces[1::2] = [styles.NAME if piece.startswith('"') else piece[1:-1] for piece in pieces[1::2]]
+    return "".join(pieces)
 
 
 def _skeleton(prober: Prober, sample: str) -> _Skeleton:

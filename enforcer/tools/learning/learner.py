@@ -1,7 +1,6 @@
 """From a chat template, or a tokenizer that has one, to a style that is known to fit it."""
 
 import functools
-from collections.abc import Mapping
 from typing import Any
 
 from enforcer.errors import ConstraintError
@@ -10,6 +9,7 @@ from enforcer.tools.learning.arguments import SAMPLE, read_arguments, sorts_keys
 from enforcer.tools.learning.frame import read_frame
 from enforcer.tools.learning.probes import NAMES, WORDS, Prober, manners
 from enforcer.tools.learning.round_trip import check_round_trip
+from enforcer.vocabulary.tokenizers import read_template
 
 
 def style_of_template(template: str, bos_token: str | None, eos_token: str | None) -> ToolStyle:
@@ -22,13 +22,10 @@ def style_of_template(template: str, bos_token: str | None, eos_token: str | Non
 
 
 def style_of_tokenizer(tokenizer: Any) -> ToolStyle:
-    template = getattr(tokenizer, "chat_template", None)
-    if isinstance(template, Mapping):  # transformers chooses in the same way, when it is given tools
-        template = template.get("tool_use", template.get("default"))
-    if not template:
+    template, bos_token, eos_token = read_template(tokenizer)
+    if template is None:
         raise ConstraintError("cannot learn a tool style: the tokenizer has no chat template for tools or by default")
-    bos_token, eos_token = (getattr(tokenizer, name, None) for name in ("bos_token", "eos_token"))
-    return style_of_template(template, bos_token and str(bos_token), eos_token and str(eos_token))
+    return style_of_template(template, bos_token, eos_token)
 
 
 @functools.lru_cache(maxsize=32)
