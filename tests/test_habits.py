@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 
 import jsonschema
 import pytest
@@ -147,7 +146,7 @@ def test_explain_says_how_each_habit_was_read():
     properties = {"a": {"enum": [True], "nullable": True, "required": True}, "b": "bool", "c": {"max_items": "2"}}
     schema = {"type": "OBJECT", "properties": properties, "required": None, "propertyOrdering": ["c"]}
     rows = explained(schema)
-    assert rows.pop("#/properties")[1].startswith('"bool" is read as {"type": "boolean"}; keys come in this order')
+    assert rows.pop("#/properties")[1].startswith('"bool" is read as {"type": "boolean"}; a key comes after the')
     assert rows == {
         "#/type": ("enforced", 'read as "object"'),
         "#/required": ("annotation", "null is read as no `required`"),
@@ -208,28 +207,3 @@ def test_tags_have_the_same_habits():
         {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": ARGUMENTS}}
     )
     assert accepted(tag) == valid({**ARGUMENTS_MEANT, "additionalProperties": False})
-
-
-@pytest.mark.parametrize(
-    "use",
-    [
-        enforcer.JsonSchema,
-        lambda schema: enforcer.JsonSchema(json.dumps(schema)),
-        lambda schema: enforcer.compile(schema, BYTES),
-        lambda schema: enforcer.Reasoning(schema),
-        lambda schema: enforcer.ToolCalls([{"name": "f", "parameters": schema}]),
-    ],
-)
-@pytest.mark.parametrize("schema", [{"openapi": "3.0.0", "paths": {}}, DEFS, {"id": 1, "city": STRING}])
-def test_a_schema_with_no_keyword_is_warned_of_at_the_users_line(use, schema):
-    with pytest.warns(UserWarning, match="allows any JSON") as caught:
-        use(schema)
-    assert [warning.filename for warning in caught] == [__file__]
-
-
-@pytest.mark.parametrize(
-    "schema", [{}, True, "{}", {"title": "Any"}, {"any_of": [STRING]}, json.dumps({**DEFS, **TO_PET})]
-)
-def test_other_schemas_are_not(schema):
-    with warnings.catch_warnings(action="error"):
-        assert enforcer.compile(schema, BYTES).matcher().can_end is False

@@ -35,9 +35,10 @@ def check(build):
 
 @settings(max_examples=400)
 @given(st.dictionaries(_names, garbage, min_size=1, max_size=3))
-@pytest.mark.filterwarnings("ignore:this schema allows any JSON")
+@pytest.mark.filterwarnings("ignore:.*unknown keyword")
 def test_schemas(schema):
     check(lambda: enforcer.JsonSchema(schema))
+    check(lambda: enforcer.JsonSchema(schema, strict=False))
 
 
 @settings(max_examples=300)

@@ -189,10 +189,32 @@ def test_unique_quotes_run_out():
         )
 
 
-def test_without_a_source_it_is_an_annotation():
-    assert accepts(JsonSchema(QUOTE), '" anything \\u0041"')
-    assert JsonSchema(QUOTE).quotes('"a"') == {}
-    assert enforcer.compile(QUOTE, BYTES).explain()[1] == ("#/format", "annotation", "there is no `source` to quote")
+def test_without_a_source_it_is_refused():
+    for constraint in (JsonSchema(QUOTE), JsonSchema(Said), JsonSchema(Said, strict=False)):
+        with pytest.raises(enforcer.ConstraintError, match=r"/format: .* no `source`"):
+            enforcer.compile(constraint, BYTES)
+
+
+@pytest.mark.parametrize("schema", [QUOTE, enforcer.Quoted, '{"format": "\\u0071uote"}', {"$ref": "other"}])
+def test_a_source_may_be_given_later(schema):
+    bare = JsonSchema(schema, registry={"other": QUOTE})
+    given = bare.with_source("Ada met Bob")
+    assert given == JsonSchema(schema, registry={"other": QUOTE}, source="Ada met Bob") != bare
+    assert [accepts(given, text) for text in ('"Bob"', '"Eve"')] == [True, False]
+    assert given.with_source("Eve") is given
+
+
+def test_a_schema_with_no_quote_takes_no_source():
+    constraint = JsonSchema({"properties": {"format": {"const": "quote"}}})
+    assert constraint.with_source("Ada") is constraint
+
+
+def test_by_the_specification_it_is_an_annotation(caplog):
+    free = JsonSchema(QUOTE, strict=False)
+    assert accepts(free, '" anything \\u0041"')
+    assert "no `source`" in caplog.text
+    assert free.quotes('"a"') == {}
+    assert enforcer.compile(free, BYTES).explain()[1] == ("#/format", "annotation", "there is no `source` to quote")
     _, status, detail = enforcer.compile(JsonSchema(QUOTE, source="a"), BYTES).explain()[1]
     assert status == "narrowed"
     assert "word boundaries" in detail

@@ -2,8 +2,12 @@
 
 import copy
 import functools
+import itertools
 import json
+import logging
+import re
 import sys
+import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
@@ -23,9 +27,14 @@ from enforcer.schema.explain import Explanation, explain
 from enforcer.schema.nodes.node import Node, Style
 from enforcer.schema.nodes.spelling import Alphabet
 from enforcer.schema.quotes import located_quotes
+from enforcer.schema.read import mistakes
 from enforcer.schema.read.document import Document
-from enforcer.schema.read.idle import warn_if_no_keyword
 from enforcer.schema.read.sources import as_json_text, load_json, schema_of_type
+from enforcer.schema.read.wrappers import unwrap
+
+_LOG = logging.getLogger("enforcer")
+_MAY_QUOTE = re.compile(r'"quote"|\\u00[67]')  # its letters may be escaped
+_MOST_WARNINGS = 5  # of one schema
 
 
 class JsonSchema(Constraint):
@@ -39,16 +48,18 @@ class JsonSchema(Constraint):
             unless the schema needs them; "allow" to follow the specification.
         whitespace: "flexible" for bounded runs between tokens, "compact" for none, "spaced" as `json.dumps`.
         registry: The other documents that `$ref` may point to, by URI. Nothing is ever fetched.
-        source: The text of which each string with `"format": "quote"` is a span. Without it, that is an annotation.
+        source: The text of which each string with `"format": "quote"` is a span.
         whole_words: Whether those spans open and close only at word boundaries.
         plain_ascii: Whether printable ASCII is written as itself in all strings and keys, as it always is in those
             with a format, pattern, enum or const.
+        strict: Whether to unwrap a `response_format` or a tool's definition, and to refuse a schema that has no
+            keyword or a quote that has no source. Otherwise they mean what the specification says, and are logged.
 
     >>> JsonSchema({"type": "array", "items": {"type": "integer"}}).parse("[1, 2]")
     [1, 2]
     """
 
-    _whole_words = True  # for a pickle that has none
+    unwrap = staticmethod(unwrap)
 
     def __init__(
         self,
@@ -61,22 +72,69 @@ class JsonSchema(Constraint):
         source: str | None = None,
         whole_words: bool = True,
         plain_ascii: bool = False,
+        strict: bool = True,
     ) -> None:
         check_option("key_order", key_order, ("required", "schema", "any"))
         check_option("extra_keys", extra_keys, ("avoid", "allow"))
         check_option("whitespace", whitespace, WHITESPACE_STYLES)
         if registry is not None and not isinstance(registry, Mapping):
             raise ConstraintError(f"registry must map URIs to schemas, not be {type(registry).__name__}")
-        if source is not None and not isinstance(source, str):
-            raise ConstraintError(f"source must be a text, not {type(source).__name__}")
         self._type = None if isinstance(schema, (dict, bool, str, bytes, Mapping)) else schema
         # Kept as text: later changes to the caller's dict cannot reach it, and it is its own cache key.
         self._text = as_json_text(schema if self._type is None and schema is not None else schema_of_type(schema))
-        warn_if_no_keyword(schema, self._text)
+        self._strict = bool(strict)
+        if self._type is None:
+            self._check_root(mistakes.root_in_doubt(schema, self._text))
         self._documents = tuple((uri, as_json_text(getattr(d, "contents", d))) for uri, d in (registry or {}).items())
         self._style = Style(key_order, extra_keys, whitespace, bool(plain_ascii))
-        self._source, self._whole_words = source, bool(whole_words)
-        self._key = (self._text, self._style, self._documents, _identity(self._type), source, self._whole_words)
+        self._source, self._whole_words = None if source is None else _checked_source(source), bool(whole_words)
+        self._set_key()
+
+    def _set_key(self) -> None:
+        quoting = self._source, self._whole_words
+        self._key = (self._text, self._style, self._documents, _identity(self._type), quoting, self._strict)
+
+    def _check_root(self, root: Any) -> None:
+        schema, is_arguments = unwrap(root) if self._strict else (root, False)
+        if mistakes.has_no_keyword(schema):
+            self._refuse(mistakes.constrains_nothing(schema))
+        if is_arguments and isinstance(schema, Mapping) and schema.get("type", schema.get("type_")) is None:
+            schema = {**schema, "type": "object"}
+        if schema is not root:
+            self._text = as_json_text(schema)
+
+    def _check(self, document: Document) -> None:
+        if mistakes.has_only_idle_keywords(document):
+            self._refuse(mistakes.constrains_nothing(document.subschemas[0][1]))
+        if document.unsourced:
+            self._refuse(f"{document.unsourced.pointer('format')}: this string is a quote, and there is no `source`")
+        if document.unknown:
+            for message in itertools.islice(mistakes.misspellings(document), _MOST_WARNINGS):
+                self._warn(message)
+
+    def _refuse(self, message: str) -> None:
+        if self._strict or self._type is not None:  # the specification has no say on what a type means
+            raise ConstraintError(message)
+        self._warn(message)
+
+    def _warn(self, message: str) -> None:
+        if self._strict:
+            warnings.warn(message, UserWarning, stacklevel=mistakes.users_level())
+        else:  # Python keeps each distinct warning for good, and a host's clients choose the keys
+            _LOG.warning("In a JSON Schema, %.400r", message)
+
+    def with_source(self, text: str) -> "JsonSchema":
+        """A copy whose quotes are spans of `text`. The same object if it has a source, or has no quote."""
+        texts = (self._text, *dict(self._documents).values())
+        if self._source is not None or not any(_MAY_QUOTE.search(own) for own in texts):
+            return self
+        with _unlimited() as op:
+            if self._document(op).unsourced is None:
+                return self
+        twin = copy.copy(self)
+        twin._source = _checked_source(text)
+        twin._set_key()
+        return twin
 
     def __repr__(self) -> str:
         return f"JsonSchema({self._text if len(self._text) < 200 else self._text[:197] + '...'})"
@@ -104,7 +162,7 @@ class JsonSchema(Constraint):
 
     def _values_account(self, room: int, kinds: int = ALL_KINDS) -> Account:
         """Whatever notation they are written in."""
-        with Operation(ConstraintStore(Limits(work=sys.maxsize), Store())) as op:  # it may compile under any limits
+        with _unlimited() as op:
             return SchemaAccounts(self._document(op), room).whole(kinds)
 
     def _written(self, **options: Any) -> "JsonSchema":
@@ -115,6 +173,7 @@ class JsonSchema(Constraint):
 
     def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Node:
         document = self._document(build.op)
+        self._check(document)
         texts = [self._text, *dict(self._documents).values()]  # a comma stands for each listed value or name
         build.hold(400 * len(document.subschemas) + sum([2 * len(text) + 80 * text.count(",") for text in texts]))
         if document.quoted:
@@ -151,6 +210,17 @@ def json_so_far(text: str) -> Any:
 def as_constraint(source: Any) -> Constraint:
     """A constraint as it is, and anything else as `JsonSchema` takes it."""
     return source if isinstance(source, Constraint) else JsonSchema(source)
+
+
+def _checked_source(source: object) -> str:
+    if not isinstance(source, str):
+        raise ConstraintError(f"source must be a text, not {type(source).__name__}")
+    return source
+
+
+def _unlimited() -> Operation:
+    """For reading a schema, which may later compile under any limits."""
+    return Operation(ConstraintStore(Limits(work=sys.maxsize), Store()))
 
 
 def _identity(source: object) -> Hashable:

@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 from enforcer.errors import ConstraintError
 from enforcer.schema.read.sources import schema_of_type
 from enforcer.schema.read.type_names import schema_named
+from enforcer.schema.read.wrappers import ARGUMENT_KEYS, NO_ARGUMENTS, bare_arguments
 
 Tool = Mapping[str, Any] | Callable[..., Any]
-
-# Anthropic's, MCP's and Bedrock's, and Gemini's.
-_OTHER_SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
-_NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 
 
 def read_tools(tools: Iterable[Tool]) -> dict[str, Mapping[str, Any]]:
@@ -31,7 +28,7 @@ def read_tools(tools: Iterable[Tool]) -> dict[str, Mapping[str, Any]]:
                 raise ConstraintError("its parameters must be the schema of an object")
         except ConstraintError as error:
             raise ConstraintError(f"tool {name!r}: {error}") from None
-        found[name] = schema or _NO_ARGUMENTS
+        found[name] = schema or NO_ARGUMENTS
     if not found:
         raise ConstraintError("there are no tools")
     return found
@@ -67,13 +64,12 @@ def _function(definition: Mapping[str, Any]) -> Mapping[str, Any]:
 def _schema_in(function: Mapping[str, Any]) -> Any:
     if function.get("parameters") is not None:
         return function["parameters"]
-    keys = [key for key in _OTHER_SCHEMA_KEYS if function.get(key) is not None]
+    keys = [key for key in ARGUMENT_KEYS if function.get(key) is not None]
     if len(keys) > 1:
         raise ConstraintError(f"it has both {keys[0]!r} and {keys[1]!r}")
     if not keys and (others := function.keys() & {"schema", "arguments"}):
         raise ConstraintError(f"its schema must be under 'parameters', not {min(others)!r}")
-    schema = function[keys[0]] if keys else {}
-    return schema["json"] if isinstance(schema, Mapping) and schema.keys() == {"json"} else schema  # Bedrock's
+    return bare_arguments(function[keys[0]]) if keys else {}
 
 
 class Chosen(NamedTuple):

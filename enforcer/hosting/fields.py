@@ -17,7 +17,7 @@ def read_constraint(
     """The constraint in the one of `json`, `json_object`, `regex`, `choice` and `grammar` that is set.
 
     Other keys are the host's, and are passed over. A grammar is GBNF if a line opens with `name ::=`. Any other is
-    Lark as vLLM's back ends read it, or as Lark itself does if they cannot.
+    Lark as vLLM's back ends read it, or as Lark itself does if they cannot. A schema is read with `strict=False`.
 
     >>> read_constraint({"json": None, "grammar": 'root ::= "a"'})
     Grammar('root ::= "a"', syntax='gbnf')
@@ -25,7 +25,7 @@ def read_constraint(
     fields = {**fields, "json_object": fields.get("json_object") or None}
     match [(kind, fields[kind]) for kind in _KINDS if fields.get(kind) is not None]:
         case [("json", schema)]:
-            return JsonSchema(schema, whitespace=whitespace)
+            return JsonSchema(schema, whitespace=whitespace, strict=False)
         case [("json_object", _)]:
             return JsonSchema({"type": "object"}, whitespace=whitespace)
         case [("regex", pattern)]:

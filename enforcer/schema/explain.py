@@ -1,7 +1,6 @@
 """What became of each keyword of a schema."""
 
 import contextlib
-import difflib
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -12,17 +11,16 @@ from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.schema.algebra.numbers import MOST_DIGITS
 from enforcer.schema.nodes.node import Node
-from enforcer.schema.read.document import READERS, Document
+from enforcer.schema.read.document import ANNOTATIONS, DEFINITIONS, READERS, Document
 from enforcer.schema.read.formats import FORMATS
 from enforcer.schema.read.habits import PROPER_NAMES, Meant
-from enforcer.schema.read.idle import ANNOTATIONS, DEFINITIONS, is_idle
+from enforcer.schema.read.mistakes import is_idle, keyword_like
 from enforcer.schema.read.references import Draft
 from enforcer.schema.read.subschema import INTEGER, QUOTE, Subschema
 from enforcer.schema.rules.keys import MOST_OVERLAPPING_PATTERNS, Keys
 
 _MOST_NODES = 5000  # looked at for combinations that went past the limit
 _ANNOTATIONS = ANNOTATIONS | DEFINITIONS
-_BY_LOWER_CASE = {name.lower(): name for name in (*READERS, *_ANNOTATIONS)}
 _NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
 _NO_ESCAPES = "printable ASCII is not escaped"
 _NEGATING = ("not", "if", "oneOf")
@@ -98,8 +96,8 @@ def _why_annotation(schema: Subschema, name: str, value: Any) -> str | None:
     if name not in READERS:
         if name in _ANNOTATIONS:
             return ""
-        close = difflib.get_close_matches(name.lower(), _BY_LOWER_CASE, 1, 0.8)
-        return "unknown keyword" + "".join(f"; did you mean `{_BY_LOWER_CASE[match]}`?" for match in close)
+        meant = keyword_like(name)
+        return f"unknown keyword; did you mean `{meant}`?" if meant else "unknown keyword"
     if name in _NEEDS and _NEEDS[name] not in keywords and name in keywords:
         return f"it has no effect without `{_NEEDS[name]}`"
     if name in keywords:
@@ -128,8 +126,10 @@ def _narrowings(root: Node, schema: Subschema, name: str, value: Any) -> list[st
         if len(patterns) > MOST_OVERLAPPING_PATTERNS:
             found.append("an undeclared key matches at most two of the patterns")
     elif name == "properties":
-        if style.key_order != "any" and len(value) > 1:
+        if style.key_order == "schema" and len(value) > 1:
             found.append("keys come in this order")
+        elif style.key_order == "required" and any(key in keywords.get("required", ()) for key in [*value][:-1]):
+            found.append("a key comes after the required keys before it")
         if style.extra_keys == "avoid" and not keywords.keys() & {"additionalProperties", "unevaluatedProperties"}:
             found.append("no undeclared keys, unless the schema needs them")
     elif name in _NEGATING and (hard := _hard_to_fail(keywords[name])):

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable
 
 import enforcer
-from _enforcer_shared.single_bytes import compile_for_bytes
 from enforcer_cli._errors import at
 from enforcer_cli._files import name_of, read_text
 from enforcer_cli._mismatch import first_mismatch, matches
@@ -50,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     @functools.cache
     def compiled(**changes: str) -> enforcer.CompiledConstraint:
-        return compile_for_bytes(schema.constraint(**(options | changes)), arguments.limits)
+        return schema.for_bytes(arguments.limits, **(options | changes))
 
     rows = schema.rows
     print(table(("keyword", "status", "detail"), rows) if rows else "The schema has no keywords: any JSON matches.")

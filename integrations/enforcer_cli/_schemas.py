@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +15,6 @@ from enforcer_cli._imports import import_named
 from enforcer_cli._neighbours import Neighbours
 from enforcer_cli._parts import Parts, Steps
 from enforcer_cli._table import printable
-from enforcer_cli._wrappers import SeveralError, unwrap
 
 SCHEMA_HELP = "a JSON or YAML file, FILE#NAME or FILE#/POINTER for a part, MODULE:CLASS, - or a JSON object itself"
 _OPTIONS = {
@@ -25,6 +23,20 @@ _OPTIONS = {
     "whitespace": (("flexible", "compact", "spaced"), "whitespace between JSON's tokens"),
 }
 _IMPORT = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
+
+
+class _Unwarned(enforcer.JsonSchema):
+    """The commands give their own warnings, in terms of files."""
+
+    def _warn(self, message: str) -> None:
+        pass
+
+
+class _Unchecked(_Unwarned):
+    """To be explained as it stands, even if it has no keyword or lacks its source."""
+
+    def _refuse(self, message: str) -> None:
+        pass
 
 
 class Schema(NamedTuple):
@@ -37,14 +49,16 @@ class Schema(NamedTuple):
     rows: Sequence[enforcer.Explanation] = ()
 
     def constraint(self, **options: Any) -> enforcer.JsonSchema:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "this schema allows any JSON")  # the commands refuse such a one
-            return enforcer.JsonSchema(self.source, registry=self.registry, **options)
+        return _Unwarned(self.source, registry=self.registry, **options)
+
+    def for_bytes(self, limits: enforcer.Limits, **options: Any) -> enforcer.CompiledConstraint:
+        """Compiled with no model, and with no source for its quotes."""
+        return compile_for_bytes(_Unchecked(self.source, registry=self.registry, strict=False, **options), limits)
 
     def explained(self, limits: enforcer.Limits, **options: Any) -> "Schema":
         """With its `rows`, and so known to compile."""
         try:
-            rows = compile_for_bytes(self.constraint(**options), limits).explain()
+            rows = self.for_bytes(limits, **options).explain()
         except enforcer.ConstraintError as error:
             raise ValueError(self.shown(str(error))) from error
         return self._replace(rows=[row._replace(pointer=self.shown(row.pointer)) for row in rows[self.is_part :]])
@@ -128,9 +142,9 @@ class _Picker:
 
     def _checked(self, value: Any, steps: Steps) -> Schema:
         try:
-            found, is_arguments = unwrap(value)
-        except SeveralError as error:
-            raise ValueError(f"{error}{self._parts().offer() or ': keep the one to use'}") from None
+            found, is_arguments = enforcer.JsonSchema.unwrap(value)
+        except enforcer.ConstraintError as error:
+            raise ValueError(f"{error}{self._parts().offer()}") from None
         if not isinstance(found, dict | bool):
             raise ValueError(f"a schema is an object or a boolean, not {found!r:.60}{self._parts().offer()}")
         is_part = bool(steps) and found is value

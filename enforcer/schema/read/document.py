@@ -13,7 +13,7 @@ from enforcer.runtime.operation import Operation
 from enforcer.schema.read import references
 from enforcer.schema.read.far_habits import check_respelled, require_flagged
 from enforcer.schema.read.formats import FORMATS, INTEGER_FORMATS
-from enforcer.schema.read.habits import HABIT_KEYWORDS, HabitError, Meant, as_subschema
+from enforcer.schema.read.habits import HABIT_KEYWORDS, PROPER_NAMES, HabitError, Meant, as_subschema
 from enforcer.schema.read.references import Base, Draft
 from enforcer.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, QUOTE, DocumentName, Subschema
 from enforcer.schema.read.values import Number, exact, freeze
@@ -23,6 +23,13 @@ MOST_SUBSCHEMAS = 200_000
 
 TYPES = {"null": NULL, "boolean": BOOLEAN, "number": NUMBER, "string": STRING, "array": ARRAY, "object": OBJECT}
 TYPES["integer"] = NUMBER | INTEGER
+DEFINITIONS = frozenset({"$defs", "definitions", "defs"})
+ANNOTATIONS = frozenset(
+    {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment", "nullable"}
+    | {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"}
+    | {"contentEncoding", "contentMediaType", "contentSchema", "discriminator", "example"}
+)
+_KNOWN_TO_ASK_NOTHING = ANNOTATIONS | DEFINITIONS
 _SKIP = object()  # from a reader: the keyword asks nothing
 
 
@@ -40,6 +47,8 @@ class Document:
         self._schema, self._registry = schema, registry
         self._source = source
         self.quoted: Source | None = None  # the source, if some string is to quote it
+        self.unsourced: Subschema | None = None  # the first string that is to quote, if there is no source
+        self.unknown: dict[str, Subschema] = {}  # each key that is no keyword, and where it first stands
         self._read: dict[int, Subschema] = {}
         self._targets: dict[tuple[Base, str], Subschema] = {}
         self._dynamic: list[tuple[Subschema, str, str]] = []
@@ -104,6 +113,8 @@ class Document:
                         keywords[name] = value
                         if name in draft.foreign:
                             schema.foreign += (name,)
+                elif name not in _KNOWN_TO_ASK_NOTHING:
+                    self.unknown.setdefault(name, schema)
         except ValueError as error:
             if self._fill_as_meant(schema, raw, scope):
                 return
@@ -223,6 +234,8 @@ class Document:
     def _format(self, value: Any, schema: Subschema, name: str, scope: Scope) -> Any:
         if value == "quote" and self._source:
             schema.keywords[QUOTE] = self.quoted = self._source
+        elif value == "quote":
+            self.unsourced = self.unsourced or schema
         return value if _expect(value, str, "a string") in FORMATS or value in INTEGER_FORMATS else _SKIP
 
     def _patterns(self, value: Any, schema: Subschema, name: str, scope: Scope) -> dict[str, Subschema]:
@@ -356,4 +369,5 @@ READERS: dict[str, Callable[..., Any]] = {
     "format": Document._format,
     "uniqueItems": _plain(lambda value: _expect(value, bool, "true or false") or _SKIP),
 }
+KEYWORDS = frozenset({*READERS, *PROPER_NAMES})  # those that constrain a value, in any spelling
 _READERS_AND_HABITS = READERS | dict.fromkeys(HABIT_KEYWORDS, _habit)
