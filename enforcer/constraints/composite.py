@@ -19,6 +19,9 @@ from enforcer.regular.translate import full_match
 from enforcer.styles import LAYOUT, ToolStyle, reasoning_markers
 from enforcer.vocabulary.vocabulary import special_bytes
 
+DEEPEST_NESTING = 128
+MOST_COMPOSITES = 100_000  # a part that is used twice counts twice, as it is compiled twice
+
 
 class SpecialToken(Constraint):
     """One special token, by its name in the tokenizer."""
@@ -38,9 +41,26 @@ class SpecialToken(Constraint):
         return one_of_texts({special_bytes(build.markers.tokens[self._name])})
 
 
-class _Joined(Constraint):
+class _Composite(Constraint):
+    """Refuses to nest past the limits, so that nothing which walks its parts has to check."""
+
+    def __init__(self, *parts: Constraint) -> None:
+        inner = [part for part in parts if isinstance(part, _Composite)]
+        self._depth: int = 1 + max([part._depth for part in inner], default=0)
+        self._count: int = 1 + sum([part._count for part in inner])
+        if self._depth > DEEPEST_NESTING:
+            raise ConstraintError(f"{type(self).__name__} nests deeper than the limit of {DEEPEST_NESTING}")
+        if self._count > MOST_COMPOSITES:
+            raise ConstraintError(
+                f"{type(self).__name__} holds {self._count:,} of Concat, AnyOf and Reasoning, "
+                f"and the limit is {MOST_COMPOSITES:,}"
+            )
+
+
+class _Joined(_Composite):
     def __init__(self, *parts: Any) -> None:
         self._key = self._parts = tuple(Choice([p]) if isinstance(p, str) else as_constraint(p) for p in parts)
+        super().__init__(*self._parts)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self._parts))})"
@@ -79,7 +99,7 @@ class AnyOf(_Joined):
         return OneOf(*(self._part(index, build) for index in range(len(self._parts))))
 
 
-class Reasoning(Constraint):
+class Reasoning(_Composite):
     """A block of free text, then layout whitespace, then the answer.
 
     Args:
@@ -103,6 +123,7 @@ class Reasoning(Constraint):
         self._then, self._markers = as_constraint(then), reasoning_markers(style)
         self._block, self._cap = block, max_tokens
         self._key = (self._then, self._markers, block, max_tokens)
+        super().__init__(self._then)
 
     def __repr__(self) -> str:
         return f"Reasoning({self._then!r}, style={self._markers!r}, block={self._block!r}, max_tokens={self._cap})"
