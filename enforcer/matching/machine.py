@@ -39,7 +39,7 @@ STATES = StepTable[Threads, State]()
 # After a lexeme's tag, whatever its text; and after the text that a rule has read.
 RESUMED = StepTable[tuple[Frame, Tag], State]()
 _READ = Table[tuple[Frame, Tag], State](100, is_shared=False)
-_FORKS = Table[frozenset[Frame], Frame](lambda parents, _: getsizeof(parents), is_shared=False)
+_FORKS = Table[frozenset[Frame], Frame](lambda parents, fork: getsizeof(parents) + fork.nbytes, is_shared=False)
 
 
 class Bottom(Rule):
@@ -63,10 +63,11 @@ FORK = Fork()
 
 
 class Machine:
-    def __init__(self, op: Operation, root: Rule, index: TokenIndex) -> None:
+    def __init__(self, op: Operation, root: Rule, index: TokenIndex, depth: int = 0) -> None:
+        """`depth` is that of the frame around it, if it runs inside another machine's lexeme."""
         self.index, self.end = index, End(index.end_ids, (index.trie, index.opening_trie))
         self.bottom = Frame()
-        self.bottom.rule, self.bottom.position = Bottom(self.end), None
+        self.bottom.rule, self.bottom.position, self.bottom.depth = Bottom(self.end), None, depth
         # The start is like the end of a token, to a rule that counts them.
         self.start = State(_counted(op, self.resume(op, push(op, root, None, self.bottom), None).threads))
 
@@ -149,11 +150,11 @@ class Machine:
     def merge(self, op: Operation, threads: Sequence[tuple[Lexeme, Frame]]) -> Threads:
         """Make one thread of those that differ only in where they return to."""
         op.spend(10 * len(threads))
-        alike: dict[tuple[Lexeme, Rule, Hashable], set[Frame]] = {}
+        alike: dict[tuple[Lexeme, Rule, Hashable, int], set[Frame]] = {}
         for lexeme, frame in threads:
-            alike.setdefault((lexeme, frame.rule, frame.position), set()).add(frame)
+            alike.setdefault((lexeme, frame.rule, frame.position, frame.depth), set()).add(frame)
         merged = []
-        for (lexeme, rule, position), frames in alike.items():
+        for (lexeme, rule, position, _), frames in alike.items():
             if len(frames) > 1:
                 parents: set[Frame] = set()
                 for frame in frames:
@@ -164,7 +165,13 @@ class Machine:
         return tuple(merged)
 
     def _fork(self, op: Operation, parents: frozenset[Frame]) -> Frame:
-        return _FORKS.entries(op).get(parents) or _FORKS.keep(op, parents, push(op, FORK, parents, self.bottom))
+        """The parents all have one depth."""
+        found = _FORKS.entries(op).get(parents)
+        if found is None:
+            fork = Frame()
+            fork.rule, fork.position, fork.parent, fork.depth = FORK, parents, self.bottom, next(iter(parents)).depth
+            found = _FORKS.keep(op, parents, fork)
+        return found
 
     def advance(self, op: Operation, state: State, data: bytes, past: Past) -> State | None:
         """The state after `data`, which is not empty, or None if it is not allowed."""

@@ -23,6 +23,7 @@ class Rule:
     # it gets None instead, and must leave whatever depends on that text to be tried token by token.
     reads_text = False
     counts_tokens = False
+    counts_depth = False  # its frames, and all that nest in them, have a `depth`
     is_shared = False  # the vocabulary owns it, and what it remembers
     is_leaf = False  # it is shared and its only position is None, so its part of a mask suits every constraint
 
@@ -42,12 +43,13 @@ class Rule:
 class Frame:
     """Get one from `push`, so that equal frames are usually the same object. Parents never form a cycle."""
 
-    __slots__ = ("parent", "position", "rule")
+    __slots__ = ("depth", "parent", "position", "rule")
     nbytes = 280
 
     rule: Rule
     position: Any
     parent: "Frame"  # the bottom frame has none
+    depth: int  # 1 for the outermost frame of a rule that counts depth, and 0 outside it
 
 
 _FRAMES = StepTable[tuple[Rule, Hashable, Frame], Frame]()
@@ -59,5 +61,6 @@ def push(op: Operation, rule: Rule, position: Hashable, parent: Frame) -> Frame:
     if frame is None:
         frame = Frame()
         frame.rule, frame.position, frame.parent = key
+        frame.depth = parent.depth + 1 if parent.depth or rule.counts_depth else 0
         return _FRAMES.keep(op, key, frame)
     return frame

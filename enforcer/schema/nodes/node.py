@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from enforcer.budget.endings import TOO_LONG, Finishable, first_ending, joined
-from enforcer.kinds import ARRAY, BARE, BOOLEAN, NULL, NUMBER, STRING
+from enforcer.kinds import ARRAY, BARE, BOOLEAN, CONTAINERS, NULL, NUMBER, STRING
 from enforcer.lexemes.joints import OPENERS, Joint, joint
-from enforcer.lexemes.lexeme import Lexeme
+from enforcer.lexemes.lexeme import LONGEST_ENDING, Lexeme
 from enforcer.lexemes.literals import Literals, Strings
 from enforcer.lexemes.text import ANY_PLAIN_STRING, ANY_STRING, RAW, Text
 from enforcer.matching.rules import Frame, Thread, push
@@ -27,6 +27,9 @@ _LEAF_KEYWORDS = frozenset(
     {"type", "format", "pattern", "minLength", "maxLength", "multipleOf"}
     | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 )
+# Unique items are compared, and matched, by recursion. A container this deep in one can only be its shortest value.
+DEEPEST_ITEM = 100
+_DEEPEST_LEAF = 16  # a leaf's part of a mask is shared, so it must be out of a token's reach of that limit
 
 
 class Style(NamedTuple):
@@ -216,13 +219,25 @@ class Node(Finishable):
 
     def after_key(self, op: Operation, parent: Frame) -> tuple[Thread]:
         """The thread for a colon and then a value."""
-        return ((self.openings(op).colon, push(op, self, None, parent)),)
+        node = self._as_inner_node(op) if parent.depth > _DEEPEST_LEAF and self.is_leaf else self
+        return ((node.openings(op).colon, push(op, node, None, parent)),)
+
+    @remembered(200)
+    def _as_inner_node(self, op: Operation) -> "Node":
+        twin = Node(self.nodes, self.schemas)
+        twin.is_leaf = False
+        return twin
 
     def open(self, op: Operation, tag: int, parent: Frame) -> list[Thread]:
         """The threads for a value that a joint has opened."""
         threads: list[Thread] = []
         for way in self.openings(op).ways.get(tag, ()):
-            threads += ((way, parent),) if tag < ARRAY else way.resume(op, push(op, way, way.start(op), parent), None)
+            if not tag & CONTAINERS:
+                threads.append((way, parent))
+            elif parent.depth > DEEPEST_ITEM and len(text := way.shortest(op)) <= LONGEST_ENDING:
+                threads.append((Literals.of([text]), parent))
+            else:
+                threads += way.resume(op, push(op, way, way.start(op), parent), None)
         return threads
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:

@@ -194,7 +194,7 @@ class ArrayRule(Container):
                 rule, position = (_UNIQUE_ITEM, (self, after)) if self.shape.unique else (self, after)
                 threads += node.open(op, tag, push(op, rule, position, frame.parent))
             return threads
-        if self.shape.unique and not place.size and (items := self._unique_items(op)):
+        if self.shape.unique and not place.size and (items := self._unique_items(op, frame.parent.depth)):
             return ((items, frame.parent),)
         lead, style = b"," if place.size else b"", self.nodes.style.whitespace
         if place.is_unsure:
@@ -208,20 +208,26 @@ class ArrayRule(Container):
         return [(lexeme, frame), *(self.resume(op, frame, BARE) if lexeme.is_bare else ())]
 
     @remembered(2000)
-    def _unique_items(self, op: Operation) -> FinishableItems | None:
+    def _unique_items(self, op: Operation, depth: int) -> FinishableItems | None:
         """One lexeme for the whole array, if any new item will do at any index. Otherwise the algebra decides."""
         shape = self.shape
         item = self.nodes.node(op, shape.schemas_at(0))
         if shape.contains or self.uniform_from or 0 <= shape.most <= 1 or not item.openings(op).kinds:
             return None
         rule = ArrayRule(op, shape.but(unique=False, least=0, most=UNBOUNDED), self.nodes)
-        plain = PlainArray(op, rule, item, shape.least, shape.most)
+        rule.counts_depth = True
+        plain = PlainArray(op, rule, item, shape.least, shape.most, depth)
         items = FinishableItems(plain, plain.machine.start, NONE_TAKEN)
-        if shape.least > 1 and item.kinds & CONTAINERS and len(text := self.shortest(op) or b"") <= LONGEST_ENDING:
-            stops: Stops = []
+        if not shape.least or not item.kinds & CONTAINERS:
+            return items
+        owed = self.rest(op, self.start(op)) or []
+        if len(text := joined((joined(owed, self.comma), b"]"))) > LONGEST_ENDING:
+            return items
+        plain.start_with(owed)
+        stops: Stops = []
+        if shape.least > 1:  # to make up the count, the algebra may add keys that are otherwise avoided
             items.consume(op, text, 0, stops)
-            return items if stops else None  # to make up the count, the algebra may add keys that are otherwise avoided
-        return items
+        return items if stops or shape.least == 1 else None
 
     def _is_roomy(self, op: Operation, place: Place) -> bool:
         """Whether the same kinds of item are left, whichever the last one was."""
@@ -304,7 +310,7 @@ class ArrayRule(Container):
 class UniqueItem(Finishable):
     """Goes on from an item of an array whose items are unique, and remembers it. A position is a rule and a place."""
 
-    reads_text = True
+    reads_text = counts_depth = True
 
     @remembered(lambda key, taken: 3000 + footprint(key[2]) + getsizeof(taken.others))
     def _plus(self, op: Operation, taken: Taken, value: Value) -> Taken:

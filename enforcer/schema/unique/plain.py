@@ -31,6 +31,7 @@ from enforcer.vocabulary.trie import SINGLE_BYTES, Trie
 from enforcer.vocabulary.vocabulary import TokenIndex
 
 _MOST_LOOKED_AT = 60  # states, in search of an atom with room
+_FEW_ITEMS = 8
 _LAST_ATOM = re.compile(rb"[-+.\w]*")
 _AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
@@ -66,14 +67,20 @@ def _no_tokens() -> TokenIndex:
 class PlainArray:
     is_shared = False
 
-    def __init__(self, op: Operation, rule: Container, item: Node, least: int, most: int) -> None:
+    def __init__(self, op: Operation, rule: Container, item: Node, least: int, most: int, depth: int) -> None:
         """`rule` writes the plain array. The counts are for the unique one, which has to keep them itself."""
         self.rule, self.item, self.least, self.most = rule, item, least, NEVER if most == UNBOUNDED else most
         self.is_spaced = item.nodes.style.whitespace == "spaced"
         self.comma = b", " if self.is_spaced else b","
-        self.machine = Machine(op, _Start(rule), _no_tokens())
+        self.machine = Machine(op, _Start(rule), _no_tokens(), depth)
         self.finisher = Finisher(self.machine)
         self.usual_count = 0  # `sure_count`, once known. Finding it here would go on for ever in a recursive schema.
+        self._shortest: dict[bytes, bytes] = {}  # some items by their words, known without a search
+
+    def start_with(self, items: list[bytes]) -> None:
+        """Take the shortest items as known. In a recursive schema, a search for them needs those of the next level."""
+        self._shortest = {first_value(text)[0]: text for text in items}
+        self.usual_count = len(items)
 
     def find_move(self, op: Operation, state: State, atom: bytes, data: bytes, past: Past) -> Move:
         """`past` is the item so far, and no more: so an outer move that asks for this one holds for any output."""
@@ -154,14 +161,17 @@ class PlainArray:
         size = taken.size + more
         if size >= self.most:
             return False
-        self.usual_count = self.sure_count(op, taken.plenty)
-        return size < self.usual_count or size < len(self._examples(op, 1 << size.bit_length()))
+        self.usual_count = max(self.sure_count(op, taken.plenty), len(self._shortest))
+        # In a recursive schema the search asks this of the next level, and ends only if it asks for fewer there.
+        count = size + 1 if size < _FEW_ITEMS else 1 << size.bit_length()
+        return size < self.usual_count or size < len(self._examples(op, count))
 
     def examples(self, op: Operation) -> Iterator[tuple[bytes, bytes]]:
         """Distinct items and their words, shortest first."""
+        yield from ((text, word) for word, text in self._shortest.items())
         done, count = 0, 2
         while done < len(found := self._examples(op, count)):
-            yield from itertools.islice(found, done, None)
+            yield from (one for one in itertools.islice(found, done, None) if one[1] not in self._shortest)
             done, count = len(found), count * (1 + (len(found) == count))
 
     @remembered()
@@ -216,7 +226,7 @@ class PlainArray:
         listed = [one for one, frame in start.threads if isinstance(one, Literals) and frame.rule is self.rule]
         if len(listed) == len(start.threads):  # an enum needs no search
             rests = sorted([rest for one in listed for rest in one.texts()], key=len)
-            yield from ((rest, word_of(text + rest)) for rest in rests)
+            yield from ((rest, first_value(text + rest)[0]) for rest in rests)
             return
         queue: list[tuple[int, int, int, int, Iterator[tuple[int, int]], State, bytes]] = []
         order, seen, size = itertools.count(), set(), len(text)
