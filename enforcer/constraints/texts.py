@@ -103,8 +103,6 @@ class Grammar(Constraint):
             default, a terminal may end wherever it has matched.
     """
 
-    _lexer: Literal["longest"] | None = None  # pickles from before the option lack it
-
     def __init__(
         self,
         text: str,
@@ -123,14 +121,14 @@ class Grammar(Constraint):
             raise ConstraintError(f"the grammar has {len(text):,} characters, and the limit is {LONGEST_GRAMMAR:,}")
         self._text, self._lexer = text.removeprefix("\ufeff"), lexer
         self._syntax: str = syntax
-        self._key = (self._text, syntax, lexer) if lexer else (self._text, syntax)
+        self._key = (self._text, syntax, lexer)
 
     @classmethod
     def _hosts_lark(cls, text: str, *, is_xgrammars: bool = False) -> "Grammar":
         """With the meaning that Lark has in a request to vLLM, or in a structural tag."""
         grammar = cls(text)
         grammar._syntax = XGRAMMARS_LARK if is_xgrammars else VLLMS_LARK
-        grammar._key = (grammar._text, grammar._syntax)
+        grammar._key = (grammar._text, grammar._syntax, None)
         return grammar
 
     def __repr__(self) -> str:
