@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from collections import Counter
 
 import lark
 import lark.indenter
@@ -82,17 +83,28 @@ TEXTS = ["".join(letters) for size in range(5) for letters in itertools.product(
 unhurried = {"suppress_health_check": list(HealthCheck)}
 
 
-@examples(40, **unhurried)
-@given(text=grammars(PATTERNS + LOOKING), seed=st.integers(0, 10**6))
-def test_the_longest_lexer_takes_what_larks_contextual_lexer_takes(text, seed):
-    parser, grammar = contextual(text), Grammar(text, lexer="longest")
-    assume(parser)
-    has_text = is_satisfiable(grammar)
-    for sample in random.Random(seed).sample(TEXTS, 250):
-        assert verdict(parser, sample) in (None, has_text and accepts(grammar, sample)), sample
-    for spare in (0, 3, 12) if has_text else ():
-        budget = least_budget(enforcer.compile(grammar, VOCABULARY)) + spare
-        assert verdict(parser, walk(grammar, VOCABULARY, seed, max_tokens=budget)) is not False
+def test_the_longest_lexer_takes_what_larks_contextual_lexer_takes():
+    verdicts = Counter()
+
+    def judged(parser, text):
+        verdicts[found := verdict(parser, text)] += 1
+        return found
+
+    @examples(40, **unhurried, derandomize=True)
+    @given(text=grammars(PATTERNS + LOOKING), seed=st.integers(0, 10**6))
+    def compare(text, seed):
+        parser, grammar = contextual(text), Grammar(text, lexer="longest")
+        assume(parser)
+        has_text = is_satisfiable(grammar)
+        for sample in random.Random(seed).sample(TEXTS, 250):
+            assert judged(parser, sample) in (None, has_text and accepts(grammar, sample)), sample
+        for spare in (0, 3, 12) if has_text else ():
+            budget = least_budget(enforcer.compile(grammar, VOCABULARY)) + spare
+            assert judged(parser, walk(grammar, VOCABULARY, seed, max_tokens=budget)) is not False
+
+    compare()
+    assert verdicts[None] < verdicts.total() / 100, "Lark abstained too often"
+    assert verdicts[True] > verdicts.total() / 100, "too few valid texts were compared"
 
 
 @examples(30, **unhurried)
@@ -126,7 +138,7 @@ def test_masks_agree_with_single_bytes_and_lead_to_no_dead_end(options, data, se
 def test_a_keyword_needs_its_space_and_is_no_name():
     text = 'start: "SELECT" NAME ";" | NAME "=" NAME\nNAME: /[A-Za-z]+/\n%ignore " "'
     longest = Grammar(text, lexer="longest")
-    assert accepts(Grammar(text), "SELECTa;") and not accepts(longest, "SELECTa;")
+    assert not accepts(Grammar(text), "SELECTa;") and not accepts(longest, "SELECTa;")
     assert accepts(longest, "SELECT SELECT;") and accepts(longest, "SELECTa=b") and not accepts(longest, "SELECT=b")
 
 

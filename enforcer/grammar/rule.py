@@ -64,5 +64,5 @@ def grammar_rule(op: Operation, bnf: Bnf, mode: Mode) -> GrammarRule | Term:
         raise ConstraintError(nothing)
     rule = GrammarRule(op, tables := Tables(op, bnf, symbols, mode))
     if tables.has_unsure and not rule.start.is_alive(op):
-        raise ConstraintError(f"{nothing} that its lexer was found to read as meant")
+        raise ConstraintError(f"{nothing} that its lexer reads as meant")
     return rule

@@ -13,7 +13,10 @@ from enforcer.grammar.engine.layout import LINE, UNSURE
 from enforcer.grammar.engine.patterns import OTHERS, Pattern, bit_of, may_be_last
 from enforcer.grammar.engine.symbols import Symbols
 from enforcer.grammar.productions import Lexer
+from enforcer.regular import terms
 from enforcer.regular.charsets import CharSet
+from enforcer.regular.search import distance
+from enforcer.regular.terms import EMPTY_TEXT, EVERYTHING, NEVER
 from enforcer.runtime.operation import Operation
 
 _SEPARATORS = " \n\t"
@@ -149,8 +152,26 @@ class Joining:
             if is_shared and not (first.is_ignored or second.is_ignored):  # the parser then goes on from both
                 follow[first.terminal] = follow[second.terminal] = follow[first.terminal] | follow[second.terminal]
 
-    def _wins(self, op: Operation, pattern: Pattern, text: str) -> bool:
+    def hiders(self, op: Operation, pattern: Pattern) -> Iterator[Pattern]:
+        """The rivals that take every text of the pattern, wherever both may begin."""
+        example = next(pattern.examples(op, 1))
         for rival in self._rivals[pattern]:
+            if self._beats(op, pattern, example, [rival]):
+                continue
+            if (own := pattern.language(op)) is None or (other := rival.language(op)) is None:
+                continue
+            if self._lexer == "ranked" and not pattern.hosts & rival.hosted_by:
+                other = terms.then(op, terms.without(op, other, [EMPTY_TEXT]), EVERYTHING)
+            elif not rival.is_ignored or pattern.is_lazy:
+                continue
+            if distance(op, terms.without(op, own, [other, EMPTY_TEXT])) == NEVER:
+                yield rival
+
+    def _wins(self, op: Operation, pattern: Pattern, text: str) -> bool:
+        return self._beats(op, pattern, text, self._rivals[pattern])
+
+    def _beats(self, op: Operation, pattern: Pattern, text: str, rivals: list[Pattern]) -> bool:
+        for rival in rivals:
             lengths = rival.match_lengths(op, text)
             if self._lexer == "greedy":
                 is_lost = rival.is_lazy and lengths and (lengths[0] < len(text) or not pattern.is_lazy)
@@ -166,6 +187,7 @@ class Joining:
     def _word(self, op: Operation, pattern: Pattern, text: str) -> Word:
         state = pattern.state_after(op, text)
         extenders = pattern.extenders_at(op, state, takes_longest=self._lexer != "anywhere")
+        extenders |= pattern.barred_bits(op)
         for rival in self._rivals[pattern]:
             extenders |= rival.onward(op, rival.state_after(op, text))
         return Word(text, extenders, may_be_last(state))

@@ -82,12 +82,12 @@ def advance(
     return 0 if w[STATUS] else pack(g, w, low, high, pending, out)
 
 
-@kernel(*_PARSE, INTS)
-def route(tables: Longs, terms: Ints, space: Longs, packed: Ints, states: Longs, out: Ints) -> int:
+@kernel(*_PARSE, INT, INTS)
+def route(tables: Longs, terms: Ints, space: Longs, packed: Ints, states: Longs, most: int, out: Ints) -> int:
     """The cheapest way to finish: a pattern and its state, and then each terminal with the column after it.
 
-    It stops at a rule from outside, and gives nothing unless BOUND is below FOUND. EXITS is set to the ways out. For a
-    partial character, it only sets CANDIDATE.
+    It stops at a rule from outside, or at the first word past `most` steps, and gives nothing unless BOUND is below
+    FOUND. EXITS is set to the ways out. For a partial character, it only sets CANDIDATE.
     """
     g, heap, w = cells(tables), cells(terms), cells(space)
     low, high = w[THREADS], unpack(w, packed, states)
@@ -109,6 +109,8 @@ def route(tables: Longs, terms: Ints, space: Longs, packed: Ints, states: Longs,
             chart = after_terminal(g, w, chart, terminal, (column_of(w, chart) + 1) * (terminal == g[INDENT]))
             out[size - 1] = column_of(w, chart)
         if not chart or w[chart + IS_COMPLETE]:
+            break
+        if size > 2 * most and terminal != g[NEWLINE] and terminal != g[INDENT] and terminal != g[DEDENT]:
             break
         costs, terminal = above(g, w, chart), 0
         if size + 2 > len(out) or w[STATUS]:

@@ -27,7 +27,8 @@ ANYWHERE, RANKED, GREEDY = range(3)
 
 # A pattern is one alternative of a terminal, and is known by the offset of these cells in `g`.
 TERMINAL, FIRST_STATE, FLAGS, HOSTS, HOSTED_BY, SLACK, SUCCESSION = range(7)  # the last is 0 if any terminal can follow
-PATTERN_CELLS = 7
+BARRED = 7  # for a keyword or a name, a state that takes the characters which it may not run into; otherwise 0
+PATTERN_CELLS = 8
 IS_IGNORED, IS_LAZY, MAY_BE_LAST, CAN_BE_LEFT = 1, 2, 4, 8  # the last: through ignored text
 # A state is an offset in a scan's heap or, negated, the offset in `g` of these cells of a literal.
 LETTER, OTHER_CASE, BYTES_LEFT = range(3)
@@ -58,6 +59,7 @@ SET_CELLS = 9
 POSITION, ORIGIN, GOAL, TAIL = range(4)
 ITEM_CELLS = 4
 # A thread is a pattern part-way through, and the set that it began in. Between terminals it has one of two marks.
+# COLUMN is for a line break. In a pattern that has BARRED, it is 1 if the last character was one of a word.
 PATTERN, STATE, SET, COLUMN = range(4)
 THREAD_CELLS = 4
 FRESH, FRESH_UNIGNORING = -1, -2

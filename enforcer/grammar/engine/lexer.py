@@ -97,12 +97,35 @@ def _ended(g: Longs, w: Longs, thread: int) -> int:
 
 
 @helper
+def _runs_on(g: Longs, heap: Ints, w: Longs, thread: int, character: int) -> bool:
+    """Whether it is a keyword or a name, and the character would be glued to it."""
+    if character == _END_OF_TEXT or not w[thread + COLUMN] or not g[w[thread + PATTERN] + BARRED]:
+        return False
+    return _moved(g, heap, w, g[w[thread + PATTERN] + BARRED], character) != 0
+
+
+@helper
+def _hides_a_name(g: Longs, heap: Ints, w: Longs, thread: int, high: int, character: int) -> bool:
+    """Whether it won only by its priority over a name that goes on, as "ALL" may in `allowance`."""
+    for other in range(thread + THREAD_CELLS, high, THREAD_CELLS):
+        is_rival = w[other + STATE] > 0 and w[other + SET] == w[thread + SET] and g[w[other + PATTERN] + BARRED] != 0
+        if is_rival and _moved(g, heap, w, w[other + STATE], character):
+            return True
+    return False
+
+
+@helper
 def boundary(g: Longs, heap: Ints, w: Longs, low: int, high: int, character: int) -> int:
     """The set after a terminal ends before this character, or 0."""
     chart, highest = ZERO, 0
     for thread in range(low, high, THREAD_CELLS):
         if not may_end(g, heap, w, thread, character):
             continue
+        if _runs_on(g, heap, w, thread, character):
+            if g[LEXER] != RANKED:
+                continue
+            if not _hides_a_name(g, heap, w, thread, high, character):
+                return chart
         if g[LEXER] == RANKED:
             for other in range(thread + THREAD_CELLS, high, THREAD_CELLS):
                 if _is_keyword_of(g, w, other, thread) and may_end(g, heap, w, other, character):
@@ -123,10 +146,14 @@ def boundary(g: Longs, heap: Ints, w: Longs, low: int, high: int, character: int
 
 @helper
 def _add(
-    g: Longs, w: Longs, first: int, top: int, pattern: int, state: int, chart: int, column: int, letter: int
+    g: Longs, heap: Ints, w: Longs, first: int, top: int, pattern: int, state: int, chart: int, column: int, letter: int
 ) -> int:
     if g[pattern + TERMINAL] == g[NEWLINE]:  # it counts from 1, and is 0 before the line break
         column = 1 if letter == 10 else column and column + (letter == 32) + _TAB * (letter == 9)
+    elif g[pattern + BARRED] and letter < CUT_COUNT:
+        column = 1 if 48 <= letter <= 57 or 97 <= letter | 32 <= 122 or letter == 95 else 0  # [0-9A-Za-z_]
+    elif g[pattern + BARRED]:
+        column = min(_moved(g, heap, w, g[pattern + BARRED], letter), 1)
     for thread in range(first, top if state > 0 else first, THREAD_CELLS):  # a literal cannot catch up with itself
         if w[thread + STATE] == state and w[thread + PATTERN] == pattern:
             if g[LEXER] != RANKED:
@@ -149,7 +176,9 @@ def step(g: Longs, heap: Ints, w: Longs, low: int, high: int, character: int) ->
         state = w[thread + STATE]
         target = _moved(g, heap, w, state, character) if state else 0
         if target:
-            top = _add(g, w, high, top, w[thread + PATTERN], target, w[thread + SET], w[thread + COLUMN], character)
+            top = _add(
+                g, heap, w, high, top, w[thread + PATTERN], target, w[thread + SET], w[thread + COLUMN], character
+            )
         if not winner and may_end(g, heap, w, thread, character):
             has_match = True
             if g[LEXER] == RANKED:
@@ -174,7 +203,7 @@ def step(g: Longs, heap: Ints, w: Longs, low: int, high: int, character: int) ->
                 continue
         elif w[costs + g[pattern + TERMINAL]] == ABSENT:
             continue
-        top = _add(g, w, high, top, pattern, target, chart, ZERO, character)
+        top = _add(g, heap, w, high, top, pattern, target, chart, ZERO, character)
     return top
 
 

@@ -75,7 +75,7 @@ class Parse(SelfFinishing):
         return finishing.ending(op, self.tables, self.packed)
 
     def is_alive(self, op: Operation) -> bool:
-        return self.ending(op) is not None
+        return finishing.is_alive(op, self.tables, self.packed)
 
     def endings(self, op: Operation) -> Endings:
         text = self.ending(op)
@@ -107,7 +107,16 @@ class Parse(SelfFinishing):
 
     def _classes(self, op: Operation, trie: Trie, labels: Longs) -> list[tuple[Ints, "Parse"]]:
         """The tokens that lead to each parse. After a partial character, it stands for all that lack as many bytes."""
-        return [(trie.ids[group[:, 0]], self._after(op, trie.text(group[0, 0]))) for group in _by_column(labels, 2)]
+        tables, found = self.tables, []
+        for group in _by_column(labels, 2):
+            after = self._after(op, trie.text(group[0, 0]))
+            is_unsure = tables.has_unsure and group[0, 1] >= UNSURE and finishing.pending_of(after.packed)
+            if is_unsure and not finishing.is_alive_as_completed(op, tables, after.packed):
+                # These partial characters are alike only in their cheapest completion.
+                found += [(trie.ids[[entry]], self._after(op, trie.text(entry))) for entry in group[:, 0].tolist()]
+            else:
+                found.append((trie.ids[group[:, 0]], after))
+        return found
 
     def groups(self, op: Operation, trie: Trie) -> list[Group]:
         labels = runner.walk(op, self.tables, self.packed, trie, EXACT_COST).labels

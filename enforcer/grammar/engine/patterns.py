@@ -10,7 +10,7 @@ from typing import Any
 from enforcer.grammar.engine.lookaround import Watching
 from enforcer.regular.charsets import ANY, CharSet
 from enforcer.regular.search import distance, edges, words
-from enforcer.regular.terms import NEVER, NOTHING, UNBOUNDED, Term
+from enforcer.regular.terms import NEVER, NOTHING, UNBOUNDED, Term, literal
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import shared
 
@@ -54,12 +54,23 @@ class Pattern:
     is_keyword: bool = False  # a literal that a pattern of the same priority gives way to, if it matches it too
     hosts: int = 0  # a bit, if some keyword is among its texts
     hosted_by: int = 0
+    barred: Term | None = None  # for a keyword or a name, one character that it may not run into
     extenders: int = 0  # after a match, the characters that might be read otherwise than as the next terminal's
     absorbed: int = 0  # those of them that surely are, after any match
     closer: str = ""  # written after a match, it gives another with fewer extenders
     may_be_last: bool = True
     doubt: int = 0  # added to the cost of each of its threads
     is_sure: bool = True  # whatever follows it can be written so as to be read as meant
+
+    @property
+    def is_watching(self) -> bool:
+        return isinstance(self.start, Watching)
+
+    def language(self, op: Operation) -> Term | None:
+        """Its texts, unless they depend on what follows or are a literal's in any case."""
+        if self.is_watching or self.is_caseless:
+            return None
+        return literal(op, self.start) if isinstance(self.start, str) else self.start
 
     def moves(self, op: Operation, state: Any) -> list[tuple[int, Any]]:
         if not isinstance(state, str):
@@ -110,6 +121,9 @@ class Pattern:
             state = state.derive(op, ord(character))
         return state
 
+    def barred_bits(self, op: Operation) -> int:
+        return self.onward(op, self.barred) if self.barred else 0
+
     def extenders_at(self, op: Operation, state: Term | str, *, takes_longest: bool) -> int:
         barred = _bits(op, ANY - state.following) if isinstance(state, Watching) else 0
         return barred | self.onward(op, state) * takes_longest
@@ -119,16 +133,17 @@ class Pattern:
         ends = [state for state in states if state.nullable]
         self.is_sure = self.may_be_last = (bool(ends) or not states) and all(map(may_be_last, ends))
         self.extenders = self._extenders_of(op, ends, takes_longest) if ends or not states else EVERY_BIT
-        self.absorbed = EVERY_BIT if ends else 0
+        self.absorbed = EVERY_BIT if ends and len(states) < _MOST_STATES else 0  # an unseen end may absorb nothing
         for state in ends:
             classes, targets = edges(op, state)
             free = state.following if isinstance(state, Watching) else ANY
             for members, target in zip(classes.members, targets, strict=True) if takes_longest else ():
                 free = free - members if target.nullable and not isinstance(target, Watching) else free
             self.absorbed &= ~_bits(op, free)
+        self.extenders |= self.barred_bits(op)
         closed = [state.derive(op, ord("\n")) for state in ends]  # as for a run of line breaks and comments
         if self.extenders == EVERY_BIT and all(state.nullable for state in closed) and closed:
-            self.extenders, self.closer = self._extenders_of(op, closed, takes_longest), "\n"
+            self.extenders, self.closer = self._extenders_of(op, closed, takes_longest) | self.barred_bits(op), "\n"
 
     def _extenders_of(self, op: Operation, ends: list[Term], takes_longest: bool) -> int:
         return functools.reduce(

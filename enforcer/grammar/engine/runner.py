@@ -20,6 +20,8 @@ from enforcer.vocabulary.trie import Trie
 
 _UNIT, _LARGEST_KEPT = 1 << 13, 1 << 16
 _LONG = 512  # cells, below which a parse has too few sets to shelve
+# Each set on a route has a cost for every symbol, so a long route through a large grammar is taken in parts.
+_ROUTE_CELLS, _FEWEST_STEPS = 1 << 19, 32
 _REGIONS = (4, 8, 1, 1, 2, 2, 1, 64)  # in units, in the order of the layout
 
 
@@ -55,6 +57,7 @@ class Route(NamedTuple):
     pattern: int
     state: Term | int
     steps: list[tuple[int, int]]  # each terminal, and the column after it; the first is the pattern's own, or -1
+    is_cut: bool  # more steps may follow
 
 
 class Walked(NamedTuple):
@@ -113,15 +116,17 @@ def advance(op: Operation, tables: Tables, packed: Packed, data: bytes, called: 
 
 def route(op: Operation, tables: Tables, packed: Packed, below: int) -> Route:
     """It has no steps unless its cost is below the given one."""
+    most = max(_ROUTE_CELLS // len(tables.nullable), _FEWEST_STEPS)
 
     def call(space: _Workspace, *parse: Any) -> int:
         space.registers[layout.FOUND], space.registers[layout.EXITS], space.registers[layout.CANDIDATE] = below, 0, -1
-        return kernels.route(*parse, space.out)  # type: ignore[call-arg]
+        return kernels.route(*parse, most, space.out)  # type: ignore[call-arg]
 
     size, space, terms, _ = _run(op, tables, packed, 0, call)
     cells, (pattern, state, *steps) = space.registers, space.out[:size].tolist() or (0, 0)
     facts = cells[layout.EXITS], cells[layout.BOUND], cells[layout.CANDIDATE]
-    return Route(*facts, pattern, terms[state] if state > 0 else state, list(zip(steps[::2], steps[1::2], strict=True)))
+    pairs = list(zip(steps[::2], steps[1::2], strict=True))
+    return Route(*facts, pattern, terms[state] if state > 0 else state, pairs, len(pairs) >= most)
 
 
 def walk(op: Operation, tables: Tables, packed: Packed, trie: Trie, measure: int) -> Walked:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.grammar.engine.layout import SET, THREAD_CELLS
+from enforcer.grammar.engine.layout import GOAL, ITEM_CELLS, SET, THREAD_CELLS
 from enforcer.grammar.engine.packing import PACKED_HEADER, SET_HEADER
 from enforcer.regular.terms import Term
 from enforcer.runtime.operation import Operation
@@ -26,6 +26,23 @@ class Packed(NamedTuple):
     cells: bytes
     states: tuple[Term, ...]  # of the threads that are not in a literal
     shelf: Shelf | None = None
+
+
+class Item(NamedTuple):
+    position: int
+    origin: int
+    goal: int
+
+
+class EarleySet(NamedTuple):
+    items: list[Item]
+    is_complete: bool
+
+
+class Thread(NamedTuple):
+    pattern: int
+    state: Term | int
+    chart: int  # the number of its set
 
 
 _SHELVES = Table[tuple[bytes, Shelf | None], Shelf](lambda key, _: 100 + len(key[0]), is_shared=False)
@@ -64,3 +81,18 @@ def unshelved(packed: Packed) -> Packed:
         shelf, sets, below = shelf.below, sets + _SETS, below - _SETS
     header = np.array([pending, sets, threads, below], np.int32).tobytes()
     return Packed(b"".join([header, *reversed(parts)]), packed.states, shelf)
+
+
+def contents(packed: Packed) -> tuple[dict[int, EarleySet], list[Thread]]:
+    """All the sets of a parse by their numbers, and its threads."""
+    while packed.shelf:
+        packed = unshelved(packed)
+    cells, sets, at = memoryview(packed.cells).cast("i"), {}, PACKED_HEADER
+    for number in range(1, cells[1] + 1):
+        size, _, _, is_complete = cells[at : at + SET_HEADER]
+        starts = range(at + SET_HEADER, at + SET_HEADER + size, ITEM_CELLS)
+        sets[number] = EarleySet([Item(*cells[item : item + GOAL + 1]) for item in starts], bool(is_complete))
+        at += SET_HEADER + size
+    in_heap = iter(packed.states)
+    threads = (cells[start : start + SET + 1] for start in range(at, len(cells), THREAD_CELLS))
+    return sets, [Thread(pattern, next(in_heap) if state > 0 else state, chart) for pattern, state, chart in threads]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from enforcer.budget.endings import Finishable
+from enforcer.grammar.engine.keywords import keep_words_apart
 from enforcer.grammar.engine.layout import HUGE, UNSURE
 from enforcer.grammar.engine.patterns import Pattern, is_match, may_be_last
 from enforcer.grammar.productions import Bnf, Caseless, Lazy, Symbol, Terminal
@@ -30,6 +31,8 @@ class Symbols:
             self.patterns[:0] = _patterns(op, len(self.terminals), ignored, is_ignored=True)
         self.patterns.sort(key=lambda pattern: pattern.rank)
         _find_keywords(op, self.patterns)
+        if bnf.lexer != "greedy":  # llguidance lets them run together
+            keep_words_apart(op, self.patterns)
 
         numbers: dict[Symbol, int] = {
             symbol: number for number, symbol in enumerate((*self.terminals, *self.externals))

@@ -7,7 +7,6 @@ import numpy as np
 
 from enforcer.grammar.engine import layout
 from enforcer.grammar.engine.joining import Joining, members
-from enforcer.grammar.engine.lookaround import Watching
 from enforcer.grammar.engine.patterns import OTHERS, Pattern
 from enforcer.grammar.engine.symbols import Symbols
 from enforcer.grammar.productions import Bnf
@@ -31,8 +30,8 @@ class Tables:
         self.mode, self.externals, self.first_external = mode, symbols.externals, len(symbols.terminals)
         self.indent, self.dedent = symbols.named("_INDENT"), symbols.named("_DEDENT")
         self.newline = symbols.named("_NEWLINE") if self.indent >= 0 else -2
-        patterns = symbols.patterns
-        self.is_picky = bnf.lexer != "anywhere" or any(isinstance(pattern.start, Watching) for pattern in patterns)
+        self.leaves, self.nullable, patterns = symbols.leaves, symbols.nullable, symbols.patterns
+        self.is_picky = bnf.lexer != "anywhere" or any(pattern.is_watching or pattern.barred for pattern in patterns)
         self.joining = Joining(op, symbols, bnf.lexer, self.newline, is_picky=self.is_picky)
         is_sure = all(pattern.is_sure and not pattern.doubt for pattern in patterns)
         self.has_unsure = (
@@ -119,6 +118,7 @@ class Tables:
             pattern.hosted_by,
             slack,
             succession,
+            0,
         )
         if isinstance(text, str):
             left = len(text.encode())
@@ -127,6 +127,16 @@ class Tables:
                 left -= len(letter.encode())
             self._cells += (-1, -1, 0)
         return offset
+
+    def by_position(self, table: int) -> list[int]:
+        found: list[int] = self.cells[self.cells[table] :][: self.positions].tolist()
+        return found
+
+    def openings(self, symbol: int) -> list[int]:
+        """The positions just after each symbol that opens one of its productions."""
+        start, stop = self.cells[self.cells[layout.OPENINGS] + symbol :][:2]
+        found: list[int] = self.cells[start:stop].tolist()
+        return found
 
     def literal_left(self, offset: int, state: int) -> str:
         """Of the pattern at that offset."""
@@ -138,13 +148,17 @@ class Tables:
         for offset, pattern in self.patterns.items():
             if isinstance(pattern.start, Term):
                 cells[offset + layout.FIRST_STATE] = heap.state(op, pattern.start)
+            if pattern.barred:
+                cells[offset + layout.BARRED] = heap.state(op, pattern.barred)
         return cells
 
 
 def make_ready(op: Operation, patterns: Sequence[Pattern]) -> None:
     """A kernel that meets a new state has to stop for Python, which costs a step more than all else."""
     heap, each = borrow_heap(op), _READY_STATES if len(patterns) > 1 else _READY_IN_ALL // 2
-    for term in itertools.islice((state for pattern in patterns for state in pattern.states(op, each)), _READY_IN_ALL):
+    barred = dict.fromkeys(pattern.barred for pattern in patterns if pattern.barred)
+    states = (state for pattern in patterns for state in pattern.states(op, each))
+    for term in itertools.islice(itertools.chain(barred, states), _READY_IN_ALL):
         state = heap.state(op, term)
         if state and not heap.cells[state + CLASSES]:
             heap.expand(op, state)
