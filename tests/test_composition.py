@@ -140,13 +140,13 @@ def test_each_style_as_its_models_write_it(style, text):
 
 
 def test_free_text_cannot_leave_a_reasoning_block_open():
-    assert not accepts(enforcer.Reasoning(enforcer.ToolCalls(TOOLS)), "<think>never closed")
+    assert not accepts(enforcer.Reasoning(enforcer.ToolCalls(TOOLS, style="hermes")), "<think>never closed")
 
 
 def test_a_bad_tool_is_named():
     tools = [{"name": "f", "parameters": {"properties": {"a": {"type": "text"}}}}]
     with pytest.raises(enforcer.ConstraintError, match="tool 'f': #/properties/a/type"):
-        enforcer.compile(enforcer.ToolCalls(tools), BYTES)
+        enforcer.compile(enforcer.ToolCalls(tools, style="hermes"), BYTES)
     with pytest.raises(enforcer.ConstraintError, match="choice must be"):
         enforcer.ToolCalls(TOOLS, choice="gone")
 

@@ -169,7 +169,7 @@ def test_tools_are_told_with_their_purposes_and_the_models_own_layout():
         """Tomorrow's weather."""
 
     tools = [forecast, {"type": "function", "function": {"name": "now", "description": "The time."}}]
-    assert ToolCalls(iter(tools)).describe().splitlines() == [
+    assert ToolCalls(iter(tools), style="hermes").describe().splitlines() == [
         "Answer with plain text, or one or more calls to these tools:",
         "- forecast (object): Tomorrow's weather.",
         "  - city (string)",

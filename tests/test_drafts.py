@@ -72,7 +72,7 @@ def test_a_tool_call_does_too(real):
     vocabulary, encode = real
     call = json.dumps({"name": "book_a_table", "arguments": BOOKED}, ensure_ascii=False)
     wanted = encode(f"<tool_call>\n{call}\n</tool_call>")
-    drafter, _ = drafting(ToolCalls([TOOL], choice="required"), vocabulary, encode(REQUEST))
+    drafter, _ = drafting(ToolCalls([TOOL], style="hermes", choice="required"), vocabulary, encode(REQUEST))
     assert len(drafts_for(drafter, wanted)) < 0.5 * len(wanted)
 
 
@@ -98,7 +98,7 @@ CONSTRAINTS = [
     JsonSchema({"type": "array", "items": {"enum": ["a", "ab", 1]}, "uniqueItems": True}),
     Regex("(abc|é🦊)+ end"),
     Grammar('start: "(" start ")" | "begin " start " end" | /[a-c]+/'),
-    ToolCalls([TOOL]),
+    ToolCalls([TOOL], style="hermes"),
 ]
 
 

@@ -39,6 +39,7 @@ class _Value(NamedTuple):
     path: str
     depth: int = 0  # within its line
     chosen: frozenset[int] = frozenset()  # the ids of the unions of which `schemas` has an option already
+    layout: tuple[Any, ...] = ()  # each `properties` and union, in the order in which the mask takes their keys
 
     def all(self, keyword: str) -> list[Any]:
         return [schema.keywords[keyword] for schema in self.schemas if keyword in schema.keywords]
@@ -182,14 +183,18 @@ class SchemaAccounts:
     def _declared(self, value: _Value) -> Iterator[Account]:
         required = dict.fromkeys(name for names in value.all("required") for name in names)
         fields: dict[str, list[Subschema]] = {}
-        for declared in value.all("properties"):
-            for name, schema in declared.items():
+        for declared in value.layout:
+            for name, schema in declared.items() if isinstance(declared, dict) else ():
                 fields.setdefault(name, []).append(schema)
         for name in {**fields, **required}:
             if all(map(kinds_of, schemas := fields.get(name, []))):
                 yield self._field(name_of(name), schemas, value.path, is_required=name in required)
 
     def _fields(self, value: _Value) -> Iterator[Account]:
+        options, alone = _union(value), _Value([], OBJECT, value.path)
+        is_union_first = options and value.layout[0] is options and any(map(_declares_keys, options))
+        if options and is_union_first:
+            yield Account("first, one of these", self._options(alone, options))
         yield from _grouped(self._declared(value))
         for patterns in value.all("patternProperties"):
             for pattern, schema in patterns.items():
@@ -199,8 +204,7 @@ class SchemaAccounts:
         yield from self._others(label, value.all("additionalProperties"), f"{value.path}.*")
         if names := value.all("propertyNames"):
             yield self._described(names, value.path, kinds=STRING)._replace(label="the keys themselves")
-        if options := _union(value):
-            alone = _Value([], OBJECT, value.path)
+        if options and not is_union_first:
             yield Account("and it is also one of these", self._options(alone, options))
 
     def _field(self, name: str, schemas: list[Subschema], path: str, *, is_required: bool) -> Account:
@@ -222,14 +226,24 @@ def as_json(account: Account) -> Account:
 
 def _narrowed(value: _Value, schemas: Iterable[Subschema]) -> _Value:
     """Under these as well, and under all that their references and `allOf` bring."""
-    found, waiting = dict.fromkeys(value.schemas), [*schemas][::-1]
+    found, layout = dict.fromkeys(value.schemas), [*value.layout]
+    waiting: list[Any] = [*schemas][::-1]
     while waiting:
-        if (schema := waiting.pop()) not in found:
-            found[schema] = None
-            keywords = schema.keywords
-            waiting += keywords.get("allOf", [])[::-1]
-            waiting += [keywords[name] for name in ("$ref", "$dynamicRef", "$recursiveRef") if name in keywords]
-    return value._replace(schemas=[*found], kinds=functools.reduce(operator.and_, map(kinds_of, found), value.kinds))
+        if not isinstance(part := waiting.pop(), Subschema):
+            layout.append(part)
+        elif part not in found:
+            found[part] = None
+            for name, inner in reversed(part.keywords.items()):
+                if name == "allOf":
+                    waiting += reversed(inner)
+                elif name in ("$ref", "$dynamicRef", "$recursiveRef", "properties", "anyOf", "oneOf"):
+                    waiting.append(inner)
+    kinds = functools.reduce(operator.and_, map(kinds_of, found), value.kinds)
+    return value._replace(schemas=[*found], kinds=kinds, layout=tuple(layout))
+
+
+def _declares_keys(schema: Subschema) -> bool:
+    return any(_narrowed(_Value([], OBJECT, ""), [schema]).all("properties"))
 
 
 def _union(value: _Value) -> list[Subschema] | None:
