@@ -19,9 +19,10 @@ class Wrap(NamedTuple):
     kinds: int
     head: str
     tail: str
-    # Of a string: "raw" is its own characters. With "json" it is a JSON string, and with "python" it is in single
-    # quotes, with backslash escapes; those two bring their own quotes.
+    # Of a string: "raw" is its own characters. With "json" it is a JSON string, and with "python" a literal of
+    # Python's; those two bring their own quotes.
     spelling: Literal["raw", "json", "python"] = "raw"
+    stops: tuple[str, ...] = ()  # what a raw string may not hold in this wrap, though it may in the first
 
 
 class Brackets(NamedTuple):
@@ -48,7 +49,9 @@ class Notation(NamedTuple):
     # A class in `re`, for the keys that the schema does not name. It must lack the characters that stand on either
     # side of a key, but may have a space: such a key never opens or ends with one.
     key_characters: str = "[A-Za-z0-9_]"
-    escapes_keys: bool = False  # as in an XML attribute
+    # With "xml" a key has entities, as an attribute does. With "python" it has escapes, the text after it is its quote,
+    # and it may have any characters.
+    key_spelling: Literal["raw", "xml", "python"] = "raw"
     first_key_characters: str = ""  # a narrower class for the first, if there is one
 
 
@@ -68,5 +71,5 @@ PYTHON = Notation(
     items=_literals(GAP),
     array_brackets=Brackets("[", GAP + ",", GAP + "]"),
     words=PYTHON_WORDS,
-    key_characters=r"""[^\0-\x1f"'\\]""",
+    key_spelling="python",
 )

@@ -13,6 +13,7 @@ import enforcer
 from chat_formats import FORMATS
 from enforcer import ToolCalls, ToolStyle
 from enforcer.hosting import CallStream, Follower, RawInputCalls
+from enforcer.schema.notation.reading import Reader
 from strategies import examples
 from test_learned_styles import BYTES, TOOLS, accepts, bookings, calls_in, each_format, said
 
@@ -112,3 +113,18 @@ def test_an_input_stands_where_the_template_puts_a_string(form):
         assert accepts(constraint, text := said(form, [call]))
         assert constraint.parse(text) == [call]
     assert not accepts(constraint, said(form, [("run", {"input": "(1+(1+1)"})]))
+
+
+@pytest.mark.parametrize("name", ["marked strings", "nested elements", "python literals"])
+def test_the_reading_of_a_nested_argument_is_linear(name, monkeypatch):
+    readings, read = [], Reader._readings
+    monkeypatch.setattr(Reader, "_readings", lambda *arguments: readings.append(1) or read(*arguments))
+
+    def work(count):
+        readings.clear()
+        calls = [("hotel.book", {"guests": 1, "places": [{"at": at, "tag": "a"} for at in range(count)]})]
+        pieces = streamed(calls_in(FORMATS[name]), said(FORMATS[name], calls))
+        assert [(tool, json.loads(text)) for tool, text in pieces] == calls
+        return len(readings) / count
+
+    assert work(120) < 1.5 * work(30)

@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import enforcer
-from enforcer import JsonSchema, Reasoning, Regex, ToolCalls
+from chat_formats import FORMATS
+from enforcer import JsonSchema, Reasoning, Regex, ToolCalls, ToolStyle
 from enforcer.hosting import Follower, Witness
-from support import SMALL, is_valid
+from support import BYTES, SMALL, is_valid
+from test_learned_styles import said
 
 TEXT = {"type": "string"}
 
@@ -85,6 +87,23 @@ def test_it_finds_a_loop_in_a_call_after_reasoning():
     answer = parrot(constraint, SMALL, opening, "xyz ", '", "b": "fine"}}\n</tool_call>')
     assert answer.text.startswith(opening)
     assert (answer.value[0].arguments["b"], answer.overrides) == ("fine", {"/0/arguments/a": "loop"})
+
+
+@pytest.mark.parametrize("form", [form for form in FORMATS.values() if not form.is_single])
+def test_a_few_equal_calls_are_left_alone(form):
+    schema = {"properties": {"die": {"type": "string", "maxLength": 1}, "kind": {"enum": ["fair", 2]}}}
+    constraint = ToolCalls([{"name": "roll", "parameters": schema}], style=ToolStyle.from_template(form.template))
+    follower = Follower(enforcer.compile(constraint, BYTES), end_loops=True)
+    for byte in said(form, [("roll", {"die": "6", "kind": 2})] * 10).encode():
+        assert follower.allowed()[byte]
+        follower.follow([byte])
+    assert len(follower.answer().value) == 10
+
+
+def test_a_list_of_many_equal_calls_is_closed():
+    constraint = ToolCalls([{"name": "f"}], style="mistral")
+    answer = parrot(constraint, SMALL, "[TOOL_CALLS][", '{"name": "f", "arguments": {}}, ', "]", budget=900)
+    assert 16 <= len(answer.value) <= 18
 
 
 @pytest.mark.parametrize("unit", ["la ", "1, ", '"a", '])

@@ -10,7 +10,9 @@ from enforcer.errors import ConstraintError
 from enforcer.lexemes.joints import LONGEST_WHITESPACE
 from enforcer.notations import Notation
 from enforcer.runtime.operation import Operation
+from enforcer.schema.build import nodes_for
 from enforcer.schema.nodes.node import Node
+from enforcer.schema.nodes.spelling import restricted
 from enforcer.schema.notation.reading import Found, Reader
 from enforcer.schema.notation.rules import alphabet_for, scribe_for
 
@@ -24,16 +26,26 @@ def arguments_rule(
     kinds: int,
     banned: tuple[str, ...] = (),
     longest_gap: int = LONGEST_WHITESPACE,
+    is_read_by_host: bool = False,
 ) -> Finishable:
-    """The rule for a schema's values. No string or key may hold what is `banned`. `name` opens explained pointers."""
+    """The rule for a schema's values. No string or key may hold what is `banned`. `name` opens explained pointers.
+
+    A host's parser ends a value at its closing marker, even inside the quotes of a nested string.
+    """
     op = build.op
     if notation or banned:
         build = build.but(alphabet=alphabet_for(op, build.alphabet, notation, banned))
     node = schema._rule(build, name, kinds)
-    rule = scribe_for(op, notation, build.markers, longest_gap).root(op, node) if notation else node
+    unstopped = None if is_read_by_host or banned else _unstopped
+    rule = scribe_for(op, notation, build.markers, longest_gap, unstopped).root(op, node) if notation else node
     if rule is None:
         raise ConstraintError("#: unsatisfiable: the keys that it needs cannot be written in this notation")
     return rule
+
+
+def _unstopped(op: Operation, node: Node) -> Node:
+    alphabet = restricted(op, node.nodes.alphabet, (), node.nodes.alphabet.free_keys, True)
+    return nodes_for(op, node.nodes.style, alphabet).node(op, node.schemas)
 
 
 def read_arguments(

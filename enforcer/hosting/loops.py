@@ -13,8 +13,10 @@ from enforcer.hosting.punctuation import punctuation_of
 
 RECENT_BYTES = 2048
 _LEAST_COPIES, _LEAST_BYTES = 3, 48
+_LEAST_CALLS = 16  # a model may well mean to make one call a few times
 _PROBE, _MOST_PERIODS = 12, 30  # the last bytes, and how many of their earlier places are tried
 _BARE_QUOTE = re.compile(rb'[^\\]"')
+_OBJECT_MEMBER = re.compile(rb'":\s*\{')
 
 
 class Loop(NamedTuple):
@@ -25,8 +27,10 @@ class Loop(NamedTuple):
 def find_loop(recent: bytes, matcher: Matcher, vocabulary: Vocabulary) -> Loop | None:
     """`recent` is the end of the matcher's output."""
     unit = _repeated(recent)
-    if unit and not _BARE_QUOTE.search(unit * 2) and matcher._takes(b'"') and not matcher._takes(b'""'):
+    if unit and not _BARE_QUOTE.search(unit * 2) and _quote_closes(matcher, vocabulary):
         return Loop(frozenset(token for token, text in punctuation_of(vocabulary).items() if text[:1] == b'"'), 0)
+    if _may_be_calls(unit or _repeated(recent.rstrip()), recent):
+        return None
     rest = _rest_of_item(unit)
     if recent[-1:].isspace() and _rest_of_item(_repeated(recent.rstrip())) == b"":
         rest = b""  # or a comma could still follow the whitespace
@@ -38,6 +42,22 @@ def find_loop(recent: bytes, matcher: Matcher, vocabulary: Vocabulary) -> Loop |
         return None
     closers = [token for token, text in punctuation if rest.startswith(text) or after.get(token) in (b"", b"]")]
     return Loop(frozenset(closers), len(rest))
+
+
+def _quote_closes(matcher: Matcher, vocabulary: Vocabulary) -> bool:
+    """Whether a quote would close a string. In equal calls it might open one, or be the last of a raw one."""
+    if not matcher._takes(b'"') or matcher._takes(b'""'):
+        return False
+    if any(matcher._takes(b'"' + after) for after in (b",", b"}", b"]", b")", b":")):
+        return True
+    scout = matcher.fork()
+    quote = next((token for token, text in punctuation_of(vocabulary).items() if text == b'"'), None)
+    return quote is not None and scout.advance(quote) and scout.can_end
+
+
+def _may_be_calls(unit: bytes, recent: bytes) -> bool:
+    """Whether it is a few items of an array that each have an object as a member, as a call has its arguments."""
+    return bool(_OBJECT_MEMBER.search(unit * 2)) and unit * _LEAST_CALLS not in recent
 
 
 def _repeated(text: bytes) -> bytes:

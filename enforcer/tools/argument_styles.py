@@ -26,7 +26,7 @@ def _deepseek(element: str) -> Notation:
 def _kimi_k3() -> Notation:
     names = {STRING: "string", NUMBER: "number", BOOLEAN: "boolean", NULL: "null", ARRAY: "array", OBJECT: "object"}
     wraps = [_padded(kind, f'" type="{name}"<|sep|>', "<|close|>argument<|sep|>") for kind, name in names.items()]
-    return _parameters('<|open|>argument key="', *wraps)._replace(escapes_keys=True)
+    return _parameters('<|open|>argument key="', *wraps)._replace(key_spelling="xml")
 
 
 def _cohere() -> Notation:
@@ -42,7 +42,7 @@ def _cohere() -> Notation:
         object_brackets=_AFTER_MEMBERS,
         stops=("</cofl:value>", "<cofl:value"),
         key_characters=r'[^\0-\x1f"&<>]',
-        escapes_keys=True,
+        key_spelling="xml",
     )
 
 

@@ -12,12 +12,14 @@ from enforcer.constraints.tools import ToolCalls
 from enforcer.runtime.limits import Limits
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore, Store
-from enforcer.schema.notation.reading import Reader
-from enforcer.schema.notation.unfinished import UnfinishedReader, json_string_so_far
+from enforcer.schema.notation.unfinished import UnfinishedReader, string_so_far
 from enforcer.tools.raw_inputs import INPUT, RawInputCalls
 
 _JSON = json.JSONDecoder()
 _FIRST_VALUE = re.compile(r'\{\s*"(?:[^"\\]|\\.)*"\s*:\s*')
+# An open call is read again from its start. So that the total is linear, the text must first have grown by a share of
+# that call's length, and by a character for each value that the last reading met, beyond the first few.
+_SHARE, _FEW_VALUES = 256, 32
 
 
 class CallPiece(NamedTuple):
@@ -30,7 +32,7 @@ class CallStream:
     """The calls of one output that `calls` constrains. Each call's pieces join to its arguments.
 
     JSON is passed on as the model wrote it, since a round trip through floats would change long numbers. Any other
-    notation is converted, as far as later text cannot change it.
+    notation is converted, as far as later text cannot change it. The longer a call, the larger its pieces.
 
     >>> stream = CallStream(ToolCalls([{"name": "wait", "parameters": {"type": "object"}}], style="llama3"))
     >>> stream.push('{"name": "wait", "parameters": {"min'), stream.finish('utes": 5}}')
@@ -47,11 +49,19 @@ class CallStream:
         self._text = ""
         self._given: list[tuple[str, str]] = []  # each call's name, and its arguments so far
         self._start = 0  # of the last of those calls
+        self._due = 0  # the length of the text at which it is read again
+        self._values_read = 0
 
     def push(self, text: str) -> list[CallPiece]:
         """Take more text, with its markers, and return what it settles."""
         self._text += text
-        return [piece for call in self._settled() for piece in self._news(*call)]
+        if len(self._text) < self._due:
+            return []
+        self._values_read = 0
+        pieces = [piece for call in self._settled() for piece in self._news(*call)]
+        length = len(self._text)
+        self._due = length + (length - self._start) // _SHARE + self._values_read - _FEW_VALUES
+        return pieces
 
     def finish(self, text: str = "") -> list[CallPiece]:
         """Take the last of the text, and return all that was held back."""
@@ -63,7 +73,7 @@ class CallStream:
         """For a tool whose only argument is a string: its characters in the pieces that were given out."""
         arguments = self._given[number][1]
         opened = _FIRST_VALUE.match(arguments)
-        return json_string_so_far(arguments, opened.end()) if opened else ""
+        return string_so_far(arguments, opened.end()) if opened else ""
 
     def _news(self, number: int, name: str, arguments: str) -> list[CallPiece]:
         is_new = number == len(self._given)
@@ -104,8 +114,8 @@ class CallStream:
             written = self._calls._input_so_far(text, start)
             return name, json.dumps({INPUT: written}, ensure_ascii=False).removesuffix('"}')
         if self._notation:
-            reader = UnfinishedReader(Operation(self._store), text, _JSON)
-            return name, reader.settled(self._notation, self._node(name), start)
+            with self._reading() as reader:
+                return name, reader.settled(self._notation, self._node(name), start)
         if not text.startswith("{", start):
             raise ValueError("the name may go on")
         try:
@@ -113,11 +123,19 @@ class CallStream:
         except json.JSONDecodeError:
             return name, text[start:]
 
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[UnfinishedReader]:
+        reader = UnfinishedReader(Operation(self._store), self._text, _JSON)
+        try:
+            yield reader
+        finally:
+            self._values_read += reader.values_read
+
     def _whole_arguments(self, name: str | None, text: str, at: int) -> tuple[Any, int]:
-        op = Operation(self._store)
         if self._notation and not self._raw_tools:
-            value, end = Reader(op, text, _JSON).object(self._notation, self._node(name), at)
+            with self._reading() as reader:
+                value, end = reader.object(self._notation, self._node(name), at)
         else:
-            value, end = self._calls._read_arguments(op, name, text, at)
+            value, end = self._calls._read_arguments(Operation(self._store), name, text, at)
         is_json = not self._notation and name not in self._raw_tools
         return text[at:end] if is_json else json.dumps(value, ensure_ascii=False), end

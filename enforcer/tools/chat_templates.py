@@ -1,5 +1,6 @@
 """Renders a chat template in Jinja's sandbox, with the filters, globals and tags that transformers gives it."""
 
+import contextvars
 import datetime
 import functools
 import json
@@ -17,11 +18,17 @@ def render_chat(template: str, messages: Sequence[Mapping[str, Any]], **variable
         variables: Plain data for the template, such as `tools`, `add_generation_prompt` and `bos_token`.
 
     Raises:
-        ValueError: The template is malformed, or refuses these messages.
+        ValueError: The template is malformed, refuses these messages, or takes far more work than they call for.
     """
+    # Imported late, since most programs never render a template.
+    from enforcer.tools.metering import METER, Meter
+
     defaults = {"tools": None, "documents": None, "add_generation_prompt": False}
+    variables, context = defaults | variables | {"messages": messages}, contextvars.copy_context()
     try:
-        return _compiled(template).render(defaults | variables, messages=messages)
+        compiled = _compiled(template)
+        context.run(METER.set, Meter(variables, len(messages)))
+        return context.run(compiled.render, variables)
     except Exception as error:  # a template is a program, and may fail in any way
         line = f"line {error.lineno}: " if hasattr(error, "lineno") else ""
         raise ValueError(f"{line}{error}") from error
@@ -29,13 +36,9 @@ def render_chat(template: str, messages: Sequence[Mapping[str, Any]], **variable
 
 @functools.lru_cache(maxsize=8)
 def _compiled(template: str) -> "jinja2.Template":
-    # Imported late, since most programs never render a template.
-    from enforcer.tools.sandbox import new_environment
+    from enforcer.tools.sandbox import Sandbox
 
-    environment = new_environment()
-    environment.filters["tojson"] = _to_json
-    environment.globals.update(raise_exception=_refuse, strftime_now=_now)
-    return environment.from_string(template)
+    return Sandbox({"tojson": _to_json}, {"raise_exception": _refuse, "strftime_now": _now}).template(template)
 
 
 def _to_json(

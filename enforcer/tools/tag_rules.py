@@ -94,7 +94,9 @@ def _json_schema(field: Field, place: Place) -> Finishable:
         schema = JsonSchema(source.value, key_order="any" if any_order else "required")
         schema = schema._written(whitespace=str(gap)) if gap < LONGEST_WHITESPACE else schema
         build, name = place.build, source.pointer
-        return arguments_rule(build, schema, notation, name=name, kinds=kinds, banned=banned, longest_gap=gap)
+        return arguments_rule(
+            build, schema, notation, name=name, kinds=kinds, banned=banned, longest_gap=gap, is_read_by_host=True
+        )
 
 
 def _any_text(field: Field, place: Place) -> Finishable:

@@ -1,6 +1,7 @@
 """Objects and arrays in a notation, after their opening bracket. Each follows the places of its rule for JSON."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -13,12 +14,15 @@ from enforcer.lexemes.text import Text
 from enforcer.matching.rules import Frame, Thread, push
 from enforcer.notations import KEY, Notation, Wrap
 from enforcer.parts.markers import Markers
+from enforcer.regular.search import distance
+from enforcer.regular.terms import EMPTY_TEXT, NEVER, UNBOUNDED
 from enforcer.runtime.operation import Operation
 from enforcer.runtime.tables import remembered
 from enforcer.schema.nodes.node import Node
+from enforcer.schema.notation.python_strings import escaped, read_string
 from enforcer.schema.notation.reading import Mismatch, Reader, pattern_of
 from enforcer.schema.notation.scalars import term_of
-from enforcer.schema.notation.spelling import Speller, free_keys, spell_key
+from enforcer.schema.notation.spelling import Speller, free_keys, key_spellings
 from enforcer.schema.read.values import EXACT_JSON, freeze
 from enforcer.schema.rules import array_rule
 from enforcer.schema.rules.array_rule import ArrayRule
@@ -66,8 +70,12 @@ class Members(_Following):
     def named(self, op: Operation, form: int) -> dict[bytes, int]:
         """The index of each named key, by its text."""
         closing = self.notation.keys[form][1]
-        texts = (spell_key(self.notation, name, closing) for name in self.rule.names)
-        return {text.encode(errors="surrogatepass"): index for index, text in enumerate(texts)}
+        found = {}
+        for index, name in enumerate(self.rule.names):
+            plainest, *others = key_spellings(self.notation, name, closing)
+            for text in (plainest, *itertools.filterfalse(self.writer.markers.missing, others)):
+                found[text.encode(errors="surrogatepass")] = index
+        return found
 
     def value(self, op: Operation, schemas: Any, key: str) -> Finishable:
         return self.writer.wrapped(op, self.rule.nodes.node(op, schemas), self.notation.members, key)
@@ -114,7 +122,16 @@ class _Key(Finishable):
         for number, lexeme in members.rule.next_keys(op, place)[1]:
             mode = Markers.before([members.notation.keys[form][1] + wrap.head for wrap in members.notation.members])
             term, most = term_of(op, lexeme)
-            threads.append((Text(term, mode, 0, most), push(op, _FREE_KEY, (*frame.position, number), frame.parent)))
+            if members.notation.key_spelling == "python":
+                quote, alphabet = members.notation.keys[form][1], members.rule.nodes.alphabet
+                term, most = escaped(op, term, most, quote, alphabet), UNBOUNDED
+                if distance(op, term) == NEVER:
+                    continue
+            after = push(op, _FREE_KEY, (*frame.position, number), frame.parent)
+            if term is not EMPTY_TEXT:
+                threads.append((Text(term, mode, 0, most), after))
+            if term.nullable:
+                threads.append((None, after))
         return threads
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
@@ -137,11 +154,16 @@ class _FreeKey(Finishable):
     reads_text = True
 
     def read(self, op: Operation, frame: Frame, backwards: Iterator[bytes]) -> Tag:
-        writer: Writer = frame.position[0].writer
-        for text, is_all in writer.markers.endings(backwards):
-            key = re.match(writer.notation.key_characters + "*", text[::-1])
-            if key and (is_all or key.end() < len(text)):
-                return key[0][::-1].lstrip(" ")
+        members, _, form, _ = frame.position
+        notation: Notation = members.notation
+        quote = notation.keys[form][1] if notation.key_spelling == "python" else ""
+        # Backwards, an escaped quote has an odd number of backslashes after it.
+        character = rf"(?:[^{quote}]|{quote}\\(?:\\\\)*+(?!\\))" if quote else notation.key_characters
+        for text, is_all in members.writer.markers.endings(backwards):
+            key = re.match(character + "*", text[::-1])
+            if key and (is_all or key.end() + len(quote) < len(text.lstrip("\\"))):
+                spelled = key[0][::-1]
+                return read_string(quote + spelled + quote, 0)[0] if quote else spelled.lstrip(" ")
         raise AssertionError("the output has a start")
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:

@@ -13,15 +13,15 @@ from enforcer.notations import GAP, KEY, Brackets, Notation, Wrap
 from enforcer.runtime.operation import Operation
 from enforcer.schema.algebra.shapes import constant
 from enforcer.schema.nodes.node import Node
-from enforcer.schema.notation.spelling import inner_of, kind_of, spell_key
+from enforcer.schema.notation.python_strings import QUOTES, read_string
+from enforcer.schema.notation.spelling import inner_of, key_spellings, kind_of
 from enforcer.schema.read.values import freeze
 
 Found = tuple[Any, int]  # a value, and where its text ends
+Reading = Callable[[], Found]
 
 _GAP = r"[ \t\r\n]*"
 _NUMBER_OR_WORD = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|[A-Za-z]+")
-_SINGLE_QUOTED = re.compile(r"'((?:[^'\\]|\\.)*)'", re.DOTALL)
-_AS_JSON = {"\\'": "'", '"': '\\"'}
 
 
 class Mismatch(ValueError):
@@ -37,14 +37,15 @@ def _regex(layout: str) -> re.Pattern[str]:
     return re.compile(pattern_of(layout))
 
 
-def _unescaped(single_quoted: str) -> str:
-    text: str = json.loads('"' + re.sub(r'\\.|"', lambda one: _AS_JSON.get(one[0], one[0]), single_quoted) + '"')
-    return text
-
-
 class Reader:
     def __init__(self, op: Operation, text: str, decoder: json.JSONDecoder) -> None:
         self.op, self.text, self.decoder = op, text, decoder
+        # A value may be reached by several readings of each container around it.
+        self._values: dict[tuple[int, Node, str, int], Found | str] = {}
+
+    @property
+    def values_read(self) -> int:
+        return len(self._values)
 
     def _skip(self, layout: str, at: int) -> int:
         if found := _regex(layout).match(self.text, at):
@@ -90,33 +91,48 @@ class Reader:
         heads = "|".join(pattern_of(wrap.head) for wrap in notation.members)
         for opening, closing in notation.keys:
             if opened := _regex(opening).match(self.text, at):
+                if notation.key_spelling == "python":
+                    key, end = self._quoted(opened.end() - 1)
+                    return key, key, end
                 ending = re.compile(f"{pattern_of(closing)}(?={heads})")
                 for name in sorted(names, key=len, reverse=True):
-                    spelled = spell_key(notation, name, closing)
+                    spelled = key_spellings(notation, name, closing)[0]
                     if self.text.startswith(spelled, opened.end()):
                         if closed := ending.match(self.text, opened.end() + len(spelled)):
                             return name, spelled, closed.end()
-                key = notation.key_characters + (r"|&\w+;" if notation.escapes_keys else "")
-                if found := re.compile(f"((?:{key})+?){ending.pattern}").match(self.text, opened.end()):
-                    return html.unescape(found[1]) if notation.escapes_keys else found[1], found[1], found.end()
+                is_xml, rest = notation.key_spelling == "xml", notation.key_characters
+                first, entity = notation.first_key_characters or rest, r"|&\w+;" if is_xml else ""
+                free = re.compile(f"((?:{first}{entity})(?:{rest}{entity})*?){ending.pattern}")
+                if found := free.match(self.text, opened.end()):
+                    return html.unescape(found[1]) if is_xml else found[1], found[1], found.end()
         raise Mismatch(f"expected a key in a tool call, not {self.text[at : at + 40]!r}")
 
     def _wrapped(self, notation: Notation, wraps: tuple[Wrap, ...], node: Node, key: str, at: int) -> Found:
+        entry = id(wraps), node, key, at
+        if entry not in self._values:
+            try:
+                self._values[entry] = self._fittest(node, self._readings(notation, wraps, node, key, at))
+            except Mismatch as failure:
+                self._values[entry] = str(failure)
+        if isinstance(found := self._values[entry], str):
+            raise Mismatch(found)
+        return found
+
+    def _readings(self, notation: Notation, wraps: tuple[Wrap, ...], node: Node, key: str, at: int) -> list[Reading]:
         # Text that can be read as some other kind of value is one. A longer head is the surer sign.
         ways = [(kind, wrap) for wrap in wraps for kind in (BARE, ARRAY, OBJECT, STRING) if wrap.kinds & kind]
         ways.sort(key=lambda way: (way[0] == STRING, -len(way[1].head)))
-        readings = [functools.partial(self._value, notation, wrap, kind, node, key, at) for kind, wrap in ways]
-        return self._fittest(node, readings)
+        return [functools.partial(self._value, notation, wrap, kind, node, key, at) for kind, wrap in ways]
 
     def _value(self, notation: Notation, wrap: Wrap, kind: int, node: Node, key: str, at: int) -> Found:
         at, tail, inner = self._skip(wrap.head, at), wrap.tail.replace(KEY, key), inner_of(notation)
         value: Any
         if kind == STRING and wrap.spelling == "raw":
-            return self._raw(notation, tail, at)
+            return self._raw(notation, wrap, key, at)
         if kind & CONTAINERS and inner:
             value, end = (self.object if kind == OBJECT else self._array)(inner, node, at)
-        elif wrap.spelling == "python" and (quoted := _SINGLE_QUOTED.match(self.text, at)):
-            value, end = _unescaped(quoted[1]), quoted.end()
+        elif wrap.spelling == "python":
+            value, end = self._quoted(at)
         elif kind == BARE and (bare := _NUMBER_OR_WORD.match(self.text, at)):
             words = {other: word for word, other in notation.words}
             value, end = self._json(words.get(bare[0], bare[0]), 0)[0], bare.end()
@@ -126,30 +142,42 @@ class Reader:
             raise Mismatch(f"a value of the wrong kind in a tool call: {self.text[at : at + 40]!r}")
         return value, self._skip(tail, end)
 
+    def _quoted(self, at: int) -> Found:
+        if self.text.startswith(tuple(QUOTES), at):
+            value, end = read_string(self.text, at)
+            if end is not None:
+                return value, end
+        raise Mismatch(f"expected a string in a tool call, not {self.text[at : at + 40]!r}")
+
     def _json(self, text: str, at: int) -> Found:
         if not text.startswith(("NaN", "Infinity", "-Infinity"), at):
             with contextlib.suppress(json.JSONDecodeError):
                 return self.decoder.raw_decode(text, at)
         raise Mismatch(f"expected a value in a tool call, not {text[at : at + 40]!r}")
 
-    def _raw(self, notation: Notation, tail: str, at: int) -> Found:
+    def _raw(self, notation: Notation, wrap: Wrap, key: str, at: int) -> Found:
+        tail = wrap.tail.replace(KEY, key)
         ending = pattern_of(tail)
-        if not any(stop in tail for stop in notation.stops):  # the tail alone may be part of the string
+        if not any(stop in tail for stop in (*notation.stops, *wrap.stops)):  # the tail alone may be part of the string
             following = [*notation.object_brackets[1:], *notation.array_brackets[1:]]
             ending += (
                 "(?=" + "|".join([*(pattern_of(text) for text in following if text.replace(GAP, "")), r"\Z"]) + ")"
             )
+        elif tail[0] == tail[-1] == "\n":  # the string's last line may look like it
+            ending += f"(?!{pattern_of(tail[1:])})"
         if found := re.compile(ending).search(self.text, at):
             return self.text[at : found.start()], found.end()
         raise Mismatch(f"a string in a tool call is not closed by {tail.replace(GAP, '')!r}")
 
-    def _fittest(self, node: Node, readings: Sequence[Callable[[], Found]]) -> Found:
+    def _fittest(self, node: Node, readings: Sequence[Reading]) -> Found:
         """The first that is valid, or else of a kind that might be, or else readable at all."""
         found = list(self._readable(readings))
         likely = [one for one in found if kind_of(one[0]) & node.kinds] or found
-        return next((one for one in likely if len(likely) > 1 and self._is_valid(node, one[0])), likely[0])
+        if all(one == likely[0] for one in likely[1:]):
+            return likely[0]
+        return next((one for one in likely if self._is_valid(node, one[0])), likely[0])
 
-    def _readable(self, readings: Sequence[Callable[[], Found]]) -> Iterator[Found]:
+    def _readable(self, readings: Sequence[Reading]) -> Iterator[Found]:
         failures = []
         for reading in readings:
             try:

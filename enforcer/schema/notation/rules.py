@@ -1,10 +1,10 @@
 """The rules that write values in a notation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from enforcer.budget.endings import Finishable
-from enforcer.kinds import ARRAY, BARE, OBJECT, STRING
+from enforcer.kinds import ARRAY, BARE, CONTAINERS, OBJECT, STRING
 from enforcer.lexemes.joints import OPENERS
 from enforcer.matching.rules import Frame, Thread
 from enforcer.notations import GAP, KEY, Notation, Wrap
@@ -16,17 +16,26 @@ from enforcer.schema.nodes.node import Node
 from enforcer.schema.nodes.spelling import Alphabet, restricted
 from enforcer.schema.notation import scalars
 from enforcer.schema.notation.containers import Items, Members
+from enforcer.schema.notation.python_strings import QUOTES
 from enforcer.schema.notation.spelling import free_keys, inner_of
 from enforcer.schema.rules.object_endings import FinishableObjectRule
+
+Unstopped = Callable[[Operation, Node], Node]
 
 _WRAPPED = {flag: Table[tuple[Any, ...], Finishable](1500, is_shared=flag) for flag in (False, True)}
 
 
 class Scribe:
-    """Makes the rules of one notation for one vocabulary."""
+    """Makes the rules of one notation for one vocabulary.
 
-    def __init__(self, notation: Notation, markers: Markers, longest_gap: int) -> None:
+    `unstopped` gives a node whose strings may hold the stops, for a reader that follows a nested notation's quotes.
+    """
+
+    def __init__(
+        self, notation: Notation, markers: Markers, longest_gap: int, unstopped: Unstopped | None = None
+    ) -> None:
         self.notation, self.markers, self.longest_gap = notation, markers, longest_gap
+        self._unstopped = unstopped if notation.stops and notation.nested != "same" else None
         inner = inner_of(notation)
         self.inner: Scribe | None = self if inner is notation else inner and Scribe(inner, markers, longest_gap)
         for wrap in (*notation.members, *notation.items):  # now, and not in the middle of an output
@@ -55,6 +64,8 @@ class Scribe:
         )
 
     def _in_wrap(self, op: Operation, node: Node, wrap: Wrap, key: str) -> Iterator[Finishable]:
+        if self._unstopped and node.kinds & CONTAINERS and not node.kinds & STRING:  # so it cannot pass for raw text
+            node = self._unstopped(op, node)
         ways, head, tail = node.openings(op).ways, wrap.head, wrap.tail.replace(KEY, key)
         values = list(scalars.bare_values(op, node, wrap.kinds, self.notation.words)) if wrap.kinds & BARE else []
         for kind in (STRING, ARRAY, OBJECT):
@@ -73,15 +84,16 @@ class Scribe:
 
     def _strings(self, op: Operation, node: Node, wrap: Wrap) -> Iterator[Finishable]:
         lexemes, head, tail = node.openings(op).ways[STRING], wrap.head, wrap.tail
-        if wrap.spelling == "python":
-            head, tail = head + "'", "'" + tail
-            values = list(scalars.python_strings(op, node, lexemes, Markers.before([tail])))
-        else:
-            if scalars.is_any_string(op, node, lexemes):  # padding is then part of it
-                head, tail = head.removesuffix(GAP), tail.removeprefix(GAP)
-            values = list(scalars.raw_strings(op, lexemes, Markers.before([tail]), is_padded=tail.startswith(GAP)))
-        if values:
-            yield InTurn(self.marker(op, head), one_of(values), self.marker(op, tail))
+        for quote in QUOTES if wrap.spelling == "python" else [""]:
+            if quote:
+                values = list(scalars.python_strings(op, node, lexemes, Markers.before([quote]), quote))
+            else:
+                if scalars.is_any_string(op, node, lexemes):  # padding is then part of it
+                    head, tail = head.removesuffix(GAP), tail.removeprefix(GAP)
+                mode = Markers.before([tail])
+                values = list(scalars.raw_strings(op, lexemes, mode, wrap.stops, is_padded=tail.startswith(GAP)))
+            if values:
+                yield InTurn(self.marker(op, head + quote), one_of(values), self.marker(op, quote + tail))
 
 
 class _OpenedJson(Finishable):
@@ -98,8 +110,10 @@ class _OpenedJson(Finishable):
 
 
 @shared(3000)
-def scribe_for(op: Operation, notation: Notation, markers: Markers, longest_gap: int) -> Scribe:
-    return Scribe(notation, markers, longest_gap)
+def scribe_for(
+    op: Operation, notation: Notation, markers: Markers, longest_gap: int, unstopped: Unstopped | None
+) -> Scribe:
+    return Scribe(notation, markers, longest_gap, unstopped)
 
 
 def alphabet_for(op: Operation, alphabet: Alphabet, notation: Notation | None, banned: tuple[str, ...]) -> Alphabet:

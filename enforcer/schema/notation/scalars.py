@@ -18,11 +18,9 @@ from enforcer.regular.translate import full_match
 from enforcer.runtime.operation import Operation
 from enforcer.schema.algebra.scalar_shapes import StringShape
 from enforcer.schema.nodes.node import Node
-from enforcer.schema.notation.spelling import in_single_quotes
+from enforcer.schema.notation.python_strings import escaped, spellings
 
 _UNPADDED = r"(?s)(?:[^ \t\r\n](?:.*[^ \t\r\n])?)?"
-_WITHOUT_ESCAPES = r"[^'\\\0-\x1f]*"
-_WITH_ESCAPES = r"""(?:[^'\\\0-\x1f]|\\['"\\nrt])*"""
 _WORD_KINDS = {b"true": BOOLEAN, b"false": BOOLEAN, b"null": NULL}
 
 
@@ -41,12 +39,19 @@ def _listed(lexeme: Literals) -> Iterable[str]:
     return {json.loads(b'"' + text) for text in lexeme.texts()}
 
 
-def raw_strings(op: Operation, lexemes: list[Any], mode: Mode, *, is_padded: bool) -> Iterator[Finishable]:
+def raw_strings(
+    op: Operation, lexemes: list[Any], mode: Mode, stops: tuple[str, ...], *, is_padded: bool
+) -> Iterator[Finishable]:
     for lexeme in lexemes:
         if isinstance(lexeme, Literals):
-            yield one_of_texts([text.encode() for text in _listed(lexeme)])
+            texts = [text.encode() for text in _listed(lexeme) if not any(stop in text for stop in stops)]
+            yield from [one_of_texts(texts)] if texts else ()
             continue
         term, most = term_of(op, lexeme)
+        if stops:
+            term = terms.both(op, [term, terms.lacking(op, stops)])
+            if distance(op, term) == NEVER or 0 <= most < distance(op, term):
+                continue
         if is_padded:  # a reader strips the padding, and must not strip the string with it
             narrower = terms.both(op, [term, full_match(op, _UNPADDED)])
             if distance(op, narrower) != NEVER and shortest(op, narrower) == shortest(op, term):
@@ -54,19 +59,15 @@ def raw_strings(op: Operation, lexemes: list[Any], mode: Mode, *, is_padded: boo
         yield some_text(term, mode, most)
 
 
-def python_strings(op: Operation, node: Node, lexemes: list[Any], mode: Mode) -> Iterator[Finishable]:
-    """Between single quotes. A string with conditions has escapes only if it is listed: double quotes have the rest."""
-    if is_any_string(op, node, lexemes):
-        yield some_text(terms.both(op, [lexemes[0].term, full_match(op, _WITH_ESCAPES)]), mode)
-        return
+def python_strings(op: Operation, node: Node, lexemes: list[Any], mode: Mode, quote: str) -> Iterator[Finishable]:
+    """The rules for what stands between two of these quotes."""
+    alphabet = node.nodes.alphabet
     for lexeme in lexemes:
         if isinstance(lexeme, Literals):
-            yield one_of_texts([in_single_quotes(text).encode() for text in _listed(lexeme)])
-            continue
-        term, most = term_of(op, lexeme)
-        term = terms.both(op, [term, full_match(op, _WITHOUT_ESCAPES)])
-        if distance(op, term) != NEVER and not 0 <= most < distance(op, term):
-            yield some_text(term, mode, most)
+            forms = [form for text in _listed(lexeme) for form in spellings(text, quote) if not alphabet.missing(form)]
+            yield from [one_of_texts([form.encode() for form in forms])] if forms else ()
+        elif distance(op, term := escaped(op, *term_of(op, lexeme), quote, alphabet)) != NEVER:
+            yield some_text(term, mode)
 
 
 def bare_values(op: Operation, node: Node, kinds: int, words: Iterable[tuple[str, str]]) -> Iterator[Finishable]:

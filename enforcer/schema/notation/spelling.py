@@ -13,6 +13,7 @@ from enforcer.parts.markers import Markers
 from enforcer.regular.terms import UNBOUNDED
 from enforcer.runtime.operation import Operation
 from enforcer.schema.nodes.spelling import FreeKeys
+from enforcer.schema.notation import python_strings
 
 _LONGEST_REPEATED_KEY = 32  # a budget must leave room to write a key again before it knows the key
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
@@ -40,23 +41,19 @@ def inner_of(notation: Notation) -> Notation | None:
 
 
 def free_keys(notation: Notation) -> FreeKeys:
+    if notation.key_spelling == "python":
+        return FreeKeys("(?s).*")
     rest, first = notation.key_characters, notation.first_key_characters or notation.key_characters
     pattern = f"(?! ){first}{rest}*(?<! )" if re.match(rest, " ") else f"{first}{rest}*"
     is_repeated = any(KEY in wrap.tail for wrap in notation.members)
     return FreeKeys(pattern, _LONGEST_REPEATED_KEY if is_repeated else UNBOUNDED)
 
 
-def in_single_quotes(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1].replace('\\"', '"').replace("'", "\\'")
-
-
-def spell_key(notation: Notation, key: str, closing: str) -> str:
-    """Without the texts around it, of which `closing` is the second."""
-    if notation.escapes_keys:
-        return key.translate(_ENTITIES)
-    if closing == '"' and len(notation.keys) > 1:
-        return json.dumps(key, ensure_ascii=False)[1:-1]
-    return in_single_quotes(key) if closing == "'" and len(notation.keys) > 1 else key
+def key_spellings(notation: Notation, key: str, closing: str) -> list[str]:
+    """Spell a key, without the texts around it, of which `closing` is the second. The plainest comes first."""
+    if notation.key_spelling == "python":
+        return python_strings.spellings(key, closing)
+    return [key.translate(_ENTITIES) if notation.key_spelling == "xml" else key]
 
 
 class Speller(NamedTuple):
@@ -88,7 +85,7 @@ class Speller(NamedTuple):
     def _members(self, members: dict[str, Any], form: int = 0) -> Iterator[bytes]:
         for key, value in members.items():
             (opening, closing), form = self.notation.keys[form], 0
-            spelled = spell_key(self.notation, key, closing)
+            spelled = key_spellings(self.notation, key, closing)[0]
             head = self.marker(opening) + spelled.encode() + self.marker(closing)
             yield joined((head, self._wrapped(self.notation.members, value, spelled)))
 

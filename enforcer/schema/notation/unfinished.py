@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,17 +10,13 @@ import regex
 from enforcer.kinds import CONTAINERS, OBJECT, STRING
 from enforcer.notations import KEY, Notation, Wrap
 from enforcer.schema.nodes.node import Node
-from enforcer.schema.notation.reading import Mismatch, Reader, _unescaped, pattern_of
-
-# Whole characters only: not half an escape, nor half a surrogate pair.
-_OPEN_JSON = re.compile(r'"(?:[^"\\]|\\[^u]|\\u[dD][89abAB]..\\u....|\\u(?![dD][89abAB])....)*+')
-_OPEN_PYTHON = re.compile(r"'((?:[^'\\]|\\.)*+)", re.DOTALL)
+from enforcer.schema.notation.python_strings import QUOTES, read_string
+from enforcer.schema.notation.reading import Mismatch, Reader, pattern_of
 
 
-def json_string_so_far(text: str, at: int) -> str:
-    """The characters of the JSON string that opens at this place, closed or not."""
-    found = _OPEN_JSON.match(text, at)
-    return json.loads(found[0] + '"') if found else ""
+def string_so_far(text: str, at: int) -> str:
+    """The whole characters of the string in quotes that opens at this place, closed or not."""
+    return read_string(text, at)[0] if text.startswith(tuple(QUOTES), at) else ""
 
 
 def text_before(ending: str, text: str, at: int) -> str:
@@ -60,7 +55,7 @@ class UnfinishedReader(Reader):
                 raise Mismatch("it may be a container that is still open")
             for wrap, head in self._heads(notation, at):
                 if wrap.spelling == "raw":  # each way to read it must have come to its end
-                    self._raw(notation, wrap.tail.replace(KEY, key), head.end())
+                    self._raw(notation, wrap, key, head.end())
         return value, end
 
     def _strings_so_far(self, notation: Notation, key: str, at: int) -> Iterator[str]:
@@ -71,10 +66,8 @@ class UnfinishedReader(Reader):
                 yield ""
             elif wrap.spelling == "raw":
                 yield text_before(pattern_of(wrap.tail.replace(KEY, key)), text, head.end())
-            elif quoted := _OPEN_PYTHON.match(text, head.end()):
-                yield from [_unescaped(quoted[1])] * (wrap.spelling == "python")
             else:
-                yield json_string_so_far(text, head.end())
+                yield string_so_far(text, head.end())
 
     def _heads(self, notation: Notation, at: int) -> Iterator[tuple[Wrap, Any]]:
         for wrap in notation.members:

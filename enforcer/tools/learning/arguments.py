@@ -3,8 +3,9 @@
 import contextlib
 import json
 import re
+import string
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from enforcer.errors import ConstraintError
 from enforcer.kinds import ARRAY, BOOLEAN, CONTAINERS, NULL, NUMBER, OBJECT, STRING
@@ -17,8 +18,8 @@ _INNER_KEY = "zqinner"
 _INNER = {_INNER_KEY: WORDS[0]}
 _NUMBER, _FRACTION = 48271, 48.25
 _AWKWARD = "zq'a\"b\\c\nd<e&f"  # has all that a template might escape
-# For the keys that a schema does not name: those of a free-form object may be phrases, in any language.
-_NAME_CHARACTERS, _WORD_CHARACTERS = "[A-Za-z0-9_]", r"[A-Za-z0-9_ .\-\xc0-\U0010ffff]"
+_NAME_CHARACTERS = "[A-Za-z0-9_]"
+_UNLIKE_NAMES = "".join(character for character in string.punctuation if character not in "_.-$/")
 _PAIRS = {"(": ")", "{": "}", "[": "]"}
 
 
@@ -69,22 +70,37 @@ class _Members:
         series = self._series
         strings, scalars = self._strings(), self._scalars()
         notation = self._containers()
+        stops = self._stops([strings[0], *notation.items], notation)
+        if strings[0] != self._string and strings[0].spelling == "raw":  # a plain string must not pass for that kind
+            opening = strings[0].head.removeprefix(self._string.head)
+            strings[1] = strings[1]._replace(stops=tuple(filter(None, (*self._stops(strings[1:], notation), opening))))
         wraps = [*strings, *scalars, *notation.members]
         key_end = wraps[0].head
         for wrap in wraps:
             key_end = shared_start(key_end, wrap.head).rstrip()
         if not key_end:
             raise ConstraintError(f"nothing marks the end of an argument's key in {self._written(WORDS[0])!r}")
-        members = _merged(_with_gaps(wrap._replace(head=wrap.head.removeprefix(key_end))) for wrap in wraps)
+        line, wraps = (
+            self._closing_line(notation),
+            [wrap._replace(head=wrap.head.removeprefix(key_end)) for wrap in wraps],
+        )
+        members = _merged(
+            _with_gaps(wrap)._replace(tail=line) if line and wrap.tail == series.tail else _with_gaps(wrap)
+            for wrap in wraps
+        )
+        is_xml = "zq&amp;a" in self._prober.one_call({"zq&a": WORDS[0]})
+        key_characters, first_key_characters = _key_classes(series, key_end, "&<>" if is_xml else "")
         spelt = self._written([True, False, None]) if notation.nested == "same" else ""
         spelt += "".join(map(self._written_if_shown, (True, False, None)))
         notation = notation._replace(
             keys=((_gaps(series.head), _gaps(key_end)),),
             members=members,
             object_brackets=_loose_brackets(series.brackets),
-            stops=self._stops([*strings, *notation.items], notation),
+            stops=(line,) if line else stops,
             words=tuple(pair for pair in PYTHON_WORDS if pair[1] in spelt),
-            key_characters=_key_characters(series, key_end),
+            key_characters=key_characters,
+            first_key_characters=first_key_characters,
+            key_spelling="xml" if is_xml else "raw",
         )
         sample = series.brackets.opening + self._member(WORDS[0]) + series.brackets.closing
         return Arguments(notation, sample.replace(KEY, KEYS[0]))
@@ -165,6 +181,14 @@ class _Members:
             raise ConstraintError(f"it writes the array {[first, second]} as {text!r}")
         return _series(found[1], found[2], found[3])
 
+    def _closing_line(self, notation: Notation) -> str:
+        """The tail of a raw string with both its line breaks, if it is a line of its own. Nothing less ends a value."""
+        series = self._series
+        following = (series.brackets.separator + series.head, series.brackets.closing + series.after)
+        is_line = re.fullmatch(r"\n\S+", series.tail) and all(text.startswith("\n") for text in following)
+        is_plain = self._strings() == [self._string] and notation.nested != "same" and KEY not in series.tail
+        return series.tail + "\n" if is_line and is_plain else ""
+
     def _stops(self, wraps: list[Wrap], notation: Notation) -> tuple[str, ...]:
         """What must not be in a raw string, if its end is to be certain."""
         stops: list[str] = []
@@ -181,8 +205,6 @@ class _Members:
             following = [series.brackets.separator + series.head, series.brackets.closing + series.after]
             following += notation.array_brackets[1:]
             stops += [end + text.replace(GAP, "").strip()[:1] for text in following if text]
-        if len(raw) > 1 and (opening := raw[0].head.removeprefix(self._string.head)) and notation.nested != "same":
-            stops.append(opening)  # or a plain string could pass for the other kind
         if notation.nested == "same" and len(opening := _first_piece(self._series.head)) > 1:
             stops.append(opening)
         return tuple(dict.fromkeys(stops))
@@ -216,10 +238,11 @@ def _wrap(kind: int, text: str, *spellings: str) -> Wrap:
 
 def _merged(wraps: Iterable[Wrap]) -> tuple[Wrap, ...]:
     """One wrap for all the kinds that are written alike."""
-    kinds: dict[tuple[str, str, Literal["raw", "json", "python"]], int] = {}
+    kinds: dict[Wrap, int] = {}
     for wrap in wraps:
-        kinds[wrap[1:]] = kinds.get(wrap[1:], 0) | wrap.kinds
-    return tuple(Wrap(bits, *texts) for texts, bits in kinds.items())
+        alike = wrap._replace(kinds=0)
+        kinds[alike] = kinds.get(alike, 0) | wrap.kinds
+    return tuple(wrap._replace(kinds=bits) for wrap, bits in kinds.items())
 
 
 def _with_gaps(wrap: Wrap) -> Wrap:
@@ -242,9 +265,20 @@ def _loose_brackets(brackets: Brackets) -> Brackets:
     return Brackets(*(re.sub(r"\s+", GAP, text) if text.strip() else _gaps(text) for text in brackets))
 
 
-def _key_characters(series: _Series, key_end: str) -> str:
-    beside = (series.head or series.brackets.separator).strip()[-1:] + key_end[0]
-    return _NAME_CHARACTERS if re.search(_WORD_CHARACTERS, beside) else _WORD_CHARACTERS
+def _key_classes(series: _Series, key_end: str, escaped: str) -> tuple[str, str]:
+    """The characters of a key that the schema does not name, and its first: all that cannot be taken for markup."""
+    head, brackets = _gaps(series.head).replace(GAP, ""), series.brackets
+    before = head[-1:] or brackets.opening.strip()[-1:] + brackets.separator.strip()[-1:]
+    beside = before + key_end.lstrip("\n")[:1] + escaped
+    if any(map(str.isalnum, beside)):
+        return _NAME_CHARACTERS, _NAME_CHARACTERS
+    if not head and len(before) < 2:  # nothing shows where a key starts
+        beside += _UNLIKE_NAMES
+    # What closes the members may open as a key does. A model that opens with a quote does not mean it to be the key's.
+    closings = ((brackets.closing + series.after).lstrip(), series.tail.lstrip() if head else "")
+    rivals = "".join(text[len(head) :][:1] for text in closings if text.startswith(head)) + '"'
+    excluded = (beside, beside + re.sub(r"\w", "", rivals))
+    return rf"[^\0-\x1f{re.escape(excluded[0])}]", rf"[^\0-\x1f{re.escape(excluded[1])}]"
 
 
 def _first_piece(text: str) -> str:
