@@ -27,7 +27,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         super().__init__(trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols])
         self.globals.update(functions, namespace=_namespace, dict=_DictMaker())
         del self.globals["lipsum"]
-        self.filters = {name: _metered(name, function) for name, function in (self.filters | filters).items()}
+        every: dict[str, Any] = self.filters | filters
+        self.filters = {name: _metered(name, function) for name, function in every.items()}
         self.filters.update(_spend=_spend, _read=_read, _copied=_copied)
         self.tests.update({name: _metered(name, self.tests[name]) for name in (*_COMPARING_TESTS, "lower", "upper")})
 
