@@ -158,7 +158,7 @@ def test_explain_says_how_each_habit_was_read():
         "#/properties/c/max_items": ("enforced", 'read as `maxItems`; "2" is read as 2'),
     }
     assert accepts(schema, '{"c": [], "a": null, "b": true}')
-    assert not accepts(schema, '{"a": null, "c": []}')
+    assert not accepts(enforcer.JsonSchema(schema, key_order="schema"), '{"a": null, "c": []}')
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,8 @@ ARGUMENTS_MEANT = {"type": "object", "properties": {"a": {"type": ["string", "in
 )
 def test_tools_have_the_same_habits(tool, meant):
     found = accepted(
-        enforcer.ToolCalls([tool], choice="f"), '<tool_call>\n{"name": "f", "arguments": {}}\n</tool_call>'
+        enforcer.ToolCalls([tool], style="hermes", choice="f"),
+        '<tool_call>\n{"name": "f", "arguments": {}}\n</tool_call>',
     )
     assert found == valid({**meant, "additionalProperties": False})
 

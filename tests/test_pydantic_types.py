@@ -132,7 +132,8 @@ def test_random_output_parses(name):
     constraint, adapter = JsonSchema(kind, whitespace="compact"), pydantic.TypeAdapter(kind)
     for seed in range(8):
         text = walk(constraint, SMALL, seed, max_tokens=48)
-        assert constraint.parse(text) == adapter.validate_json(text)
+        expected = adapter.validate_json(text)
+        assert constraint.parse(text) == (Decimal(text.strip('"')) if isinstance(expected, Decimal) else expected)
 
 
 @pytest.mark.parametrize(("name", "value"), [(name, value) for name, case in CASES.items() for value in case[1]])

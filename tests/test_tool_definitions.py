@@ -49,7 +49,7 @@ def written(*calls):
 @pytest.mark.parametrize("tool", FORMS.values(), ids=FORMS)
 @pytest.mark.parametrize("key_order", ["schema", "any"])
 def test_every_form_takes_the_same_arguments(tool, key_order):
-    constraint = ToolCalls([tool], choice="required", key_order=key_order)
+    constraint = ToolCalls([tool], style="hermes", choice="required", key_order=key_order)
     members = ['"city": "Rome"', '"days": 2', '"unit": "F"', '"unit": "K"', '"other": 1']
     for chosen in itertools.chain(*(itertools.product(members, repeat=count) for count in range(4))):
         text = "{" + ", ".join(chosen) + "}"
@@ -66,11 +66,10 @@ def test_a_function_may_have_no_arguments():
     def now():
         raise AssertionError("a tool is only described")
 
-    assert [accepts(ToolCalls([now]), written(("now", text))) for text in ("{}", '{"a": 1}')] == [True, False]
-
-
-def by_position(city: str, /):
-    raise AssertionError("a tool is only described")
+    assert [accepts(ToolCalls([now], style="hermes"), written(("now", text))) for text in ("{}", '{"a": 1}')] == [
+        True,
+        False,
+    ]
 
 
 def of_no_schema(service: Service):
@@ -84,12 +83,11 @@ def of_no_schema(service: Service):
         ({"type": "custom", "name": "free_text"}, "tool 1 is not the definition of a function"),
         (functools.partial(weather, "Rome"), "tool 1 needs a name"),
         (weather, "tool 1 needs a name of its own, not 'weather'"),
-        (by_position, "tool 'by_position': its parameters must be the schema of an object"),
         (of_no_schema, "tool 'of_no_schema': pydantic cannot describe"),
         ({"name": "f", "input_schema": {}, "inputSchema": {}}, "tool 'f': it has both"),
         ({"name": "f", "arguments": SCHEMA}, "tool 'f': its schema must be under 'parameters'"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_a_tool_that_cannot_be_read_is_named(tool, message):
     with pytest.raises(enforcer.ConstraintError, match=message):
@@ -102,7 +100,7 @@ def test_allowed_tools_in_both_of_openais_forms(mode):
     flat = {"mode": mode, "tools": [{"type": "function", "name": name} for name in "ac"]}
     texts = [written(("c", "{}"), ("a", "{}")), written(("b", "{}")), "No call."]
     for fields in ({"allowed_tools": nested}, flat):
-        constraint = ToolCalls(NAMED, choice={"type": "allowed_tools", **fields})
+        constraint = ToolCalls(NAMED, style="hermes", choice={"type": "allowed_tools", **fields})
         assert [accepts(constraint, text) for text in texts] == [True, False, mode == "auto"]
 
 
@@ -125,7 +123,7 @@ def test_a_bad_option_is_named(options, message):
 
 @pytest.mark.parametrize("most", [1, 2, 3, 10**9])
 def test_max_calls(most):
-    constraint = ToolCalls(NAMED, choice="required", max_calls=most, repeats=True)
+    constraint = ToolCalls(NAMED, style="hermes", choice="required", max_calls=most)
     taken = [count for count in range(5) if accepts(constraint, written(*[("a", "{}")] * count))]
     assert taken == list(range(1, min(most, 4) + 1))
     for seed in range(4):

@@ -9,6 +9,7 @@ import re
 import sys
 import warnings
 from collections.abc import Hashable, Mapping
+from decimal import Decimal
 from typing import Any, Literal
 
 from enforcer.accounts.account import Account
@@ -26,9 +27,9 @@ from enforcer.schema.build import root_rule
 from enforcer.schema.explain import Explanation, explain
 from enforcer.schema.nodes.node import Node, Style
 from enforcer.schema.nodes.spelling import Alphabet
-from enforcer.schema.quotes import located_quotes
-from enforcer.schema.read import mistakes
-from enforcer.schema.read.document import Document
+from enforcer.schema.quotes import located_decimals, located_quotes
+from enforcer.schema.read import clock, mistakes
+from enforcer.schema.read.document import CLOCK, DECIMAL, Document
 from enforcer.schema.read.sources import as_json_text, load_json, schema_of_type
 from enforcer.schema.read.wrappers import unwrap
 
@@ -82,6 +83,7 @@ class JsonSchema(Constraint):
         self._type = None if isinstance(schema, (dict, bool, str, bytes, Mapping)) else schema
         # Kept as text: later changes to the caller's dict cannot reach it, and it is its own cache key.
         self._text = as_json_text(schema if self._type is None and schema is not None else schema_of_type(schema))
+        self._minute = clock.minute() if self._type is not None and f'"{CLOCK}"' in self._text else None
         self._strict = bool(strict)
         if self._type is None:
             self._check_root(mistakes.root_in_doubt(schema, self._text))
@@ -104,7 +106,7 @@ class JsonSchema(Constraint):
             self._text = as_json_text(schema)
 
     def _check(self, document: Document) -> None:
-        if mistakes.has_only_idle_keywords(document):
+        if self._type is None and mistakes.has_only_idle_keywords(document):
             self._refuse(mistakes.constrains_nothing(document.subschemas[0][1]))
         if document.unsourced:
             self._refuse(f"{document.unsourced.pointer('format')}: this string is a quote, and there is no `source`")
@@ -143,9 +145,33 @@ class JsonSchema(Constraint):
         """An instance of the type, if the schema came from one, and otherwise plain JSON data."""
         if self._type is None:
             return json.loads(text)
-        import pydantic
+        from enforcer.schema.read.pydantic_types.instances import instance
 
-        return pydantic.TypeAdapter(self._type).validate_json(text)
+        return instance(self._type, self._with_exact_decimals(text) if f'"{DECIMAL}"' in self._text else text)
+
+    def _with_exact_decimals(self, text: str) -> str:
+        """Respells the numbers that are to be a `Decimal`, since pydantic reads a number as a double first."""
+        try:
+            decimals = [*located_decimals(self._document, text)]
+        except (ValueError, ArithmeticError):  # pydantic says what is wrong with the text
+            return text
+        places = json_places(text) if decimals else {}
+        pieces, at = [], 0
+        for pointer, may_be_other in decimals:
+            start, end = places[pointer]
+            number = text[start:end]
+            pieces += text[at:start], json.dumps(Decimal(number).as_tuple() if may_be_other else number)
+            at = end
+        return "".join(pieces) + text[at:]
+
+    def _as_of_now(self) -> "JsonSchema":
+        """The same object, unless its type has bounds that were read from the clock in an earlier minute."""
+        if self._minute is None or self._minute == clock.minute():
+            return self
+        twin = copy.copy(self)
+        twin._minute, twin._text = clock.minute(), as_json_text(schema_of_type(self._type))
+        twin._set_key()
+        return twin
 
     def _so_far(self, text: str) -> Any:
         return json_so_far(text)
@@ -209,6 +235,8 @@ def json_so_far(text: str) -> Any:
 
 def as_constraint(source: Any) -> Constraint:
     """A constraint as it is, and anything else as `JsonSchema` takes it."""
+    if isinstance(source, JsonSchema):
+        return source._as_of_now()
     return source if isinstance(source, Constraint) else JsonSchema(source)
 
 

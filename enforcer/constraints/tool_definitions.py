@@ -22,7 +22,7 @@ def read_tools(tools: Iterable[Tool]) -> dict[str, Mapping[str, Any]]:
         if not isinstance(name, str) or not name or name in found:
             raise ConstraintError(f"tool {index} needs a name of its own, not {name!r}")
         try:
-            schema = _schema_in(_function(tool)) if isinstance(tool, Mapping) else schema_of_type(tool)
+            schema = _schema_in(_function(tool)) if isinstance(tool, Mapping) else schema_of_type(tool, is_tool=True)
             schema = {} if schema == [] else schema  # PHP's empty map
             if not isinstance(schema, Mapping) or not _may_be_object(schema.get("type")):
                 raise ConstraintError("its parameters must be the schema of an object")

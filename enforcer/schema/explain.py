@@ -11,7 +11,7 @@ from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.schema.algebra.numbers import MOST_DIGITS
 from enforcer.schema.nodes.node import Node
-from enforcer.schema.read.document import ANNOTATIONS, DEFINITIONS, READERS, Document
+from enforcer.schema.read.document import ASKING_NOTHING, READERS, UNENFORCED, Document
 from enforcer.schema.read.formats import FORMATS
 from enforcer.schema.read.habits import PROPER_NAMES, Meant
 from enforcer.schema.read.mistakes import is_idle, keyword_like
@@ -20,7 +20,6 @@ from enforcer.schema.read.subschema import INTEGER, QUOTE, Subschema
 from enforcer.schema.rules.keys import MOST_OVERLAPPING_PATTERNS, Keys
 
 _MOST_NODES = 5000  # looked at for combinations that went past the limit
-_ANNOTATIONS = ANNOTATIONS | DEFINITIONS
 _NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
 _NO_ESCAPES = "printable ASCII is not escaped"
 _NEGATING = ("not", "if", "oneOf")
@@ -94,7 +93,9 @@ def _visit(op: Operation, root: Node) -> None:
 def _why_annotation(schema: Subschema, name: str, value: Any) -> str | None:
     keywords = schema.keywords
     if name not in READERS:
-        if name in _ANNOTATIONS:
+        if name == UNENFORCED and isinstance(value, list):
+            return f"not enforced, so `parse` may raise: {', '.join(map(str, value))}"
+        if name in ASKING_NOTHING:
             return ""
         meant = keyword_like(name)
         return f"unknown keyword; did you mean `{meant}`?" if meant else "unknown keyword"

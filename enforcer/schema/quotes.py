@@ -1,10 +1,11 @@
-"""Finds the strings of a finished output that its schema made quotes, and their places in the source."""
+"""Finds the values of a finished output that its schema made quotes, or decimals."""
 
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 from typing import Any
 
 from enforcer.errors import ConstraintError
-from enforcer.kinds import ARRAY, OBJECT, STRING
+from enforcer.kinds import ARRAY, NUMBER, OBJECT, STRING
 from enforcer.regular.charsets import ANY
 from enforcer.runtime.limits import Limits
 from enforcer.runtime.operation import Operation
@@ -14,11 +15,11 @@ from enforcer.schema.algebra.shapes import constant
 from enforcer.schema.build import nodes_for
 from enforcer.schema.nodes.node import Style
 from enforcer.schema.nodes.spelling import Alphabet
-from enforcer.schema.read.document import Document
-from enforcer.schema.read.subschema import QUOTE, Subschema, kinds_of
+from enforcer.schema.read.document import DECIMAL, Document
+from enforcer.schema.read.subschema import INTEGER, QUOTE, Subschema, kinds_of
 from enforcer.schema.read.values import EXACT_JSON, freeze
 
-_KINDS: dict[type, int] = {str: STRING, list: ARRAY, dict: OBJECT}
+_KINDS: dict[type, int] = {str: STRING, list: ARRAY, dict: OBJECT, Decimal: NUMBER}
 _ANY_STYLE, _ANY_ALPHABET = Style("any", "allow", "compact"), Alphabet(ANY, has_backslash=True)
 
 
@@ -28,22 +29,45 @@ def located_quotes(read: Callable[[Operation], Document], text: str) -> dict[str
     if document.quoted is None:
         return {}
     found = {}
-    stack: list[tuple[str, Any, list[Subschema]]] = [("", EXACT_JSON.decode(text), [document.root])]
-    while stack:
-        pointer, value, schemas = stack.pop()
-        schemas = finder.applied(value, schemas)
-        if isinstance(value, str):
-            if any(QUOTE in schema.keywords for schema in schemas) and (offsets := document.quoted.find(value)):
-                found[pointer] = offsets
-        elif schemas:
-            for step, item, own in reversed([*finder.children(value, schemas)]):
-                stack.append((f"{pointer}/{str(step).replace('~', '~0').replace('/', '~1')}", item, own))
+    for pointer, value, schemas in finder.leaves(document.root, text, str):
+        is_quote = any(QUOTE in schema.keywords for schema in finder.applied(value, schemas))
+        if is_quote and (offsets := document.quoted.find(value)):
+            found[pointer] = offsets
     return found
+
+
+def located_decimals(read: Callable[[Operation], Document], text: str) -> Iterator[tuple[str, bool]]:
+    """The pointer of each number with a point or an exponent that is a `Decimal` and can be no float.
+
+    With it comes whether a string in its place could be of another type.
+    """
+    finder = _Finder()
+    document = read(Operation(finder.store))
+    decimals = {schema for schema, raw, _ in document.subschemas if DECIMAL in raw}
+
+    def typed(value: Any, schemas: list[Subschema], kind: int) -> set[Subschema]:
+        kinds = ((schema, schema.keywords.get("type", 0)) for schema in finder.applied(value, schemas))
+        return {schema for schema, allowed in kinds if allowed & kind and not allowed & INTEGER}
+
+    for pointer, value, schemas in finder.leaves(document.root, text, Decimal):
+        if (numbers := typed(value, schemas, NUMBER)) and numbers <= decimals:
+            yield pointer, not typed(str(value), schemas, STRING) <= decimals
 
 
 class _Finder:
     def __init__(self) -> None:
         self.store = ConstraintStore(Limits(), Store())
+
+    def leaves(self, root: Subschema, text: str, wanted: type) -> Iterator[tuple[str, Any, list[Subschema]]]:
+        """Each value of one type, in order, with its pointer and the schemas that its parent gives it."""
+        stack: list[tuple[str, Any, list[Subschema]]] = [("", EXACT_JSON.decode(text), [root])]
+        while stack:
+            pointer, value, schemas = stack.pop()
+            if isinstance(value, wanted):
+                yield pointer, value, schemas
+            elif isinstance(value, list | dict) and schemas:
+                for step, item, own in reversed([*self.children(value, self.applied(value, schemas))]):
+                    stack.append((f"{pointer}/{str(step).replace('~', '~0').replace('/', '~1')}", item, own))
 
     def applied(self, value: Any, schemas: list[Subschema]) -> list[Subschema]:
         """These schemas, which a value meets, and those that it meets by way of them."""

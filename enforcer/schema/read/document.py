@@ -29,7 +29,9 @@ ANNOTATIONS = frozenset(
     | {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"}
     | {"contentEncoding", "contentMediaType", "contentSchema", "discriminator", "example"}
 )
-_KNOWN_TO_ASK_NOTHING = ANNOTATIONS | DEFINITIONS
+# In the schema of a type: the checks that no mask can make, a `Decimal`, and a bound that was read from the clock.
+UNENFORCED, DECIMAL, CLOCK = "x-unenforced", "x-decimal", "x-clock"
+ASKING_NOTHING = ANNOTATIONS | DEFINITIONS | {UNENFORCED, DECIMAL, CLOCK, "x-format"}
 _SKIP = object()  # from a reader: the keyword asks nothing
 
 
@@ -113,7 +115,7 @@ class Document:
                         keywords[name] = value
                         if name in draft.foreign:
                             schema.foreign += (name,)
-                elif name not in _KNOWN_TO_ASK_NOTHING:
+                elif name not in ASKING_NOTHING:
                     self.unknown.setdefault(name, schema)
         except ValueError as error:
             if self._fill_as_meant(schema, raw, scope):

@@ -31,8 +31,20 @@ _EDGE, _INNER = "[A-Za-z0-9]", "[A-Za-z0-9-]"
 # Two hyphens in the third and fourth places mark an encoded label, which would have to decode.
 _LABEL = f"{_EDGE}(?:{_INNER}{{0,2}}{_EDGE}|{_INNER}(?:{_EDGE}{_INNER}|-{_EDGE}){_INNER}{{0,58}}{_EDGE})?"
 _HOSTNAME = rf"{_LABEL}(?:\.{_LABEL})*"
+UCS = r"\u00a0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef" + "".join(rf"\U{n:04x}0000-\U{n:04x}fffd" for n in range(1, 14))
+# Letters that IDNA takes anywhere, in labels that are short enough to encode within 63 characters.
+_LATIN = r"a-z0-9\u00e0-\u00f6\u00f8-\u00ff"
+_SCRIPTS = f"{_LATIN}ąćčęěğłńőřśşšůűźżž" + r"\u03ac-\u03af\u03b1-\u03ce\u0430-\u045f"  # Greek and Cyrillic too
+_SCRIPTS += r"\u3041-\u3096\u30a1-\u30fa\u30fc\u4e00-\u9fa5\uac00-\ud7a3"  # kana, Han and Hangul
+_SHORT_LABELS = (f"[{own}](?:[{own}-]{{0,{most - 2}}}[{own}])?" for own, most in ((_LATIN, 24), (_SCRIPTS, 12)))
+IDN_LABEL = f"(?![^.]{{2}}--)(?:{'|'.join(_SHORT_LABELS)})"
+_IDN_HOST = rf"{IDN_LABEL}(?:\.{IDN_LABEL}){{1,3}}"
+_IDN_NARROWING = "beyond ASCII, a host has up to four short labels in lower-case letters of the common scripts"
 _ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]"
 _EMAIL = rf"(?=[^@]{{1,64}}@){_ATOM}+(?:\.{_ATOM}+)*@{_LABEL}(?:\.{_LABEL})+"
+_IDN_ATOM = f"(?:{_ATOM}|[{UCS}])"
+_FITS_64_BYTES = r"(?=[!-?A-~]{1,64}@|[!-?A-\u07ff]{1,32}@|[^@]{1,16}@)"
+_IDN_EMAIL = rf"{_FITS_64_BYTES}{_IDN_ATOM}+(?:\.{_IDN_ATOM}+)*@(?:{_LABEL}(?:\.{_LABEL})+|{_IDN_HOST})"
 _EMAIL_NARROWING = "ASCII only, with an unquoted local part and a host name that has a dot"
 
 OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
@@ -47,7 +59,6 @@ _WITH_GAP = [
 _IPV6 = f"(?:(?:{_H16}:){{6}}{_LOW_32}|{'|'.join(_WITH_GAP)})"
 
 _PERCENT = f"%{_HEX}{{2}}"
-_UCS = r"\u00a0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef" + "".join(rf"\U{n:04x}0000-\U{n:04x}fffd" for n in range(1, 14))
 
 
 def _identifier(letters: str, *, relative: bool) -> str:
@@ -67,7 +78,7 @@ def _identifier(letters: str, *, relative: bool) -> str:
 
 _NAME_PART = f"(?:[A-Za-z0-9_]|{_PERCENT})+"
 _VARIABLE = rf"{_NAME_PART}(?:\.{_NAME_PART})*(?::[1-9][0-9]{{0,3}}|\*)?"
-_TEMPLATE = rf"(?:[!#$&(-;=?-\[\]_a-z~{_UCS}]|{_PERCENT}|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
+_TEMPLATE = rf"(?:[!#$&(-;=?-\[\]_a-z~{UCS}]|{_PERCENT}|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
 
 _POINTER = "(?:/(?:[^/~]|~[01])*)*"
 
@@ -88,15 +99,17 @@ FORMATS = {
     "date-time": Format(f"{_DATE}T{_TIME}", f"no year 0000; {_TIME_NARROWING}", r"(?s)\d{4}-.{5,}:.*"),
     "duration": Format(_DURATION, "at most 9 digits in each part"),
     "email": Format(_EMAIL, _EMAIL_NARROWING, "(?s).*@.*", 254),
-    "idn-email": Format(_EMAIL, _EMAIL_NARROWING, "(?s).*@.*", 254),
+    "idn-email": Format(
+        _IDN_EMAIL, f"an unquoted local part, and a host that has a dot; {_IDN_NARROWING}", "(?s).*@.*", 254
+    ),
     "hostname": Format(_HOSTNAME, "no encoded (xn--) label", most=253),
-    "idn-hostname": Format(_HOSTNAME, "ASCII only, and no encoded (xn--) label", most=253),
+    "idn-hostname": Format(f"{_HOSTNAME}|{_IDN_HOST}", f"no encoded (xn--) label; {_IDN_NARROWING}", most=253),
     "ipv4": Format(_IPV4, possible=r"[\d.]+"),
     "ipv6": Format(_IPV6, possible=r"(?s)[0-9A-Fa-f]*:.*"),
     "uri": Format(_identifier("", relative=False), _NO_FUTURE_ADDRESS, "(?s).*:.*"),
     "uri-reference": Format(_identifier("", relative=True), _NO_FUTURE_ADDRESS),
-    "iri": Format(_identifier(_UCS, relative=False), f"{_NO_FUTURE_ADDRESS}; no private-use character"),
-    "iri-reference": Format(_identifier(_UCS, relative=True), f"{_NO_FUTURE_ADDRESS}; no private-use character"),
+    "iri": Format(_identifier(UCS, relative=False), f"{_NO_FUTURE_ADDRESS}; no private-use character"),
+    "iri-reference": Format(_identifier(UCS, relative=True), f"{_NO_FUTURE_ADDRESS}; no private-use character"),
     "uuid": Format(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", possible="(?s).{8}-.{27,}"),
     "uri-template": Format(_TEMPLATE, "no reserved operator or private-use character"),
     "json-pointer": Format(_POINTER),

@@ -51,7 +51,7 @@ def _plain(value: Any) -> Any:
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_plain)
 
 
-def schema_of_type(source: Any) -> dict[str, Any]:
+def schema_of_type(source: Any, *, is_tool: bool = False) -> dict[str, Any]:
     wanted = "a schema must be a dict, a bool, JSON text or a type"
     if source is None or isinstance(source, list | tuple | int | float):
         raise ConstraintError(f"{wanted}, not {source!r:.60}")
@@ -59,9 +59,9 @@ def schema_of_type(source: Any) -> dict[str, Any]:
         import pydantic
     except ImportError:
         raise ConstraintError(f"install pydantic to describe {source!r:.60} as a schema") from None
-    from enforcer.schema.read.pydantic_types import ValidatorSchema
+    from enforcer.schema.read.pydantic_types.generator import ToolSchema, ValidatorSchema
 
     try:
-        return pydantic.TypeAdapter(source).json_schema(schema_generator=ValidatorSchema)
+        return pydantic.TypeAdapter(source).json_schema(schema_generator=ToolSchema if is_tool else ValidatorSchema)
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation, TypeError) as error:
         raise ConstraintError(f"pydantic cannot describe {source!r:.60}: {str(error).splitlines()[0]}") from error
