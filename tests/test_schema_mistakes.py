@@ -92,5 +92,5 @@ def test_a_misspelt_keyword_is_warned_of_at_the_users_line(key, meant, caplog):
 
 def test_other_unknown_keys_and_the_names_of_properties_are_not():
     with warnings.catch_warnings(action="error"):
-        schema = {"properties": {"requried": STRING}, "x-order": 1, "note": "a", "readonly": True}
+        schema = {"properties": {"requried": STRING}, "x-enum": 1, "_format": "date", "note": "a", "readonly": True}
         assert accepts(JsonSchema(schema), '{"requried": "a"}')

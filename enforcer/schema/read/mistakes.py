@@ -75,7 +75,8 @@ def constrains_nothing(root: Mapping[str, Any]) -> str:
 def misspellings(document: Document) -> Iterator[str]:
     """A message for the first use of each unknown key that looks like a keyword that constrains."""
     for key, schema in document.unknown.items():
-        if (meant := keyword_like(key)) in READERS:
+        is_switched_off = key.startswith(("_", "x-"))
+        if not is_switched_off and (meant := keyword_like(key)) in READERS:
             yield f"{schema.pointer(key)}: unknown keyword, which has no effect; did you mean `{meant}`?"
 
 

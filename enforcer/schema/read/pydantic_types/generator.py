@@ -31,7 +31,8 @@ def _limited(schema: Schema, name: str, limit: Any) -> Schema:
     if name not in LENGTHS:
         extra: Schema = {"type": "number", _KEYWORDS[name]: limit}
     elif schema.get("format") in ("base64", "base64url"):
-        extra = {"anyOf": encoded_lengths(*(limit if own == name else None for own in LENGTHS), 3, 4)}
+        least, most = (limit, None) if name == "min_length" else (None, limit)
+        extra = {"anyOf": encoded_lengths(least, most, 3, 4)}
     else:
         for kind, size in _SIZES.items():
             if schema.get("type") == kind or not isinstance(schema.get("type"), str):
@@ -131,7 +132,8 @@ class ValidatorSchema(GenerateJsonSchema):
 
     def tuple_schema(self, schema: Core) -> Schema:
         # pydantic's own puts these in place of the count of a tuple's items.
-        result = super().tuple_schema({key: value for key, value in schema.items() if key not in LENGTHS})
+        bare: Core = {key: value for key, value in schema.items() if key not in LENGTHS}
+        result = super().tuple_schema(bare)
         for name in filter(schema.__contains__, LENGTHS):
             result = _limited(result, name, schema[name])
         return result
@@ -268,4 +270,4 @@ class ToolSchema(ValidatorSchema):
             return super().call_schema(schema)
         signature = {key: value for key, value in schema["arguments_schema"].items() if key != "var_args_schema"}
         parameters = [{**parameter, "mode": "keyword_only"} for parameter in signature["arguments_schema"]]
-        return super().call_schema({**schema, "arguments_schema": {**signature, "arguments_schema": parameters}})
+        return self.generate_inner({**signature, "arguments_schema": parameters})
