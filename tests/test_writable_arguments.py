@@ -59,7 +59,21 @@ def test_a_nested_string_may_hold_the_marker_that_closes_a_raw_one(name):
 
 @each_format
 def test_a_free_key_may_hold_punctuation(form):
-    keys = ["$gt", "src/main.py", "@id", "#1", "a[0]", "*.py", "it's", "a\\b", "a|b", "50%", "é\xa0e", "a+b?"]
+    keys = [
+        "$gt",
+        "src/main.py",
+        "@id",
+        "#1",
+        "a[0]",
+        "*.py",
+        "it's",
+        "a\\b",
+        "a|b",
+        "50%",
+        "é\xa0e",
+        "a+b?",
+        "long/" * 20,
+    ]
     check(form, {"type": "object", "additionalProperties": {"type": "integer"}}, dict.fromkeys(sorted(keys), 1))
 
 

@@ -22,7 +22,7 @@ from enforcer.schema.nodes.node import Node
 from enforcer.schema.notation.python_strings import escaped, read_string
 from enforcer.schema.notation.reading import Mismatch, Reader, pattern_of
 from enforcer.schema.notation.scalars import term_of
-from enforcer.schema.notation.spelling import Speller, free_keys, key_spellings
+from enforcer.schema.notation.spelling import SHORT_REPEATED_KEY, Speller, key_spellings
 from enforcer.schema.read.values import EXACT_JSON, freeze
 from enforcer.schema.rules import array_rule
 from enforcer.schema.rules.array_rule import ArrayRule
@@ -60,7 +60,9 @@ class Members(_Following):
         place: Place = frame.position or self.rule.start(op)
         _, separator, closing = self.notation.object_brackets
         threads = [self.through(op, closing, frame.parent)] * self.rule.can_close(place)
-        if any(self.rule.next_keys(op, place)):
+        if place.is_unsure:  # which keys can come depends on the last one
+            threads.append((self.writer.markers.doubt([separator + text for text, _ in self.notation.keys]), frame))
+        elif any(self.rule.next_keys(op, place)):
             for form, (opening, _) in enumerate(self.notation.keys):
                 key = push(op, _KEY, (self, place, form), frame.parent)
                 threads.append(self.through(op, separator * bool(place.size) + opening, key))
@@ -127,11 +129,13 @@ class _Key(Finishable):
                 term, most = escaped(op, term, most, quote, alphabet), UNBOUNDED
                 if distance(op, term) == NEVER:
                     continue
-            after = push(op, _FREE_KEY, (*frame.position, number), frame.parent)
-            if term is not EMPTY_TEXT:
-                threads.append((Text(term, mode, 0, most), after))
-            if term.nullable:
-                threads.append((None, after))
+            is_long = KEY in members.notation.members[0].tail and distance(op, term) <= SHORT_REPEATED_KEY < most
+            for longest in (SHORT_REPEATED_KEY, most) if is_long else (most,):
+                after = push(op, _FREE_KEY, (*frame.position, number, longest), frame.parent)
+                if term is not EMPTY_TEXT:
+                    threads.append((Text(term, mode, 0, longest), after))
+                if term.nullable:
+                    threads.append((None, after))
         return threads
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
@@ -149,12 +153,12 @@ class _Key(Finishable):
 
 
 class _FreeKey(Finishable):
-    """Goes on from a key that the schema does not name, and remembers it. A position also has the key's class."""
+    """Goes on from a key that the schema does not name, and remembers it. A position adds its class and limit."""
 
     reads_text = True
 
     def read(self, op: Operation, frame: Frame, backwards: Iterator[bytes]) -> Tag:
-        members, _, form, _ = frame.position
+        members, _, form, _, _ = frame.position
         notation: Notation = members.notation
         quote = notation.keys[form][1] if notation.key_spelling == "python" else ""
         # Backwards, an escaped quote has an odd number of backslashes after it.
@@ -167,25 +171,25 @@ class _FreeKey(Finishable):
         raise AssertionError("the output has a start")
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
-        if tag is None:
+        members, place, form, number, _ = frame.position
+        if tag is None and KEY in members.notation.members[0].tail:
             return ((Doubt(), frame),)
-        members, place, form, number = frame.position
         key_class = members.rule.classes(op)[number]
         after = members.rule.after_unnamed(op, place, key_class, tag)
         found: list[Thread] = members.after_key(
-            op, form, members.value(op, key_class.schemas, tag), after, frame.parent
+            op, form, members.value(op, key_class.schemas, tag or ""), after, frame.parent
         )
         return found
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
-        members, place, form, number = position
+        members, place, form, number, longest = position
         key_class, notation = members.rule.classes(op)[number], members.notation
         after = members.rule.after_unnamed(op, place, key_class, None)
         text: bytes = members.ending_after_key(op, form, members.value(op, key_class.schemas, ""), after)
         if KEY not in notation.members[0].tail:
             return text
         widest = 4 if re.match(notation.key_characters, "é") else 1
-        return UNKNOWN_BYTE * min(len(text) + widest * free_keys(notation).most, LONGEST_ENDING + 1)
+        return UNKNOWN_BYTE * min(len(text) + widest * longest, LONGEST_ENDING + 1)
 
 
 class Items(_Following):

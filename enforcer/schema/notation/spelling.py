@@ -15,7 +15,8 @@ from enforcer.runtime.operation import Operation
 from enforcer.schema.nodes.spelling import FreeKeys
 from enforcer.schema.notation import python_strings
 
-_LONGEST_REPEATED_KEY = 32  # a budget must leave room to write a key again before it knows the key
+# A budget must leave room to write a key again before it knows the key. With little room, only a short one is allowed.
+SHORT_REPEATED_KEY, _LONGEST_REPEATED_KEY = 32, 255
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 _KINDS = {type(None): NULL, bool: BOOLEAN, str: STRING, list: ARRAY, dict: OBJECT}
 
