@@ -126,6 +126,9 @@ def test_a_pydantic_schema_survives_the_parser(accepts):
         (None, '{"a": [1, null]}', "{a}"),
         ({"type": "object", "properties": {"a": {"const": None}}}, '{"a": null}', '{"a": 1}'),
         ({"type": "string", "pattern": "a|b"}, '"a"', '"ab"'),
+        ({"type": "string", "pattern": "^a|b$"}, '"a"', '"ab"'),
+        ({"type": "string", "pattern": "^https://"}, '"https://a"', '"a https://"'),
+        ({"type": "string", "pattern": r"\.py$"}, '"a.py"', '".pyc"'),
         ({"type": "array", "prefixItems": [{"type": "null"}], "items": False}, "[null]", "[null, 1]"),
         ({"type": "integer", "minimum": 1, "exclusiveMinimum": True}, "2", "1"),
         (
@@ -148,7 +151,8 @@ def test_schema_keywords(accepts, schema, valid, invalid):
 
 def test_the_callers_schema_is_left_alone(accepts):
     schema = {"$ref": "#/$defs/list", "$defs": {"list": dict(INTEGERS)}}
-    assert accepts(JsonSchemaParser(schema), str([1] * 20), str([1] * 21)) == [True, False]
+    parser = JsonSchemaParser(schema, CharacterLevelParserConfig(max_json_array_length=2))
+    assert accepts(parser, "[1, 1]", "[1, 1, 1]") == [True, False]
     assert schema["$defs"]["list"] == INTEGERS
 
 
@@ -173,10 +177,24 @@ def test_options(accepts, monkeypatch, source, option, variable, value, schema, 
 
 
 def test_the_array_limit_yields_to_the_schema(accepts):
-    long = str([1] * 22)
-    assert accepts(JsonSchemaParser(INTEGERS | {"maxItems": 22}), long) == [True]
-    assert accepts(JsonSchemaParser(INTEGERS | {"minItems": 20}), long) == [True]
+    long, config = str([1] * 22), CharacterLevelParserConfig(max_json_array_length=10)
+    assert accepts(JsonSchemaParser(INTEGERS | {"maxItems": 22}, config), long) == [True]
+    assert accepts(JsonSchemaParser(INTEGERS | {"minItems": 10}, config), long) == [True]
     assert accepts(JsonSchemaParser(INTEGERS, CharacterLevelParserConfig(max_json_array_length=0)), long) == [True]
+
+
+def test_a_list_is_cut_only_at_a_limit_that_was_asked_for(accepts, monkeypatch):
+    lists = [str([1] * length) for length in (20, 21, 50)]
+    assert accepts(JsonSchemaParser(INTEGERS), *lists) == [True, True, True]
+    monkeypatch.setenv("LMFE_MAX_JSON_ARRAY_LENGTH", "20")
+    assert accepts(JsonSchemaParser(INTEGERS), *lists) == [True, False, False]
+
+
+def test_a_forced_order_shuts_out_no_optional_key(accepts):
+    schema = {"type": "object", "properties": {name: {"type": "integer"} for name in "abcd"}, "required": ["d", "c"]}
+    parser = JsonSchemaParser(schema, CharacterLevelParserConfig(force_json_field_order=True))
+    texts = ["{" + ",".join(f'"{name}":1' for name in keys) + "}" for keys in ("dcab", "dcba", "cd", "adc")]
+    assert accepts(parser, *texts) == [True, True, False, False]
 
 
 @pytest.mark.parametrize("name", ["smol_tokenizer", "mistral_tokenizer"])

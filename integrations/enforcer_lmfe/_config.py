@@ -1,6 +1,7 @@
 """Read a parser's options together with the `LMFE_*` variables."""
 
 import dataclasses
+import os
 from typing import Any, Literal
 
 from lmformatenforcer import CharacterLevelParserConfig, consts
@@ -18,6 +19,13 @@ def config_of(parser: Any) -> CharacterLevelParserConfig:
     own = getattr(parser, "config", None)  # Many parsers never call the base class's __init__.
     changed = {name: getattr(own, name) for name, value in _DEFAULTS.items() if getattr(own, name, value) != value}
     return dataclasses.replace(CharacterLevelParserConfig(), **changed)
+
+
+def array_limit(config: CharacterLevelParserConfig) -> int:
+    """The most items that the user asked for, or 0. The library's own default would cut a longer list in silence."""
+    limit: int = config.max_json_array_length
+    is_set = limit != consts.DEFAULT_MAX_JSON_ARRAY_LENGTH or consts.CONFIG_ENV_VAR_MAX_JSON_ARRAY_LENGTH in os.environ
+    return limit if is_set else 0
 
 
 def whitespace_style(config: CharacterLevelParserConfig) -> Literal["flexible", "compact", "spaced"]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from lmformatenforcer import CharacterLevelParserConfig, JsonSchemaParser
+from lmformatenforcer import JsonSchemaParser
 from lmformatenforcer.external.jsonschemaobject import JsonSchemaObject
 from lmformatenforcer.external.jsonschemaobjectutil import UnionIntFloat
 
 import enforcer
-from enforcer_lmfe._config import config_of, whitespace_style
+from enforcer_lmfe._config import array_limit, config_of, whitespace_style
 
 # They say nothing of validity, and may hold values that are not JSON.
 _ANNOTATIONS = {"default", "example", "examples", "discriminator"}
@@ -27,12 +27,12 @@ Schema = dict[str, Any]
 def schema_constraint(parser: JsonSchemaParser) -> enforcer.Constraint:
     config = config_of(parser)
     schema = _plain(parser.context.model_class)
-    exact = _negated(schema)
+    exact, most_items = _negated(schema), array_limit(config)
     for subschema in list(_within(schema)):
         if config.force_json_field_order:
             _put_required_first(subschema)
         if id(subschema) not in exact:
-            _bound_array(subschema, config)
+            _bound_array(subschema, most_items)
             _anchor_pattern(subschema)
         elif subschema.get("items") is False:
             raise enforcer.ConstraintError(
@@ -40,7 +40,7 @@ def schema_constraint(parser: JsonSchemaParser) -> enforcer.Constraint:
                 "a guess could let invalid output through: use maxItems"
             )
     return enforcer.JsonSchema(
-        schema, key_order="schema" if config.force_json_field_order else "any", whitespace=whitespace_style(config)
+        schema, key_order="required" if config.force_json_field_order else "any", whitespace=whitespace_style(config)
     )
 
 
@@ -109,15 +109,18 @@ def _put_required_first(schema: Schema) -> None:
         schema["properties"] = dict.fromkeys(first) | properties
 
 
-def _bound_array(schema: Schema, config: CharacterLevelParserConfig) -> None:
+def _bound_array(schema: Schema, most: int) -> None:
     kinds, least = schema.get("type"), schema.get("minItems", 0)
     if "array" in (kinds if isinstance(kinds, list) else [kinds]) and not schema.keys() & {"enum", "const"}:
-        if isinstance(least, int) and least < config.max_json_array_length:
-            schema.setdefault("maxItems", config.max_json_array_length)
+        if isinstance(least, int) and least < most:
+            schema.setdefault("maxItems", most)
 
 
 def _anchor_pattern(schema: Schema) -> None:
     # The parser matches the whole string. It refuses a pattern beside a length, so nobody counts on it there.
     pattern = schema.get("pattern")
-    if pattern and isinstance(pattern, str) and not (schema.get("minLength") or schema.get("maxLength")):
+    if not pattern or not isinstance(pattern, str) or schema.get("minLength") or schema.get("maxLength"):
+        return
+    # One anchor alone asks for a prefix or a suffix, and a second would cut the value down to it.
+    if pattern.startswith("^") == pattern.endswith("$"):
         schema["pattern"] = f"^(?:{pattern})$"
