@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -39,13 +39,20 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
     def __init__(self, compiled: enforcer.CompiledConstraint, settings: Settings, stats: GrammarStats) -> None:
         super().__init__()
         self._compiled, self._settings, self.grammar_stats = compiled, settings, stats
-        self._errors = errors = list[Exception]()
+        self._errors = list[Exception]()
+        self.start()
+
+    def start(self, stop_tokens: Iterable[int] = ()) -> None:
+        """Begin the output. `stop_tokens` are allowed only where it is complete."""
+        errors, settings = self._errors, self._settings
 
         def keep(error: Exception) -> None:  # a method would put the grammar in a cycle
             _LOG.error("A request's constraint has failed, so its output cannot be completed.", exc_info=error)
             errors.append(error)
 
-        self._follower = Follower(compiled, end_loops=settings.end_loops, filler=settings.filler, on_error=keep)
+        self._follower = Follower(
+            self._compiled, stop_tokens=stop_tokens, end_loops=settings.end_loops, filler=settings.filler, on_error=keep
+        )
 
     def accept_token(self, token: int) -> None:
         if not (self.is_terminated() or self.try_accept_tokens([token])):
@@ -85,6 +92,18 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
     def memory_size_bytes(self) -> int:
         """What its tables may grow to. SGLang asks only once, and every rank's cache must get the same answer."""
         return self._settings.limits.memory
+
+
+def adopt_stops(request: Any) -> None:
+    """Keep a request's own stops from cutting its output, which SGLang would report as a success.
+
+    A tag or a grammar of the whole turn keeps them: it may hold prose, and tool parsers end theirs with stops.
+    """
+    params, grammar = request.sampling_params, getattr(request.grammar, "grammar", request.grammar)
+    if isinstance(grammar, RequestGrammar) and params.structural_tag is None and not params.ebnf_full_assistant:
+        params.stop_strs, params.stop_regex_strs = [], []
+        if params.stop_token_ids:
+            grammar.start(params.stop_token_ids)
 
 
 def printable(error: Exception) -> str:

@@ -1,5 +1,7 @@
 """The entry point that SGLang calls in each of its processes. The engine is imported only if the back end is picked."""
 
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 NAME = "enforcer"
@@ -7,13 +9,54 @@ NAME = "enforcer"
 
 def register() -> None:
     from sglang.srt.constrained.base_grammar_backend import register_grammar_backend
+    from sglang.srt.plugins.hook_registry import HookRegistry, HookType
     from sglang.srt.server_args import add_grammar_backend_choices
 
     register_grammar_backend(NAME, _create)
     add_grammar_backend_choices([NAME])
+    hooks: dict[str, Callable[..., Any]] = {
+        "function_call.function_call_parser.FunctionCallParser.get_structure_constraint": _with_auto_tags,
+        "entrypoints.openai.serving_chat.OpenAIServingChat._template_turn_grammar": _with_turn_tags,
+        "constrained.grammar_manager.GrammarManager._apply_request_reasoning_config": _with_stops,
+    }
+    for target, hook in hooks.items():
+        HookRegistry.register(f"sglang.srt.{target}", hook, HookType.AROUND)
 
 
 def _create(server_args: Any, tokenizer: Any, vocab_size: int, eos_token_ids: set[int] | None) -> Any:
     from enforcer_sglang._backend import create_backend
 
     return create_backend(tokenizer, vocab_size, eos_token_ids)
+
+
+def _is_picked() -> bool:
+    from sglang.srt.runtime_context import get_context
+
+    try:
+        return bool(get_context().config_leaf("grammar_backend") == NAME)
+    except ValueError:  # no server has been configured in this process
+        return False
+
+
+def _with_auto_tags(original: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """SGLang writes a tag for `tool_choice: "auto"` only if the back end is named XGrammar."""
+    if options.get("allow_auto_structural_tag") is False and _is_picked():
+        options["allow_auto_structural_tag"] = True
+    return original(*arguments, **options)
+
+
+def _with_turn_tags(original: Callable[..., Any], chat: Any) -> Any:
+    """Likewise the tag that frames every turn of a model with a response template."""
+    if chat.tokenizer_manager.config_value("grammar_backend") != NAME:
+        return original(chat)
+    manager = SimpleNamespace(config_value=lambda name: "xgrammar")
+    return original(SimpleNamespace(tool_call_parser=chat.tool_call_parser, tokenizer_manager=manager))
+
+
+def _with_stops(original: Callable[..., Any], manager: Any, request: Any) -> Any:
+    """A back end is never shown a request. This is where one has just been given its own grammar."""
+    if _is_picked():
+        from enforcer_sglang._grammar import adopt_stops
+
+        adopt_stops(request)
+    return original(manager, request)

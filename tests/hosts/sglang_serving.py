@@ -1,5 +1,6 @@
 """Runs a whole SGLang server with the back end, on a CPU."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -16,8 +17,9 @@ def serving(log, *flags, **variables):
     """A context that gives the official client."""
     folder = snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"], ignore_patterns=["*/*"])
     command = [Path(sys.executable).with_name("sglang"), "serve", f"--model-path={folder}", *FLAGS, *SIZES, *flags]
-    variables |= {"SGLANG_USE_CPU_ENGINE": "1", "PYTHONPATH": str(Path(__file__).with_name("sglang_stand_in"))}
-    return running([*command, "--grammar-backend=enforcer"], log, variables)
+    paths = [str(Path(__file__).with_name("sglang_stand_in")), os.environ.get("PYTHONPATH")]
+    variables |= {"SGLANG_USE_CPU_ENGINE": "1", "PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    return running([*command, "--random-seed=0", "--grammar-backend=enforcer"], log, variables)
 
 
 def post(client, text, **sampling):

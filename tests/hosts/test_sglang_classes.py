@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,9 +16,11 @@ from sglang.srt.hf_transformers.tokenizer import get_tokenizer
 from sglang.srt.plugins import load_plugins
 from sglang.srt.runtime_context import get_context
 from sglang.srt.sampling.grammar_mask import build_grammar_mask, traverse_tree
+from sglang.srt.sampling.sampling_params import SamplingParams
 from sglang_serving import MODEL
 
 import enforcer
+from enforcer_sglang._grammar import adopt_stops
 from limit_support import ROOMY, limits_used
 
 SIZE, END = 49_200, 2  # the logits are wider than the tokenizer, and not a whole number of mask words
@@ -140,6 +143,37 @@ def test_the_older_form_of_a_tag(new_backend, tokenizer):
         grammar = grammar_of(new_backend(), "structural_tag", json.dumps(tag))
         texts = {"<a>[1]</a>": True, "<b>1.": True, "<b>2.": False, "No call": not at_least_one}
         assert {text: takes(grammar, tokenizer, text) for text in texts} == texts
+
+
+def grammar_for(backend, kind, schema):
+    tag = {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": schema}}
+    return grammar_of(backend, kind, json.dumps(schema if kind == "json" else tag))
+
+
+@pytest.mark.parametrize("kind", ["json", "structural_tag"])
+def test_a_key_comes_once_the_required_keys_before_it_have(new_backend, tokenizer, kind):
+    schema = {"properties": {name: {"type": "integer"} for name in "abc"}, "required": ["b"]}
+    record = grammar_for(new_backend(), kind, schema)
+    texts = {'{"b":1,"c":2,"a":3}': True, '{"a":1,"b":2}': True, '{"c":1,"b":2}': False}
+    assert {text: takes(record, tokenizer, text) for text in texts} == texts
+
+
+@pytest.mark.parametrize("kind", ["json"])
+def test_a_schema_with_no_keyword_is_read_by_the_specification_and_logged(new_backend, tokenizer, caplog, kind):
+    assert takes(grammar_for(new_backend(), kind, {"name": "string"}), tokenizer, "42")
+    assert "allows any JSON" in caplog.text
+
+
+@pytest.mark.parametrize("flags", [{}, {"reasoning_parser": "deepseek-r1"}])
+def test_a_requests_stop_tokens_wait_for_a_complete_output(new_backend, tokenizer, flags):
+    backend, (one, two) = new_backend(**flags), tokenizer.convert_tokens_to_ids(["1", "2"])
+    params = SamplingParams(regex="[12]", stop="1", stop_regex="1", stop_token_ids=[two])
+    params.normalize(tokenizer)
+    request = SimpleNamespace(sampling_params=params, grammar=grammar_of(backend, "regex", "[12]"))
+    adopt_stops(request)
+    assert (allowed(request.grammar, request.grammar.copy()), params.stop_strs) == ([{one}, {one, two}], [])
+    request.grammar.accept_token(one)
+    assert allowed(request.grammar) == [{two, END}]
 
 
 def test_settings(new_backend, tokenizer, monkeypatch):

@@ -55,6 +55,14 @@ def test_a_sampled_batch_of_every_kind_beside_a_free_request(client):
             assert reply["meta_info"]["finish_reason"]["type"] == ("length" if "max_new_tokens" in fields else "stop")
 
 
+def test_a_requests_own_stops_do_not_cut_its_output(client):
+    (b,) = post(client, "Hi", regex="b").json()["output_ids"][:1]
+    for stops in ({"stop": "b"}, {"stop_regex": "[ab]"}, {"stop_token_ids": [b]}):
+        for _ in range(2):  # the second time from SGLang's cache
+            assert re.fullmatch("a[bc]d", post(client, "a b a b a", regex="a[bc]d", **stops).json()["text"])
+    assert post(client, "1 2 3 4", stop="6").json()["text"] == " 5 "
+
+
 def test_a_required_tool_call(client):
     (choice,) = chat(client, tools=TOOLS, tool_choice="required", parallel_tool_calls=False).choices
     assert choice.message.tool_calls[0].function.name == "save"
