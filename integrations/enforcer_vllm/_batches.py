@@ -24,7 +24,7 @@ class RowBatch:
             self._requests.pop(row, None)
         for row, params, prompt, output in change.added:
             self._requests.pop(row, None)
-            if names_constraint(params):
+            if names_constraint(params.extra_args):
                 self._requests[row] = (self._start(params, prompt), output)
         for source, target, direction in change.moved:
             moved, displaced = self._requests.pop(source, None), self._requests.pop(target, None)
@@ -55,7 +55,7 @@ class SlotBatch:
         # Nothing announces that a request has left, so its slot is cleared on reuse.
         self._params.pop(slot, None)
         self._followers.pop(slot, None)
-        if names_constraint(params):
+        if names_constraint(params.extra_args):
             self._params[slot] = params
         return slot in self._params
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from vllm.exceptions import VLLMValidationError
@@ -40,8 +40,8 @@ def structured_constraint(fields: Any, config: Any) -> enforcer.Constraint:
     return read_constraint(vars(fields), whitespace=_whitespace(fields, config) if is_json else "flexible")
 
 
-def names_constraint(params: Any) -> bool:
-    return any(name in _ARGUMENTS for name in params.extra_args or ())
+def names_constraint(extra_args: Mapping[str, Any] | None) -> bool:
+    return any(name in _ARGUMENTS for name in extra_args or ())
 
 
 def argument_constraint(params: Any) -> enforcer.Constraint | None:

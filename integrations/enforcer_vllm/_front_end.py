@@ -41,7 +41,11 @@ def wrap_front_end() -> None:
         if admitted := _ADMITTED.get():
             return admitted.pop()
         request = process_inputs(self, *args, **kwargs)
-        if request.sampling_params is not None and request.sampling_params.structured_outputs is not None:
+        if (params := request.sampling_params) is not None and params.extra_args:
+            from enforcer_vllm._dropping import check_processor_is_loaded
+
+            check_processor_is_loaded(params, self.vllm_config.model_config)
+        if params is not None and params.structured_outputs is not None:
             if admitted is not None:
                 raise _AwaitsAdmission(request)
             admit(self, request)
@@ -50,8 +54,10 @@ def wrap_front_end() -> None:
     @functools.wraps(start)
     def start_and_warm_up(self: Any, *args: Any, **kwargs: Any) -> None:
         start(self, *args, **kwargs)
+        from enforcer_vllm._dropping import refuse_constrained_beams
         from enforcer_vllm._warm_up import warm_up
 
+        refuse_constrained_beams()
         self._enforcer_background, self._enforcer_media_order = Background(), asyncio.Lock()
         warm_up(self.vllm_config, self.input_processor.tokenizer)
 

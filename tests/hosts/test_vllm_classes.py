@@ -25,7 +25,7 @@ BUDGET = {"enforcer_budget": True}
 
 @pytest.fixture(scope="module")
 def host():
-    return Host()
+    return Host(logits_processors=[PROCESSOR])
 
 
 @pytest.mark.parametrize("schema", [PERSON, ESSAY])

@@ -51,6 +51,16 @@ def preemptions(client):
         return float(re.search(r"^vllm:num_preemptions_total\S* (\S+)", page.read().decode(), re.MULTILINE)[1])
 
 
+@both_ways
+def test_beam_search_refuses_a_constraint_that_it_would_ignore(client, way):
+    body = {"use_beam_search": True, **way("choice", ["yes", "no"])}
+    with pytest.raises(openai.BadRequestError, match="use_beam_search cannot"):
+        chat(client, body=body)
+    with pytest.raises(openai.BadRequestError, match="use_beam_search cannot"):
+        client.post("/completions", body={"model": MODEL, "prompt": "Hi", **body}, cast_to=object)
+    assert chat(client, body={"use_beam_search": True}, max_tokens=2).choices[0].message.content
+
+
 def test_response_format_streamed_and_not(client):
     response_format = {"type": "json_schema", "json_schema": {"name": "person", "schema": PERSON}}
     text = text_of(chat(client, response_format=response_format))
