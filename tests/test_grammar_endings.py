@@ -63,6 +63,28 @@ def test_a_partial_character_is_kept_for_any_of_its_completions(options):
     assert accepts(grammar, "éa1a1") and allowed(after(grammar, b"\xc3"), BYTES) == [0xA9]
 
 
+@pytest.mark.parametrize(
+    ("rules", "options", "text"),
+    [
+        (
+            'start: "a;"+ /a*/ s* | /[ab]+/{2} /a*/\ns[suffix=";"]: /[ab ]+/\n%ignore / +/',
+            {"syntax": "llguidance"},
+            "b a",
+        ),
+        ('start: /[a-z][a-z0-9]*/ start /a+/ | /a+/ "1" | "ab" "ab"\n%ignore " "', {"lexer": "longest"}, "ab ab"),
+        ('start: /1+(?![ab])/ "ab" | /[ab1]{2,3}/ "!"', {"lexer": "longest"}, "1a!"),
+        (
+            'start: "(" "a" ")" | ":" _NEWLINE _INDENT start _DEDENT\n_NEWLINE: /\\n */\n%ignore /#.*/\n'
+            "%declare _INDENT _DEDENT",
+            {"lexer": "longest"},
+            "(a#b\n)",
+        ),
+    ],
+)
+def test_a_way_that_is_only_doubtful_is_kept(rules, options, text):
+    assert accepts(Grammar(rules, **options), text)
+
+
 def test_a_search_past_the_limit_is_an_error_and_no_dead_end():
     grammar = Grammar(f'start: "!" | "(" {"word " * 200}")"{WORDS}', lexer="longest")
     compiled = enforcer.compile(grammar, BYTES, limits=enforcer.Limits(work=200_000))

@@ -53,7 +53,8 @@ def advance(
 ) -> int:
     """Read some bytes and then, if one is given, a rule from outside. Returns the size of the packed parse, or 0.
 
-    The levels get the ways out after each byte. BOUND is set, if the grammar has unsure terminals.
+    The levels get the ways out after each byte. If the grammar has unsure terminals, BOUND is set to the cost of
+    finishing, which is ABSENT only at a sure dead end.
     """
     g, heap, w = cells(tables), cells(terms), cells(space)
     is_measured, top = ROUGH_COST * g[HAS_UNSURE], 0

@@ -4,7 +4,7 @@ from enforcer.grammar.engine.earley import above, after_terminal, listed
 from enforcer.grammar.engine.layout import *
 from enforcer.grammar.engine.lexer import column_of, has_flag, indented, is_skipped, may_end, step
 from enforcer.regular.decoding import span
-from enforcer.regular.heap import BYTE_LENGTH
+from enforcer.regular.heap import BYTE_LENGTH, FOLLOWER
 from enforcer.runtime.native import Ints, Longs, helper
 
 _CANDIDATES = 8  # tried for the cheapest way to complete a partial character
@@ -92,9 +92,10 @@ def cheapest(g: Longs, heap: Ints, w: Longs, low: int, high: int) -> int:
         cost = in_bytes(g, w, thread, left + cost_after(g, w, thread))
         if cost < least:
             best, least = thread, cost
-    # Those after the first are dropped only once it has matched, and its keywords not even then.
+    # Those after the first are dropped only once it has matched whatever comes next, and its keywords not even then.
     is_open = g[LEXER] == RANKED and high - low > THREAD_CELLS and least == ABSENT
-    is_open = is_open and (g[w[low + PATTERN] + HOSTS] != 0 or not may_end(g, heap, w, low, ZERO - 1))
+    is_watching = is_open and w[low + STATE] > 0 and heap[w[low + STATE] + FOLLOWER] != 0
+    is_open = is_open and (is_watching or g[w[low + PATTERN] + HOSTS] != 0 or not may_end(g, heap, w, low, ZERO - 1))
     w[BOUND] = HUGE if is_open else least
     return best
 
