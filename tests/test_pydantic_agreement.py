@@ -56,7 +56,7 @@ URLS = ["http://example.org", "https://example.org", "http://example.org/", "htt
 FAMILIES = {
     "text": ([str, TypeAliasType("Name", str), Literal["a", "abc", "bbbb"]], PATTERNS + lengths(1, 3), TEXTS),
     "sized": (
-        [list[int], set[int], frozenset[int], tuple[int, ...], tuple[int, int], dict[str, int], str | list[int]],
+        [list[int], set[int], frozenset[int], tuple[int, ...], tuple[int, int], dict[str, int], str | list[int], Any],
         lengths(1, 2, 3),
         [*LISTS, "", "ab", "abcd", {}, {"a": 1}, {"a": 1, "b": 2}],
     ),
@@ -279,3 +279,11 @@ def test_a_urls_own_limit_counts_bytes():
     kind = Annotated[pydantic.AnyUrl, pydantic.UrlConstraints(max_length=12)]
     for text in ('"http://a.b/c"', '"http://a.b/é"', '"http://a.b/cd"', '"http://a.bcd"'):
         assert accepts(JsonSchema(kind), text) == is_valid(pydantic.TypeAdapter(kind), text), text
+
+
+def test_a_limit_after_a_validator_leaves_the_configs_in_force():
+    class Short(BaseModel, str_max_length=2):
+        x: Annotated[str, VALIDATORS[1], Field(max_length=5)]
+
+    for text in ('{"x": "ab"}', '{"x": "abc"}'):
+        assert accepts(JsonSchema(Short), text) == is_valid(pydantic.TypeAdapter(Short), text) == ("c" not in text)

@@ -9,7 +9,6 @@ import re
 import sys
 import warnings
 from collections.abc import Hashable, Mapping
-from decimal import Decimal
 from typing import Any, Literal
 
 from enforcer.accounts.account import Account
@@ -150,7 +149,9 @@ class JsonSchema(Constraint):
         return instance(self._type, self._with_exact_decimals(text) if f'"{DECIMAL}"' in self._text else text)
 
     def _with_exact_decimals(self, text: str) -> str:
-        """Respells the numbers that are to be a `Decimal`, since pydantic reads a number as a double first."""
+        """Respells the numbers that are to be a `Decimal`."""
+        from enforcer.schema.read.pydantic_types.instances import exact_decimal
+
         try:
             decimals = [*located_decimals(self._document, text)]
         except (ValueError, ArithmeticError):  # pydantic says what is wrong with the text
@@ -159,8 +160,7 @@ class JsonSchema(Constraint):
         pieces, at = [], 0
         for pointer, may_be_other in decimals:
             start, end = places[pointer]
-            number = text[start:end]
-            pieces += text[at:start], json.dumps(Decimal(number).as_tuple() if may_be_other else number)
+            pieces += text[at:start], exact_decimal(text[start:end], may_be_string=not may_be_other)
             at = end
         return "".join(pieces) + text[at:]
 

@@ -37,7 +37,7 @@ def _limited(schema: Schema, name: str, limit: Any) -> Schema:
         for kind, size in _SIZES.items():
             if schema.get("type") == kind or not isinstance(schema.get("type"), str):
                 tighten(schema, name[:3] + size, limit)
-        return schema
+        return schema if "type" in schema else {**schema, "type": [*_SIZES]}  # nothing else has a length
     return {**schema, "allOf": [*schema.get("allOf", ()), extra]}
 
 
@@ -119,6 +119,9 @@ class ValidatorSchema(GenerateJsonSchema):
     def str_schema(self, schema: Core) -> Schema:
         result = super().str_schema(schema)
         result.pop("pattern", None)
+        for name in schema.get("beside_config", ()):
+            if (limit := getattr(self._config, f"str_{name}")) is not None:
+                result = _limited(result, name, limit)
         for pattern in filter(None, [schema.get("pattern"), *schema.get("late_patterns", ())]):
             with_pattern(result, pattern, schema.get("regex_engine", self._config.regex_engine))
         for change, unchanged in _UNCHANGED_BY.items():

@@ -2,6 +2,8 @@
 
 import enum
 import functools
+import json
+from decimal import Decimal
 from typing import Any
 
 import pydantic
@@ -23,6 +25,21 @@ def instance(source: Any, text: str) -> Any:
     except TypeError:  # an older pydantic, without that option
         validator = SchemaValidator(core)
     return validator.validate_json(text)
+
+
+def exact_decimal(number: str, *, may_be_string: bool) -> str:
+    """The JSON from which pydantic reads a `Decimal` with these very digits. It reads a number as a double first."""
+    if may_be_string:
+        return json.dumps(number)
+    return json.dumps(Decimal(number).as_tuple()) if _reads_tuples() else number
+
+
+@functools.cache
+def _reads_tuples() -> bool:
+    try:
+        return pydantic.TypeAdapter(Decimal).validate_json("[0, [1], 0]") == 1
+    except pydantic.ValidationError:
+        return False
 
 
 def _is_plain_member(value: Any) -> bool:

@@ -46,7 +46,7 @@ def encoding_of(core: Core) -> str | None:
 def moved_in(core: Core, definitions: Mapping[str, Core]) -> Core:
     """The node, with any limits that it checks on its inner types."""
     if limits := own_limits(core):
-        metadata = core.get("metadata") or {}
+        metadata = _without(core, "pydantic_js_functions", "add_js_update_schema.")  # pydantic 2.7's keywords
         updates = {k: v for k, v in metadata.get("pydantic_js_updates", {}).items() if k not in _PYDANTICS_KEYWORDS}
         inner = _all_on(core["schema"], limits, definitions)
         return {**core, "schema": inner, "metadata": {**metadata, "pydantic_js_updates": updates}}
@@ -57,6 +57,15 @@ def moved_in(core: Core, definitions: Mapping[str, Core]) -> Core:
                 first = _all_on(first, {name: step[name] for name in _OF_STRINGS if step.get(name)}, definitions)
         return {**core, "steps": [first, *others]}
     return core
+
+
+def _without(core: Core, key: str, name: str) -> dict[str, Any]:
+    """A node's metadata, without those of its functions whose names start so."""
+    metadata = core.get("metadata") or {}
+    kept = [
+        function for function in metadata.get(key, ()) if not getattr(function, "__qualname__", "").startswith(name)
+    ]
+    return {**metadata, key: kept}
 
 
 def _all_on(core: Core, limits: Mapping[str, Any], definitions: Mapping[str, Core]) -> Core:
@@ -87,6 +96,8 @@ class _Limit:
         if kind == "nullable":
             return self.on(core["schema"])
         copy = {key: value for key, value in core.items() if key != "ref"}
+        if not is_of_text:  # pydantic 2.7 would describe the original in place of the copy
+            copy["metadata"] = _without(core, "pydantic_js_annotation_functions", "InnerSchemaValidator.")
         if kind in _WRAPPERS:
             inner = None if core.get("json_schema_input_schema") else self.on(core["schema"])
             return inner and {**copy, "schema": inner}
@@ -114,6 +125,8 @@ class _Limit:
             core["normalized"] = {**core.get("normalized", {})}
             tighten(core["normalized"], name, self._limit)
         elif name in LENGTHS and kind in _SIZED:
+            if kind == "str" and name not in core:
+                core["beside_config"] = (*core.get("beside_config", ()), name)  # and not in place of its limit
             tighten(core, name, self._limit)
         elif kind != "str":
             return None
