@@ -157,7 +157,7 @@ class JsonSchema(Constraint):
         except (ValueError, ArithmeticError):  # pydantic says what is wrong with the text
             return text
         places = json_places(text) if decimals else {}
-        pieces, at = [], 0
+        pieces, at = list[str](), 0
         for pointer, may_be_other in decimals:
             start, end = places[pointer]
             pieces += text[at:start], exact_decimal(text[start:end], may_be_string=not may_be_other)
