@@ -30,7 +30,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         every: dict[str, Any] = self.filters | filters
         self.filters = {name: _metered(name, function) for name, function in every.items()}
         self.filters.update(_spend=_spend, _read=_read, _copied=_copied)
-        self.tests.update({name: _metered(name, self.tests[name]) for name in (*_COMPARING_TESTS, "lower", "upper")})
+        tests: dict[str, Any] = self.tests
+        tests.update({name: _metered(name, tests[name]) for name in (*_COMPARING_TESTS, "lower", "upper")})
 
     def template(self, source: str) -> Template:
         return self.from_string(_Metering().visit(self.parse(source)).set_environment(self))
