@@ -13,7 +13,7 @@ import enforcer
 from enforcer import Concat, ConstraintError, Grammar, StructuralTag
 from enforcer.hosting import read_constraint
 from strategies import examples
-from support import BYTES, SINGLE_BYTES, SMALL, accepts, accepts_tokens, allowed, walk
+from support import BYTES, SINGLE_BYTES, SMALL, accepts, after, accepts_tokens, allowed, walk
 
 A, B, AB, TAG, OPEN, CLOSE, END = *b"ab", *range(256, 261)
 TOKENS = enforcer.Vocabulary(
@@ -336,3 +336,10 @@ def test_a_damaged_grammar_is_served_or_refused_with_a_place(case, data):
 def test_only_lark_takes_a_lexer(options):
     with pytest.raises(ConstraintError, match="lexer"):
         Grammar('start: "a"', **options)
+
+
+@pytest.mark.parametrize(("syntax", "head"), [("llguidance", "start:"), ("gbnf", "root ::=")])
+def test_an_end_token_in_a_list_may_end_the_output(syntax, head):
+    last, inner = (Grammar(f'{head} "a" <[98,256]>{more}', syntax=syntax) for more in ("", ' "c"'))
+    assert allowed(after(last, "a"), BYTES) == [98, 256]
+    assert allowed(after(inner, "a"), BYTES) == [98]

@@ -160,6 +160,17 @@ def test_a_lookahead_sees_the_text_after_its_terminal(lexer):
 
 
 @pytest.mark.parametrize("lexer", [None, "longest"])
+def test_a_lookaround_that_would_lose_texts_is_refused(lexer):
+    rules = 'start: /a(?!bc)/ ("bd" | "c")'
+    with pytest.raises(enforcer.ConstraintError, match="the terminal for 'a' has one, and that for 'bd' may follow"):
+        enforcer.compile(Grammar(rules, lexer=lexer), BYTES)
+    assert accepts(Grammar(f'{rules}\n%ignore " "', lexer=lexer), "a bd")
+    assert accepts(Grammar('start: /a(?!bc)/ "c" "bd"', lexer=lexer), "acbd")
+    with pytest.raises(enforcer.ConstraintError, match="column 13: a lookbehind that needs the text before"):
+        enforcer.compile(Grammar('start: "a" (/(?<=a)b/ | "c")', lexer=lexer), BYTES)
+
+
+@pytest.mark.parametrize("lexer", [None, "longest"])
 def test_a_comment_runs_to_its_end_and_is_offered_only_where_one_may_come(lexer):
     grammar = Grammar('start: (/[a-z]/ "=" /[a-z]/ "\\n")+\n%ignore /#[^\\n]*/\n%ignore " "', lexer=lexer)
     assert accepts(grammar, "a = b # c = d\ne=f\n# end") and not accepts(grammar, "a = b # c")

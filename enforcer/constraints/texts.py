@@ -100,7 +100,8 @@ class Grammar(Constraint):
         syntax: "lark", or llguidance's variant of it, "llguidance", which both start at the rule `start`; or "gbnf",
             the syntax of llama.cpp and XGrammar, which starts at `root`.
         lexer: For "lark" alone. With "longest", the text is cut into terminals as by Lark's contextual lexer. By
-            default, a terminal may end wherever it has matched.
+            default, a terminal may end wherever it has matched. Under both, if the grammar ignores spaces, no keyword
+            runs into a name.
     """
 
     def __init__(

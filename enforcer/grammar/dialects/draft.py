@@ -44,6 +44,7 @@ class Draft:
         self.rules: Productions = {}
         self.repeats: dict[str, tuple[int, int]] = {}
         self._ends: dict[str, int] = {}  # the rules that stand for an end token, and their offsets
+        self._listed_ends: list[str] = []  # those for a list that has an end token among others
 
     def error(self, offset: int, reason: str) -> ConstraintError:
         return error_at(self.text, offset, reason)
@@ -115,14 +116,17 @@ class Draft:
             raise self.error(offset, f"{token} is not a token of this vocabulary")
 
     def one_token(self, offset: int, tokens: Collection[int], *, is_negated: bool = False) -> Symbol:
-        """An end token counts only where no other token is listed with it."""
         index = self.around.vocabulary._index
         self._check_token(offset, max(tokens, default=0))
         self.op.spend(50 + 2 * len(tokens))
         self.around.hold(60 * len(tokens))
+        has_end = not is_negated and not set(tokens).isdisjoint(index.end_tokens)
         if rule := (token_but if is_negated else token_among)(index, tokens):
-            return rule
-        if is_negated or set(tokens).isdisjoint(index.end_tokens):
+            if not has_end:
+                return rule
+            self._listed_ends.append(name := self.helper((rule,)))
+            return name
+        if not has_end:
             raise self.error(offset, "unsatisfiable: no output can hold any of these tokens")
         self._ends[name := self.helper(())] = offset
         return name
@@ -139,3 +143,6 @@ class Draft:
         for name, offset in self._ends.items():
             if not self.around.is_last or self.followers.of(name):
                 raise self.error(offset, "an end token is supported only where nothing can follow it")
+        for name in self._listed_ends:
+            if self.around.is_last and not self.followers.of(name):
+                self.rules[name].append(())

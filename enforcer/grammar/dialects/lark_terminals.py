@@ -2,6 +2,7 @@
 
 import re
 
+from enforcer.errors import ConstraintError
 from enforcer.grammar.dialects.lark_patterns import Named, Written
 from enforcer.grammar.engine.lookaround import Watching, watching
 from enforcer.grammar.engine.patterns import Pattern
@@ -29,6 +30,8 @@ def _options(op: Operation, pattern: Written, alphabet: CharSet, *, is_greedy: b
     """In the order that Python tries them. One with a lazy repeat, as in ESCAPED_STRING, ends at its first match."""
     found = []
     for term, is_lazy in reversed(branches(op, pattern.source(), alphabet)):
+        if "(?<=" in pattern.value and not pattern.is_string and distance(op, term) == NEVER:
+            raise ConstraintError("a lookbehind that needs the text before its terminal is not supported")
         if is_lazy:
             found.append(terms.first_match(op, term) if term.plain else watching(op, term, "lazy"))
         elif is_greedy and _extenders(op, term) - python_class("s", False):

@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from enforcer.errors import ConstraintError
 from enforcer.grammar.engine.layout import LINE, UNSURE
 from enforcer.grammar.engine.patterns import OTHERS, Pattern, bit_of, may_be_last
 from enforcer.grammar.engine.symbols import Symbols
@@ -86,6 +87,22 @@ def _dearer_ways(productions: Productions, costs: Sequence[Any]) -> set[tuple[in
     return {(number, index) for number, index, prefix, rest in places if rest > least[prefix]}
 
 
+def _check_lookaheads(op: Operation, symbols: Symbols) -> None:
+    """With no ignored text to put between them, a terminal that leaves a lookahead unsettled could not be written."""
+    read = [pattern for pattern in symbols.patterns if not pattern.is_ignored]
+    unsettled = {pattern: bits for pattern in read if pattern.is_watching and (bits := pattern.unsettled_bits(op))}
+    follow = _followers(op, symbols, None) if unsettled else []
+    for pattern, bits in unsettled.items():
+        op.spend(len(read))
+        for other in read:
+            if follow[pattern.terminal] >> other.terminal & 1 and other.onward(op, other.start) & bits:
+                first, second = (next(one.examples(op, 1))[:40] for one in (pattern, other))
+                raise ConstraintError(
+                    "a lookahead that needs more than one character past its terminal is not supported: "
+                    f"the terminal for {first!r} has one, and that for {second!r} may follow it"
+                )
+
+
 class Joining:
     def __init__(self, op: Operation, symbols: Symbols, lexer: Lexer, newline: int, *, is_picky: bool) -> None:
         """Unless the lexer is picky, any text of a terminal may come after any other."""
@@ -106,6 +123,8 @@ class Joining:
                 self.separators += [self._word(op, pattern, text) for text in texts if self._wins(op, pattern, text)]
             else:
                 self._offer_word(op, pattern)
+        if not self.separators:
+            _check_lookaheads(op, symbols)
         costs: list[int] = []
         while is_picky and costs != (costs := self.costs()):  # what is cheapest depends on what is sure, and back
             self._check_pairs(patterns, _followers(op, symbols, symbols.costs(op, costs)))

@@ -11,11 +11,12 @@ from enforcer.runtime.tables import shared
 class Watching(Term):
     """It is nullable if it may end before some character, or with the text."""
 
-    __slots__ = ("body", "following", "manner", "may_be_last")
+    __slots__ = ("body", "following", "manner", "may_be_last", "unsettled")
 
     body: Term
     manner: str
     following: CharSet
+    unsettled: CharSet  # before these, only later characters could tell whether it may end
     may_be_last: bool
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
@@ -40,7 +41,7 @@ def watching(op: Operation, body: Term, manner: str) -> Term:
     inner, context = (body.body, body.context) if isinstance(body, Tracked) else (body, ())
     rest = inner.guard(op, context)
     firsts = body.firsts | rest.firsts
-    classes, following = partition(op, firsts), CharSet(())
+    classes, following, unsettled = partition(op, firsts), CharSet(()), CharSet(())
     for members, character in zip(classes.members[1:], classes.best[1:], strict=True):
         verdict = rest.derive(op, character, context)
         # Where one character cannot settle a negative lookahead or `$`, the terminal does not end before it.
@@ -48,6 +49,9 @@ def watching(op: Operation, body: Term, manner: str) -> Term:
             raise ConstraintError("a lookahead that needs more than one character past its terminal is not supported")
         if verdict is EVERYTHING and (manner != "greedy" or body.derive(op, character) is NOTHING):
             following |= members
+        elif verdict not in (EVERYTHING, NOTHING):
+            unsettled |= members
     made = Watching(body.nullable or bool(following), body.least, firsts, False, False)
     made.body, made.manner, made.following, made.may_be_last = body, manner, following, body.nullable
+    made.unsettled = unsettled
     return made

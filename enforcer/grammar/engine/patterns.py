@@ -121,6 +121,11 @@ class Pattern:
             state = state.derive(op, ord(character))
         return state
 
+    def unsettled_bits(self, op: Operation) -> int:
+        """The characters before which it is taken not to end, although later ones might have shown that it does."""
+        watching = (state for state in self.states(op) if isinstance(state, Watching))
+        return functools.reduce(operator.or_, (_bits(op, state.unsettled) for state in watching), 0)
+
     def barred_bits(self, op: Operation) -> int:
         return self.onward(op, self.barred) if self.barred else 0
 
