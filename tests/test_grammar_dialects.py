@@ -13,7 +13,7 @@ import enforcer
 from enforcer import Concat, ConstraintError, Grammar, StructuralTag
 from enforcer.hosting import read_constraint
 from strategies import examples
-from support import BYTES, SINGLE_BYTES, SMALL, accepts, after, accepts_tokens, allowed, walk
+from support import BYTES, SINGLE_BYTES, SMALL, accepts, accepts_tokens, after, allowed, walk
 
 A, B, AB, TAG, OPEN, CLOSE, END = *b"ab", *range(256, 261)
 TOKENS = enforcer.Vocabulary(

@@ -236,7 +236,7 @@ class Joining:
         return next((one.text for one in usable), None)
 
     def successors(self, op: Operation, pattern: Pattern, patterns: list[Pattern]) -> tuple[dict[int, bool], bool]:
-        """The terminals that may follow it at once, each with whether it surely can; and whether skipped text may."""
+        """The terminals that may follow it at once, each with whether it surely can; and whether ignored text may."""
         found = dict.fromkeys(range(self._terminals, len(self.costs())), True)
         possible = [other for other in patterns if other.onward(op, other.start) & ~pattern.absorbed]
         for terminal, word in self.words.items():
@@ -246,7 +246,7 @@ class Joining:
         for other in possible:
             if not other.is_ignored and not found.get(other.terminal):
                 found[other.terminal] = self._find_stand_in(op, pattern, other)
-        return found, any(other.is_ignored or other.terminal == self._newline for other in possible)
+        return found, any(other.is_ignored for other in possible)
 
     def _find_stand_in(self, op: Operation, pattern: Pattern, other: Pattern) -> bool:
         """Another word of the other's terminal, for after this pattern."""

@@ -54,7 +54,7 @@ def advance(
     """Read some bytes and then, if one is given, a rule from outside. Returns the size of the packed parse, or 0.
 
     The levels get the ways out after each byte. If the grammar has unsure terminals, BOUND is set to the cost of
-    finishing, which is ABSENT only at a sure dead end.
+    finishing, which is ABSENT only where no text finishes the parse.
     """
     g, heap, w = cells(tables), cells(terms), cells(space)
     is_measured, top = ROUGH_COST * g[HAS_UNSURE], 0

@@ -29,7 +29,7 @@ ANYWHERE, RANKED, GREEDY = range(3)
 TERMINAL, FIRST_STATE, FLAGS, HOSTS, HOSTED_BY, SLACK, SUCCESSION = range(7)  # the last is 0 if any terminal can follow
 BARRED = 7  # for a keyword or a name, a state that takes the characters which it may not run into; otherwise 0
 PATTERN_CELLS = 8
-IS_IGNORED, IS_LAZY, MAY_BE_LAST, CAN_BE_LEFT = 1, 2, 4, 8  # the last: through text that the parser never sees
+IS_IGNORED, IS_LAZY, MAY_BE_LAST, CAN_BE_LEFT = 1, 2, 4, 8  # the last: through ignored text
 # A state is an offset in a scan's heap or, negated, the offset in `g` of these cells of a literal.
 LETTER, OTHER_CASE, BYTES_LEFT = range(3)
 LITERAL_CELLS = 3

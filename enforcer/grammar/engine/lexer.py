@@ -169,7 +169,7 @@ def _add(
 @helper
 def step(g: Longs, heap: Ints, w: Longs, low: int, high: int, character: int) -> int:
     """Put the threads after a character from `high` on, and return where they end."""
-    top, winner, winner_lives, has_match = high, 0, False, False
+    top, winner, winner_lives, has_match, matches_on = high, 0, False, False, False
     for thread in range(low, high, THREAD_CELLS):
         if winner and not (winner_lives and _is_keyword_of(g, w, thread, winner)):
             continue
@@ -183,10 +183,12 @@ def step(g: Longs, heap: Ints, w: Longs, low: int, high: int, character: int) ->
             has_match = True
             if g[LEXER] == RANKED:
                 winner, winner_lives = thread, target != 0
+                matches_on = target > 0 and not heap[target + DISTANCE] and not heap[target + FOLLOWER]
             elif has_flag(g, w, thread, IS_LAZY):
                 top = high
                 break
-    if not has_match or (g[LEXER] == GREEDY and top > high):
+    # A winner that matches on would drop every thread that began here.
+    if not has_match or matches_on or (g[LEXER] == GREEDY and top > high):
         return top
     chart = 0
     for cell in listed(g, STARTERS, min(character, CUT_COUNT)):

@@ -33,10 +33,8 @@ def cost_in_line(g: Longs, w: Longs, chart: int) -> int:
 @helper
 def cost_past(g: Longs, w: Longs, pattern: int, chart: int) -> int:
     """From the set after an unsure pattern, by the terminals that can follow it. The first is left in CANDIDATE."""
-    costs, least = (
-        above(g, w, chart),
-        UNSURE + cost_in_line(g, w, chart) if g[pattern + FLAGS] & CAN_BE_LEFT else ABSENT,
-    )
+    may_skip = g[pattern + FLAGS] & CAN_BE_LEFT != 0 or w[chart + DEPTH] > 0  # in brackets, a line break is skipped
+    costs, least = above(g, w, chart), UNSURE + cost_in_line(g, w, chart) if may_skip else ABSENT
     w[CANDIDATE] = -1
     for cell in listed(g, SUCCESSORS, g[pattern + SUCCESSION] - 1):
         terminal = g[cell] >> 1
