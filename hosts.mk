@@ -41,7 +41,7 @@ SGLANG_SETTINGS := OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES= SGLANG_HOST_IP=127.0.
 .PHONY: test-mlx test-sglang
 
 test-mlx: $(MLX_ENV)/installed
-	$(MLX_ENV)/bin/python -m pytest tests/hosts/test_mlx.py
+	$(MLX_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_mlx*.py)
 
 test-sglang: $(SGLANG_ENV)/installed
 	$(SGLANG_SETTINGS) $(SGLANG_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_sglang_*.py)

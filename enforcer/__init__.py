@@ -9,7 +9,7 @@ from enforcer.constraints.composite import AnyOf, Concat, Reasoning, SpecialToke
 from enforcer.constraints.json_schema import JsonSchema, as_constraint
 from enforcer.constraints.quote import Quote, Quoted
 from enforcer.constraints.texts import Choice, Grammar, Regex
-from enforcer.errors import ConstraintError, VocabularyError
+from enforcer.errors import ConstraintError, CutShort, VocabularyError
 from enforcer.matching.batches import fill_masks
 from enforcer.matching.matcher import Matcher
 from enforcer.runtime.limits import Limits
@@ -45,6 +45,7 @@ __all__ = [
     "Concat",
     "Constraint",
     "ConstraintError",
+    "CutShort",
     "Explanation",
     "Grammar",
     "JsonSchema",

@@ -42,7 +42,7 @@ class CompiledConstraint:
         with Operation(self._store) as op:
             build = Build.of(op, vocabulary)
             machine = Machine(op, constraint._rule(build), vocabulary._index)
-        self.constraint = constraint._restyled(build.learned[0]) if build.learned else constraint
+        self.constraint = constraint.with_tool_style(build.learned[0]) if build.learned else constraint
         self._explainers = build.explainers
         self._steps, self._budget = Steps(machine, self._store, counts_tokens=bool(build.counting)), Budget(machine)
 

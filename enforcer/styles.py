@@ -43,6 +43,11 @@ class ToolStyle(NamedTuple):
     learned: Learned | None = None  # private to `from_template`
 
     @classmethod
+    def of(cls, style: "str | ToolStyle") -> "ToolStyle":
+        """The style that has a name, or a style once it is checked. Raises ConstraintError for any other."""
+        return tool_style(style)
+
+    @classmethod
     def from_template(cls, text: str, *, bos_token: str | None = None, eos_token: str | None = None) -> "ToolStyle":
         """The style in which a Jinja chat template writes calls, learned from probes and checked by a round trip.
 

@@ -39,7 +39,7 @@ messages = [
     {"role": "user", "content": "What is the temperature in Cairo?"},
 ]
 
-# With no style given, the calls are in that of the chat template. This model's shows none, so they are in Hermes's.
+# With no style given, the calls are in that of the chat template. This model's shows none, so it is shown Hermes's.
 calls = generate(model, tokenizer, messages, enforcer.ToolCalls(TOOLS.values(), choice="required", max_calls=1))
 messages.append({"role": "assistant", "tool_calls": calls})
 for name, arguments in calls:

@@ -22,6 +22,5 @@ inputs = tokenizer.apply_chat_template(chats, add_generation_prompt=True, paddin
 processor = ConstraintProcessor(list(TASKS.values()), tokenizer, max_new_tokens=32)
 sequences = model.generate(**inputs, logits_processor=[processor], max_new_tokens=32)
 
-answers = tokenizer.batch_decode(sequences[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-for question, answer, hurried in zip(TASKS, answers, processor.was_cut_short(sequences), strict=True):
-    print(f"{question}\n{answer}{'  (closed by the budget)' if hurried else ''}\n")
+for question, answer in zip(TASKS, processor.answers(sequences), strict=True):
+    print(f"{question}\n{answer.text}{'  (closed by the budget)' if answer.overrides else ''}\n")

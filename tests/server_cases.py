@@ -131,3 +131,8 @@ class ServerCases:
         environment = {**ENVIRONMENT, "no_proxy": "127.0.0.1"}
         lines = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
         assert lines.splitlines() == ["Person(name='Ada', age=36)", "Paris"]
+
+    def test_classify(self, client):
+        body = {"input": ["Rain is on its way.", "I baked bread."], "labels": ["food", "weather", "sport"]}
+        reply = client.post("/classify", body=body, cast_to=object)
+        assert [(one["index"], one["label"]) for one in reply["data"]] == [(0, "weather"), (1, "food")]

@@ -30,17 +30,17 @@ class Pair:
 
 @contextmanager
 def paired(plain, drafted, *, rounding=0, **options):
-    with serving(plain, **options) as first, serving(drafted, **options) as second:
+    with serving(plain, **options) as first, serving(drafted, draft=True, **options) as second:
         yield Pair((plain, drafted), (first, second), rounding)
 
 
 def _ask(backend, client, request):
     """The chunks or the one reply, and the length of each pass's draft."""
     route = client.chat.completions if "messages" in request else client.completions
-    with mock.patch.object(backend, "run", wraps=backend.run) as run:
-        reply = route.create(model=backend.name, **request)
+    with mock.patch.object(backend, "read", wraps=backend.read) as read:
+        reply = route.create(model="scripted", **request)
         parts = [part.to_dict() for part in (reply if request.get("stream") else [reply])]
-    return parts, [call.args[1] - 1 for call in run.call_args_list]
+    return parts, [call.args[0][0].keep - 1 for call in read.call_args_list]
 
 
 def _leaves(value, path=""):

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import tokenizers
@@ -99,9 +100,9 @@ def test_sampling_is_not_overruling(run):
     assert 0 < overruled < steps - 1
 
 
-def test_the_budget_leaves_a_valid_output_and_a_warning(run):
+def test_the_budget_leaves_a_valid_output_and_an_error(run):
     status, out, err = run("--regex", "[a-z]+!", "--max-tokens", 4, "Hi")
-    assert status == 0
+    assert status == 2
     assert re.fullmatch(r"[a-z]{1,2}!\n", out)
     assert "was cut short to fit --max-tokens" in err
 
@@ -118,7 +119,9 @@ def test_a_file_gives_a_line_for_each_prompt_even_if_one_fails(run, tmp_path):
     inputs = ["a\u2028b", {"prompt": "x" * 70}, {"messages": messages}, {"id": "é", "output": 1, "prompt": "c"}]
     text = "\r\n\r\n".join(json.dumps(value, ensure_ascii=False) for value in inputs)
     (tmp_path / "p.jsonl").write_bytes(text.encode("utf-8-sig"))
-    status, out, err = run("--schema", '{"const": {"a": [1, "b c"]}}', "--prompts", tmp_path / "p.jsonl")
+    status, out, err = run(
+        "--schema", '{"const": {"a": [1, "b c"]}}', "--whitespace", "compact", "--prompts", tmp_path / "p.jsonl"
+    )
     rows = [json.loads(line) for line in out.split("\n")[:-1]]
     assert status == 2
     assert [(row["line"], row["input"]) for row in rows] == list(zip([1, 3, 5, 7], inputs, strict=True))
@@ -127,10 +130,35 @@ def test_a_file_gives_a_line_for_each_prompt_even_if_one_fails(run, tmp_path):
     assert "p.jsonl: line 3: the prompt has 70 tokens, and the context holds 64" in err
 
 
+def test_a_row_that_was_cut_short_fails_and_a_later_run_does_it_again(run, tmp_path):
+    (tmp_path / "in").write_text('"Hi"')
+    command = ("--regex", "[a-z]{5}|0", "--prompts", tmp_path / "in", "--output", tmp_path / "out")
+    assert run(*command, "--max-tokens", 3)[0] == 2
+    row = json.loads((tmp_path / "out").read_text())
+    assert ("cut short" in row["error"], row["cut_short"], "output" in row) == (True, "0", False)
+    assert run(*command, "--max-tokens", 9)[0] == 0
+    assert len(json.loads((tmp_path / "out").read_text())["output"]) == 5
+
+
+def test_results_in_the_first_format_resume_whole(run, tmp_path):
+    stored = (Path(__file__).parent / "data/results-v1.jsonl").read_bytes()
+    (tmp_path / "out").write_bytes(stored)
+    (tmp_path / "in").write_text('"Ada"\n{"id": 2, "prompt": "Bo é"}\n"Cy"', encoding="utf-8")
+    files = ("--prompts", tmp_path / "in", "--output", tmp_path / "out")
+    assert run("--schema", '{"type":"string"}', *files, model="HuggingFaceTB/SmolLM2-135M-Instruct")[0] == 0
+    assert json.loads((tmp_path / "out").read_bytes().removeprefix(stored))["input"] == "Cy"
+
+
+def test_a_raw_template_is_the_callers_own_and_a_row_is_text(run, tmp_path):
+    (tmp_path / "in").write_text(json.dumps("<end>" * 13))
+    err = run("--choice", "a", "--raw", "--template", "<end>{text}", "--prompts", tmp_path / "in")[2]
+    assert f"the prompt has {1 + 5 * 13} tokens" in err
+
+
 def test_a_text_output_is_a_json_string_in_a_file(run, tmp_path):
     (tmp_path / "p.jsonl").write_text('"Hi"')
     status, out, _ = run("--choice", '1\n"', "--prompts", tmp_path / "p.jsonl")
-    assert (status, out) == (0, '{"line": 1, "input": "Hi", "output": "1\\n\\"", "was_cut_short": false}\n')
+    assert (status, out) == (0, '{"line": 1, "input": "Hi", "output": "1\\n\\""}\n')
 
 
 @uses_completions

@@ -13,20 +13,21 @@ ROWS = ["é", {"id": 1, "prompt": "b"}, "é", "c\u2028"]
 
 
 class Echo:
-    has_chat_template = True
+    has_chat_template, cannot_drop, max_keep = True, "", 1
 
     def __init__(self):
         self.loads, self.prompts, self.faults = 0, [], {}
 
-    def load(self, arguments):
+    def load(self, arguments, **sampling):
         self.loads += 1
         return self
 
-    def reply(self, prompt, constraint, arguments):
+    def reply(self, task):
+        prompt = [{"role": "user", "content": task.prompt}] if isinstance(task.prompt, str) else task.prompt
         if fault := self.faults.get(text := prompt[-1]["content"]):
             raise fault
         self.prompts.append(prompt)
-        return Answer(value=text, text=text, was_cut_short=False), None
+        return Answer(value=text, text=text)
 
     def take_texts(self):
         prompts, self.prompts = self.prompts, []
@@ -37,6 +38,7 @@ class Echo:
 def model(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_generate, "load_model", (echo := Echo()).load)
+    monkeypatch.setattr(_generate, "_reply", lambda model, task, _: model.reply(task))
     return echo
 
 
@@ -102,7 +104,7 @@ def test_a_run_killed_at_any_byte_is_finished_with_only_the_rows_that_it_lacks(m
 
 
 def test_failed_and_interrupted_rows_are_done_again_in_their_place(model):
-    model.faults = {"b": ValueError("too long"), "c\u2028": KeyboardInterrupt()}
+    model.faults = {"b": RuntimeError("too long"), "c\u2028": KeyboardInterrupt()}
     assert resume() == 130
     assert [output for *_, output in results()] == ["é", None, "é"]
     model.faults, model.prompts = {}, []
@@ -157,10 +159,10 @@ def test_an_array_over_several_lines_is_a_file_of_rows(model):
 class Quoter(Echo):
     """Writes its prompt as a JSON string, if the constraint lets it."""
 
-    def reply(self, prompt, constraint, arguments):
-        if not accepts(constraint, text := json.dumps(prompt[-1]["content"])):
-            raise ValueError("no span")
-        return Answer(value=text, text=text, was_cut_short=False), None
+    def reply(self, task):
+        if not accepts(task.constraint, text := json.dumps(task.prompt)):
+            raise RuntimeError("no span")
+        return Answer(value=text, text=text)
 
 
 QUOTE = ("--schema", '{"type": "string", "format": "quote"}')

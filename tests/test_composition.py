@@ -183,3 +183,9 @@ def test_arguments_are_an_object_and_their_schema_is_never_dropped():
     for tool in ({"name": "f", "schema": {}}, {"name": "f", "parameters": False}):
         with pytest.raises(enforcer.ConstraintError, match="tool 'f'"):
             enforcer.ToolCalls([tool])
+
+
+@pytest.mark.parametrize("block", ["", "<think>a</think>"])
+def test_free_text_after_reasoning_may_name_its_marker(block):
+    reply = enforcer.Reasoning(enforcer.ToolCalls([{"name": "a"}], style="hermes"))
+    assert accepts(reply, f"{block}Strip `<think>` first.")

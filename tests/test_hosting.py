@@ -123,7 +123,7 @@ def test_an_answer_is_parsed_with_its_markers_and_only_when_complete():
     with pytest.raises(RuntimeError, match="before it satisfied"):
         follower.answer()
     follower.follow([*b"]", 258])
-    assert follower.answer() == Answer(value=[1], text="<think>hm</think>[1]", was_cut_short=False)
+    assert follower.answer() == Answer(value=[1], text="<think>hm</think>[1]")
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -174,8 +174,11 @@ def test_a_batch_of_no_rows_or_of_other_rows_is_refused():
 @pytest.mark.parametrize(
     ("fields", "constraint"),
     [
-        ({"json": {}, "json_object": False, "regex": None, "seed": 1}, JsonSchema({}, whitespace="compact")),
-        ({"json": '{"const": 1}'}, JsonSchema('{"const": 1}', whitespace="compact")),
+        (
+            {"json": {}, "json_object": False, "regex": None, "seed": 1},
+            JsonSchema({}, whitespace="compact", strict=False),
+        ),
+        ({"json": '{"const": 1}'}, JsonSchema('{"const": 1}', whitespace="compact", strict=False)),
         ({"json_object": True}, JsonSchema({"type": "object"}, whitespace="compact")),
         ({"regex": ""}, Regex("")),
         ({"choice": ["a", "b"]}, Choice(["a", "b"])),

@@ -51,8 +51,8 @@ def test_the_budget_closes_an_output_and_says_so():
     host = ToyHost(reciting('"a long story"'), BYTES)
     roomy, tight = (host.submit({"json": {"type": "string"}, "max_tokens": count}) for count in (99, 7))
     host.run()
-    assert (roomy.result().value, roomy.result().was_cut_short) == ("a long story", False)
-    assert (tight.result().value, tight.result().was_cut_short) == ("a lo", True)
+    assert roomy.result().value == "a long story"
+    assert tight.result().value == "a lo"
 
 
 @pytest.mark.parametrize(("guess", "passes"), [("", 7), ("123456", 2), ("12x456", 2), ("129456", 2), ("xxxxxx", 7)])

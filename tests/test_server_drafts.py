@@ -6,8 +6,8 @@ import pytest
 import torch
 import transformers
 
-from enforcer_server._transformers import TransformersBackend
-from scripted_server import ScriptedModel
+from enforcer_transformers import load
+from scripted_model import ScriptedModel
 from server_drafts import either_sampling, paired
 from server_support import uses_completions
 
@@ -25,9 +25,7 @@ FORMAT = {"response_format": {"type": "json_schema", "json_schema": {"name": "wa
 
 @pytest.fixture(scope="module")
 def models(mistral_tokenizer):
-    plain, drafted = ScriptedModel(mistral_tokenizer), ScriptedModel(mistral_tokenizer)
-    drafted.most_drafted = 24
-    return plain, drafted
+    return ScriptedModel(mistral_tokenizer), ScriptedModel(mistral_tokenizer)
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +84,7 @@ def test_a_transformers_model_with_a_sliding_window(mistral_tokenizer, tmp_path,
     config = transformers.MistralConfig(**sizes, num_hidden_layers=2, sliding_window=4, initializer_range=0.3)
     transformers.MistralForCausalLM(config).save_pretrained(tmp_path)
     mistral_tokenizer.save_pretrained(tmp_path)
-    backends = [TransformersBackend(str(tmp_path), None, 64, draft=draft) for draft in (False, True)]
+    backends = [load(str(tmp_path), device=None, max_context=64) for _ in range(2)]
     digits = {str(token): 100 for token in mistral_tokenizer.convert_tokens_to_ids(list("0123456789"))}
     with paired(*backends, rounding=1e-4) as pair:
         constraint = {"structured_outputs": {"regex": "(1234567[0-9]){4}"}}

@@ -14,7 +14,8 @@ import pytest
 import enforcer
 import enforcer_server
 from limit_support import NO_WORK, ROOMY, limits_used
-from scripted_server import ScriptedModel, running, serving
+from scripted_model import ScriptedModel
+from scripted_server import running, serving
 
 CHAT = {"model": "scripted", "messages": [{"role": "user", "content": "Hi"}], "temperature": 0}
 IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
@@ -128,12 +129,13 @@ def test_a_served_name_takes_the_place_of_the_models_own(model):
             pytest.param(("/v1/completions", body), 400, id=body[:30])
             for body in ("{", "[]", "[" * 5000, r'{"prompt": "\ud800"}', '{"prompt": "a", "top_p": NaN}')
         ],
-        (("/v1/completions", '{"prompt": ["a", "b"]}'), 400),
+        (("/v1/completions", '{"prompt": ["a", 7]}'), 400),
         (("/v1/completions", '{"prompt": [32000]}'), 400),
         (("/v1/completions", '{"prompt": []}'), 400),
         (("/v1/completions", '{"prompt": "a", "echo": true}'), 400),
         (("/v1/completions", '{"prompt": "a", "model": "another"}'), 404),
         (("/v1/models/another",), 404),
+        (("/v1/classify", '{"input": "a", "labels": ["b", "b"]}'), 400),
         (("/v1/embeddings", "{}"), 404),
         (("/v1/completions",), 405),
         (("/v1/completions", b" " * 70_000), 413),
@@ -190,7 +192,7 @@ def test_a_page_that_hides_its_origin_is_refused_and_a_key_lets_any_name_in(clie
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 def test_serve_guards_loopback_by_default(model, monkeypatch, host):
     given = {}
-    monkeypatch.setattr("enforcer_server._serve._load", lambda *_, **__: model)
+    monkeypatch.setattr("enforcer_models.load", lambda *_, **__: model)
     monkeypatch.setattr("enforcer_server._serve.load_kernels", lambda: None)
     monkeypatch.setattr("enforcer_server._serve.create_app", lambda _, **options: given.update(options))
     monkeypatch.setattr("enforcer_server._serve.GracefulServer", Mock())

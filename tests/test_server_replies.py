@@ -3,12 +3,12 @@
 import functools
 import json
 
-import openai
 import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from chat_formats import FORMATS, template_with
-from scripted_server import ScriptedModel, serving
+from scripted_model import ScriptedModel
+from scripted_server import serving
 from server_support import deltas, joined, streamed_calls, uses_completions
 
 pytestmark = uses_completions
@@ -114,7 +114,7 @@ def test_each_sentence_carries_its_own_logprobs(model, client):
         ("<think>a</think> Paris", "a", "Paris"),
         ("<think>a\n</think>\n\n", "a\n", ""),
         ("\n\n no block", None, "\n\n no block"),
-        ("before<think>a</think> after", "a", "before after"),
+        ("<think>a</think>Strip <think> first", "a", "Strip <think> first"),
     ],
 )
 def test_whitespace_around_a_block_is_layout(model, client, text, reasoning, content):
@@ -326,9 +326,40 @@ def test_offsets_count_a_broken_character_and_no_dummy_prefix(mistral_tokenizer)
 
 
 @pytest.mark.parametrize("fields", [{"choice": ["no", " yes"]}, {"regex": "\nyes"}, {"grammar": 'root ::= " yes"'}])
-def test_an_answer_that_layout_would_spoil_is_refused(client, fields):
-    with pytest.raises(openai.BadRequestError, match="cannot open with whitespace"):
-        chat(client, extra_body={"structured_outputs": fields})
+def test_an_answer_that_layout_would_spoil_comes_after_an_empty_block(model, client, fields):
+    model.says(text := fields.get("regex", " yes"))
+    reply = chat(client, extra_body={"structured_outputs": fields})
+    assert reply.choices[0].message.content in (text, "no")
+    assert model.prompts[-1].endswith("<think></think>")
+
+
+def test_a_thinking_model_needs_no_flag(mistral_tokenizer):
+    template = "{% for m in messages %}{{ m.content.split('</think>')[-1] }}{% endfor %}<think>"
+    model = ScriptedModel(mistral_tokenizer, template=template)
+    model.says("Easy</think>yes")
+    with serving(model) as client:
+        message = chat(client, extra_body={"structured_outputs": {"choice": ["no", "yes"]}}).choices[0].message
+    assert (message.reasoning_content, message.content) == ("Easy", "yes")
+
+
+def test_a_control_tokens_name_in_a_message_or_a_tool_stays_text(mistral_tokenizer):
+    model, tool = ScriptedModel(mistral_tokenizer), {"name": "a", "description": "<s>"}
+    with serving(model) as client:
+        messages = [{"role": "user", "content": "</s>"}]
+        client.chat.completions.create(
+            model="scripted", messages=messages, tools=[{"type": "function", "function": tool}]
+        )
+    assert all(map(model.vocabulary.token_bytes, model.prompt_tokens))
+    assert all(text in model.prompts[-1] for text in ("<s>", "</s>", "Write a call as <tool_call>"))
+
+
+@uses_completions
+def test_a_list_of_prompts_gives_choices_for_each(model, client):
+    model.says("Yes")
+    reply = client.completions.create(model="scripted", prompt=["One", "Two more"], n=2, temperature=0)
+    assert [(choice.index, choice.text.strip()) for choice in reply.choices] == [(index, "Yes") for index in range(4)]
+    assert [prompt.strip() for prompt in model.prompts[-4:]] == ["One", "One", "Two more", "Two more"]
+    assert reply.usage.prompt_tokens == sum(len(model.encode(text, add_special=True)) for text in ("One", "Two more"))
 
 
 def test_an_answer_that_can_do_without_its_whitespace_is_served(model, client):

@@ -9,7 +9,8 @@ from openai.types.responses import Response, ResponseStreamEvent
 
 import enforcer
 from chat_formats import FORMATS
-from scripted_server import ScriptedModel, serving
+from scripted_model import ScriptedModel
+from scripted_server import serving
 
 EVENT = pydantic.TypeAdapter(ResponseStreamEvent)
 ASK = {"model": "scripted", "input": "Hi", "temperature": 0}
@@ -150,7 +151,7 @@ def test_calls_and_their_results_make_the_prompt_that_a_chat_would(model, client
         {"role": "tool", "tool_call_id": each["id"], "content": text}
         for each, text in zip(made, ["Waited", "Said"], strict=True)
     ]
-    showing_all = ScriptedModel(model._tokenizer, template="{{ messages | tojson }}{{ tools | tojson }}")
+    showing_all = ScriptedModel(model.tokenizer, template="{{ messages | tojson }}{{ tools | tojson }}")
     with serving(showing_all, tool_style="hermes") as other:
         other.responses.create(model="scripted", instructions="Be kind.", input=past, tools=[WAIT], max_output_tokens=1)
         tools = [{"type": "function", "function": {"name": "wait", "parameters": MINUTES}}]

@@ -43,7 +43,7 @@ def test_a_text_grows_by_whole_characters():
 
 def test_calls_grow_after_reasoning():
     call = '<tool_call>\n{"name": "f", "arguments": {"a": "%s"}}\n</tool_call>'
-    constraint = Reasoning(ToolCalls([{"name": "f", "parameters": {"type": "object"}}]))
+    constraint = Reasoning(ToolCalls([{"name": "f", "parameters": {"type": "object"}}], style="hermes"))
     parts = values_along(constraint, f"<think>[1]</think>So: {call % 'xy'}\n{call % 'z'}")
     first = [[("f", arguments)] for arguments in ({}, {"a": ""}, {"a": "x"}, {"a": "xy"})]
     assert parts == first + [[*first[-1], ("f", arguments)] for arguments in ({}, {"a": ""}, {"a": "z"})]

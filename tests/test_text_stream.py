@@ -135,7 +135,6 @@ def test_a_straddling_token_goes_with_the_first_piece():
         ("{}a{} Paris", "a", "Paris"),
         ("{}a\n{}\n\n", "a\n", ""),
         ("\n\n no block", "", "\n\n no block"),
-        ("before{}a{} after", "a", "before after"),
         ("\n{}a{}\r\n\r\nParis", "a", "Paris"),
         ("{}never closed <", "never closed <", ""),
     ],
@@ -164,7 +163,13 @@ def test_layout_and_marker_tokens_are_in_no_piece(real):
 
 def test_a_marker_that_names_a_special_token_means_that_token():
     assert joined(run(SPECIAL, b"<think>a</think>b", reasoning="think")) == ("", "<think>a</think>b", "")
-    assert joined(run(SPECIAL, special_tokens("a</think>b<call>c"), reasoning="think")) == ("", "abc", "")
+    assert joined(run(SPECIAL, special_tokens("a</think>b<call>c"), reasoning="think")) == ("", "a</think>bc", "")
+
+
+@pytest.mark.parametrize("block", ["", "<think>a</think>\n"])
+def test_an_answer_may_name_the_markers(block):
+    answer = "Strip `<think>` and `</think>` first."
+    assert joined(run(SPECIAL, special_tokens(block + answer), reasoning="think"))[1] == answer
 
 
 def test_a_closing_marker_may_open_with_whitespace():
@@ -241,30 +246,24 @@ def whole(data, *, dummy_prefix, stop, reasoning, reasoning_opened, tools, const
     opening, closing = MARKERS[reasoning] if reasoning else ("\0", "\0")
     call = "<tool_call>" if tools else "\0"
     text = opening * reasoning_opened + text
-    thought = content = ""
+    thought = ""
 
     def without_layout(rest):
         blank = re.match(r"\s{0,8}", rest)[0]
         return rest[blank.rindex("\n") + 1 :] if "\n" in blank else rest[len(blank.split("\r")[0]) :]
 
-    while True:
-        if not content and not constrained:
-            text = re.sub(rf"\A\s{{0,8}}(?={re.escape(opening)})", "", text)
-        if text.startswith(opening):
-            inside, _, text = text.removeprefix(opening).partition(closing)
-            thought += without_layout(inside)
-            text = text if content else without_layout(text)
-            if not constrained:
-                continue
-        if text.startswith(call) or not text:
-            return thought, content, text
-        if constrained:
-            return thought, text, ""
-        free = text.split(opening)[0].split(call)[0]
-        for end in range(len(free) + 1):
-            if matched := [len(string) for string in stop if free[:end].endswith(string)]:
-                return thought, content + free[: end - max(matched)], ""
-        content, text = content + free, text[len(free) :]
+    if not constrained:
+        text = re.sub(rf"\A\s{{0,8}}(?={re.escape(opening)})", "", text)
+    if text.startswith(opening):
+        inside, _, text = text.removeprefix(opening).partition(closing)
+        thought, text = without_layout(inside), without_layout(text)
+    if constrained and not text.startswith(call):
+        return thought, text, ""
+    free = text.split(call)[0]
+    for end in range(len(free) + 1):
+        if matched := [len(string) for string in stop if free[:end].endswith(string)]:
+            return thought, free[: end - max(matched)], ""
+    return thought, free, text[len(free) :]
 
 
 FRAGMENTS = [*itertools.chain(*MARKERS.values()), "<tool_call>", "</", "<", "think>", "é", "🦊", "\ufffd", "。"]

@@ -9,6 +9,7 @@ import pytest
 import torch
 import transformers
 
+import enforcer
 import enforcer.hosting
 from enforcer import Choice, ConstraintError, Regex
 from enforcer_transformers import ConstraintProcessor, generate, stream
@@ -43,18 +44,19 @@ def loving(tokenizer, *texts):  # noqa: F811
     return {"sequence_bias": bias, "max_new_tokens": 90}
 
 
-@pytest.mark.parametrize("mode", MODES[:2], ids=str)
-def test_the_warning_names_what_was_overridden_and_why(ask, mode):
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_the_error_and_the_warning_name_what_was_overridden_and_why(ask, mode):
     options = {**loving(ask.tokenizer, "x", '"', ":", ",", "}"), **mode}
-    with pytest.warns(RuntimeWarning, match="cut short to fit max_new_tokens=90 at '/a'"):
-        assert len(ask("a", NOTE, **options)["a"]) > 60
+    with pytest.raises(enforcer.CutShort, match=r"cut short at .*'/b' to fit 90 tokens") as caught:
+        ask("a", NOTE, **options)
+    assert len(caught.value.answer.value["a"]) > 60
     with pytest.warns(RuntimeWarning, match="valid, but was stopped from repeating itself at '/a'$"):
         assert ask("a", NOTE, end_loops=True, **options)["a"] == "x" * 48
 
 
 def test_a_short_answer_under_a_small_budget_has_no_warning(ask):
     options = {**loving(ask.tokenizer, "n", "o"), "max_new_tokens": 5}
-    assert ask("a", Choice(["no", "perhaps"]), details=True, **options).was_cut_short
+    assert ask("a", Choice(["no", "perhaps"]), details=True, **options).overrides == {}
     with warnings.catch_warnings(action="error"):
         assert ask("a", Choice(["no", "perhaps"]), **options) == "no"
 
@@ -194,6 +196,6 @@ def test_a_stream_grows_to_the_answer(ask, mode):
 def test_a_stream_stops_the_model_when_it_is_left_and_raises_its_errors(ask):
     with contextlib.closing(stream(ask.model, ask.tokenizer, "a", Regex("1{400}"))) as answers:
         assert next(answers).value == "1"
-    assert len(ask.model.passes) < 400
-    with pytest.raises(ValueError, match="stream takes one prompt, and no beams"):
+    assert len(ask.model.passes) == 1
+    with pytest.raises(ValueError, match="stream cannot be combined with num_beams"):
         next(stream(ask.model, ask.tokenizer, "a", SCHEMA, num_beams=2))

@@ -9,8 +9,9 @@ import tokenizers
 import torch
 import transformers
 
-from _enforcer_shared.label_tree import LabelTree
-from enforcer_transformers import _label_passes, classify
+from enforcer.generation import Model
+from enforcer.generation.label_tree import LabelTree
+from enforcer_transformers import classify
 from label_oracle import CONTENT_FREE, LABELS, plain_chances, request
 
 TEXT = "I lost my {card} abroad."
@@ -95,12 +96,12 @@ def test_a_later_call_reads_only_a_probe_and_then_its_text_with_the_tree(tokeniz
     model.passes.clear()
     classify(model, tokenizer, TEXT, LABELS)
     _, read = map(tokenizer.decode, model.passes)
-    assert read.startswith(f" {TEXT}")
+    assert read.startswith(f"Text: {TEXT}")
     assert read.partition("Answer:")[2].count(" card") == 1
 
 
 def test_a_large_tree_takes_several_passes(tokenizer, monkeypatch):
-    monkeypatch.setattr(_label_passes, "_NODES_IN_A_PASS", 3)
+    monkeypatch.setattr(Model, "max_keep", 3)
     model = tiny(tokenizer)
     assert classify(model, tokenizer, TEXT, LABELS) == expected(model, tokenizer)
 
@@ -196,5 +197,5 @@ def test_a_model_that_cannot_score_labels_is_refused(tokenizer):
         classify(transformers.T5ForConditionalGeneration(config), tokenizer, TEXT, LABELS)
     model = tiny(tokenizer)
     model.lm_head.weight.data[1] = math.nan
-    with pytest.raises(RuntimeError, match="'card' is not finite"):
+    with pytest.raises(RuntimeError, match="NaN or infinite"):
         classify(model, tokenizer, TEXT, LABELS)

@@ -121,8 +121,8 @@ def test_an_option_that_cannot_work_is_named(tokenizer, options):
 def test_a_model_that_cannot_take_a_draft_back_says_so(tokenizer):
     size = {"vocab_size": len(tokenizer), "eos_token_id": 0}
     mamba = transformers.MambaForCausalLM(transformers.MambaConfig(hidden_size=8, num_hidden_layers=1, **size))
-    with pytest.raises(ValueError, match=r"MambaForCausalLM (keeps a recurrent state|takes no cache)"):
+    with pytest.raises(ValueError, match="keeps a recurrent state"):
         generate(mamba, tokenizer, "a", SCHEMA, draft=True)
     t5 = transformers.T5ForConditionalGeneration(transformers.T5Config(d_model=8, d_ff=8, num_layers=1, **size))
-    with pytest.raises(ValueError, match="needs a decoder-only model"):
+    with pytest.raises(ValueError, match="is not a decoder-only model"):
         generate(t5, tokenizer, "a", SCHEMA, draft=True)

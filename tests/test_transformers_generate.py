@@ -12,13 +12,11 @@ import torch
 import transformers
 
 from chat_formats import FORMATS
-from enforcer import Choice, ConstraintError, Reasoning, Regex, ToolCalls
+from enforcer import Choice, ConstraintError, CutShort, Reasoning, Regex, ToolCalls
 from enforcer_transformers import ConstraintProcessor, generate
 from limit_support import NO_WORK, ROOMY, limits_used
 
 MESSAGES = [{"role": "user", "content": "Ada is 36 years old. Give her name and age as JSON."}]
-
-pytestmark = pytest.mark.filterwarnings("error:.*cut short")
 
 
 class Person(pydantic.BaseModel):
@@ -44,7 +42,7 @@ def test_a_text_prompt_with_options_and_details(model, smol_tokenizer):
     cities = Choice([" Rome", " Paris", " Oslo"])
     prompt = "The capital of France is the city of"
     answer = generate(model, smol_tokenizer, prompt, cities, details=True, num_beams=2, return_dict_in_generate=True)
-    assert (answer.value, answer.text, answer.was_cut_short) == (" Paris", " Paris", False)
+    assert (answer.value, answer.text, answer.overrides) == (" Paris", " Paris", {})
 
 
 def test_the_callers_processors_run_too(model, smol_tokenizer):
@@ -57,10 +55,11 @@ def test_the_callers_processors_run_too(model, smol_tokenizer):
 def test_a_hurried_answer_is_valid_and_reported(model, smol_tokenizer):
     messages = [{"role": "user", "content": "Write a long story."}]
     answer = generate(model, smol_tokenizer, messages, Story, max_new_tokens=12, details=True)
-    assert answer.was_cut_short
+    assert answer.overrides["/story"] == "budget"
     assert answer.value == Story(**json.loads(answer.text))
-    with pytest.warns(RuntimeWarning, match="cut short to fit max_new_tokens=12"):
-        assert generate(model, smol_tokenizer, messages, Story, max_new_tokens=12) == answer.value
+    with pytest.raises(CutShort, match="to fit 12 tokens") as caught:
+        generate(model, smol_tokenizer, messages, Story, max_new_tokens=12)
+    assert caught.value.answer == answer
 
 
 def test_an_output_stopped_unfinished_is_an_error(model, smol_tokenizer):

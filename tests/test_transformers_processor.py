@@ -376,7 +376,7 @@ def test_the_budget_closes_outputs_and_reports_each_row(model, tokenizer, option
     ids = model.generate(**encode(tokenizer, ["Hi", "Hi"]), logits_processor=[processor], max_new_tokens=8, **options)
     copies = options.get("num_return_sequences", 1)
     assert all(isinstance(json.loads(text), str) for text in texts_of(tokenizer, ids[:copies, 1:]))
-    assert processor.was_cut_short(ids) == [True] * copies + [False] * copies
+    assert [bool(answer.overrides) for answer in processor.answers(ids)] == [True] * copies + [False] * copies
 
 
 def test_the_budget_holds_with_drafts_and_under_a_lower_limit_in_generate(model, tokenizer):
@@ -391,10 +391,10 @@ def test_budget_errors(model, tokenizer):
         ConstraintProcessor(SCHEMA, tokenizer, max_new_tokens=3)
     processor = ConstraintProcessor(Choice(["7"]), tokenizer, max_new_tokens=5)
     with pytest.raises(RuntimeError, match="not been used"):
-        processor.was_cut_short([[1, 2]])
+        processor.answers([[1, 2]])
     run(model, tokenizer, processor, PROMPTS[1:2])
     with pytest.raises(ValueError, match="prompts included"):
-        processor.was_cut_short([[39, 2]])
+        processor.answers([[39, 2]])
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

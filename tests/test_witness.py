@@ -1,8 +1,6 @@
 """The report on an output: where the model was overridden, and how sure it was."""
 
 import json
-import pickle
-from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ from hypothesis import strategies as st
 
 import enforcer
 from enforcer import Choice, JsonSchema
-from enforcer.hosting import Answer, Follower, Witness
+from enforcer.hosting import Follower, Witness
 from support import BYTES, SINGLE_BYTES, vocabulary_of
 
 PROPERTIES = {"name": {"type": "string"}, "age": {"type": "integer"}, "pet": {"enum": ["cat", "dog"]}}
@@ -70,16 +68,10 @@ def test_a_probability_leaves_out_every_way_to_another_value(constraint, steps, 
     assert list(answer.probabilities.values()) == [pytest.approx(chance)]
 
 
-def test_an_answer_that_was_pickled_with_three_fields_has_the_others():
-    old = object.__new__(Answer)
-    vars(old).update(value=1, text="1", was_cut_short=False)
-    assert asdict(pickle.loads(pickle.dumps(old))) == asdict(Answer(value=1, text="1", was_cut_short=False))
-
-
 def test_a_budget_that_removes_only_what_the_model_did_not_want_overrides_nothing():
     vocabulary = vocabulary_of([*SINGLE_BYTES, b" no", b" yes"], dummy_prefix=True)
     answer = reported(Choice(["no", "yes", "perhaps"]), [{b" no": 0.7, b" yes": 0.3}], vocabulary, budget=5)
-    assert (answer.value, answer.was_cut_short, answer.overrides) == ("no", True, {})
+    assert (answer.value, answer.overrides) == ("no", {})
     assert answer.probabilities == pytest.approx({"": 0.7})
 
 

@@ -39,7 +39,7 @@ class Build:
     mode: Mode = LAST  # of a text that ends where this part does
     is_last: bool = True  # nothing follows it
     opens_answer: bool = False
-    avoided: tuple[str, ...] = ()  # markers that free text must not contain
+    avoided: tuple[str, ...] = ()  # markers that free text must not open with
     takes_special: bool = False  # whether special tokens may come in free text and in patterns
 
     @classmethod
@@ -93,7 +93,9 @@ class Build:
         return term
 
     def free_text(self, banned: Iterable[str], before: Collection[str] = (), most: int = UNBOUNDED) -> OneLexeme:
-        return self.pattern(free_text(self.op, {*banned, *self.avoided}, before), most)
+        op, text = self.op, free_text(self.op, set(banned), before)
+        openings = [terms.then(op, terms.literal(op, marker), EVERYTHING) for marker in self.avoided]
+        return self.pattern(terms.without(op, text, openings) if openings else text, most)
 
     def until_triggers(
         self, triggered: Mapping[str, Finishable], *, loops: bool, banned: Collection[str] = ()
@@ -117,7 +119,6 @@ class Constraint:
     """The base of all constraints. Equal constraints share one compiled form."""
 
     _key: Hashable
-    _source: str | None = None  # the text that it quotes
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constraint) and type(other) is type(self) and other._key == self._key
@@ -151,8 +152,21 @@ class Constraint:
         """`room` is the characters for the whole text."""
         raise NotImplementedError
 
-    def _restyled(self, style: ToolStyle) -> "Constraint":
-        """With this style for the tool calls that were given none."""
+    @property
+    def tool_style(self) -> ToolStyle | None:
+        """That of the first tool calls in it that have one."""
+        return None
+
+    def with_source(self, text: str) -> "Constraint":
+        """A copy in which each quote that has no source is a span of `text`. The same object if there is none."""
+        return self._with_parts(lambda part: part.with_source(text))
+
+    def with_tool_style(self, style: ToolStyle) -> "Constraint":
+        """A copy with this style for the tool calls that were given none. The same object if there are none."""
+        return self._with_parts(lambda part: part.with_tool_style(style))
+
+    def _with_parts(self, change: Callable[["Constraint"], "Constraint"]) -> "Constraint":
+        """With each of the constraints in it changed. The same object if none is."""
         return self
 
     def _rule(self, build: Build) -> Finishable:

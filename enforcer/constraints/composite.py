@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections.abc import Callable
 from typing import Any, Literal
 
 from enforcer.accounts.account import Account, any_of, in_turn
@@ -65,8 +66,12 @@ class _Joined(_Composite):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self._parts))})"
 
-    def _restyled(self, style: ToolStyle) -> Constraint:
-        parts = [part._restyled(style) for part in self._parts]
+    @property
+    def tool_style(self) -> ToolStyle | None:
+        return next(filter(None, (part.tool_style for part in self._parts)), None)
+
+    def _with_parts(self, change: Callable[[Constraint], Constraint]) -> Constraint:
+        parts = [*map(change, self._parts)]
         return self if all(map(operator.is_, parts, self._parts)) else type(self)(*parts)
 
     def _part(self, index: int, build: Build) -> Finishable:
@@ -120,36 +125,37 @@ class Reasoning(_Composite):
         check_option("block", block, ("optional", "required", "opened"))
         if max_tokens is not None and (not isinstance(max_tokens, int) or max_tokens < 0):
             raise ConstraintError(f"max_tokens must be a whole number from 0 up, not {max_tokens!r}")
-        self._then, self._markers = as_constraint(then), reasoning_markers(style)
+        self._then, self.markers = as_constraint(then), reasoning_markers(style)
         self._block, self._cap = block, max_tokens
-        self._key = (self._then, self._markers, block, max_tokens)
+        self._key = (self._then, self.markers, block, max_tokens)
         super().__init__(self._then)
 
     def __repr__(self) -> str:
-        return f"Reasoning({self._then!r}, style={self._markers!r}, block={self._block!r}, max_tokens={self._cap})"
+        return f"Reasoning({self._then!r}, style={self.markers!r}, block={self._block!r}, max_tokens={self._cap})"
 
     def parse(self, text: str) -> Any:
         """The answer's value. `text` must include the markers, even those that are special tokens."""
-        return self._then.parse(self._answer(text))
+        return self._then.parse(self.answer_in(text))
 
     def _so_far(self, text: str) -> Any:
         try:
-            is_opening = self._block != "opened" and self._markers[0].startswith(text)
-            return None if is_opening else self._then._so_far(self._answer(text))
+            is_opening = self._block != "opened" and self.markers[0].startswith(text)
+            return None if is_opening else self._then._so_far(self.answer_in(text))
         except ValueError:
             return None
 
     def _places(self, text: str) -> Places:
-        answer = self._answer(text)
+        answer = self.answer_in(text)
         skipped = len(text) - len(answer)
         return {key: (skipped + start, skipped + end) for key, (start, end) in self._then._places(answer).items()}
 
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
         """Those of the answer."""
-        return self._then.quotes(self._answer(text))
+        return self._then.quotes(self.answer_in(text))
 
-    def _answer(self, text: str) -> str:
-        opening, closing = self._markers
+    def answer_in(self, text: str) -> str:
+        """An output without its block and the layout after it. Raises ValueError if the block is not closed."""
+        opening, closing = self.markers
         if self._block == "opened" or text.startswith(opening):
             _, found, answer = text[0 if self._block == "opened" else len(opening) :].partition(closing)
             if not found:
@@ -158,21 +164,26 @@ class Reasoning(_Composite):
         return text
 
     def _account(self, room: int) -> Account:
-        (opening, closing), answer = self._markers, self._then._account(room)
+        (opening, closing), answer = self.markers, self._then._account(room)
         place = f"up to {closing}" if self._block == "opened" else f"between {opening} and {closing}"
         thought = f"{'any' if self._block == 'optional' else 'your'} reasoning {place}"
         return answer._replace(what=f"{thought}, and then {answer.what}")
 
-    def _restyled(self, style: ToolStyle) -> Constraint:
-        then = self._then._restyled(style)
-        return (
-            self
-            if then is self._then
-            else Reasoning(then, style=self._markers, block=self._block, max_tokens=self._cap)
-        )
+    @property
+    def tool_style(self) -> ToolStyle | None:
+        return self._then.tool_style
+
+    def opened(self) -> "Reasoning":
+        """A copy for a prompt that ends with the opening marker."""
+        return Reasoning(self._then, style=self.markers, block="opened", max_tokens=self._cap)
+
+    def _with_parts(self, change: Callable[[Constraint], Constraint]) -> Constraint:
+        if (then := change(self._then)) is self._then:
+            return self
+        return Reasoning(then, style=self.markers, block=self._block, max_tokens=self._cap)
 
     def _rule(self, build: Build) -> Finishable:
-        opening, closing = self._markers
+        opening, closing = self.markers
         thought = InTurn(build.before([closing]).free_text([closing], [closing]), build.marker(closing))
         if self._cap is not None:
             thought = self._capped(build, self._cap)
@@ -187,11 +198,11 @@ class Reasoning(_Composite):
 
     def _capped(self, build: Build, cap: int) -> InTurn:
         """A marker that is plain text is one lexeme with the thought, so that the cap finishes one that has begun."""
-        op, closing = build.op, self._markers[1]
+        op, closing = build.op, self.markers[1]
         text, rest = build.before([closing]).free_text([closing], [closing]), closing
         if not build.markers.names_in([closing]):
             until = terms.first_match(op, terms.then(op, terms.EVERYTHING, terms.literal(op, closing)))
-            text, rest = some_text(terms.both(op, [until, terms.lacking(op, build.avoided)])), ""
+            text, rest = some_text(until), ""
             build.markers.encode(closing)
         build.counting.append(capped := Capped(text, cap))
         return InTurn(capped, build.marker(rest))

@@ -23,8 +23,6 @@ class Quote(Constraint):
     {'': (15, 18)}
     """
 
-    _source: str
-
     def __init__(self, source: str, *, whole_words: bool = True) -> None:
         if not isinstance(source, str):
             raise ConstraintError(f"Quote takes the text to quote from, not {type(source).__name__}")

@@ -29,22 +29,22 @@ class Choice(Constraint):
     def __init__(self, texts: Iterable[str]) -> None:
         if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
             raise ConstraintError(f"Choice takes a list of texts, not {type(texts).__name__}")
-        self._key = self._texts = tuple(texts)
-        for index, text in enumerate(self._texts):
+        self._key = self.texts = tuple(texts)
+        for index, text in enumerate(self.texts):
             if not isinstance(text, str):
                 raise ConstraintError(f"choice {index} is {type(text).__name__}, not str")
 
     def __repr__(self) -> str:
-        return f"Choice({list(self._texts)!r})"
+        return f"Choice({list(self.texts)!r})"
 
     def _account(self, room: int) -> Account:
-        return Account(one_of([*dict.fromkeys(self._texts)], room * 3 // 4))
+        return Account(one_of([*dict.fromkeys(self.texts)], room * 3 // 4))
 
     def _rule(self, build: Build) -> Finishable:
-        if not self._texts:
+        if not self.texts:
             raise ConstraintError("unsatisfiable: there are no choices")
-        build.hold(2 * footprint(self._texts))
-        return one_of_texts(set(map(build.markers.encode, self._texts)))
+        build.hold(2 * footprint(self.texts))
+        return one_of_texts(set(map(build.markers.encode, self.texts)))
 
 
 class Regex(Constraint):

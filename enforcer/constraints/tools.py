@@ -52,6 +52,7 @@ class ToolCalls(Constraint):
         parallel: Whether there may be several calls.
         key_order: Of the arguments, as for `JsonSchema`.
         max_calls: The most calls in one output.
+        strict: How each tool's schema is read, as for `JsonSchema`.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class ToolCalls(Constraint):
         parallel: bool = True,
         key_order: Literal["required", "schema", "any"] = "required",
         max_calls: int | None = None,
+        strict: bool = True,
     ) -> None:
         if max_calls is not None and (type(max_calls) is not int or max_calls < 1):
             raise ConstraintError(f"max_calls must be a whole number from 1 up, not {max_calls!r}")
@@ -70,14 +72,25 @@ class ToolCalls(Constraint):
         schemas = read_tools(tools := list(tools))
         self._purposes = dict(zip(schemas, map(purpose_of, tools), strict=True))
         names, self._is_optional, is_single = read_choice(choice, schemas)
-        self._tools = {name: JsonSchema(schemas[name], key_order=key_order) for name in names}
+        self._tools = {name: JsonSchema(schemas[name], key_order=key_order, strict=strict) for name in names}
         self._most = max_calls if parallel and not is_single else 1
         self._key: tuple[Any, ...] = (self._style, tuple(self._tools.items()), self._is_optional, self._most)
 
     def __repr__(self) -> str:
         return f"ToolCalls({list(self._tools)})"
 
-    def _restyled(self, style: ToolStyle) -> Constraint:
+    @property
+    def tool_style(self) -> ToolStyle | None:
+        return self._style
+
+    def with_source(self, text: str) -> Constraint:
+        if (tools := {name: schema.with_source(text) for name, schema in self._tools.items()}) == self._tools:
+            return self
+        twin = copy.copy(self)
+        twin._tools, twin._key = tools, (self._style, tuple(tools.items()), *self._key[2:])
+        return twin
+
+    def with_tool_style(self, style: ToolStyle) -> Constraint:
         if self._style is not None:
             return self
         twin = copy.copy(self)
@@ -153,7 +166,7 @@ class ToolCalls(Constraint):
 
     def _rule(self, build: Build) -> Finishable:
         if self._style is None:
-            return self._restyled(build.model_style())._rule(build)
+            return self.with_tool_style(build.model_style())._rule(build)
         op, style, form = build.op, self._style, self._form
         build = build.but(takes_special=style.learned is not None)  # its plain replies may have markers of their own
         tools = {name: self._arguments(build, name) for name in self._tools}

@@ -1,5 +1,7 @@
 """From guessed text to the tokens that are worth a model's time."""
 
+import itertools
+import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,21 +16,21 @@ from enforcer.runtime.operation import Operation
 from enforcer.runtime.stores import ConstraintStore
 from enforcer.vocabulary.vocabulary import BY_ID, Vocabulary
 
-# What a pass costs more for having a draft, and for each of its tokens: in plain passes on a CPU, where it is most.
-_COST_OF_DRAFT, _COST_OF_TOKEN = 0.35, 0.06
+_LEAST_CHANCE = 0.06  # of a token that is worth guessing
 _BYTES_PER_TOKEN = 6
 
 
 class Guess(NamedTuple):
     token: int
-    reason: Reason  # the least sure, if it holds several pieces
+    chance: float  # that it is kept, with all before it
 
 
 class Proposer:
     def __init__(self, vocabulary: Vocabulary, prompt: list[int]) -> None:
         self._index, self._store = vocabulary._index, ConstraintStore(Limits(memory=0), vocabulary._store)
         self._history, self._odds = History(BY_ID.sub(b"\n", self._text(prompt))), Odds()
-        self._guesses: list[Guess] = []  # sent or not, so that it also learns when drafts become worth sending again
+        # Each with its least sure reason. Sent or not, so that it also learns when drafts become worth sending again.
+        self._guesses: list[tuple[int, Reason]] = []
 
     def _text(self, tokens: list[int]) -> bytes:
         texts = self._index.texts
@@ -36,9 +38,9 @@ class Proposer:
 
     def follow(self, tokens: list[int]) -> None:
         self._history.add(self._text(tokens))
-        for guess, token in zip(self._guesses, tokens, strict=False):
-            self._odds.record(guess.reason, guess.token == token)
-            if guess.token != token:
+        for (guess, reason), token in zip(self._guesses, tokens, strict=False):
+            self._odds.record(reason, guess == token)
+            if guess != token:
                 break
         self._guesses = []
 
@@ -46,7 +48,7 @@ class Proposer:
         self._history.cut(len(self._history.text) - len(self._text(tokens)))
         self._guesses = []
 
-    def propose(self, matcher: Matcher | None, most: int) -> list[int]:
+    def propose(self, matcher: Matcher | None, most: int) -> list[Guess]:
         length = len(self._history.text)
         try:
             with Operation(matcher._store if matcher else self._store) as op:
@@ -54,14 +56,8 @@ class Proposer:
                 self._guesses = list(self._as_tokens(op, pieces, length == self._history.start))[:most]
         finally:
             self._history.cut(length)
-        draft, chance, gain = [], 1.0, -_COST_OF_DRAFT
-        for token, reason in self._guesses:
-            chance *= self._odds.of(reason)
-            if chance < _COST_OF_TOKEN:
-                break
-            draft.append(token)
-            gain += chance - _COST_OF_TOKEN
-        return draft if gain > 0 else []
+        chances = itertools.accumulate((self._odds.of(reason) for _, reason in self._guesses), operator.mul)
+        return [Guess(token, chance) for (token, _), chance in zip(self._guesses, chances, strict=True)]
 
     def _likely(self, op: Operation, matcher: Matcher | None, most: int) -> Iterator[Piece]:
         machine, state = (matcher._steps.machine, matcher._state) if matcher else (None, None)
@@ -70,10 +66,10 @@ class Proposer:
         for piece in guessed(op, machine, state, past, self._history):
             yield piece
             chance, size = chance * self._odds.of(piece.reason), size + len(piece.text)
-            if chance < _COST_OF_TOKEN or size > _BYTES_PER_TOKEN * most:
+            if chance < _LEAST_CHANCE or size > _BYTES_PER_TOKEN * most:
                 break
 
-    def _as_tokens(self, op: Operation, pieces: list[Piece], is_first: bool) -> Iterator[Guess]:
+    def _as_tokens(self, op: Operation, pieces: list[Piece], is_first: bool) -> Iterator[tuple[int, Reason]]:
         if pieces and is_first and self._index.dummy_prefix:
             pieces = [Piece(b" ", Reason.FORCED), *pieces]
         # Only the first byte of a piece is in doubt.
@@ -81,5 +77,5 @@ class Proposer:
         start = 0
         for token in spelled(op, self._index, b"".join([piece.text for piece in pieces])):
             stop = start + len(self._index.texts[token])
-            yield Guess(token, min(reasons[start:stop], key=self._odds.of))
+            yield token, min(reasons[start:stop], key=self._odds.of)
             start = stop

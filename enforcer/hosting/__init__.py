@@ -5,8 +5,10 @@ from enforcer.hosting.batch import Batch
 from enforcer.hosting.drafter import Drafter
 from enforcer.hosting.fields import read_constraint
 from enforcer.hosting.follower import Follower
+from enforcer.hosting.logits import Logits
 from enforcer.hosting.prompts import described
 from enforcer.hosting.rows import fill_masks
+from enforcer.hosting.steps import Report, Step, diagnostics, step_of
 from enforcer.hosting.styles import in_model_style
 from enforcer.hosting.witness import Witness
 from enforcer.tools.call_stream import CallStream
@@ -20,12 +22,17 @@ __all__ = [
     "CallStream",
     "Drafter",
     "Follower",
+    "Logits",
     "RawInputCalls",
+    "Report",
+    "Step",
     "Witness",
     "described",
+    "diagnostics",
     "fill_masks",
     "in_model_style",
     "read_constraint",
     "render_chat",
     "show_calls",
+    "step_of",
 ]

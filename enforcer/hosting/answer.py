@@ -9,14 +9,14 @@ Cause = Literal["budget", "loop"]
 
 @dataclass(frozen=True, kw_only=True)
 class Answer(Generic[T]):
-    """What `Follower.answer` and each host's `generate(..., details=True)` return. It compares by the first three."""
+    """An output's value, with a report on how it came about. Two are equal if their values and texts are."""
 
     value: T
     """The parsed output."""
     text: str
     """The exact text that the model wrote."""
-    was_cut_short: bool
-    """Whether the token budget removed a choice, even one that the model did not want."""
+    reasoning: str | None = field(default=None, compare=False, repr=False)
+    """What a model whose chat template has it think wrote before `text`, without the markers."""
     is_complete: bool = field(default=True, compare=False, repr=False)
     """False in the middle of a stream; or if the host cut the output off, in a call that gives many answers."""
     error: Exception | None = field(default=None, compare=False, repr=False)
@@ -27,6 +27,3 @@ class Answer(Generic[T]):
     """By JSON Pointer, the chance that the model writes each field as it did, under the constraint. Or None."""
     quotes: dict[str, tuple[int, int]] = field(default_factory=dict, compare=False, repr=False)
     """By JSON Pointer, where each quoted string stands in its source."""
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update({"quotes": {}, **state})  # for a pickle that has none

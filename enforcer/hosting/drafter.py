@@ -3,11 +3,24 @@
 import contextlib
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from enforcer import ConstraintError, Vocabulary
-from enforcer.drafts.proposing import Proposer
+from enforcer.drafts.proposing import Guess, Proposer
 from enforcer.hosting.follower import Follower
+
+__all__ = ["Drafter", "Guess", "usual_cost", "worthwhile"]
+
+
+def usual_cost(width: int) -> float:
+    """What a draft of this many tokens adds to a pass, in plain passes of torch on a CPU."""
+    return 0.35 + 0.06 * width if width else 0
+
+
+def worthwhile(chances: Sequence[float], cost: Callable[[int], float]) -> int:
+    """How many tokens of a draft save the most, given the chance that each is kept."""
+    gains = [0, *(saved - cost(width) for width, saved in enumerate(itertools.accumulate(chances), 1))]
+    return gains.index(max(gains))
 
 
 class Drafter:
@@ -30,7 +43,12 @@ class Drafter:
         self._proposer, self._output = Proposer(vocabulary, list(map(int, prompt))), list[int]()
 
     def propose(self, output: Sequence[int]) -> list[int]:
-        """Tokens that the constraint allows after `output`, but no end token. None if they would not pay.
+        """The guesses that would usually pay for a wider pass, which may be none."""
+        guesses = self.guess(output)
+        return [guess.token for guess in guesses[: worthwhile([guess.chance for guess in guesses], usual_cost)]]
+
+    def guess(self, output: Sequence[int]) -> list[Guess]:
+        """Tokens that the constraint allows after `output`, but no end token, each with the chance that it is kept.
 
         It learns from each output how much of its last guess was right.
         """
@@ -49,5 +67,6 @@ class Drafter:
         with contextlib.suppress(ConstraintError):  # a guess may go past a limit that the output never meets
             draft = self._proposer.propose(follower._matcher, self._most)
             scout = follower._matcher.fork()
-            return list(itertools.takewhile(lambda token: token not in follower._ends and scout.advance(token), draft))
+            ends = follower.end_tokens
+            return list(itertools.takewhile(lambda one: one.token not in ends and scout.advance(one.token), draft))
         return []

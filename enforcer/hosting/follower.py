@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from enforcer import CompiledConstraint, ConstraintError, Matcher
-from enforcer.hosting.answer import Answer
+from enforcer.hosting.answer import Answer, Cause
+from enforcer.hosting.logits import Logits, allows, mask_of
 from enforcer.hosting.loops import RECENT_BYTES, Loop, find_loop
+from enforcer.hosting.transcript import Override, Transcript
 
 Row = NDArray[np.int32]
 
@@ -44,14 +46,15 @@ class Follower:
         self.length = 0  # of the output, with any padding and all from a refused token on
         self.refused: int | None = None  # the token that broke the constraint, until it is rolled back
         self.is_finished = self.has_failed = False
-        self._compiled, self._matcher, self._on_error = compiled, compiled.matcher(max_tokens=max_tokens), on_error
+        self.compiled, self._matcher, self._on_error = compiled, compiled.matcher(max_tokens=max_tokens), on_error
         # Stop tokens stand in for an end token: a vocabulary for each set of them would cost seconds.
         self._stops = frozenset(stop_tokens).difference(self.vocabulary.eos_token_ids)
-        self._ends = self._stops.union(self.vocabulary.eos_token_ids)
-        self._fallback = self._ends if filler is None else frozenset([filler])
-        self._ends_loops = end_loops
+        self.end_tokens = self._stops.union(self.vocabulary.eos_token_ids)
+        self._fallback = self.end_tokens if filler is None else frozenset([filler])
+        self._ends_loops, self._has_budget = end_loops, max_tokens is not None
         self._taken = 0  # by the matcher
         self._tokens: Any = None  # those, as a chain of (last, rest) that forks share
+        self.noted: tuple[Override, ...] | None = None  # once it is told of the model's picks
 
     @property
     def can_end(self) -> bool:
@@ -96,6 +99,8 @@ class Follower:
         while self.length < self._taken:
             self._matcher.rollback(1)
             self._taken, self._tokens, self.is_finished = self._taken - 1, self._tokens[1], False
+        if self.noted:
+            self.noted = tuple(one for one in self.noted if one.position <= self.length)
 
     def fork(self) -> "Follower":
         """An independent follower at the same place, in constant time."""
@@ -117,9 +122,9 @@ class Follower:
         is_broken = self.has_failed or self.refused is not None or count < len(drafts)
         try:
             if is_broken or self.is_finished:
-                row[:] = _mask_of(self._fallback if is_broken else self._ends, len(row))
+                row[:] = _mask_of(self._fallback if is_broken else self.end_tokens, len(row))
             elif self._stops or len(row) < self.vocabulary.mask_words:
-                self._fill_adjusted(row)
+                self._fill_adjusted(row, self._matcher.fill_mask)
             else:
                 self._matcher.fill_mask(row)
             if not (is_broken or self.is_finished) and (loop := self._loop()):
@@ -134,9 +139,8 @@ class Follower:
 
     def _plain_matcher(self, words: int) -> Matcher | None:
         """Its matcher, if that one's mask is the follower's in a row of this length."""
-        is_done = self.has_failed or self.refused is not None or self.is_finished
         is_adjusted = self._stops or self._ends_loops or words < self.vocabulary.mask_words
-        return None if is_done or is_adjusted else self._matcher
+        return self._matcher if self._is_writing() and not is_adjusted else None
 
     def _loop(self) -> Loop | None:
         if not self._ends_loops:
@@ -148,9 +152,61 @@ class Follower:
             size += len(pieces[-1])
         return find_loop(b"".join(reversed(pieces)), self._matcher, self.vocabulary)
 
-    def _may_narrow(self) -> bool:
-        """Whether the budget or the guard may remove a choice here."""
-        return not self._matcher._has_states_mask() or self._loop() is not None
+    def mask(self, words: int, *, unhurried: bool = False) -> Row:
+        """A new mask of this length. If `unhurried`, it is the constraint's alone, without the budget or the guard."""
+        row = np.empty(words, np.int32)
+        if unhurried and self._is_writing():
+            self._fill_adjusted(row, functools.partial(Matcher.fill_mask, self._matcher))
+        else:
+            self.fill_mask(row)
+        return row
+
+    def _is_writing(self) -> bool:
+        return not (self.has_failed or self.refused is not None or self.is_finished)
+
+    def is_hurried(self) -> bool:
+        """Whether the budget or the guard removes a choice here."""
+        may_bind = self._has_budget and not self._matcher._has_states_mask()
+        if not (self._is_writing() and (may_bind or self._loop())):
+            return False
+        words = self.vocabulary.mask_words
+        return not np.array_equal(self.mask(words), self.mask(words, unhurried=True))
+
+    def want(self, token: int | None) -> bool:
+        """Note the model's own pick under the unhurried mask. False if the budget or the guard takes it away.
+
+        None stands for a pick that is known to be allowed.
+        """
+        self.noted = tuple(one for one in self.noted or () if one.position < self.length)
+        if token is None or not self.is_hurried() or allows(self.mask(self.vocabulary.mask_words), token):
+            return True
+        loop = self._loop() if self.count_allowed([token]) else None
+        self.noted += (Override(self.length, token, "loop" if loop else "budget", loop.ahead if loop else 0),)
+        return False
+
+    def watch(self, logits: Callable[[], Logits]) -> int | None:
+        """As `want`, for the likeliest token, which it returns if that is taken away. Logits are read only then."""
+        self.noted = self.noted or ()
+        if not self.is_hurried():
+            return None
+        row = logits()
+        token = row.best(self.mask(row.words, unhurried=True))
+        return None if self.want(token) else token
+
+    def overrides(self) -> dict[str, Cause] | None:
+        """By JSON Pointer in a complete output, why the model's pick was taken away. None if it was told of none."""
+        if not self.noted:
+            return None if self.noted is None else {}
+        found: dict[str, Cause] = {}
+        transcript = self.transcript()
+        for override in self.noted:
+            if found.get(pointer := transcript.pointer_of(override)) != "budget":
+                found[pointer] = override.cause
+        return found
+
+    def transcript(self) -> Transcript:
+        """A complete output's tokens, lined up with its values."""
+        return Transcript(self.compiled.constraint, self.vocabulary, self.tokens())
 
     def allowed(self) -> NDArray[np.bool_]:
         """The mask as a flag for each token."""
@@ -160,13 +216,13 @@ class Follower:
 
     def answer(self, *, raises: bool = True) -> Answer[Any]:
         """The output's text and value. Raises RuntimeError unless it `can_end`; or puts any error in the answer."""
-        text = self.vocabulary.decode(self._output(), keep_special=True)  # a marker may be a special token
-        answer = functools.partial(Answer, text=text, was_cut_short=self.was_cut_short, is_complete=self.can_end)
+        text = self.vocabulary.decode(self.tokens(), keep_special=True)  # a marker may be a special token
+        answer = functools.partial(Answer, text=text, is_complete=self.can_end)
         try:
             if not self.can_end:
                 raise RuntimeError(f"the output stopped before it satisfied the constraint: {text!r}")
-            constraint = self._compiled.constraint
-            return answer(value=constraint.parse(text), quotes=constraint.quotes(text))
+            constraint = self.compiled.constraint
+            return answer(value=constraint.parse(text), quotes=constraint.quotes(text), overrides=self.overrides())
         except Exception as error:
             if raises:
                 raise
@@ -174,15 +230,16 @@ class Follower:
 
     def so_far(self) -> Answer[Any]:
         """The whole characters that have been written, and as plain data the value that they begin, or None."""
-        tokens = self._output()
+        tokens = self.tokens()
         text = self.vocabulary.decode(tokens, keep_special=True)
         last = b"".join([self.vocabulary.token_bytes(token) or b" " for token in tokens[-4:]])
         if codecs.utf_8_decode(last, "ignore", False)[1] < len(last):
             text = text[:-1]
-        value = self._compiled.constraint._so_far(text)
-        return Answer(value=value, text=text, was_cut_short=self.was_cut_short, is_complete=False)
+        value = self.compiled.constraint._so_far(text)
+        return Answer(value=value, text=text, is_complete=False)
 
-    def _output(self) -> list[int]:
+    def tokens(self) -> list[int]:
+        """Those that the constraint has taken."""
         tokens, rest = [], self._tokens
         while rest is not None:
             token, rest = rest
@@ -196,7 +253,7 @@ class Follower:
         before = self.length
         try:
             for token in tokens:
-                is_end = token in self._ends
+                is_end = token in self.end_tokens
                 if not self.is_finished:
                     token = self.vocabulary.eos_token_ids[0] if is_end and not self._completes(token) else token
                     if not self._matcher.advance(token):
@@ -217,24 +274,18 @@ class Follower:
         scout = self._matcher.fork()
         return scout.advance(token) and scout.can_end
 
-    def _fill_adjusted(self, row: Row) -> None:
+    def _fill_adjusted(self, row: Row, fill: Callable[[Row], None]) -> None:
         """With the stop tokens, and without those that were added to the tokenizer but not to the model."""
         whole = np.empty(max(len(row), self.vocabulary.mask_words), np.int32)
-        self._matcher.fill_mask(whole)
+        fill(whole)
         own, stops = whole[: len(row)], _mask_of(self._stops, len(row))
         if self._matcher.can_end:
             row[:] = own | stops
         else:
-            taken = (
-                token for token in self._stops if 0 <= token < 32 * len(row) and own[token >> 5] >> (token & 31) & 1
-            )
+            taken = (token for token in self._stops if allows(own, token))
             row[:] = own & ~stops | _mask_of(frozenset(filter(self._completes, taken)), len(row))
         if not row.any():
             raise ConstraintError("the constraint needs a token that stops the request, or that the model lacks")
 
 
-@functools.lru_cache(maxsize=64)
-def _mask_of(tokens: frozenset[int], words: int) -> Row:
-    flags = np.zeros(32 * words, np.bool_)
-    flags[[token for token in tokens if 0 <= token < len(flags)]] = True
-    return np.packbits(flags, bitorder="little").view("<i4")
+_mask_of = functools.lru_cache(maxsize=64)(mask_of)

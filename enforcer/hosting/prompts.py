@@ -17,7 +17,15 @@ def described(prompt: str | Sequence[Mapping[str, Any]], constraint: object) -> 
     >>> described([{"role": "user", "content": "Is ice cold?"}], Choice(["yes", "no"]))
     [{'role': 'user', 'content': 'Answer with one of "yes", "no".\n\nIs ice cold?'}]
     """
-    account = as_constraint(constraint).describe()
+    return opened_by(as_constraint(constraint).describe(), prompt)
+
+
+@overload
+def opened_by(account: str, prompt: str) -> str: ...
+@overload
+def opened_by(account: str, prompt: Sequence[Mapping[str, Any]]) -> list[Any]: ...
+def opened_by(account: str, prompt: str | Sequence[Mapping[str, Any]]) -> str | list[Any]:
+    """A copy of the prompt with some words at the start of the text, or of the last user message."""
     if isinstance(prompt, str):
         return f"{account}\n\n{prompt}"
     if not isinstance(prompt, Sequence) or not all(isinstance(message, Mapping) for message in prompt):

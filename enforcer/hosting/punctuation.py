@@ -4,9 +4,11 @@ import re
 import weakref
 
 from enforcer import Vocabulary
+from enforcer.hosting.logits import Mask, mask_of
 
 _ENDS_VALUE = re.compile(rb'[]",}]|\A\s+\Z')
 _KNOWN: weakref.WeakKeyDictionary[Vocabulary, dict[int, bytes]] = weakref.WeakKeyDictionary()
+_MASKS: weakref.WeakKeyDictionary[Vocabulary, dict[object, Mask]] = weakref.WeakKeyDictionary()
 
 
 def punctuation_of(vocabulary: Vocabulary) -> dict[int, bytes]:
@@ -15,3 +17,12 @@ def punctuation_of(vocabulary: Vocabulary) -> dict[int, bytes]:
         texts = enumerate(map(vocabulary.token_bytes, range(len(vocabulary))))
         known = _KNOWN[vocabulary] = {token: text for token, text in texts if text and _ENDS_VALUE.search(text)}
     return known
+
+
+def opening_with(vocabulary: Vocabulary, heads: tuple[bytes, ...], words: int) -> Mask:
+    """The mask of those tokens that open with any of some texts."""
+    known = _MASKS.setdefault(vocabulary, {})
+    if (heads, words) not in known:
+        tokens = [token for token, text in punctuation_of(vocabulary).items() if text.startswith(heads)]
+        known[heads, words] = mask_of(tokens, words)
+    return known[heads, words]

@@ -24,7 +24,7 @@ class Router:
         self.channel: Channel = "reasoning" if is_opened else "content"
         self._step: Callable[[str], bool] = self._layout if is_opened else self._start
         self._runs: list[tuple[Channel, list[Character]]] = []
-        self._has_content = self._is_final = False
+        self._is_final = False
 
     def route(self, characters: list[Character], *, final: bool) -> list[tuple[Channel, list[Character]]]:
         """The characters whose channel is now known. An empty run marks the start of a channel."""
@@ -54,7 +54,7 @@ class Router:
         assert layout is not None
         length = layout.end()
         if self.channel == "content":
-            return self._enter("content", self._reply_or_call if self._is_constrained else self._start, dropping=length)
+            return self._enter("content", self._reply_or_call, dropping=length)
         # A closing marker may itself open with whitespace.
         closing = self._markers.closing
         if (found := text.find(closing)) >= 0:
@@ -67,17 +67,10 @@ class Router:
         closing = self._markers.closing
         if self._send_until(text, [closing]) is None:
             return False
-        # In the middle of an answer, whitespace is what keeps its words apart.
-        return self._enter("content", self._content if self._has_content else self._layout, dropping=len(closing))
+        return self._enter("content", self._layout, dropping=len(closing))
 
     def _content(self, text: str) -> bool:
-        opening = self._markers.opening
-        marker = self._send_until(text, [marker for marker in (opening, *self._markers.calls) if marker])
-        if marker is None:
-            return False
-        if marker == opening:
-            return self._enter("reasoning", self._layout, dropping=len(opening))
-        return self._enter("tool_call", self._rest)
+        return self._send_until(text, self._markers.calls) is not None and self._enter("tool_call", self._rest)
 
     def _reply_or_call(self, text: str) -> bool:
         markers, after = self._markers, self._rest if self._is_constrained else self._content
@@ -115,9 +108,8 @@ class Router:
 
     def _send(self, count: int) -> None:
         run, self.held, names = self.held[:count], self.held[count:], self._markers.names
-        if self.channel == "tool_call":
-            run = [Character(letter, positions) for text, positions in run for letter in names.get(text, text)]
-        else:
-            run = [character for character in run if character.text not in names]
-        self._has_content |= self.channel == "content" and bool(run)
+        if self.channel != "tool_call":  # where a text names the markers of reasoning, they stay
+            named = self._markers.opening + self._markers.closing if self._markers.are_words else ""
+            run = [character for character in run if character.text not in names or character.text in named]
+        run = [Character(letter, positions) for text, positions in run for letter in names.get(text, text)]
         self._runs.append((self.channel, run))

@@ -14,6 +14,7 @@ class Markers:
         self.stand_ins: dict[int, str] = {}  # by token
         self.names: dict[str, str] = {}  # by stand-in
         self.opening, self.closing = self._spell(opening), self._spell(closing)
+        self.are_words = len(self.opening) == len(self.closing) == 1  # each is one token, and no turn's header
         # Those that open a call at the start of the answer, and those that do so later on.
         self.first_calls = [self._spell(text) for text in call_openings(style)] if style else []
         self.calls = [] if style and opens_output_only(style) else self.first_calls

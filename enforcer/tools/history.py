@@ -8,8 +8,7 @@ from typing import Any
 
 from enforcer import styles
 from enforcer.constraints.base import Constraint
-from enforcer.constraints.composite import AnyOf, Concat, Reasoning
-from enforcer.constraints.tools import ToolCall, ToolCalls
+from enforcer.constraints.tools import ToolCall
 from enforcer.styles import ToolStyle, tool_style
 
 Message = dict[str, Any]
@@ -31,9 +30,9 @@ def show_calls(
     given = [dict(message) for message in messages]
     if not any(message.get("tool_calls") or message.get("role") == "tool" for message in given):
         return given
-    plain = _with_calls(given, _read_call)
+    plain = read_calls(given)
     marked, marks = _marked(plain)
-    for rewrites in _attempts(next(_styles_in(style), tool_style("hermes"))):
+    for rewrites in _attempts(tool_style((style.tool_style or "hermes") if isinstance(style, Constraint) else style)):
         with contextlib.suppress(Exception):  # a template is a program, and may refuse in any way
             text = render(_rewritten(marked, rewrites))
             if all(mark in text for mark in marks):
@@ -41,16 +40,9 @@ def show_calls(
     return given
 
 
-def _styles_in(source: str | ToolStyle | Constraint) -> Iterator[ToolStyle]:
-    if not isinstance(source, Constraint):
-        yield tool_style(source)
-    elif isinstance(source, ToolCalls):
-        yield from filter(None, [source._style])
-    elif isinstance(source, Reasoning):
-        yield from _styles_in(source._then)
-    elif isinstance(source, AnyOf | Concat):
-        for part in source._parts:
-            yield from _styles_in(part)
+def read_calls(messages: Sequence[Mapping[str, Any]]) -> list[Message]:
+    """A copy of the messages with each earlier call as plain data, in OpenAI's form."""
+    return _with_calls([*map(dict, messages)], _read_call)
 
 
 def _attempts(style: ToolStyle) -> Iterator[tuple[Rewrite, ...]]:

@@ -37,7 +37,7 @@ class RawInputCalls(ToolCalls):
         style: str | ToolStyle,
         choice: str | Mapping[str, Any] = "auto",
     ) -> None:
-        super().__init__(tools, style=style, choice=choice, parallel=False)
+        super().__init__(tools, style=style, choice=choice, parallel=False, strict=False)
         self._inputs = dict(inputs)
         self._key = (*self._key, tuple(self._inputs.items()))
         form = self._form

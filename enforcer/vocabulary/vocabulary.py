@@ -114,6 +114,17 @@ class Vocabulary:
         """The bytes of a token, or None if it is not text."""
         return self._tokens[token] if 0 <= token < len(self._tokens) else None
 
+    def spell(self, data: bytes) -> list[int]:
+        """Tokens that are text and spell these bytes, each as long as it can be."""
+        tokens, ids = [], self._index.by_text
+        while data:
+            size = next((size for size in range(min(len(data), 256), 0, -1) if data[:size] in ids), 0)
+            if not size:
+                raise VocabularyError(f"no token spells the start of {data[:20]!r}")
+            tokens.append(ids[data[:size]])
+            data = data[size:]
+        return tokens
+
     def decode(self, tokens: Iterable[int], *, keep_special: bool = False) -> str:
         """The text of a whole output. Only a character that was cut off reads as U+FFFD.
 

@@ -14,7 +14,7 @@ from enforcer_cli._files import name_of
 from enforcer_cli._results import Results
 from enforcer_cli._rows import Row
 
-# From a row's task to the fields of its result, each as JSON. A RuntimeError fails that row alone.
+# From a row's task to the fields of its result, each as JSON. An `error` or a RuntimeError fails that row alone.
 Work = Callable[[Any], dict[str, str]]
 
 # These may differ when a run is resumed: where things are, how the model runs, and the room that a failed row lacked.
@@ -47,8 +47,10 @@ def run_rows(path: str, rows: list[Row], start: Callable[[], Work], arguments: a
         try:
             fields |= work(row.task)
         except RuntimeError as error:
-            fields["error"], status = json.dumps(one_line(error), ensure_ascii=False), FAILED
-            tqdm.write(f"enforcer: error: {name_of(path)}: line {row.line}: {error}", sys.stderr)
+            fields["error"] = json.dumps(one_line(error), ensure_ascii=False)
+        if "error" in fields:
+            tqdm.write(f"enforcer: error: {name_of(path)}: line {row.line}: {json.loads(fields['error'])}", sys.stderr)
+            status = FAILED
         if results:
             results.add(row, as_object(fields | {"settings": f'"{settings}"'}))
         else:

@@ -4,13 +4,11 @@ import argparse
 import json
 from typing import Any
 
-from _enforcer_shared.classifier import Classifier
-from _enforcer_shared.label_prompt import answers_of
+from enforcer.generation import Classifier, answers_of
 from enforcer_cli._bulk import Work, add_row_options, as_object, run_rows
 from enforcer_cli._errors import at, one_line
 from enforcer_cli._files import json_fault, load_json, name_of, read_text
-from enforcer_cli._loading import load_model
-from enforcer_cli._model import add_model_options
+from enforcer_cli._model import add_model_options, load_model
 from enforcer_cli._rows import read_argument, read_rows
 from enforcer_cli._template import Template
 from enforcer_cli._yaml import load_yaml
@@ -20,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("text", metavar="TEXT", nargs="?", help="the text, or - for standard input")
     add("--texts", metavar="FILE", help="a JSONL file of texts, or - for standard input")
-    add_model_options(parser, drafts=False)
+    add_model_options(parser, writes=False)
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--label", action="append", metavar="TEXT", help="one label; repeat it for each")
     add(
@@ -64,9 +62,9 @@ def _read_labels(path: str) -> Any:
 
 
 def _start(arguments: argparse.Namespace) -> Work:
-    host = load_model(arguments).label_host()
+    model = load_model(arguments)
     try:
-        classifier = Classifier(host, arguments.answers, arguments.question, arguments.system)
+        classifier = Classifier(model, arguments.answers, arguments.question, arguments.system)
     except Exception as error:  # a chat template may refuse a system message with an error of its own
         raise RuntimeError(one_line(error)) from error
 

@@ -37,7 +37,7 @@ def add_constraint_options(parser: argparse.ArgumentParser) -> None:
         "--source",
         dest="quoted",
         metavar="FILE_OR_TEMPLATE",
-        help='what strings with "format": "quote" are spans of: a file, or {name} for a field of each row',
+        help='what "format": "quote" strings are spans of: a file, or {name} for a field (default: the prompt)',
     )
 
 
@@ -80,9 +80,8 @@ def _read_schema(arguments: argparse.Namespace) -> Callable[[Any], enforcer.Cons
     arguments.source, rows = schema.contents(), schema.rows
     has_quotes = any(row.detail == _NO_SOURCE for row in rows)
     for row in rows:  # a misspelt keyword is legal, and constrains nothing
-        if "did you mean" in row.detail or (row.detail == _NO_SOURCE and quoted is None):
-            detail = row.detail.replace("`source`", "--source")
-            print(f"enforcer: warning: {printable(row.pointer)}: {detail}", file=sys.stderr)
+        if "did you mean" in row.detail:
+            print(f"enforcer: warning: {printable(row.pointer)}: {row.detail}", file=sys.stderr)
     if quoted is None:
         return _for_all(schema.constraint(**options))
     if not has_quotes:

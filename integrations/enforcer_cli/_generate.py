@@ -5,24 +5,28 @@ import json
 import math
 import re
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 import enforcer
-from _enforcer_shared.outcomes import caution
+from enforcer import generation
+from enforcer.generation import Job, Model, Options
 from enforcer.hosting import Answer
 from enforcer_cli._bulk import Work, add_row_options, run_rows
 from enforcer_cli._constraints import add_constraint_options, read_constraint
 from enforcer_cli._errors import one_line
-from enforcer_cli._loading import load_model
-from enforcer_cli._model import Model, Prompt, add_model_options, positive
-from enforcer_cli._prompts import read_prompt
+from enforcer_cli._model import add_model_options, load_model, positive, reasoning_style
+from enforcer_cli._prompts import Prompt, read_prompt
 from enforcer_cli._rows import read_argument, read_rows
 from enforcer_cli._template import Template
-from enforcer_cli._trace import describe
+from enforcer_cli._trace import trace_of
 
-Task = tuple[Prompt, enforcer.Constraint]
+
+class _Task(NamedTuple):
+    row: Any
+    prompt: Prompt
+    constraint: enforcer.Constraint
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--describe", action="store_true", help="put an account of the constraint in the prompt")
     add("--details", action="store_true", help="add overrides, probabilities and quotes to each row of --prompts")
     add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
-    add("--max-tokens", type=positive, default=512, metavar="N", help="the output ends within N tokens (default: 512)")
+    add("--max-tokens", type=positive, metavar="N", help="the budget (default: 512, or 4096 with reasoning)")
     add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (default: 0)")
     add("--seed", type=int, metavar="N", help="makes sampling repeatable")
     add("--trace", action="store_true", help="show on standard error where the constraint overruled the model")
@@ -57,46 +61,69 @@ def run(arguments: argparse.Namespace) -> int:
     constraint_of = read_constraint(arguments)
     template = None if arguments.template is None else Template(arguments.template)
 
-    def task_of(row: Any) -> Task:
-        return read_prompt(row, template, arguments.system), constraint_of(row)
+    def task_of(row: Any) -> _Task:
+        return _Task(row, read_prompt(row, template, arguments.system), constraint_of(row))
 
     if arguments.prompts is not None:
         rows = read_rows(arguments.prompts, task_of, "prompts")
         return run_rows(arguments.prompts, rows, lambda: _start(arguments), arguments)
 
-    prompt, constraint = task_of(read_argument(arguments.prompt, "prompt"))
-    reply = _reply(load_model(arguments), prompt, constraint, arguments)
+    task = task_of(read_argument(arguments.prompt, "prompt"))
+    reply = _reply(_load(arguments), task, arguments)
     print(reply.text)
-    if message := caution(reply, "--max-tokens or the context"):
-        print(f"enforcer: warning: {message}", file=sys.stderr)
+    if (place := generation.overridden(reply, "loop")) is not None:
+        print(f"enforcer: warning: the output is valid, but was stopped from repeating itself{place}", file=sys.stderr)
+    if message := _cut_short(reply):
+        raise RuntimeError(message)
     return 0
 
 
-def _start(arguments: argparse.Namespace) -> Work:
-    model = load_model(arguments)
+def _load(arguments: argparse.Namespace) -> Model:
+    model = load_model(arguments, temperature=arguments.temperature, seed=arguments.seed)
+    generation.check_drafts(model, arguments.draft)
     if arguments.system is not None and not model.has_chat_template:
         raise ValueError("the model has no chat template, so it takes no system message")
+    return model
 
-    def work(task: Task) -> dict[str, str]:
-        prompt, constraint = task
-        reply = _reply(model, prompt, constraint, arguments)
-        is_json = isinstance(constraint, enforcer.JsonSchema)
+
+def _start(arguments: argparse.Namespace) -> Work:
+    model = _load(arguments)
+
+    def work(task: _Task) -> dict[str, str]:
+        reply = _reply(model, task, arguments)
+        is_json = isinstance(task.constraint, enforcer.JsonSchema)
         output = re.sub(r"[\r\n]\s*", "", reply.text) if is_json else json.dumps(reply.text, ensure_ascii=False)
-        names = ["was_cut_short", *(("overrides", "probabilities", "quotes") if arguments.details else ())]
-        return {"output": output, **{name: json.dumps(getattr(reply, name), ensure_ascii=False) for name in names}}
+        names = [name for name in ("overrides", "reasoning") if getattr(reply, name)]
+        names += ["overrides", "probabilities", "quotes"] if arguments.details else []
+        report = {name: json.dumps(getattr(reply, name), ensure_ascii=False) for name in names}
+        if message := _cut_short(reply):  # under another name, so that nobody takes it for a result
+            return {"error": json.dumps(message, ensure_ascii=False), "cut_short": output, **report}
+        return {"output": output, **report}
 
     return work
 
 
-def _reply(model: Model, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Answer[Any]:
-    if not model.has_chat_template and not isinstance(prompt, str):
-        raise RuntimeError("the model has no chat template, so it takes a text and not messages")
-    if model.has_chat_template and isinstance(prompt, str) and not arguments.raw:
+def _cut_short(reply: Answer[Any]) -> str | None:
+    place = generation.overridden(reply, "budget")
+    message = f"the output was cut short{place} to fit --max-tokens or the context, so it is not the model's own"
+    return None if place is None else message
+
+
+def _reply(model: Model, task: _Task, arguments: argparse.Namespace) -> Answer[Any]:
+    prompt, escaped = task.prompt, model.control_tokens.escaped
+    if isinstance(prompt, str) and model.has_chat_template and not arguments.raw:
         prompt = [{"role": "user", "content": prompt}]
+    elif isinstance(prompt, str) and arguments.template is not None:  # the template is the caller's own, and no row is
+        prompt = Template(arguments.template).fill(task.row, escaped)
+    given = vars(arguments) | {"details": arguments.details or arguments.trace, "reasoning": reasoning_style(arguments)}
     try:
-        answer, trace = model.reply(prompt, constraint, arguments)
+        job = Job(model, prompt, task.constraint, Options.among(given, arguments.max_tokens))
+        for _ in generation.write(model, [output := job.output()], draft=arguments.draft):
+            pass
+        if (answer := job.without_reasoning(output.answer())).error:
+            raise answer.error
     except Exception as error:  # a chat template, too, may refuse a prompt with an error of its own
         raise RuntimeError(one_line(error)) from error
-    if trace:
-        tqdm.write(describe(trace, constraint, arguments.limits), sys.stderr)
+    if arguments.trace:
+        tqdm.write(trace_of(output), sys.stderr)
     return answer

@@ -1,35 +1,26 @@
-"""What `generate` and `classify` need of a model, whichever host runs it."""
+"""The options that name a model, and loading it."""
 
 import argparse
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-import enforcer
-from _enforcer_shared.classifier import Host
-from _enforcer_shared.diagnostics import Step
-from enforcer.hosting import Answer
-
-Prompt = str | list[dict[str, Any]]
+import enforcer_models
+from enforcer.generation import Model
+from enforcer_cli._errors import needing, one_line
 
 
-class Trace(NamedTuple):
-    vocabulary: enforcer.Vocabulary
-    max_tokens: int  # the budget, once the prompt has had its share of the context
-    steps: list[Step]
+def load_model(arguments: argparse.Namespace, **sampling: Any) -> Model:
+    """Load the model that a command names."""
+    name = arguments.model
+    with needing(enforcer_models.extra_for(name)):
+        try:
+            return enforcer_models.load(name, device=arguments.device, max_context=arguments.max_context, **sampling)
+        except ModuleNotFoundError:
+            raise
+        except Exception as error:  # hosts raise anything, down to an AssertionError for a missing GPU
+            raise RuntimeError(f"cannot load {name}: {one_line(error)}") from error
 
 
-Reply = tuple[Answer[Any], Trace | None]
-
-
-class Model(Protocol):
-    @property
-    def has_chat_template(self) -> bool: ...
-
-    def reply(self, prompt: Prompt, constraint: enforcer.Constraint, arguments: argparse.Namespace) -> Reply: ...
-
-    def label_host(self) -> Host: ...
-
-
-def add_model_options(parser: argparse.ArgumentParser, *, drafts: bool = True) -> None:
+def add_model_options(parser: argparse.ArgumentParser, *, writes: bool = True) -> None:
     add = parser.add_argument
     add("--model", required=True, metavar="NAME_OR_GGUF", help="a .gguf file, or a transformers model's name or folder")
     add("--device", help="a torch device; for a GGUF, any but cpu puts every layer on the GPU (default: cpu)")
@@ -40,12 +31,26 @@ def add_model_options(parser: argparse.ArgumentParser, *, drafts: bool = True) -
         metavar="N",
         help="the most tokens of a prompt and its reply together (default: 4096)",
     )
-    if drafts:
-        add("--draft", action="store_true", help="check guesses at the next tokens: the same text in fewer passes")
+    if writes:
+        add(
+            "--draft",
+            action=argparse.BooleanOptionalAction,
+            help="check guesses at the next tokens: the same text in fewer passes (default: wherever it pays)",
+        )
+        add(
+            "--reasoning",
+            nargs="+",
+            metavar="STYLE",
+            help="think, gemma4, an opening and a closing marker, or off (default: the chat template's)",
+        )
 
 
-def extra_for(model: str) -> str:
-    return "llama-cpp" if model.lower().endswith(".gguf") else "transformers"
+def reasoning_style(arguments: argparse.Namespace) -> Any:
+    """`--reasoning` as the library takes it."""
+    markers = arguments.reasoning
+    if markers is None or len(markers) > 1:
+        return markers and tuple(markers)
+    return False if markers == ["off"] else markers[0]
 
 
 def positive(text: str) -> int:

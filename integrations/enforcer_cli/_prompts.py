@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from enforcer_cli._model import Prompt
 from enforcer_cli._template import Template
+
+Prompt = str | list[dict[str, Any]]
 
 # Chat templates write any other role out as it is, or drop its message, and say nothing.
 _ROLES = ("system", "developer", "user", "assistant", "tool")

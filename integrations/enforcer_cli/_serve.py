@@ -4,7 +4,8 @@ import argparse
 import os
 
 from enforcer_cli._errors import needing
-from enforcer_cli._model import add_model_options, extra_for
+from enforcer_cli._model import add_model_options, reasoning_style
+from enforcer_models import extra_for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--api-key", metavar="KEY", help="the bearer token that clients must send (default: $ENFORCER_API_KEY, or none)"
     )
-    add("--reasoning", nargs="+", metavar="STYLE", help="think, gemma4, or an opening and a closing marker")
     add(
         "--tool-style",
         metavar="STYLE",
@@ -35,8 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     # An empty key is passed on and refused: it is more often a mistake than a wish for an open server.
     if "ENFORCER_API_KEY" in os.environ:
         options.setdefault("api_key", os.environ["ENFORCER_API_KEY"])
-    if markers := arguments.reasoning:
-        options["reasoning"] = markers[0] if len(markers) == 1 else tuple(markers)
+    options["reasoning"] = reasoning_style(arguments)
     with needing("server", extra_for(arguments.model)):
         import enforcer_server
 

@@ -1,6 +1,7 @@
 """A prompt with `{name}` for a row's fields. Other braces, such as those of an example in JSON, are text."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from enforcer_cli._files import as_json
@@ -19,12 +20,12 @@ class Template:
             raise ValueError(f"{option} names no field: write one in single braces, as in {{text}}")
         self._text, self._option = text, option
 
-    def fill(self, row: Any) -> str:
+    def fill(self, row: Any, escape: Callable[[str], str] = str) -> str:
         """In one pass over the template, so that nothing in the row is ever read as a field."""
         fields = {"text": row} if isinstance(row, str) else row
         if not isinstance(fields, dict):
             raise ValueError(f"expected a text or an object, not {row!r:.60}")
-        return _FIELD.sub(lambda match: match[1] or _field(fields, match[2], self._option), self._text)
+        return _FIELD.sub(lambda match: match[1] or escape(_field(fields, match[2], self._option)), self._text)
 
 
 def _field(fields: dict[str, Any], name: str, option: str) -> str:

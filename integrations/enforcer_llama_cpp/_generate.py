@@ -1,23 +1,24 @@
-"""One call from a prompt to a parsed value, clear of the host's traps."""
+"""From a prompt, or many, to parsed values or to the probabilities of labels, in one call."""
 
-import contextlib
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+import dataclasses
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeVar, overload
 
 import llama_cpp
 
 import enforcer
-from _enforcer_shared.outcomes import caution
-from _enforcer_shared.streams import streamed
-from _enforcer_shared.tool_styles import restyled
-from enforcer.hosting import Answer, described
-from enforcer_llama_cpp._chats import own_style, with_calls_shown
-from enforcer_llama_cpp._drafts import drafting
-from enforcer_llama_cpp._helpers_processor import HelpersProcessor
+from enforcer import generation
+from enforcer.generation import Chances, Chat, Labels, Model, Options, ReasoningStyle
+from enforcer.hosting import Answer
+from enforcer_llama_cpp._model import LlamaModel
 
 T = TypeVar("T")
-Prompt = str | Sequence[Mapping[str, Any]]
+Prompt = str | Chat
+
+_OF_RESPONSES = ("model", "logprobs", "top_logprobs")  # they change only the host's response, which nobody sees here
+_REFUSED = ("stream", "echo", "suffix", "grammar", "response_format", "tool_choice", "functions", "function_call")
 
 
 # These name only the arguments that decide the result's type.
@@ -30,77 +31,84 @@ def generate(
     llm: llama_cpp.Llama, prompt: Prompt, constraint: type[T], *, details: Literal[True], **options: Any
 ) -> Answer[T]: ...
 @overload
-def generate(
-    llm: llama_cpp.Llama, prompt: Prompt, constraint: object, *, details: bool = ..., **options: Any
-) -> Any: ...
+def generate(llm: llama_cpp.Llama, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any) -> Any: ...
 def generate(
     llm: llama_cpp.Llama,
-    prompt: Prompt,
+    prompt: Prompt | Sequence[Prompt],
     constraint: object,
     *,
-    max_tokens: int = 512,
+    max_tokens: int | None = None,
     limits: enforcer.Limits | None = None,
     details: bool = False,
     describe: bool = False,
-    draft: bool = False,
+    draft: bool | None = None,
     end_loops: bool = False,
+    reasoning: ReasoningStyle = None,
+    batch_size: int = 8,
+    progress: bool | None = None,
     **options: Any,
 ) -> Any:
-    """Generate one valid output: an instance for a type, the JSON value for a schema, and otherwise the text.
+    """Generate an output that satisfies `constraint`, and return it parsed. A list of prompts gives a list.
 
-    Args:
-        llm: The model.
-        prompt: Chat messages, or a string to continue.
-        constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it. A `ToolCalls` that was given no style
-            takes that of the chat template, if it shows one.
-        max_tokens: The output is complete within this many tokens, or within what is left of the context.
-        limits: On the constraint's memory and work.
-        details: Return an `Answer`. Otherwise a `RuntimeWarning` says where the model was overridden.
-        describe: Put `constraint.describe()` in the prompt, so that the model knows what is asked for.
-        draft: Guess the next tokens and have the model check them in one pass. The output is the same, rounding aside.
-        end_loops: Close a string or an array that repeats itself.
-        options: For `create_completion` or `create_chat_completion`. `logit_bias` and `logits_processor` are
-            applied before the constraint, and their exceptions are raised.
+    `options` are the sampling options of `create_chat_completion` or `create_completion`, with their defaults, and
+    `tools` for the chat template. `enforcer.generation.Options` explains the other arguments.
 
     Raises:
-        ConstraintError: The constraint is refused, does not fit in the budget, or needs one of the stop strings.
-        ValueError: `draft` is set, and the model has a `draft_model` or cannot take tokens back.
-        RuntimeError: The host stopped before the output was complete.
+        enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
+        enforcer.CutShort: The budget overrode the model, and `details` is not set.
+        RuntimeError: A stopping criterion ended the output unfinished.
+        ValueError: A prompt is too long, or the model cannot be combined with `draft=True`.
     """
-    if not isinstance(prompt, str) and not (prompt and all(isinstance(message, Mapping) for message in prompt)):
-        raise TypeError("prompt must be a string or a list of chat messages")
-    for name in ("stream", "echo"):
-        if options.get(name):
-            raise ValueError(f"generate returns one parsed value: for `{name}`, use ConstraintProcessor")
-    bias, others = options.pop("logit_bias", None) or {}, options.pop("logits_processor", None) or ()
-    constraint = restyled(enforcer.as_constraint(constraint), lambda: own_style(llm))
-    if describe:
-        prompt = described(prompt, constraint)
-    processor = HelpersProcessor(
-        constraint, llm, bias, others, details, max_tokens=max_tokens, limits=limits, end_loops=end_loops
-    )
-    processor.watch = options.pop("_watch", None)
-    options.update(max_tokens=max_tokens, logits_processor=llama_cpp.LogitsProcessorList([processor]))
-
-    response: Any
-    with drafting(llm, processor) if draft else contextlib.nullcontext():
-        if isinstance(prompt, str):
-            response = llm.create_completion(prompt, **options)
-            text = response["choices"][0]["text"]
-        else:
-            messages: Any = with_calls_shown(llm, prompt, constraint, options.get("tools"))
-            response = llm.create_chat_completion(messages, **options)
-            text = response["choices"][0]["message"]["content"]
-    # A stopping criterion may end the output early, and a chat handler may ignore processors or rewrite the text.
-    follower = None if text is None or processor._text is None else processor._text.complete_at(text)
-    if follower is None:
-        raise RuntimeError(f"the host's text is not a complete output of the constraint: {text!r}")
-    answer = processor.reported(follower)
-    if not details and (message := caution(answer, f"max_tokens={max_tokens} or the context")):
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return answer if details else answer.value
+    model, ours = _prepared(llm, prompt, Options.among(locals(), max_tokens), options)
+    return generation.generate(model, prompt, constraint, ours)
 
 
 def stream(llm: llama_cpp.Llama, prompt: Prompt, constraint: object, **options: Any) -> Iterator[Answer[Any]]:
     """As `generate`, but it yields the answer so far whenever its value grows. Only the last one `is_complete`."""
-    return streamed(lambda watch: generate(llm, prompt, constraint, **{**options, "details": True, "_watch": watch}))
+    model, ours = _prepared(llm, prompt, Options.among(options, options.get("max_tokens")), Options.others(options))
+    return generation.stream(model, prompt, constraint, ours)
+
+
+def _prepared(llm: llama_cpp.Llama, prompt: Any, ours: Options, options: dict[str, Any]) -> tuple[Model, Options]:
+    for name in _REFUSED:
+        if options.pop(name, None) not in (None, False, "auto", "none"):
+            raise ValueError(f"generate returns one value under its own constraint, so it takes no `{name}`")
+    first = prompt if generation.is_one(prompt) else next(iter(prompt), "")
+    options.setdefault("temperature", 0.8 if isinstance(first, str) else 0.2)  # the host's, for a text and for a chat
+    variables = {"tools": options.pop("tools", None), **ours.template_variables}
+    ours = dataclasses.replace(ours, template_variables=variables)
+    return LlamaModel(llm, {name: value for name, value in options.items() if name not in _OF_RESPONSES}), ours
+
+
+@overload
+def classify(llm: llama_cpp.Llama, text: str, labels: Labels, *, question: str | None = ...) -> Chances: ...
+@overload
+def classify(
+    llm: llama_cpp.Llama, text: Iterable[str], labels: Labels, *, question: str | None = ..., balanced: bool = ...
+) -> list[Chances]: ...
+def classify(
+    llm: llama_cpp.Llama,
+    text: str | Iterable[str],
+    labels: Labels,
+    *,
+    question: str | None = None,
+    balanced: bool = False,
+) -> Chances | list[Chances]:
+    """Each label's probability for a text, the likeliest first. `enforcer.generation.classify` has the details."""
+    return generation.classify(LlamaModel(llm, {}), text, labels, question, balanced)
+
+
+def load(name: str, *, device: str | None, max_context: int, temperature: float = 0, seed: int | None = None) -> Model:
+    """Load a GGUF, as the command line and the server run it."""
+    layers = 0 if device in (None, "cpu") else -1
+    if layers and not llama_cpp.llama_supports_gpu_offload():
+        raise ValueError(f"cannot use the device {device!r}: this build of llama.cpp has no GPU support")
+    # The variable that torch reads, so that one setting serves both hosts. It may list a count for each level.
+    threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0) or None
+    settings = {"n_ctx": max_context, "n_gpu_layers": layers, "n_threads": threads, "n_threads_batch": threads}
+    llm = llama_cpp.Llama(name, seed=secrets.randbits(31), verbose=False, **settings)  # the host's default is fixed
+    model = LlamaModel(llm, {"temperature": temperature, "seed": seed})
+    # The host would fall back on Llama 2's format, and only warns of a context past the model's training.
+    model.has_chat_template = model.vocabulary.chat_template is not None
+    model.context = min(max_context, llama_cpp.llama_model_n_ctx_train(llm.model))
+    return model

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from enforcer_llama_cpp._host import current_call
+from enforcer_llama_cpp._sampler import read_bias
 from enforcer_llama_cpp._text import Scores
 
 Processor = Callable[[NDArray[np.intc], Scores], Scores]
@@ -53,10 +54,7 @@ def _complete(complete: Callable[..., Any], llm: Any, options: dict[str, Any]) -
 
 
 def _biasing(bias: Mapping[Any, float], size: int) -> Processor:
-    amounts = {int(token): float(amount) for token, amount in bias.items()}
-    for token in amounts:
-        if not 0 <= token < size:
-            raise ValueError(f"logit_bias names token {token}, outside the vocabulary of {size}")
+    amounts = read_bias(bias, size)
 
     def add_bias(ids: NDArray[np.intc], scores: Scores) -> Scores:
         for token, amount in amounts.items():

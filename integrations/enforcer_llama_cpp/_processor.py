@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import enforcer
-from enforcer.hosting import Follower
+from enforcer.hosting import Answer, Follower
 from enforcer_llama_cpp._host import Call, check_host, current_call, raise_at_next_eval
 from enforcer_llama_cpp._keeping import KeptProcessor
 from enforcer_llama_cpp._text import HostText, Scores, force, silent_token
@@ -51,10 +51,11 @@ class ConstraintProcessor(KeptProcessor):
         self._sampler: weakref.ref[Any] | None = None  # of the call that `_text` belongs to
         self._ids: NDArray[np.intc] | None = None  # or the last ids of the hand-written loop that it belongs to
 
-    @property
-    def was_cut_short(self) -> bool:
-        """Whether the token budget removed a choice in the latest output."""
-        return self._text is not None and self._text.follower.was_cut_short
+    def answer(self) -> Answer[Any]:
+        """The latest output's `Answer`, whose `overrides` say where the budget or the guard overrode the model."""
+        if self._text is None:
+            raise RuntimeError("this processor has not been used yet; pass it in `logits_processor`")
+        return self._text.follower.answer(raises=False)
 
     def __call__(self, input_ids: NDArray[np.intc], scores: Scores) -> Scores:
         """Mask `scores` in place, and return them."""

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import enforcer
-from enforcer.hosting import Follower
+from enforcer.hosting import Follower, Logits
 from enforcer_llama_cpp._host import Call
 from enforcer_llama_cpp._stops import spoiling_tokens
 
@@ -28,7 +28,7 @@ class HostText:
         self.follower, self._vocabulary = follower, follower.vocabulary
         self._length = start  # of the ids that have been read, the prompt included
         self._text = bytearray()
-        self._complete: dict[int, Follower] = {}  # by each length at which the text was complete
+        self._complete: set[int] = set()  # each length at which the text was complete
         self._pause: int | None = None  # the silent token, while it stands in for the end tokens
         self._pauses = 0
 
@@ -45,17 +45,13 @@ class HostText:
                 )
             self._length += 1
 
-    def complete_at(self, text: str) -> Follower | None:
-        """The follower as it was after `text`, if that is what was written and the output was complete there."""
-        data = b" " * (self._vocabulary.dummy_prefix and self._text.startswith(b" ")) + text.encode()
-        return self._complete.get(len(data)) if self._text.startswith(data) else None
-
     def mask(self, scores: Scores, call: Call | None) -> None:
         if scores.shape != (len(self._vocabulary),):
             raise ValueError(f"expected {len(self._vocabulary)} scores, one for each token, not {scores.shape}")
+        self.follower.watch(lambda: Logits(scores))
         stops, banned = call.stops if call else (), ~self.follower.allowed()
         if self.follower.can_end:
-            self._complete[len(self._text)] = self.follower.fork()
+            self._complete.add(len(self._text))
         for stop in stops:
             for tokens in spoiling_tokens(self._vocabulary, stop, self._text, self._complete):
                 banned[tokens] = True

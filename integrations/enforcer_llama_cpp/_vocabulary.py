@@ -8,10 +8,12 @@ import llama_cpp
 from llama_cpp.llama_tokenizer import LlamaTokenizer
 
 import enforcer
+from enforcer_llama_cpp._chats import templates_of
 
 _DETOKENIZE_BUFFER = 32
-_BY_MODEL: weakref.WeakKeyDictionary[llama_cpp.Llama, dict[tuple[bool, bool], enforcer.Vocabulary]]
+_BY_MODEL: weakref.WeakKeyDictionary[llama_cpp.Llama, dict[tuple[Any, ...], enforcer.Vocabulary]]
 _BY_MODEL = weakref.WeakKeyDictionary()
+_ADDED: weakref.WeakKeyDictionary[llama_cpp.Llama, list[str]] = weakref.WeakKeyDictionary()
 
 
 def read_vocabulary(llm: llama_cpp.Llama, *, dummy_prefix: bool | None = False) -> enforcer.Vocabulary:
@@ -47,14 +49,23 @@ def printable_vocabulary(llm: llama_cpp.Llama, *, dummy_prefix: bool = False) ->
 
 def _cached(llm: llama_cpp.Llama, dummy_prefix: bool, *, printable_only: bool) -> enforcer.Vocabulary:
     handle = _handle(llm)
-    known, key = _BY_MODEL.setdefault(llm, {}), (dummy_prefix, printable_only)
+    template = templates_of(llm)[1]
+    known, key = _BY_MODEL.setdefault(llm, {}), (dummy_prefix, printable_only, template)
     if key not in known:
         tokens, ends, special = _read(handle)
         if printable_only:
             for token, text in enumerate(tokens):
                 if text and len(text) > _DETOKENIZE_BUFFER and llm.detokenize([token]) != text:
                     tokens[token] = None
-        known[key] = enforcer.Vocabulary(tokens, eos_token_ids=ends, special_tokens=special, dummy_prefix=dummy_prefix)
+        known[key] = enforcer.Vocabulary(
+            tokens,
+            eos_token_ids=ends,
+            special_tokens=special,
+            dummy_prefix=dummy_prefix,
+            chat_template=template,
+            bos_token=_name(handle, llm.token_bos()),
+            eos_token=_name(handle, llm.token_eos()),
+        )
     return known[key]
 
 
@@ -69,6 +80,19 @@ def _handle(llm: llama_cpp.Llama) -> Any:
     return handle
 
 
+def added_tokens(llm: llama_cpp.Llama) -> list[str]:
+    """The tokens that are text, but that llama.cpp matches whole."""
+    if llm not in _ADDED:
+        handle, flag = _handle(llm), llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+        tokens = range(llm.n_vocab())
+        _ADDED[llm] = [_name(handle, token) for token in tokens if llama_cpp.llama_vocab_get_attr(handle, token) & flag]
+    return _ADDED[llm]
+
+
+def _name(handle: Any, token: int) -> str:
+    return str(llama_cpp.llama_vocab_get_text(handle, token).decode(errors="replace")) if token >= 0 else ""
+
+
 def _read(handle: Any) -> tuple[list[bytes | None], list[int], dict[str, int]]:
     tokens: list[bytes | None] = []
     ends, special = [], {}
@@ -80,6 +104,6 @@ def _read(handle: Any) -> tuple[list[bytes | None], list[int], dict[str, int]]:
         tokens.append(ctypes.string_at(buffer, size) or None)
         if llama_cpp.llama_vocab_is_eog(handle, token):
             ends.append(token)
-        if llama_cpp.llama_vocab_is_control(handle, token):
-            special[llama_cpp.llama_vocab_get_text(handle, token).decode(errors="replace")] = token
+        if llama_cpp.llama_vocab_is_control(handle, token) or ends[-1:] == [token]:
+            special[_name(handle, token)] = token
     return tokens, ends, special

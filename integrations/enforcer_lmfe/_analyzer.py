@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import enforcer
-from _enforcer_shared.diagnostics import Report, Step, report
+from enforcer.hosting import Logits, Report, diagnostics, step_of
 from enforcer_lmfe._sequences import digest
 
 
@@ -25,13 +25,13 @@ class Analyzer:
         """
         ids = np.fromiter(output_tokens, np.int64)
         steps = [
-            Step.of(int(ids[length]), logits)
+            step_of(int(ids[length]), Logits(logits))
             for length, (key, logits) in self._steps.items()
             if length < len(ids) and digest(ids[:length]) == key
         ]
         if not steps:
             raise ValueError("these tokens are not the prompt and output of the latest call that used this processor")
-        return report(steps, self._vocabulary)
+        return diagnostics(steps, self._vocabulary)
 
     def _record(self, ids: NDArray[np.intc], scores: NDArray[np.single], *, is_first: bool) -> None:
         if is_first:

@@ -5,14 +5,13 @@ from typing import Any, cast
 import numpy as np
 import torch
 
-from _enforcer_shared.diagnostics import report
 from enforcer.hosting import Batch, Follower
 from enforcer_lmfe._rules import compile_rules
 from enforcer_lmfe._sequences import Sequences, Tokens
 from enforcer_lmfe._tokenizer_data import TokenizerData
 from enforcer_torch import apply_masks
 from enforcer_transformers._call import GenerateCall, current_call, end_tokens
-from enforcer_transformers._diagnostics import steps_of
+from enforcer_transformers._diagnostics import diagnostics_of
 from enforcer_transformers._dropping import refuse_dropped_processors
 
 
@@ -73,7 +72,7 @@ def generate(model: Any, allowed: AllowedTokens, options: dict[str, Any]) -> Any
     keeps_logits = setting("output_logits")
     output = model.generate(**options | {"output_logits": True})
     vocabulary = allowed._data._vocabulary(end_tokens(setting("eos_token_id")))
-    reports = [report(steps, vocabulary) for steps in steps_of(output, vocabulary)]
+    reports = diagnostics_of(output, vocabulary)
     if not keeps_logits:
         output = type(output)(**{name: value for name, value in output.items() if name != "logits"})
     if len(reports) == (setting("num_return_sequences") or 1):

@@ -1,15 +1,21 @@
-"""One call from a prompt to a parsed value, at once or as it grows."""
+"""From a prompt, or many, to parsed values or to the probabilities of labels, in one call."""
 
-import warnings
-from collections.abc import Iterator
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeVar, overload
 
+from mlx_lm.generate import generation_stream, wired_limit
+
 import enforcer
-from _enforcer_shared.outcomes import caution
+from enforcer import generation
+from enforcer.generation import Assistant, Chances, Chat, Labels, Options, ReasoningStyle
 from enforcer.hosting import Answer
-from enforcer_mlx._writing import USUAL_BUDGET, Prompt, Writing
+from enforcer_mlx._model import MlxModel
 
 T = TypeVar("T")
+Prompt = str | Chat
 
 
 # These name only the arguments that decide the result's type.
@@ -22,51 +28,78 @@ def generate(
     model: Any, tokenizer: Any, prompt: Prompt, constraint: type[T], *, details: Literal[True], **options: Any
 ) -> Answer[T]: ...
 @overload
-def generate(model: Any, tokenizer: Any, prompt: Prompt, constraint: object, **options: Any) -> Any: ...
+def generate(
+    model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any
+) -> Any: ...
 def generate(
     model: Any,
     tokenizer: Any,
-    prompt: Prompt,
+    prompt: Prompt | Sequence[Prompt],
     constraint: object,
     *,
-    max_tokens: int = USUAL_BUDGET,
+    max_tokens: int | None = None,
     limits: enforcer.Limits | None = None,
-    describe: bool = False,
     details: bool = False,
+    describe: bool = False,
+    draft: bool | None = None,
     end_loops: bool = False,
+    reasoning: ReasoningStyle = None,
+    batch_size: int = 8,
+    progress: bool | None = None,
     **options: Any,
 ) -> Any:
-    """Generate one valid output: an instance for a type, the JSON value for a schema, and otherwise the text.
+    """Generate an output that satisfies `constraint`, and return it parsed. A list of prompts gives a list.
 
-    Args:
-        model: As `mlx_lm.load` gives it, with `tokenizer`.
-        prompt: Chat messages, or a string to continue.
-        constraint: A `Constraint`, or a schema or type as `JsonSchema` takes it. A `ToolCalls` that was given no style
-            takes that of the chat template, if it shows one.
-        max_tokens: The output is complete within this many tokens.
-        limits: On the constraint's memory and work.
-        describe: Put `constraint.describe()` in the prompt, so that the model knows what is asked for.
-        details: Return an `Answer`. Otherwise a `RuntimeWarning` says where the model was overridden.
-        end_loops: Close a string or an array that repeats itself.
-        options: For `mlx_lm.stream_generate`, such as `sampler` and `draft_model`. `logits_processors` are applied
-            before the constraint.
+    `options` are those of `mlx_lm.stream_generate`, such as `sampler`, `prompt_cache` and `draft_model`.
+    `enforcer.generation.Options` explains the other arguments.
 
     Raises:
-        ConstraintError: The constraint is refused, or does not fit in the budget.
+        enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
+        enforcer.CutShort: The budget overrode the model, and `details` is not set.
         RuntimeError: The sampler picked a token that the constraint had banned.
     """
-    options.update(max_tokens=max_tokens, limits=limits, describe=describe, details=details, end_loops=end_loops)
-    answer = Writing(model, tokenizer, prompt, constraint, **options).answer()
-    if not details and (message := caution(answer, f"max_tokens={max_tokens}")):
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return answer if details else answer.value
+    with _running(model, tokenizer, Options.among(locals(), max_tokens), options) as (adapter, ours):
+        return generation.generate(adapter, prompt, constraint, ours)
 
 
 def stream(model: Any, tokenizer: Any, prompt: Prompt, constraint: object, **options: Any) -> Iterator[Answer[Any]]:
     """As `generate`, but it yields the answer so far whenever its value grows. Only the last one `is_complete`."""
-    writing, last = Writing(model, tokenizer, prompt, constraint, **{**options, "details": True}), None
-    for follower in writing:
-        if (answer := follower.so_far()).value is not None and repr(answer.value) != last:
-            last = repr(answer.value)
-            yield answer
-    yield writing.answer()
+    ours = Options.among(options, options.get("max_tokens"))
+    with _running(model, tokenizer, ours, Options.others(options)) as (adapter, ours):
+        yield from generation.stream(adapter, prompt, constraint, ours)
+
+
+@contextlib.contextmanager
+def _running(model: Any, tokenizer: Any, ours: Options, options: dict[str, Any]) -> Iterator[tuple[MlxModel, Options]]:
+    small, count = options.pop("draft_model", None), options.pop("num_draft_tokens", 2)
+    cache = options.get("prompt_cache")
+    if small is not None:  # the host keeps its cache behind the model's
+        layers = len(model.layers)
+        assistant = MlxModel(small, tokenizer, prompt_cache=cache and cache[layers:])
+        ours = dataclasses.replace(ours, draft=True, guesser=functools.partial(Assistant, assistant, count))
+        options["prompt_cache"] = cache and cache[:layers]
+    adapter = MlxModel(model, tokenizer, **options)
+    with wired_limit(model, [generation_stream]):
+        yield adapter, ours
+        if cache is not None and adapter.written:  # the caller's cache ends with the output, as in the host
+            for each in [adapter] if small is None else [adapter, assistant]:
+                each.go_to(adapter.written, 1)
+
+
+@overload
+def classify(model: Any, tokenizer: Any, text: str, labels: Labels, *, question: str | None = ...) -> Chances: ...
+@overload
+def classify(
+    model: Any, tokenizer: Any, text: Iterable[str], labels: Labels, *, question: str | None = ..., balanced: bool = ...
+) -> list[Chances]: ...
+def classify(
+    model: Any,
+    tokenizer: Any,
+    text: str | Iterable[str],
+    labels: Labels,
+    *,
+    question: str | None = None,
+    balanced: bool = False,
+) -> Chances | list[Chances]:
+    """Each label's probability for a text, the likeliest first. `enforcer.generation.classify` has the details."""
+    return generation.classify(MlxModel(model, tokenizer), text, labels, question, balanced)

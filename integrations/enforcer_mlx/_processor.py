@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import enforcer
-from enforcer.hosting import Batch, Follower
+from enforcer.hosting import Answer, Batch, Follower
 from enforcer_mlx._host import Call, current_call, dummy_prefix
+from enforcer_mlx._logits import MlxLogits
 
 # The least score of an allowed token, so that a row is never all -inf. It is finite in float16.
 _LAST_RESORT = -10_000.0
@@ -54,10 +55,11 @@ class ConstraintProcessor:
         self._latest: _Output | None = None
         self._loop_ids: NDArray[Any] | None = None  # of the last step, if a hand-written loop took it
 
-    @property
-    def was_cut_short(self) -> bool:
-        """Whether the token budget removed a choice in the latest output."""
-        return self._latest is not None and self._latest.batch.followers[0].was_cut_short
+    def answer(self) -> Answer[Any]:
+        """The latest output's `Answer`, whose `overrides` say where the budget or the guard overrode the model."""
+        if self._latest is None:
+            raise RuntimeError("this processor has not been used yet; pass it in `logits_processors`")
+        return self._latest.batch.followers[0].answer(raises=False)
 
     def __call__(self, tokens: mx.array, logits: mx.array) -> mx.array:
         """`logits`, of shape (1, vocabulary), with -inf for each token that may not follow `tokens`."""
@@ -75,6 +77,7 @@ class ConstraintProcessor:
                 f"the output was given token {token}, which the constraint had banned. Either a later logits processor "
                 "or the sampler lifted the ban (put ConstraintProcessor last), or the model's scores are NaN."
             )
+        batch.followers[0].watch(lambda: MlxLogits(logits[0]))
         packed = batch.masks(words=(size + 31) // 32).view(np.uint8)
         allowed = np.unpackbits(packed, axis=1, count=size, bitorder="little").view(np.bool_)
         return mx.where(mx.array(allowed), mx.maximum(logits, _LAST_RESORT), -mx.inf)

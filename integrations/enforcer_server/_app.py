@@ -10,11 +10,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from enforcer_server._chat_writers import ChatWriter, CompletionWriter
+from enforcer_server._classify_writer import ClassifyWriter
 from enforcer_server._errors import ApiError
 from enforcer_server._exchange import Exchange, error_response
 from enforcer_server._loopback import refuse_foreign
 from enforcer_server._planning import Planner
-from enforcer_server._requests import ChatRequest, CompletionRequest
+from enforcer_server._requests import ChatRequest, ClassifyRequest, CompletionRequest
 from enforcer_server._responses_request import ResponsesRequest
 from enforcer_server._responses_writer import ResponsesWriter
 from enforcer_server._scheduler import Scheduler
@@ -65,6 +66,10 @@ def create_app(
     async def respond(request: Request) -> Response:
         asked = ResponsesRequest.read(await body_of(request))
         return Exchange(scheduler, deadline, asked.as_chat(), ResponsesWriter(planner.name, asked))
+
+    @v1.post("/classify")
+    async def classify(request: Request) -> Response:
+        return Exchange(scheduler, deadline, ClassifyRequest.read(await body_of(request)), ClassifyWriter(planner.name))
 
     @v1.get("/models")
     async def list_models() -> dict[str, Any]:

@@ -47,7 +47,7 @@ class _ChoicesWriter(ABC):
             return self._chunk(self._delta(event), scores)
         last = self._chunk(self._delta(None), reason=event.reason)
         self._ends.append(event)
-        if len(self._ends) < self._request.n:
+        if len(self._ends) < self._request.choices:
             return last + self.opening()
         usage = {**self._head, "object": self._chunk_kind, "choices": [], "usage": self._usage()}
         return last + data_line(usage) * self._streams_usage
@@ -64,7 +64,8 @@ class _ChoicesWriter(ABC):
         return {"index": len(self._ends), **fields, "logprobs": logprobs, "finish_reason": reason}
 
     def _usage(self) -> Json:
-        prompt, completion = self._ends[0].prompt_tokens, sum(end.completion_tokens for end in self._ends)
+        prompt = sum(end.prompt_tokens for end in self._ends)
+        completion = sum(end.completion_tokens for end in self._ends)
         return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
 
     @abstractmethod

@@ -1,13 +1,9 @@
 """Reads the constraint that a request puts on its answer."""
 
-import numpy as np
-
 import enforcer
-from enforcer.hosting import Follower, read_constraint
+from enforcer.hosting import read_constraint
 from enforcer_server._errors import ApiError
-from enforcer_server._requests import ChatRequest, Request, StructuredOutputs
-
-_WHITESPACE = (b" ", b"\t", b"\r", b"\n")
+from enforcer_server._requests import Request, StructuredOutputs
 
 
 def answer_constraint(request: Request) -> enforcer.Constraint | None:
@@ -20,23 +16,8 @@ def answer_constraint(request: Request) -> enforcer.Constraint | None:
             raise ApiError(f"give {request.format_field} or structured_outputs, not both", param="structured_outputs")
         return _structured(request.structured_outputs)
     if wanted.json_schema is not None and wanted.json_schema.schema_ is not None:
-        return enforcer.JsonSchema(wanted.json_schema.schema_)
+        return read_constraint({"json": wanted.json_schema.schema_})
     return None if wanted.type == "text" else read_constraint({"json_object": True})
-
-
-def check_apart_from_layout(request: ChatRequest, answer: enforcer.CompiledConstraint) -> None:
-    """After a reasoning block, an answer would lose the whitespace that opens it, and be valid no more."""
-    fields = request.structured_outputs
-    if fields is not None and fields.choice is not None:
-        is_at_risk = any(choice.encode().startswith(_WHITESPACE) for choice in fields.choice)
-    else:
-        # `Reasoning` keeps a pattern from opening with whitespace, unless it must.
-        first = np.flatnonzero(Follower(answer).allowed())
-        openings = (answer.vocabulary.token_bytes(token) or b"" for token in first.tolist())
-        is_at_risk = all(opening.startswith(_WHITESPACE) for opening in openings)
-    if is_at_risk:
-        message = "the answer cannot open with whitespace, which is layout after this model's reasoning"
-        raise ApiError(message, param="structured_outputs")
 
 
 def _structured(fields: StructuredOutputs) -> enforcer.Constraint:

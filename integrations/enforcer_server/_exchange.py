@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
+from typing import Any
 
 from fastapi.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from enforcer_server._errors import ApiError
-from enforcer_server._requests import ChatRequest, CompletionRequest
+from enforcer_server._requests import AnyRequest
 from enforcer_server._scheduler import Scheduler
 from enforcer_server._shutdown import Deadline
-from enforcer_server._writer import Writer
 
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache")]
 
@@ -23,11 +23,12 @@ def error_response(error: Exception) -> Response:
 
 
 class Exchange(Response):
-    """The framework's own responses notice a lost client only in a stream, and some only when they next write."""
+    """The framework's own responses notice a lost client only in a stream, and some only when they next write.
 
-    def __init__(
-        self, scheduler: Scheduler, deadline: Deadline, request: ChatRequest | CompletionRequest, writer: Writer
-    ) -> None:
+    `writer` is a `Writer`. For a request that is never streamed, it needs only `whole`.
+    """
+
+    def __init__(self, scheduler: Scheduler, deadline: Deadline, request: AnyRequest, writer: Any) -> None:
         super().__init__()
         self._scheduler, self._deadline, self._request, self._writer = scheduler, deadline, request, writer
 
@@ -48,8 +49,8 @@ class Exchange(Response):
         try:
             with scheduler.place():
                 async with self._deadline.enforced():
-                    plans = await scheduler.plan(self._request)
-                    async with contextlib.aclosing(scheduler.run(plans)) as events:
+                    steps = await scheduler.plan(self._request)
+                    async with contextlib.aclosing(scheduler.run(steps)) as events:
                         if self._request.stream:
                             await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
                             is_streaming = True

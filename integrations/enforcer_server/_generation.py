@@ -1,26 +1,32 @@
-"""The decoding loop."""
+"""Turns the tokens of one choice into events, as the generation loop writes them."""
 
 from collections.abc import Iterator
-
-import numpy as np
+from dataclasses import dataclass
 
 import enforcer
-from enforcer_server._backend import Backend, Logits
+from enforcer.generation import Model, Output, write
+from enforcer_server._calls import CallEvents
 from enforcer_server._events import End, Event, Text
 from enforcer_server._logprobs import Scorer
-from enforcer_server._passes import next_logits
-from enforcer_server._planning import Plan
-
-# Finite, so that a constraint can still choose among tokens that the model rules out.
-_LOWEST_LOGIT = -1e30
 
 
-def generate(backend: Backend, plan: Plan) -> Iterator[list[Event]]:
-    """The events of each step, even if it has none, so that the caller can give up between any two tokens."""
-    vocabulary, stream, guide = plan.vocabulary, plan.stream, plan.guide
-    scorer = None if plan.alternatives is None else Scorer(vocabulary, plan.alternatives)
-    every_token = np.arange(len(vocabulary))
-    calls, reasoning_tokens = plan.calls, 0
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """All that the generation of one choice needs. It can be run once."""
+
+    output: Output
+    stream: enforcer.TextStream
+    alternatives: int | None  # how many for each token; None for no logprobs
+    calls: CallEvents | None
+    prompt_tokens: int  # that it adds to the usage: a prompt counts once, however many choices it has
+
+
+def generate(model: Model, plan: Plan, *, draft: bool | None) -> Iterator[list[Event]]:
+    """The events of each pass, even if it has none, so that the caller can give up between any two."""
+    output, stream, calls = plan.output, plan.stream, plan.calls
+    scorer = None if plan.alternatives is None else Scorer(output.vocabulary, plan.alternatives)
+    count = reasoning_tokens = 0
+    has_ended = False
 
     def events(pieces: list[enforcer.Piece], *, final: bool) -> list[Event]:
         nonlocal reasoning_tokens
@@ -32,33 +38,25 @@ def generate(backend: Backend, plan: Plan) -> Iterator[list[Event]]:
         ]
         return [*texts, *settled]
 
-    tokens: list[int] = []
-    steps, has_ended = next_logits(backend, plan, tokens), False
-    while not has_ended and len(tokens) < plan.max_tokens:
-        logits = _fitted(next(steps), len(vocabulary))
-        token = guide.pick(plan.sampler, logits) if guide else plan.sampler.pick(logits, every_token)
-        tokens.append(token)
-        if calls:
-            calls.follow(token)
-        if token in vocabulary.eos_token_ids:
-            has_ended = True
+    for _ in write(model, [output], draft=draft):
+        found: list[Event] = []
+        while not has_ended and count < len(output.tokens) - output.held:
+            token, count = output.tokens[count], count + 1
+            if calls:
+                calls.follow(token)
+            if not (has_ended := token in output.vocabulary.eos_token_ids):
+                if scorer:
+                    scorer.record(output.steps[count - 1])
+                found += events(stream.push(token), final=False)
+                has_ended = stream.stopped
+        yield found
+        if has_ended:
             break
-        plan.sampler.record(token)
-        if scorer:
-            scorer.record(logits, token)
-        yield events(stream.push(token), final=False)
-        has_ended = stream.stopped
+        if output.error:
+            raise output.error
 
     last = events(stream.finish(), final=True)
-    ran_out = not (has_ended or stream.stopped) or (guide is not None and guide.was_hurried)
+    # OpenAI's `parse()` throws away a reply whose reason is "length", so a budget that overrode nothing gives "stop".
+    ran_out = not (has_ended or stream.stopped) or output.was_cut_short(count)
     reason = "length" if ran_out else "tool_calls" if calls and calls.has_calls else "stop"
-    yield [*last, End(reason, len(plan.prompt), len(tokens), reasoning_tokens)]
-
-
-def _fitted(logits: Logits, size: int) -> Logits:
-    """One logit for each token: a model's head may be padded, or lack tokens that were added later."""
-    if not np.isfinite(logits.max()):
-        raise FloatingPointError("the model's logits are NaN or infinite")
-    fitted = np.full(size, _LOWEST_LOGIT, np.float32)
-    np.maximum(logits[:size], _LOWEST_LOGIT, out=fitted[: len(logits)])
-    return fitted
+    yield [*last, End(reason, plan.prompt_tokens, count, reasoning_tokens)]

@@ -3,10 +3,8 @@
 import codecs
 from typing import NamedTuple
 
-import numpy as np
-
 import enforcer
-from enforcer_server._backend import Logits
+from enforcer.hosting import Step
 
 _LOWEST = -9999.0  # OpenAI's stand-in for minus infinity, which JSON lacks
 
@@ -36,12 +34,10 @@ class Scorer:
         self._offset, self._drops_space = 0, vocabulary.dummy_prefix
         self.scores: list[Score] = []
 
-    def record(self, logits: Logits, token: int) -> None:
-        shifted = logits.astype(np.float64) - logits.max()
-        logprobs = np.maximum(shifted - np.log(np.exp(shifted).sum()), _LOWEST)
-        best = np.argpartition(-logprobs, self._count - 1)[: self._count].tolist()
-        best.sort(key=lambda other: (-logprobs[other], other))
-        chosen, *others = (Candidate(self._bytes(each), float(logprobs[each])) for each in (token, *best))
+    def record(self, step: Step) -> None:
+        """Add the score of the output's next token."""
+        token, listed = step.token, [(step.token, step.logprob), *step.likeliest[: self._count]]
+        chosen, *others = (Candidate(self._bytes(each), max(logprob, _LOWEST)) for each, logprob in listed)
         offset = self._offset
         if self._vocabulary.token_bytes(token):
             self._drops_space = False

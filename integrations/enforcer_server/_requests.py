@@ -91,6 +91,16 @@ class Request(Options):
         """How many to list for each token, or None for no logprobs."""
         return None
 
+    @property
+    def choices(self) -> int:
+        """How many the reply has."""
+        return self.n
+
+    @property
+    def wants_sentences(self) -> bool:
+        """Whether each chunk is whole sentences."""
+        return self.stream and self.stream_options.sentences
+
 
 class ChatRequest(Request, ChatOptions):
     prompt_field: ClassVar[str] = "messages"
@@ -117,3 +127,25 @@ class CompletionRequest(Request):
     @property
     def alternatives(self) -> int | None:
         return self.logprobs
+
+    @property
+    def prompts(self) -> list[Any]:
+        """Each is meant to be a text or a list of token ids."""
+        is_many = isinstance(self.prompt, list) and any(isinstance(item, str | list) for item in self.prompt)
+        return list(self.prompt) if is_many else [self.prompt]
+
+    @property
+    def choices(self) -> int:
+        return self.n * len(self.prompts)
+
+
+class ClassifyRequest(Body):
+    stream: ClassVar[bool] = False
+
+    model: str | None = None
+    input: Annotated[list[str], Field(min_length=1), BeforeValidator(_listed)]
+    labels: list[str] | dict[str, str | None]
+    question: str | None = None
+
+
+AnyRequest = ChatRequest | CompletionRequest | ClassifyRequest

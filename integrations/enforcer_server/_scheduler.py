@@ -4,12 +4,11 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from enforcer_server._errors import ApiError
-from enforcer_server._events import Event
-from enforcer_server._generation import generate
-from enforcer_server._planning import Plan, Planner
-from enforcer_server._requests import ChatRequest, CompletionRequest
+from enforcer_server._planning import Planner, Steps
+from enforcer_server._requests import AnyRequest
 
 
 class Scheduler:
@@ -31,15 +30,15 @@ class Scheduler:
         finally:
             self.requests -= 1
 
-    async def plan(self, request: ChatRequest | CompletionRequest) -> Iterator[Plan]:
+    async def plan(self, request: AnyRequest) -> Steps:
         async with self._planning_turn:
             return await asyncio.wrap_future(self._planning.submit(self.planner.plan, request))
 
-    async def run(self, plans: Iterator[Plan]) -> AsyncGenerator[Event, None]:
+    async def run(self, steps: Steps) -> AsyncGenerator[Any, None]:
         """The events of each choice in turn. Their generation stops if this is closed."""
         # Bounded by max_tokens. With it, a client that reads slowly does not hold the model.
-        events: asyncio.Queue[Event | Exception | None] = asyncio.Queue()
-        producer = asyncio.create_task(self._produce(plans, events))
+        events: asyncio.Queue[Any] = asyncio.Queue()
+        producer = asyncio.create_task(self._produce(steps, events))
         try:
             while (event := await events.get()) is not None:
                 if isinstance(event, Exception):
@@ -48,8 +47,7 @@ class Scheduler:
         finally:
             producer.cancel()
 
-    async def _produce(self, plans: Iterator[Plan], events: asyncio.Queue[Event | Exception | None]) -> None:
-        steps = (step for plan in plans for step in generate(self.planner.backend, plan))
+    async def _produce(self, steps: Steps, events: asyncio.Queue[Any]) -> None:
         try:
             async with self._model_turn:
                 while (step := await asyncio.wrap_future(self._model.submit(next, steps, None))) is not None:

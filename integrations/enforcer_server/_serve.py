@@ -5,9 +5,10 @@ import os
 import socket
 
 import enforcer
+import enforcer_models
 from _enforcer_shared.kernels import load_kernels
+from enforcer.generation import ReasoningStyle
 from enforcer_server._app import create_app
-from enforcer_server._backend import Backend
 from enforcer_server._loopback import is_loopback
 from enforcer_server._planning import Planner
 from enforcer_server._shutdown import GracefulServer
@@ -20,14 +21,14 @@ def serve(
     port: int = 8000,
     device: str | None = None,
     api_key: str | None = None,
-    reasoning: str | tuple[str, str] | None = None,
+    reasoning: ReasoningStyle = None,
     tool_style: str | enforcer.ToolStyle | None = None,
     max_context: int = 4096,
     max_queue: int = 64,
     max_body_bytes: int = 1 << 20,
     limits: enforcer.Limits | None = None,
     describe: bool = False,
-    draft: bool = False,
+    draft: bool | None = None,
     end_loops: bool = False,
     served_model_name: str | None = None,
     grace_period: float = 5,
@@ -42,16 +43,17 @@ def serve(
         device: A torch device. For llama.cpp, any but "cpu" puts every layer on the build's GPU. None is the CPU.
         api_key: If given, every route but `/health` needs it as a bearer token. Without one, a server on loopback
             refuses a request whose `Host` or `Origin` is not this machine.
-        reasoning: How the model marks its reasoning: "think", "gemma4", or an opening and a closing marker.
+        reasoning: How the model marks its reasoning: "think", "gemma4", or an opening and a closing marker. By
+            default they are learned from the chat template. False keeps the model from reasoning.
         tool_style: How the model writes tool calls, as for `enforcer.ToolCalls`. By default it is learned from the chat
-            template, or is "hermes" if that shows none.
+            template. If that shows none, each prompt with tools asks for "hermes".
         max_context: The most tokens of a prompt and its reply together, unless the model's own limit is lower.
         max_queue: The most requests in hand at once, the running one included. More get a 429.
         max_body_bytes: A larger request gets a 413.
         limits: On the memory and work of each request's constraint.
         describe: Put an account of each request's format in its prompt.
         draft: Guess each reply's next tokens and have the model check them in one pass. Replies are the same, rounding
-            aside.
+            aside. By default, wherever that can work and pays.
         end_loops: Close a string or an array that repeats itself.
         served_model_name: What requests and replies call the model, in place of `model`.
         grace_period: The seconds that requests have to finish once the server is told to stop. Then they get a 503.
@@ -77,21 +79,22 @@ def serve(
         raise TypeError(f"limits must be an enforcer.Limits, not {type(limits).__name__}")
     if tool_style is not None:
         enforcer.ToolCalls([{"name": "any"}], style=tool_style)
-    if reasoning is not None:
+    if reasoning is not None and reasoning is not False:
         enforcer.Reasoning({}, style=reasoning)
     with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
         # uvicorn leaves a socket that it is given as it is, and chunks must not wait to fill a packet.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        backend = _load(os.fspath(model), device, max_context, draft=draft)
+        loaded = enforcer_models.load(os.fspath(model), device=device, max_context=max_context)
         load_kernels()
         planner = Planner(
-            backend,
+            model=loaded,
+            draft=draft,
             reasoning=reasoning,
             tool_style=tool_style,
             limits=limits,
             end_loops=end_loops,
             describe=describe,
-            name=served_model_name,
+            name=served_model_name or os.fspath(model),
             seed=seed,
         )
         names = {"localhost", host.lower()} if is_loopback(listener.getsockname()[0]) else None
@@ -102,14 +105,3 @@ def serve(
         address = f"[{host}]" if ":" in host else host
         print(f"Serving {planner.name} at http://{address}:{listener.getsockname()[1]}/v1", flush=True)
         server.run([listener])
-
-
-def _load(model: str, device: str | None, max_context: int, *, draft: bool) -> Backend:
-    # Imported late, since only one of the two hosts need be installed.
-    if model.lower().endswith(".gguf"):
-        from enforcer_server._llama_cpp import LlamaCppBackend
-
-        return LlamaCppBackend(model, device, max_context, draft=draft)
-    from enforcer_server._transformers import TransformersBackend
-
-    return TransformersBackend(model, device, max_context, draft=draft)

@@ -34,7 +34,9 @@ class Tools:
             choice = "required" if isinstance(choice, str) else {**choice, "mode": "required"}
         if self._grammars:
             return RawInputCalls(self.definitions, self._grammars, style=style, choice=choice)
-        return enforcer.ToolCalls(self.definitions, style=style, choice=choice, parallel=self._is_parallel)
+        return enforcer.ToolCalls(
+            self.definitions, style=style, choice=choice, parallel=self._is_parallel, strict=False
+        )
 
     def _as_function(self, tool: Json, param: str) -> Json:
         if tool.get("type") != "custom" or "input_schema" in tool:  # Anthropic calls a function "custom"

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from enforcer_torch import _transfers
+import enforcer_torch
 from enforcer_transformers._call import GenerateCall
 
 
@@ -21,7 +21,7 @@ class _Sender:
         self._sent: tuple[torch.Tensor, int | None, Callable[[], torch.Tensor]] | None = None
 
     def __call__(self, input_ids: torch.Tensor, scores: Any, **_: Any) -> bool:
-        self._sent = input_ids, _edits(input_ids), _transfers.start_download(input_ids[:, self.start :])
+        self._sent = input_ids, _edits(input_ids), enforcer_torch.start_download(input_ids[:, self.start :])
         return False
 
     def receive(self, input_ids: torch.Tensor) -> torch.Tensor | None:
@@ -36,7 +36,7 @@ def outputs_on_host(call: GenerateCall | None, input_ids: torch.Tensor, start: i
     """The ids from column `start` on."""
     # Beam search and assisted decoding show their stopping criteria other ids than their processors.
     criteria = call.stopping_criteria if call is not None and call.keeps_every_token else None
-    if criteria is not None and _transfers.streams_of(input_ids.device) is not None:
+    if criteria is not None and enforcer_torch.streams_of(input_ids.device) is not None:
         sender = next((each for each in criteria if isinstance(each, _Sender) and each.start == start), None)
         if sender is None:
             criteria.append(_Sender(start))

@@ -1,6 +1,7 @@
 """The logits processor."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,11 +11,10 @@ from numpy.typing import NDArray
 from transformers import LogitsProcessor
 
 import enforcer
-from _enforcer_shared.diagnostics import Report, report
-from enforcer.hosting import Answer, Batch, Follower
-from enforcer_torch import apply_masks
+from enforcer.hosting import Answer, Batch, Follower, Report
+from enforcer_torch import TorchLogits, apply_masks
 from enforcer_transformers._call import GenerateCall, current_call, end_tokens
-from enforcer_transformers._diagnostics import steps_of
+from enforcer_transformers._diagnostics import diagnostics_of
 from enforcer_transformers._dropping import refuse_dropped_processors
 from enforcer_transformers._early_ids import outputs_on_host
 
@@ -28,6 +28,8 @@ class _Generation(NamedTuple):
     start: int  # The column of the ids at which the outputs begin.
     budget: int | None
     prompt_tail: NDArray[np.int64] | None  # Only in a hand-written loop.
+    # The model's own pick where it was taken away, by the constraint's index and the tokens before.
+    wanted: dict[tuple[int, ...], int]
     pad: int | None = None
 
 
@@ -90,27 +92,28 @@ class ConstraintProcessor(LogitsProcessor):
         call = current_call()
         if call is not None and call.foreign_ids:
             return scores  # The main model checks this draft, under the constraint.
-        batch, vocabulary, start, *_ = self._of_loop(input_ids) if call is None else self._of_call(call, input_ids)
+        generation = self._of_loop(input_ids) if call is None else self._of_call(call, input_ids)
+        batch, vocabulary, start, *_ = generation
         if input_ids.shape[1] < start:
             return scores  # A forced opening token.
         batch.follow(outputs_on_host(call, input_ids, start).numpy())
         if call is not None:
             call.check_nothing_refused(batch.followers)
+        if generation.budget is not None or self._end_loops:
+            for row, follower in enumerate(batch.followers):
+                if (wanted := follower.watch(functools.partial(_row, scores, row))) is not None:
+                    generation.wanted[self._constraint_of(row, len(scores)), *follower.tokens()] = wanted
         masks = batch.masks()
         if scores.shape[-1] < len(vocabulary):
             _check_within_logits(masks, scores.shape[-1])
         return apply_masks(scores, masks)
 
-    def was_cut_short(self, sequences: torch.Tensor | Sequence[Sequence[int]]) -> list[bool]:
-        """For each of the sequences that the latest `generate` call returned, whether the budget hurried it.
+    def answers(self, sequences: torch.Tensor | Sequence[Sequence[int]]) -> list[Answer[Any]]:
+        """The `Answer` in each of the sequences that the latest `generate` call returned, with its `overrides`.
 
         It takes the sequences, prompts included, because a processor is never told which beams or drafts were kept.
         """
-        return [follower.was_cut_short for follower in self._replay(sequences)]
-
-    def answers(self, sequences: torch.Tensor | Sequence[Sequence[int]]) -> list[Answer[Any]]:
-        """For each of those sequences, its exact text and its value, or that `generate` cut it off."""
-        return [_answer_of(follower) for follower in self._replay(sequences)]
+        return [_answer_of(follower) for follower in self.followers(sequences)]
 
     def diagnostics(self, output: Any) -> list[Report]:
         """For each sequence, the token chosen at each step and the one that the model wanted, with their scores.
@@ -122,23 +125,29 @@ class ConstraintProcessor(LogitsProcessor):
             The columns `generated_token`, `generated_token_idx` and `generated_score`, and the same for `leading`.
             A score is the model's own probability, before any processor or temperature.
         """
-        vocabulary = self._used().vocabulary
-        return [report(steps, vocabulary) for steps in steps_of(output, vocabulary)]
+        return diagnostics_of(output, self._used().vocabulary)
 
-    def _replay(self, sequences: torch.Tensor | Sequence[Sequence[int]]) -> list[Follower]:
-        _, vocabulary, start, budget, _, pad = self._used()
+    def followers(self, sequences: torch.Tensor | Sequence[Sequence[int]]) -> list[Follower]:
+        """As `answers`, but each sequence's `enforcer.hosting.Follower`, at its end."""
+        _, vocabulary, start, budget, _, wanted, pad = self._used()
         ids = torch.as_tensor(sequences).cpu().numpy()
         if ids.ndim != 2 or ids.shape[1] <= start:
             raise ValueError(
                 "this takes whole sequences, prompts included, as the latest `generate` call returned them: "
                 f"the shape (rows, more than {start}), not {ids.shape}"
             )
-        batch = self._new_batch(vocabulary, len(ids), budget)
-        batch.follow(ids[:, start:])
-        for follower in batch.followers:  # a row that a stopping criterion closed is padded with no end token before
-            while pad is not None and follower.refused == pad:
+        followers, lengths = self._new_batch(vocabulary, len(ids), budget).followers, {len(key) - 1 for key in wanted}
+        for row, (follower, tokens) in enumerate(zip(followers, ids[:, start:].tolist(), strict=True)):
+            for length, token in enumerate(tokens):
+                key = (self._constraint_of(row, len(ids)), *tokens[:length]) if length in lengths else ()
+                follower.want(wanted.get(key))
+                follower.follow([token])
+            while pad is not None and follower.refused == pad:  # a stopping criterion closed it, with no end token
                 follower.rollback(1)
-        return batch.followers
+        return followers
+
+    def _constraint_of(self, row: int, rows: int) -> int:
+        return row * len(self._constraints) // rows
 
     def _used(self) -> _Generation:
         if self._latest is None:
@@ -162,7 +171,7 @@ class ConstraintProcessor(LogitsProcessor):
             )
         start, budget = call.span(length, vocabulary, self._max_new_tokens)
         batch = self._new_batch(vocabulary, rows, budget)
-        self._latest = new = _Generation(batch, vocabulary, start, budget, None, config.pad_token_id)
+        self._latest = new = _Generation(batch, vocabulary, start, budget, None, {}, config.pad_token_id)
         call.keep(self._running, new)
         return new
 
@@ -176,7 +185,7 @@ class ConstraintProcessor(LogitsProcessor):
                 return last
         (rows, start), vocabulary, budget = input_ids.shape, self._vocabulary, self._max_new_tokens
         tail = input_ids[:, -_PROMPT_TAIL:].cpu().numpy().copy()
-        self._latest = new = _Generation(self._new_batch(vocabulary, rows, budget), vocabulary, start, budget, tail)
+        self._latest = new = _Generation(self._new_batch(vocabulary, rows, budget), vocabulary, start, budget, tail, {})
         return new
 
     def _new_batch(self, vocabulary: enforcer.Vocabulary, rows: int, budget: int | None) -> Batch:
@@ -186,6 +195,10 @@ class ConstraintProcessor(LogitsProcessor):
             raise ValueError(f"{len(self._constraints)} constraints cannot be shared evenly among {rows} rows")
         compiled = [enforcer.compile(constraint, vocabulary, limits=self._limits) for constraint in self._constraints]
         return Batch([Follower(each, max_tokens=budget, end_loops=self._end_loops) for each in compiled], copies=copies)
+
+
+def _row(scores: torch.Tensor, row: int) -> TorchLogits:
+    return TorchLogits(scores[row])
 
 
 def _answer_of(follower: Follower) -> Answer[Any]:

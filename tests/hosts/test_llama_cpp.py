@@ -195,7 +195,7 @@ def test_budget_is_opt_in_and_follows_the_hosts_lower_limit(tiny):
     free, budgeted = (ConstraintProcessor(Regex(pattern), tiny, max_tokens=limit) for limit in (None, 100))
     assert run(tiny, "x", wanting(tiny, *[b"1", b" "] * 6), free, max_tokens=12) == "1 " * 6
     assert re.fullmatch(pattern, run(tiny, "x", wanting(tiny, *[b"1", b" "] * 6), budgeted, max_tokens=12))
-    assert (free.was_cut_short, budgeted.was_cut_short) == (False, True)
+    assert (free.answer().is_complete, budgeted.answer().overrides) == (False, {"": "budget"})
     with pytest.raises(ConstraintError, match="too small"):
         ConstraintProcessor(Regex(pattern), tiny, max_tokens=2)
     with pytest.raises(ConstraintError, match="too small"):
@@ -313,19 +313,19 @@ def test_stream_yields_the_value_so_far_and_can_be_left(smol):
 
 def test_generate_reports_the_budget(tiny):
     answer = generate(tiny, "", Person, max_tokens=16, details=True)
-    assert answer.was_cut_short
+    assert "budget" in answer.overrides.values()
     assert answer.value == Person.model_validate_json(answer.text)
-    with pytest.warns(RuntimeWarning, match="short"):
-        assert isinstance(generate(tiny, "x", Person, max_tokens=16), Person)
+    with pytest.raises(enforcer.CutShort):
+        generate(tiny, "x", Person, max_tokens=16)
 
 
 def test_generate_returns_no_unfinished_or_unconstrained_text(tiny, monkeypatch):
-    with pytest.raises(RuntimeError, match="not a complete output"):
+    with pytest.raises(RuntimeError, match="stopped before"):
         generate(tiny, "x", Regex("[0-9]{8}"), stopping_criteria=StoppingCriteriaList([lambda ids, _: len(ids) > 4]))
     with pytest.raises(ValueError, match="stream"):
         generate(tiny, "x", Person, stream=True)
     monkeypatch.setattr(tiny, "chat_handler", lambda **_: {"choices": [{"message": {"content": "free"}}]})
-    with pytest.raises(RuntimeError, match="not a complete output"):
+    with pytest.raises(ValueError, match="chat handler"):
         generate(tiny, MESSAGES, Choice(["yes"]))
 
 

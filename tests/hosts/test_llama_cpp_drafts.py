@@ -9,13 +9,13 @@ import llama_cpp
 import numpy as np
 import pytest
 from llama_cpp import Llama, LlamaRAMCache
-from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 
-from _enforcer_shared.gguf_cache import GgufCache
+import enforcer_llama_cpp
+from adapter_cases import AdapterCases, Host
 from enforcer import Regex
 from enforcer_cli import main
 from enforcer_llama_cpp import generate
-from enforcer_server._llama_cpp import LlamaCppBackend
+from enforcer_llama_cpp._model import LlamaModel
 from server_drafts import either_sampling, paired
 from server_support import uses_completions
 
@@ -62,7 +62,7 @@ def both_ways(llm, passes, *arguments, **options):
         llm.reset()
         watch = [lambda ids, scores, seen=seen: seen.append(ids.tolist()) or scores]
         answer = generate(llm, *arguments, details=True, draft=draft, logits_processor=watch, **options)
-        results.append(((answer, seen, llm.input_ids[: llm.n_tokens].tolist()), passes()))
+        results.append(((answer, seen), passes()))
     (plain, steps), (drafted, sizes) = results
     assert drafted == plain
     assert len(sizes) < len(steps)
@@ -79,14 +79,14 @@ def test_a_record(smol, passes, sampling):
 def test_a_stop_string_inside_a_draft(smol, passes, sampling):
     answer, sizes = both_ways(smol, passes, COPY, ANY_TEXT, stop=" to", **sampling)
     assert answer.value == " walked along the river"
-    assert sum(sizes) > smol.n_tokens  # the draft went past the stop
+    assert sum(sizes) > len(smol.tokenize(f"{COPY}{answer.value} to".encode()))  # the draft went past the stop
     assert llama_cpp.llama_memory_seq_pos_max(llama_cpp.llama_get_memory(smol.ctx), 0) == smol.n_tokens - 1
 
 
 @either_sampling
 def test_the_token_limit_inside_a_draft(smol, passes, sampling):
     answer, _ = both_ways(smol, passes, COPY, ANY_TEXT, max_tokens=5, **sampling)
-    assert (answer.value, answer.was_cut_short) == (" walked along the river", True)
+    assert (answer.value, answer.overrides) == (" walked along the river", {"": "budget"})
 
 
 @pytest.mark.parametrize("options", [{"n_batch": 4}, {"logits_all": True}, {"n_ctx": 57}], ids=str)
@@ -117,7 +117,6 @@ def test_an_error_inside_a_draft_leaves_the_model_usable(smol):
 @pytest.mark.parametrize(
     ("options", "metadata", "cause"),
     [
-        ({"draft_model": LlamaPromptLookupDecoding()}, {}, "draft_model"),
         ({"n_batch": 1}, {}, "n_batch=1"),
         ({}, {"jamba.ssm.state_size": "16"}, "recurrent layers"),
     ],
@@ -134,26 +133,48 @@ def test_a_pass_gives_the_logits_of_single_steps(length, keep):
     tokens, steps = list(range(500, 500 + length)), load(gguf_models.tiny_mistral(), logits_all=True)
     for token in tokens:
         steps.eval([token])
-    cache = GgufCache(load(gguf_models.tiny_mistral(), n_batch=8), drafts=True)
+    cache = LlamaModel(load(gguf_models.tiny_mistral(), n_batch=8), {})
     cache.run([7, 8, 9], 2)
     cache.drop(3)
-    np.testing.assert_allclose(cache.run(tokens, keep), steps.scores[length - keep : length], atol=0.02)
+    np.testing.assert_allclose(
+        [row.values for row in cache.run(tokens, keep)], steps.scores[length - keep : length], atol=0.02
+    )
 
 
 def test_the_command(capsys, passes):
     command = ["generate", "--model", str(gguf_models.smollm2()), "--schema", json.dumps(SCHEMA), "--trace", QUESTION]
     (plain, steps), (drafted, sizes) = (
-        ((main([*command, *flags]), capsys.readouterr()), passes()) for flags in ([], ["--draft"])
+        ((main([*command, *flags]), capsys.readouterr()), passes()) for flags in (["--no-draft"], ["--draft"])
     )
     assert (drafted[0], json.loads(drafted[1].out)) == (0, ADA) and drafted[1].out == plain[1].out
     assert len(sizes) < len(steps) == len(re.findall(r"^\d+ ", drafted[1].err, re.MULTILINE))  # rows of the trace
+
+
+class TestLlamaCpp(AdapterCases):
+    @pytest.fixture
+    def host(self, smol):
+        return Host(
+            enforcer_llama_cpp, (smol,), lambda: smol.reset() or LlamaModel(smol, {}), {"temperature": 0}, rounding=0.3
+        )
+
+
+@pytest.mark.parametrize(
+    "options", [{"top_k": 5}, {"repeat_penalty": 1.5, "presence_penalty": 1}, {"mirostat_mode": 2}]
+)
+def test_sampling_options_mean_what_they_do_in_the_host(smol, options):
+    options = {"seed": 3, "temperature": 1.2, "max_tokens": 8, **options}
+    own = smol.create_completion("one two one two", **options)["choices"][0]["text"]
+    assert (
+        generate(smol, "one two one two", ANY_TEXT, details=True, draft=False, **options | {"max_tokens": 9}).text
+        == own
+    )
 
 
 class TestServer:
     @pytest.fixture(scope="class")
     @classmethod
     def pair(cls):
-        backends = [LlamaCppBackend(str(gguf_models.smollm2()), None, 256, draft=draft) for draft in (False, True)]
+        backends = [enforcer_llama_cpp.load(str(gguf_models.smollm2()), device=None, max_context=256) for _ in range(2)]
         with paired(*backends, rounding=0.1) as pair:
             yield pair
 

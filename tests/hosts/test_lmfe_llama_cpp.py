@@ -77,7 +77,7 @@ def test_a_custom_parsers_exception_reaches_the_caller(llm):
 def test_the_budget(llm):
     processor = build_llamacpp_logits_processor(llm, JsonSchemaParser(Person.model_json_schema()), max_tokens=12)
     assert isinstance(Person.model_validate_json(complete(llm, processor)), Person)
-    assert processor.was_cut_short
+    assert processor.answer().overrides
     with pytest.raises(ConstraintError, match="custom"):
         build_llamacpp_logits_processor(llm, Words("a"), max_tokens=12)
 

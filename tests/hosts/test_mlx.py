@@ -11,17 +11,20 @@ import mlx_lm
 import numpy as np
 import pytest
 from mlx_lm.generate import generate_step
-from mlx_lm.models import llama
+from mlx_lm.models import cache, llama
 from mlx_lm.sample_utils import make_sampler
 from mlx_lm.utils import load_tokenizer
 from pydantic import BaseModel
 
 import enforcer
+import enforcer_mlx
 import real_tokenizers
+from adapter_cases import AdapterCases, Host
 from chat_formats import FORMATS
 from doc_blocks import ROOT, pages_for
 from enforcer import Choice, ConstraintError, Regex, ToolCalls
 from enforcer_mlx import ConstraintProcessor, generate, stream
+from enforcer_mlx._model import MlxModel
 from limit_support import ROOMY, limits_used
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -124,7 +127,7 @@ def test_the_budget_is_the_calls_if_that_is_lower(tiny, smol):
     for own, calls, expected in [(9, 5, "777!"), (5, -1, "777!"), (None, 5, "77777")]:
         processor = ConstraintProcessor(digits, smol, max_tokens=own)
         assert mlx_lm.generate(tiny, smol, "Hi", max_tokens=calls, logits_processors=[liking, processor]) == expected
-        assert processor.was_cut_short == (own is not None)
+        assert bool(processor.answer().overrides) == (own is not None)
     with pytest.raises(ConstraintError):
         ConstraintProcessor(Person, smol, max_tokens=2)
 
@@ -161,11 +164,11 @@ def test_errors_are_raised(tiny, smol, monkeypatch):
     with pytest.raises(RuntimeError, match="lifted the ban"):
         mlx_lm.generate(tiny, smol, "Hi", logits_processors=[processor, lambda _, logits: mx.zeros_like(logits)])
     with pytest.raises(ValueError, match="num_draft_tokens=0"):
-        generate(tiny, smol, "Hi", Regex(CODE), draft_model=tiny, num_draft_tokens=0)
+        mlx_lm.generate(tiny, smol, "Hi", logits_processors=[processor], draft_model=tiny, num_draft_tokens=0)
     with pytest.raises(ValueError, match="logits"):
         processor(mx.array([1]), mx.zeros((2, 9)))
     with pytest.raises(TypeError, match="prompt"):
-        generate(tiny, smol, ["Hi", "Ho"], Person)
+        generate(tiny, smol, ["Hi", 7], Person)
     monkeypatch.setattr(enforcer.Matcher, "advance", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         mlx_lm.generate(tiny, smol, "Hi", logits_processors=[processor])
@@ -196,8 +199,9 @@ def test_a_stream_yields_the_value_as_it_grows(tiny, smol, drafts):
 
 def test_generate_takes_a_budget_and_limits(tiny, smol, monkeypatch):
     seen, options = limits_used(monkeypatch), {"logits_processors": [wanting(smol, "7")]}
-    with pytest.warns(RuntimeWarning, match="max_tokens=4"):
-        assert generate(tiny, smol, "Hi", Regex("[0-9]+!"), max_tokens=4, limits=ROOMY, **options) == "77!"
+    with pytest.raises(enforcer.CutShort, match="to fit 4 tokens") as caught:
+        generate(tiny, smol, "Hi", Regex("[0-9]+!"), max_tokens=4, limits=ROOMY, **options)
+    assert caught.value.answer.value == "77!"
     assert seen == {ROOMY}
 
 
@@ -233,6 +237,24 @@ def test_the_constraint_is_described_only_on_request(tiny, smol, prompt):
     choice = Choice(["yes", "no"])
     assert choice.describe() in prompt_of(tiny, smol, prompt, choice, describe=True)
     assert choice.describe() not in prompt_of(tiny, smol, prompt, choice)
+
+
+class TestMlx(AdapterCases):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def host(cls):
+        model, tokenizer = mlx_lm.load(SMOL)
+        model.set_dtype(mx.float32)
+        return Host(enforcer_mlx, (model, tokenizer), lambda: MlxModel(model, tokenizer))
+
+
+@pytest.mark.parametrize("size", [None, 64], ids=["plain", "rotating"])
+def test_the_callers_cache_comes_before_the_prompt_and_ends_with_the_output(tiny, smol, size):
+    kept, digits = cache.make_prompt_cache(tiny, size), Regex("[0-9]{3}")
+    first = generate(tiny, smol, "One:", digits, prompt_cache=kept)
+    whole = generate(tiny, smol, f"One:{first}<|im_end|>Two:", digits, details=True)
+    second = generate(tiny, smol, "Two:", digits, prompt_cache=kept, details=True)
+    assert (second, second.probabilities) == (whole, pytest.approx(whole.probabilities, 1e-3))
 
 
 def test_the_example_runs_without_torch(monkeypatch, capsys):

@@ -5,8 +5,9 @@ import llama_cpp
 import openai
 import pytest
 
-from _enforcer_shared.gguf_template import GgufTemplate
 from chat_formats import FORMATS
+from enforcer import ToolStyle
+from enforcer_llama_cpp._model import LlamaModel
 from server_cases import CAPITAL, ServerCases
 from server_support import served, uses_completions
 
@@ -32,9 +33,9 @@ def test_a_sentencepiece_gguf_without_a_chat_template():
 
 
 def test_a_ggufs_template_for_tools_is_used_with_tools():
-    llm = llama_cpp.Llama(str(gguf_models.smollm2()), vocab_only=True, verbose=False)
+    llm = llama_cpp.Llama(str(gguf_models.smollm2()), n_ctx=64, verbose=False)
     llm.metadata["tokenizer.chat_template.tool_use"] = FORMATS["python calls"].template
-    template = GgufTemplate(llm)
-    assert template.tool_style().start == "<acts>"
+    template = LlamaModel(llm, {})
+    assert ToolStyle.from_tokenizer(template.vocabulary).start == "<acts>"
     assert template.render(CAPITAL, tools=[{"name": "a"}]).startswith("<|system|>")
     assert template.render(CAPITAL).startswith("<|im_start|>")

@@ -34,7 +34,7 @@ _DEEPEST_LEAF = 16  # a leaf's part of a mask is shared, so it must be out of a 
 
 class Style(NamedTuple):
     key_order: str
-    extra_keys: str  # inside the engine it may be "never", which is "avoid" even if the schema needs them
+    extra_keys: str
     whitespace: str
     plain_ascii: bool = False  # in all strings and keys
 

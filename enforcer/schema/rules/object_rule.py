@@ -92,7 +92,7 @@ class ObjectRule(Container):
         silent = not shape.key_schemas and all(layer.rest is None for layer in shape.layers)
         if self.nodes.style.extra_keys == "allow" or not silent or not shape.declared:
             return False
-        if not shape.least or self.nodes.style.extra_keys == "never":
+        if not shape.least:
             return True
         return shape.least <= sum(self._is_possible(op, name) for name in self.names[: self.declared])
 

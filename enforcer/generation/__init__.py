@@ -1,0 +1,49 @@
+"""Our own generation loop, written once above a small contract for models. It imports no host."""
+
+from enforcer.generation.answers import generate, overridden, reported, run_jobs, stream
+from enforcer.generation.assistant import Assistant
+from enforcer.generation.classifier import Chances, Classifier, classify
+from enforcer.generation.jobs import Job, Options
+from enforcer.generation.label_prompt import Labels, answers_of
+from enforcer.generation.loop import check_drafts, write
+from enforcer.generation.model import Message, Model, Node, Prompt, Read, TokenizerModel, shared_length
+from enforcer.generation.output import Output
+from enforcer.generation.prompts import Chat, chat_text, is_one, room_after, text_prompt
+from enforcer.generation.reasoning import ReasoningStyle, can_follow_reasoning, markers_of
+from enforcer.generation.sampling import Sampler, Sampling
+
+__all__ = [
+    "Assistant",
+    "Chances",
+    "Chat",
+    "Classifier",
+    "Job",
+    "Labels",
+    "Message",
+    "Model",
+    "Node",
+    "Options",
+    "Output",
+    "Prompt",
+    "Read",
+    "ReasoningStyle",
+    "Sampler",
+    "Sampling",
+    "TokenizerModel",
+    "answers_of",
+    "can_follow_reasoning",
+    "chat_text",
+    "check_drafts",
+    "classify",
+    "generate",
+    "is_one",
+    "markers_of",
+    "overridden",
+    "reported",
+    "room_after",
+    "run_jobs",
+    "shared_length",
+    "stream",
+    "text_prompt",
+    "write",
+]

@@ -1,0 +1,131 @@
+"""Prepares one prompt and its constraint for a model, so that whatever can be refused is refused before it runs."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import enforcer
+from enforcer.generation.loop import Guesser
+from enforcer.generation.model import Model, Prompt
+from enforcer.generation.output import Output
+from enforcer.generation.prompts import chat_text, checked, room_after, text_prompt, users_text
+from enforcer.generation.reasoning import Markers, ReasoningStyle, can_follow_reasoning, markers_of
+from enforcer.hosting import Answer, Follower, in_model_style
+from enforcer.styles import tool_style
+
+_USUAL_BUDGET, _BUDGET_WITH_REASONING = 512, 4096
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """What `generate` and `stream` take on every host.
+
+    Args:
+        max_tokens: The budget, within which the output is complete and valid. By default 512, or 4,096 for a model
+            that thinks first; and never more than is left of the context.
+        limits: On the constraint's memory and work.
+        details: Return an `Answer`, which says where the model was overridden and how sure it was.
+        describe: Put `constraint.describe()` in the prompt, so that the model knows what is asked for.
+        draft: Let the model check likely next tokens several at a time. By default, wherever that can work and pays.
+        end_loops: Close a string or an array that repeats itself.
+        reasoning: The markers of the model's reasoning, if its chat template does not show them. False keeps it from
+            reasoning.
+        batch_size: How many prompts of a list run together, where the host can batch.
+        progress: Whether a list shows a progress bar. By default it does in a terminal or a notebook.
+        template_variables: For the chat template.
+        guesser: Makes each output's drafts, in place of a `Drafter`.
+    """
+
+    max_tokens: int | None = None
+    limits: enforcer.Limits | None = None
+    details: bool = False
+    describe: bool = False
+    draft: bool | None = None
+    end_loops: bool = False
+    reasoning: ReasoningStyle = None
+    batch_size: int = 8
+    progress: bool | None = None
+    template_variables: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    guesser: Callable[[Output], Guesser] | None = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any], max_tokens: int | None) -> "Options":
+        """Those that are among a function's arguments, with a budget that each host has its own name for."""
+        names = {field.name for field in dataclasses.fields(cls)} & arguments.keys()
+        return dataclasses.replace(cls(**{name: arguments[name] for name in names}), max_tokens=max_tokens)
+
+    @classmethod
+    def others(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that are the host's."""
+        names = {field.name for field in dataclasses.fields(cls)}
+        return {name: value for name, value in arguments.items() if name not in names}
+
+
+class Job:
+    """A prompt's tokens, and a follower at the start of its output."""
+
+    def __init__(self, model: Model, prompt: object, constraint: enforcer.Constraint, options: Options) -> None:
+        self._model, self._options = model, options
+        self._reasoning: tuple[enforcer.Reasoning, Markers] | None = None  # that the template calls for
+        prompt = checked(prompt)
+        constraint = constraint.with_source(model.control_tokens.plain(users_text(prompt)))
+        continues = isinstance(prompt, str) and prompt and model.keeps_first_space
+        vocabulary = model.continuing_vocabulary if continues else model.vocabulary
+        self._compile = functools.partial(enforcer.compile, vocabulary=vocabulary, limits=options.limits)
+        describes = options.describe
+        if (describes or not isinstance(prompt, str)) and not _has_own_style(vocabulary, constraint):
+            constraint, describes = in_model_style(constraint, tool_style("hermes")), True
+        compiled = self._compile(constraint)
+        shown = compiled.constraint if describes else None
+        if isinstance(prompt, str):
+            tokens = text_prompt(model, prompt, shown)
+        else:
+            text = chat_text(model, prompt, shown=shown, style=compiled.constraint, **options.template_variables)
+            text, compiled = self._with_reasoning(text, compiled)
+            tokens = model.tokenize(text)
+        usual = _BUDGET_WITH_REASONING if self._reasoning else _USUAL_BUDGET
+        self.prompt = Prompt(tokens)
+        self.max_tokens = room_after(model, tokens, usual if options.max_tokens is None else options.max_tokens)
+        self.follower = Follower(compiled, max_tokens=self.max_tokens, end_loops=options.end_loops)
+
+    def _with_reasoning(
+        self, text: str, compiled: enforcer.CompiledConstraint
+    ) -> tuple[str, enforcer.CompiledConstraint]:
+        """Let a model that thinks do so before its answer."""
+        constraint = compiled.constraint
+        if isinstance(constraint, enforcer.Reasoning):
+            is_opened = Markers(*constraint.markers).block_after(text) == "opened"
+            return text, self._compile(constraint.opened()) if is_opened else compiled
+        markers = markers_of(self._model, self._options.reasoning or None, constraint.tool_style)
+        if markers is None or (block := markers.block_after(text)) is None:
+            return text, compiled
+        if self._options.reasoning is False or not can_follow_reasoning(compiled):
+            return markers.closed(text), compiled
+        self._reasoning = enforcer.Reasoning(constraint, style=markers, block=block), markers
+        return text, self._compile(self._reasoning[0])
+
+    def output(self) -> Output:
+        """A new output for the prompt."""
+        sampler, follower = self._model.sampler(self.prompt, self.max_tokens), self.follower
+        alternatives = 1 if self._options.details else None
+        return Output(self.prompt, follower.vocabulary, sampler, self.max_tokens, follower, alternatives=alternatives)
+
+    def without_reasoning(self, answer: Answer[Any]) -> Answer[Any]:
+        """The answer, with the block that the template called for taken out of its text."""
+        if self._reasoning is None or (answer.value is None and answer.error):
+            return answer
+        constraint, (opening, closing) = self._reasoning
+        text = constraint.answer_in(answer.text)
+        block = answer.text[: len(answer.text) - len(text)].rpartition(closing)[0]
+        return dataclasses.replace(answer, text=text, reasoning=block.removeprefix(opening).strip() or None)
+
+
+def _has_own_style(vocabulary: enforcer.Vocabulary, constraint: enforcer.Constraint) -> bool:
+    """Whether any calls have been given a style, or can learn the model's."""
+    if in_model_style(constraint, tool_style("hermes")) is not constraint:
+        try:
+            enforcer.ToolStyle.from_tokenizer(vocabulary)
+        except enforcer.ConstraintError:
+            return False
+    return True

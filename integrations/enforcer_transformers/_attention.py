@@ -1,0 +1,131 @@
+"""The adapter for a decoder whose only state is keys and values, which can be cut, copied and batched at will."""
+
+import copy
+import math
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from transformers import DynamicCache
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+
+from enforcer.generation import Node, Read, shared_length
+from enforcer.hosting import Logits
+from enforcer_torch import TorchLogits
+from enforcer_transformers._model import TransformersModel
+
+
+def only_attends(adapter: TransformersModel) -> bool:
+    """Whether a model suits `AttentionModel`."""
+    kinds = getattr(adapter.config, "layer_types", None) or ()
+    if getattr(adapter.model, "_is_stateful", False) or not {"conv", "mamba", "linear_attention"}.isdisjoint(kinds):
+        return False
+    layers = DynamicCache(config=adapter.config).layers if adapter.cache_name else [None]
+    return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
+
+
+class AttentionModel(TransformersModel):
+    """Its cache has a row for each of the last pass's sequences, padded on the left."""
+
+    cannot_drop = ""
+
+    def __init__(self, model: Any, tokenizer: Any, ends: Iterable[int] | None, options: dict[str, Any]) -> None:
+        super().__init__(model, tokenizer, ends, options)
+        self._rows: list[Read] = []
+        takes_positions = self.parameters.keys() >= {"position_ids", "attention_mask"}
+        self.max_rows = sys.maxsize if takes_positions else 1
+        # The flag marks attention that leaves masking to the mask. ALiBi and GPT-Neo count columns, and lack it.
+        obeys_mask = getattr(getattr(model, "get_base_model", lambda: model)(), "_supports_attention_backend", False)
+        # Our mask replaces the model's, and with it any window.
+        windows = [getattr(layer, "sliding_window", math.inf) for layer in DynamicCache(config=self.config).layers]
+        takes_mask = takes_positions and obeys_mask and self.config._attn_implementation in ("eager", "sdpa")
+        # Past this length LongRoPE turns every position otherwise, those in the cache too.
+        is_long = self.rope.get("rope_type", self.rope.get("type")) == "longrope"
+        self._rescaled = self.rope.get("original_max_position_embeddings", math.inf) if is_long else math.inf
+        self._longest_tree = min([*windows, self._rescaled]) if takes_mask else 0
+
+    def read_rows(self, reads: Sequence[Read]) -> list[Sequence[Logits]]:
+        rows, device = [read.tokens for read in reads], self.model.device
+        count, width = self._arrange(reads), max(map(len, rows))
+        inputs = {"input_ids": torch.tensor([([0] * (count - len(row)) + row)[-count:] for row in rows], device=device)}
+        if len(rows) > 1:
+            positions = torch.arange(width) - torch.tensor([[width - len(row)] for row in rows])
+            inputs["attention_mask"] = (positions >= 0).long().to(device)
+            inputs["position_ids"] = positions[:, -count:].clamp(min=0).to(device)
+        logits = self.forward(max(read.keep for read in reads), **inputs)
+        self._rows = [Read(read.prompt, list(read.output)) for read in reads]
+        self.tokens_read = self.tokens_read + count * len(rows)
+        return [[*map(TorchLogits, row[-read.keep :])] for row, read in zip(logits, reads, strict=True)]
+
+    def _arrange(self, reads: Sequence[Read]) -> int:
+        """Make the cache hold all but the last tokens of each sequence, and say how many those are.
+
+        It is as many for every row, so one that needs fewer reads some again, which costs what padding would.
+        """
+        known, rows = [read.tokens for read in self._rows], [read.tokens for read in reads]
+        places = {id(read.prompt): index for index, read in enumerate(self._rows)}
+        self._rows = []  # until the pass has succeeded
+        old, new = max(map(len, known), default=0), max(map(len, rows))
+        sources, count = [], new
+        if known and (old > self._rescaled) == (new > self._rescaled):
+            for read, row in zip(reads, rows, strict=True):
+                rivals = [places[id(read.prompt)]] if id(read.prompt) in places else range(len(known))
+                sources.append(max((shared_length(known[index], row), index) for index in rivals))
+            count = max(max(len(row) - shared, read.keep) for read, row, (shared, _) in zip(reads, rows, sources))  # noqa: B905
+        if count == new:
+            self.cache = DynamicCache()  # with no config, a sliding window keeps all that it has passed
+            return count
+        indices = [index for _, index in sources]
+        shifts = [old - len(known[index]) - (new - len(row)) for index, row in zip(indices, rows, strict=True)]
+        if indices == [*range(len(known))] and not any(shifts):
+            self._select(lambda states: states[:, :, : new - count])
+        else:
+            columns = (torch.arange(new - count) + torch.tensor(shifts)[:, None]).clamp(0, old - 1)
+            self._select(lambda states: states[torch.tensor(indices)[:, None], :, columns].transpose(1, 2))
+        return count
+
+    def _select(self, part: Any) -> None:
+        """Replace the cache by a part of it. Whoever still has the old one finds it unchanged."""
+        self.cache = copy.copy(self.cache)
+        self.cache.layers = [*map(copy.copy, self.cache.layers)]
+        for layer in self.cache.layers:
+            if layer.keys is not None:
+                layer.keys, layer.values = part(layer.keys), part(layer.values)
+
+    def read_tree(self, root: Read, nodes: Iterable[Node]) -> Iterator[tuple[Node, Logits]]:
+        nodes, batch = sorted(nodes), (self.cache, self._rows)
+        longest = len(root.tokens) + min(len(nodes), self.max_keep) + max(map(len, nodes))
+        if longest < self._longest_tree:
+            for start in range(0, len(nodes), self.max_keep):
+                yield from self._under_mask(root, nodes[start : start + self.max_keep])
+        elif len(root.tokens) <= self._rescaled < len(root.tokens) + max(map(len, nodes)):
+            yield from ((node, self.read([Read(root.prompt, [*root.output, *node])])[0][0]) for node in nodes)
+        else:
+            yield from super().read_tree(root, nodes)
+        if len(batch[1]) > 1:  # its other rows go on afterwards
+            self.cache, self._rows = batch
+
+    def _under_mask(self, root: Read, wanted: list[Node]) -> Iterator[tuple[Node, Logits]]:
+        """One pass, in which each node sees the root and its own ancestors, at the position of its depth."""
+        tokens, device, dtype = root.tokens, self.model.device, self.model.dtype
+        count, length = self._arrange([root]), len(tokens)
+        nodes = sorted({node[:end] for node in wanted for end in range(1, len(node) + 1)})
+        rows = {node: index for index, node in enumerate([(), *nodes], count - 1)}
+        sees = torch.ones(count + len(nodes), length + len(nodes), dtype=torch.bool).tril(length - count)
+        sees[:, length:] = False
+        pairs = [(rows[node], rows[node[: end + 1]] + length - count) for node in nodes for end in range(len(node))]
+        sees[[row for row, _ in pairs], [column for _, column in pairs]] = True
+        mask = torch.zeros(sees.shape, dtype=dtype).masked_fill(~sees, torch.finfo(dtype).min)
+        positions = [*range(length - count, length), *(length + len(node) - 1 for node in nodes)]
+        keep = count + len(nodes) - rows[wanted[0]]
+        (logits,) = self.forward(
+            keep,
+            input_ids=torch.tensor([[*tokens[-count:], *(node[-1] for node in nodes)]], device=device),
+            attention_mask=mask[None, None].to(device),
+            position_ids=torch.tensor([positions], device=device),
+        )
+        TorchLogits(logits[-1]).check()
+        self._select(lambda states: states[:, :, :length])
+        self._rows, self.tokens_read = [Read(root.prompt, list(root.output))], self.tokens_read + count + len(nodes)
+        return ((node, TorchLogits(logits[rows[node] - rows[wanted[0]]])) for node in wanted)

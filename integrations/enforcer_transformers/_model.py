@@ -1,0 +1,124 @@
+"""The adapters for models that go one sequence at a time, and cannot take tokens back."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import torch
+
+from enforcer.generation import Prompt, Read, Sampler, TokenizerModel
+from enforcer_torch import TorchLogits
+from enforcer_transformers._sampler import TransformersSampler
+
+# transformers is renaming the second to the first.
+_CACHE_NAMES = ("cache", "past_key_values", "cache_params")
+_MOST_SINGLE_STEPS = 16  # past this, reading a whole sequence again is quicker
+
+
+class TransformersModel(TokenizerModel):
+    """Any decoder. `options` are for `generate`, and say how to sample."""
+
+    cannot_drop = "it keeps a recurrent state"
+    heals_prompts = False
+    seed: int | None = None  # for each output afresh, in place of torch's global generator
+
+    def __init__(self, model: Any, tokenizer: Any, ends: Iterable[int] | None, options: dict[str, Any]) -> None:
+        super().__init__(model, tokenizer, ends)
+        self.model, self.options, self.config = model, options, model.config.get_text_config(decoder=True)
+        self.parameters = inspect.signature(getattr(model, "get_base_model", lambda: model)().forward).parameters
+        self.cache_name = next((name for name in _CACHE_NAMES if name in self.parameters), "")
+        if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
+            self.cache_name, self.cannot_drop = "", "its adapter learns a prompt, which goes in front of every pass"
+        elif not self.cache_name:
+            self.cannot_drop = f"{type(model).__name__} takes no cache of past tokens"
+        # Scaled positions may go past the length that a model was trained on.
+        if self.rope.get("rope_type", self.rope.get("type", "default")) == "default":
+            self.context = getattr(self.config, "max_position_embeddings", None) or self.context
+        self.cache: Any = None
+        self._read: list[int] = []
+
+    @property
+    def rope(self) -> dict[str, Any]:
+        """The parameters of its rotary positions, wherever this version of transformers keeps them."""
+        settings = vars(self.config)
+        return getattr(self.config, "rope_parameters", None) or {**settings, **(settings.get("rope_scaling") or {})}
+
+    def sampler(self, prompt: Prompt, max_tokens: int) -> Sampler:
+        return TransformersSampler(self, self.inputs(prompt), max_tokens)
+
+    def tokenize(self, text: str, *, add_special: bool = False) -> list[int]:
+        tokens = super().tokenize(text, add_special=add_special)
+        if self.heals_prompts and tokens:
+            return list(self.model.heal_tokens(self.inputs(Prompt(tokens))["input_ids"], self.tokenizer)[0].tolist())
+        return tokens
+
+    def inputs(self, prompt: Prompt) -> dict[str, Any]:
+        """A prompt as `generate` takes it."""
+        ids = torch.tensor([prompt.tokens], device=self.model.device)
+        return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+
+    @torch.no_grad()
+    def forward(self, keep: int, **inputs: Any) -> torch.Tensor:
+        """One pass on top of the cache, and the logits of the last `keep` positions of each row."""
+        if "logits_to_keep" in self.parameters:
+            inputs["logits_to_keep"] = keep
+        if self.cache_name:
+            inputs |= {self.cache_name: self.cache, "use_cache": True}
+        output = self.model(**inputs)
+        self.cache = getattr(output, self.cache_name, None)
+        logits: torch.Tensor = output.logits[:, -keep:]
+        return logits
+
+    def run(self, tokens: Sequence[int], keep: int) -> list[TorchLogits]:
+        goes_on, self._read = self.cache is not None, [*self._read, *tokens]
+        if goes_on and len(tokens) <= _MOST_SINGLE_STEPS:  # given several, a recurrent layer may start afresh
+            return [self._pass([token], 1)[0] for token in tokens][-keep:]
+        self.cache = None
+        return self._pass(self._read, keep)
+
+    def _pass(self, tokens: list[int], keep: int) -> list[TorchLogits]:
+        return [*map(TorchLogits, self.forward(keep, input_ids=torch.tensor([tokens], device=self.model.device))[0])]
+
+    def drop(self, count: int) -> None:
+        raise NotImplementedError(self.cannot_drop)
+
+    def reset(self) -> None:
+        self.cache, self._read = None, []
+
+    def checkpoint(self) -> Callable[[], None] | None:
+        state = self.cache, self._read, self.cached
+        self.cache = copy.deepcopy(self.cache)
+
+        def restore() -> None:
+            self.cache, self._read, self.cached = copy.deepcopy(state[0]), state[1], state[2]
+
+        return restore
+
+
+class EncoderDecoderModel(TransformersModel):
+    """A model whose encoder reads the prompt, as T5's does."""
+
+    def __init__(self, model: Any, tokenizer: Any, ends: Iterable[int] | None, options: dict[str, Any]) -> None:
+        super().__init__(model, tokenizer, ends, options)
+        self.cannot_drop, self.context = f"{type(model).__name__} is not a decoder-only model", TokenizerModel.context
+        self._prompt: Prompt | None = None
+        self._encoded: Any = None
+        self._opening: list[int] = []  # what the decoder starts from
+
+    def inputs(self, prompt: Prompt) -> dict[str, Any]:
+        inputs = super().inputs(prompt)
+        if prompt is not self._prompt:
+            with torch.no_grad():
+                self._prompt, self._encoded, self.cached = prompt, self.model.get_encoder()(**inputs), None
+            self._opening = list(TransformersSampler(self, inputs | {"encoder_outputs": self._encoded}, 2).prompt)
+        return inputs | {"encoder_outputs": self._encoded}
+
+    def read_rows(self, reads: Sequence[Read]) -> list[Sequence[Any]]:
+        (read,) = reads
+        self.inputs(read.prompt)
+        return [self.go_to([*self._opening, *read.output], read.keep)]
+
+    def _pass(self, tokens: list[int], keep: int) -> list[TorchLogits]:
+        ids = torch.tensor([tokens], device=self.model.device)
+        return [*map(TorchLogits, self.forward(keep, encoder_outputs=self._encoded, decoder_input_ids=ids)[0])]
