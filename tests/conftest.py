@@ -42,6 +42,13 @@ def pytest_ignore_collect(collection_path, config):
     return True if is_outside and config.getoption("fast") else None
 
 
+@pytest.fixture(autouse=True)
+def _seed_torch():
+    """No test depends on chance."""
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
+
+
 @pytest.fixture(scope="module", autouse=True)
 def _spare_the_collector(pytestconfig):
     """It would walk every earlier module's tokenizers again and again. Not with models, which must be freed."""

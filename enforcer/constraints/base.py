@@ -41,6 +41,7 @@ class Build:
     opens_answer: bool = False
     avoided: tuple[str, ...] = ()  # markers that free text must not open with
     takes_special: bool = False  # whether special tokens may come in free text and in patterns
+    strict: bool = True  # as in `JsonSchema`, for the schemas inside a tag or a grammar
 
     @classmethod
     def of(cls, op: Operation, vocabulary: Vocabulary) -> "Build":

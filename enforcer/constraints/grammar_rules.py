@@ -22,7 +22,7 @@ _LONGEST_REREAD = 100_000  # a longer text that is refused is not tried in the o
 
 def rule_for_grammar(build: Build, text: str, syntax: str, lexer: Literal["longest"] | None) -> Finishable:
     if syntax == VLLMS_LARK:
-        return _first_served(build, text)
+        return _first_served(build.but(strict=False), text)
     try:
         bnf = _read(build, text, syntax, lexer)
     except ConstraintError as error:
@@ -65,7 +65,7 @@ def _read(build: Build, text: str, syntax: str, lexer: Literal["longest"] | None
 
 def _surroundings(build: Build) -> Surroundings:
     def schema(text: str, style: dict[str, str]) -> Finishable:
-        return JsonSchema(text)._written(**style)._rule(build.within(first=False, last=False))
+        return JsonSchema(text, strict=build.strict)._written(**style)._rule(build.within(first=False, last=False))
 
     alphabet, encode = build.alphabet.spellable, build.markers.encode
     return Surroundings(build.op, build.vocabulary, alphabet, encode, build.is_last, build.counting, schema, build.hold)

@@ -18,14 +18,15 @@ class StructuralTag(Constraint):
 
     Args:
         tag: A dict or JSON text, with a `format` or with the older `structures` and `triggers`.
+        strict: As in `JsonSchema`, for each schema in the tag.
 
     >>> StructuralTag({"type": "structural_tag", "format": {"type": "any_text"}})
     StructuralTag({"type":"structural_tag","format":{"type":"any_text"}})
     """
 
-    def __init__(self, tag: Any) -> None:
+    def __init__(self, tag: Any, *, strict: bool = True) -> None:
         tag = tag.model_dump(mode="json", by_alias=True) if hasattr(tag, "model_dump") else tag
-        self._key = self._text = as_json_text(tag, "the tag")
+        self._key = self._text, self._strict = as_json_text(tag, "the tag"), bool(strict)
 
     def __repr__(self) -> str:
         return f"StructuralTag({self._text if len(self._text) < 200 else self._text[:197] + '...'})"
@@ -38,7 +39,8 @@ class StructuralTag(Constraint):
         root = Field(load_json(self._text, "the tag"), "#")
         root.get("type", "structural_tag").among(["structural_tag"])
         build.hold(4 * len(self._text))
-        place = Place(build.but(markers=markers_of(build.op, build.vocabulary, True), takes_special=True))
+        markers = markers_of(build.op, build.vocabulary, True)
+        place = Place(build.but(markers=markers, takes_special=True, strict=self._strict))
         if root.get("structures", None).value is None:
             root.only(["format"])
             return rule_for(root.get("format"), place)

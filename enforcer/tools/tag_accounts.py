@@ -28,7 +28,7 @@ def _marker(value: Any) -> str:
 
 
 def _json_schema(field: Field, room: int) -> Account:
-    schema = JsonSchema(field.get("json_schema").value)
+    schema = JsonSchema(field.get("json_schema").value, strict=False)
     is_json = field.get("style", "json").value == "json" and type_of(field) == "json_schema"
     return schema._account(room) if is_json else schema._values_account(room)
 

@@ -91,7 +91,7 @@ def _json_schema(field: Field, place: Place) -> Finishable:
     keywords = source.value if isinstance(source.value, dict) else {}
     kinds = OBJECT if "type" not in keywords and not _OBJECT_KEYWORDS.isdisjoint(keywords) else ALL_KINDS
     with _blaming(source):
-        schema = JsonSchema(source.value, key_order="any" if any_order else "required")
+        schema = JsonSchema(source.value, key_order="any" if any_order else "required", strict=place.build.strict)
         schema = schema._written(whitespace=str(gap)) if gap < LONGEST_WHITESPACE else schema
         build, name = place.build, source.pointer
         return arguments_rule(

@@ -25,14 +25,14 @@ def tag_constraint(text: str) -> enforcer.StructuralTag:
         case {"structures": [*structures], **rest} if all(isinstance(one, dict) for one in structures):
             structures = [{**one, "schema": {} if one.get("schema") is None else one["schema"]} for one in structures]
             if not rest.pop("at_least_one", False):
-                return enforcer.StructuralTag({**rest, "structures": structures})
+                return enforcer.StructuralTag({**rest, "structures": structures}, strict=False)
             tags = [
                 {"content": {"type": "json_schema", "json_schema": one.pop("schema")}, "type": "tag", **one}
                 for one in structures
             ]
             run = {"type": "triggered_tags", "triggers": rest.pop("triggers", None), "tags": tags, "at_least_one": True}
-            return enforcer.StructuralTag({**rest, "format": run})
-    return enforcer.StructuralTag(text)
+            return enforcer.StructuralTag({**rest, "format": run}, strict=False)
+    return enforcer.StructuralTag(text, strict=False)
 
 
 def _loaded(text: str) -> Any:

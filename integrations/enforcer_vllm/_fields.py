@@ -35,7 +35,7 @@ def refusing() -> Iterator[None]:
 def structured_constraint(fields: Any, config: Any) -> enforcer.Constraint:
     """The constraint in vLLM's `StructuredOutputsParams`, under the server's `StructuredOutputsConfig`."""
     if fields.structural_tag is not None:
-        return enforcer.StructuralTag(fields.structural_tag)
+        return enforcer.StructuralTag(fields.structural_tag, strict=False)
     is_json = fields.json is not None or fields.json_object
     return read_constraint(vars(fields), whitespace=_whitespace(fields, config) if is_json else "flexible")
 

@@ -158,7 +158,7 @@ def test_a_key_comes_once_the_required_keys_before_it_have(new_backend, tokenize
     assert {text: takes(record, tokenizer, text) for text in texts} == texts
 
 
-@pytest.mark.parametrize("kind", ["json"])
+@pytest.mark.parametrize("kind", ["json", "structural_tag"])
 def test_a_schema_with_no_keyword_is_read_by_the_specification_and_logged(new_backend, tokenizer, caplog, kind):
     assert takes(grammar_for(new_backend(), kind, {"name": "string"}), tokenizer, "42")
     assert "allows any JSON" in caplog.text

@@ -49,7 +49,7 @@ def test_a_key_comes_once_the_required_keys_before_it_have(host, fields):
     assert {text: takes(host, fields(RECORD), text) for text in texts} == texts
 
 
-@pytest.mark.parametrize("fields", [in_json])
+@pytest.mark.parametrize("fields", [in_json, in_tag, in_grammar])
 def test_a_schema_with_no_keyword_is_read_by_the_specification_and_logged(host, fields, caplog):
     assert takes(host, fields({"name": "string"}), "42")
     assert "allows any JSON" in caplog.text
