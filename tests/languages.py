@@ -386,18 +386,18 @@ _TOOL_STYLES = {
     "hermes": (
         "<tool_call>",
         "",
-        '_ {"name": _ NAME , _ "arguments": _ ARGUMENTS } _ </tool_call>',
-        "_ <tool_call>",
+        '_ {"name": _ NAME , _ "arguments": _ ARGUMENTS } _ </tool_call> _',
+        "<tool_call>",
         "",
     ),
-    "llama3": ('{"name":', "", '_ NAME , _ "parameters": _ ARGUMENTS }', '; _ {"name":', ""),
-    "mistral": ("[TOOL_CALLS]", "_ [", '{"name": _ NAME , _ "arguments": _ ARGUMENTS }', ", _", "]"),
+    "llama3": ('{"name":', "", '_ NAME , _ "parameters": _ ARGUMENTS } _', '; _ {"name":', ""),
+    "mistral": ("[TOOL_CALLS]", "_ [", '{"name": _ NAME , _ "arguments": _ ARGUMENTS } _', ", _", "] _"),
 }
 
 
 @st.composite
 def tool_calls(draw, special):
-    arguments = _finite_objects(_scalars, "schema").filter(lambda pair: pair[1])
+    arguments = _finite_objects(_scalars, "required").filter(lambda pair: pair[1])
     tools = draw(st.dictionaries(st.sampled_from(["a", "ab"]), arguments, min_size=1))
     style, parallel = draw(st.sampled_from(list(_TOOL_STYLES))), draw(st.booleans())
     choice = draw(st.sampled_from(["auto", "required", next(iter(tools))]))
@@ -428,7 +428,7 @@ def tool_calls(draw, special):
     language = in_turn(either(*(in_turn(through[opening], rest) for opening, rest in openings.items())), calls)
     language = either(text, language) if choice == "auto" else language
     definitions = [{"name": name, "parameters": schema} for name, (schema, _) in tools.items()]
-    constraint = enforcer.ToolCalls(definitions, style=style, choice=choice, parallel=parallel, repeats=True)
+    constraint = enforcer.ToolCalls(definitions, style=style, choice=choice, parallel=parallel)
     return Described(
         constraint,
         language,
