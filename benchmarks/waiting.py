@@ -8,7 +8,7 @@ The time of each call is divided into:
   blocked      the rest: waiting for a lock, and so for the other thread's work to end
 
 A thread that wants the interpreter wakes once in each switch interval to ask for it, and one that waits for a lock
-sleeps through. So each time that it falls asleep accounts for at most one interval of waiting for its turn.
+sleeps through. So each time that it falls asleep descriptions for at most one interval of waiting for its turn.
 """
 
 import contextlib
@@ -36,7 +36,7 @@ Result = TypeVar("Result")
 Sample = tuple[Any, Texts]
 
 
-class Call(NamedTuple):
+class Timing(NamedTuple):
     """In seconds."""
 
     whole: float
@@ -54,7 +54,7 @@ class Stopwatch:
     """Times the calls of the thread that made it."""
 
     def __init__(self) -> None:
-        self.calls: dict[str, list[Call]] = defaultdict(list)
+        self.calls: dict[str, list[Timing]] = defaultdict(list)
         self._thread = threading.get_ident()
         self._scheduler = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
         self._collecting = self._collecting_here = self._pause_began = 0.0
@@ -83,7 +83,7 @@ class Stopwatch:
         own_work = running - collector_here
         waited = max(0, whole - own_work - collector)
         its_turn = min(waited, sleeps * sys.getswitchinterval() + queued)
-        self.calls[kind].append(Call(whole, own_work, collector, its_turn, waited - its_turn))
+        self.calls[kind].append(Timing(whole, own_work, collector, its_turn, waited - its_turn))
         return result
 
 
@@ -131,7 +131,7 @@ def main() -> None:
                 break
     print(f"The engine in {Path(enforcer.__file__).parent}, beside {len(large)} large schemas")
     print(f"{'milliseconds':22}{'calls':>7}{'p50':>7}{'p99':>7}  longest:", end="")
-    print("".join(f"{name.replace('_', ' '):>11}" for name in Call._fields))
+    print("".join(f"{name.replace('_', ' '):>11}" for name in Timing._fields))
     for kind, calls in watch.calls.items():
         millis = np.array(calls) * 1e3
         median, slow = np.percentile(millis[:, 0], [50, 99])

@@ -3,30 +3,30 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from enforcer.compiler import CompiledConstraint, Stats, compile
 from enforcer.constraints.base import Constraint
+from enforcer.constraints.compiler import CompiledConstraint, Stats, compile
 from enforcer.constraints.composite import AnyOf, Concat, Reasoning, SpecialToken
 from enforcer.constraints.json_schema import JsonSchema, as_constraint
 from enforcer.constraints.quote import Quote, Quoted
 from enforcer.constraints.texts import Choice, Grammar, Regex
-from enforcer.errors import ConstraintError, CutShort, VocabularyError
-from enforcer.matching.batches import fill_masks
-from enforcer.matching.matcher import Matcher
-from enforcer.runtime.limits import Limits
-from enforcer.schema.explain import Explanation
-from enforcer.styles import ToolStyle
-from enforcer.text.pieces import Piece
-from enforcer.text.stream import TextStream
-from enforcer.vocabulary.vocabulary import Vocabulary
+from enforcer.engine.errors import ConstraintError, CutShort, VocabularyError
+from enforcer.engine.matching.batches import fill_masks
+from enforcer.engine.matching.matcher import Matcher
+from enforcer.engine.runtime.limits import Limits
+from enforcer.engine.vocabulary.vocabulary import Vocabulary
+from enforcer.hosting.text.pieces import Piece
+from enforcer.hosting.text.stream import TextStream
+from enforcer.languages.schema.explain import Explanation
+from enforcer.languages.styles import ToolStyle
 
 if TYPE_CHECKING:
-    from enforcer.constraints.tools import ToolCall, ToolCalls
-    from enforcer.tools.structural_tag import StructuralTag
+    from enforcer.constraints.calls.tool_calls import ToolCall, ToolCalls
+    from enforcer.constraints.tags.structural_tag import StructuralTag
 else:
     _ON_FIRST_USE = {
-        "StructuralTag": "enforcer.tools.structural_tag",
-        "ToolCall": "enforcer.constraints.tools",
-        "ToolCalls": "enforcer.constraints.tools",
+        "StructuralTag": "enforcer.constraints.tags.structural_tag",
+        "ToolCall": "enforcer.constraints.calls.tool_calls",
+        "ToolCalls": "enforcer.constraints.calls.tool_calls",
     }
 
     def __getattr__(name: str) -> Any:

@@ -1,6 +1,6 @@
 """Production tokenizers for the tests, built from the files in their makers' own wheels.
 
-Their model repositories need an account, but the wheels do not. Each wheel is downloaded once, never
+Their model repositories need a description, but the wheels do not. Each wheel is downloaded once, never
 installed, and what is built from it is kept in the user's cache folder.
 """
 

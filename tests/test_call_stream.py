@@ -13,7 +13,7 @@ import enforcer
 from chat_formats import FORMATS
 from enforcer import ToolCalls, ToolStyle
 from enforcer.hosting import CallStream, Follower, RawInputCalls
-from enforcer.schema.notation.reading import Reader
+from enforcer.languages.schema.notation.reading import Reader
 from strategies import examples
 from test_learned_styles import BYTES, TOOLS, accepts, bookings, calls_in, each_format, said
 

@@ -51,7 +51,7 @@ def test_a_real_model_answers_and_the_trace_shows_what_it_wanted(run):
     assert re.search(r"^\d+ +'age' +[01]\.\d{3}$", err, re.MULTILINE)
 
 
-def test_describe_puts_the_account_in_the_prompt(run):
+def test_describe_puts_the_description_in_the_prompt(run):
     prompt = "Is ice cold? " * 4
     assert run("--choice", "a", prompt)[0] == 0
     length = len(f'Answer with exactly "a".\n\n{prompt}')  # a token for each byte, and more than the context holds

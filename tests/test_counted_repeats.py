@@ -11,12 +11,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import enforcer
-from enforcer.lexemes import text as text_lexeme
-from enforcer.regular import counts
-from enforcer.regular.search import matches
-from enforcer.regular.translate import full_match
-from enforcer.runtime.operation import Operation
-from enforcer.runtime.stores import ConstraintStore, Store
+from enforcer.engine.lexemes import text as text_lexeme
+from enforcer.engine.regular import counts
+from enforcer.engine.regular.search import matches
+from enforcer.engine.regular.translate import full_match
+from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.stores import ConstraintStore, Store
 from support import SINGLE_BYTES, after, allowed, is_satisfiable, least_budget, mask_by_trial, vocabulary_of, walk
 
 # Tokens on both sides of the horizon, some of which run past the end of the pattern or stop inside a character.

@@ -13,15 +13,15 @@ from pydantic import BaseModel, Field
 import enforcer
 import strategies
 from enforcer import AnyOf, Choice, Concat, Grammar, JsonSchema, Reasoning, Regex, StructuralTag, ToolCalls
+from enforcer.constraints.tags.describe import _DESCRIPTIONS
+from enforcer.constraints.tags.rules import _FORMATS
 from enforcer.hosting import described, in_model_style
-from enforcer.styles import TOOL_STYLES
-from enforcer.tools.tag_accounts import _ACCOUNTS
-from enforcer.tools.tag_rules import _FORMATS
+from enforcer.languages.styles import TOOL_STYLES
 from support import BYTES
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
 YES_OR_NO = Choice(["yes", "no"])
-ACCOUNT = YES_OR_NO.describe()
+DESCRIPTION = YES_OR_NO.describe()
 
 
 def record(**fields):
@@ -160,8 +160,8 @@ def test_other_constraints(constraint, text):
     assert constraint.describe() == f"Answer with {text}"
 
 
-def test_every_format_of_a_structural_tag_has_an_account():
-    assert _ACCOUNTS.keys() == _FORMATS.keys()
+def test_every_format_of_a_structural_tag_has_a_description():
+    assert _DESCRIPTIONS.keys() == _FORMATS.keys()
 
 
 def test_tools_are_told_with_their_purposes_and_the_models_own_layout():
@@ -228,7 +228,7 @@ def test_depth_is_bounded_whatever_the_room():
 
 @strategies.examples(150)
 @given(strategies.schemas, st.sampled_from([1, 60, 4000]))
-def test_any_schema_that_compiles_has_an_account(schema, size):
+def test_any_schema_that_compiles_has_a_description(schema, size):
     try:
         enforcer.compile(constraint := JsonSchema(schema), BYTES)
     except enforcer.ConstraintError:
@@ -247,20 +247,20 @@ def user(content):
 @pytest.mark.parametrize(
     ("prompt", "expected"),
     [
-        ("Cold?", f"{ACCOUNT}\n\nCold?"),
-        ([SYSTEM, user("Hot?"), REPLY, user("Cold?")], [SYSTEM, user("Hot?"), REPLY, user(f"{ACCOUNT}\n\nCold?")]),
-        ([{**user("Cold?"), "name": "Ada"}, REPLY], [{**user(f"{ACCOUNT}\n\nCold?"), "name": "Ada"}, REPLY]),
+        ("Cold?", f"{DESCRIPTION}\n\nCold?"),
+        ([SYSTEM, user("Hot?"), REPLY, user("Cold?")], [SYSTEM, user("Hot?"), REPLY, user(f"{DESCRIPTION}\n\nCold?")]),
+        ([{**user("Cold?"), "name": "Ada"}, REPLY], [{**user(f"{DESCRIPTION}\n\nCold?"), "name": "Ada"}, REPLY]),
         (
             [user([PICTURE, {"type": "text", "text": "A cat?"}])],
-            [user([PICTURE, {"type": "text", "text": f"{ACCOUNT}\n\nA cat?"}])],
+            [user([PICTURE, {"type": "text", "text": f"{DESCRIPTION}\n\nA cat?"}])],
         ),
-        ([user([PICTURE])], [user([PICTURE, {"type": "text", "text": ACCOUNT}])]),
-        ([user(None)], [user(ACCOUNT)]),
-        ([SYSTEM], [SYSTEM, user(ACCOUNT)]),
-        ([SYSTEM, REPLY], [SYSTEM, user(ACCOUNT), REPLY]),
+        ([user([PICTURE])], [user([PICTURE, {"type": "text", "text": DESCRIPTION}])]),
+        ([user(None)], [user(DESCRIPTION)]),
+        ([SYSTEM], [SYSTEM, user(DESCRIPTION)]),
+        ([SYSTEM, REPLY], [SYSTEM, user(DESCRIPTION), REPLY]),
     ],
 )
-def test_the_account_opens_the_last_user_message_of_a_copy(prompt, expected):
+def test_the_description_opens_the_last_user_message_of_a_copy(prompt, expected):
     before = copy.deepcopy(prompt)
     assert described(prompt, YES_OR_NO) == expected
     assert prompt == before

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 import enforcer
-from enforcer.schema.read.document import READERS
+from enforcer.languages.schema.read.document import READERS
 from support import BYTES, accepts
 
 DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}

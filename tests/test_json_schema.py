@@ -11,7 +11,7 @@ import pydantic
 import pytest
 
 import enforcer
-from enforcer.schema.read.formats import FORMATS
+from enforcer.languages.schema.read.formats import FORMATS
 from support import BYTES, SMALL, accepts, is_valid, walk
 
 PAIR = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}}

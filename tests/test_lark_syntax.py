@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from lark.load_grammar import load_grammar
 
 import enforcer
-from enforcer.grammar.dialects.lark import Rules
-from enforcer.grammar.dialects.lark_parser import LarkParser
-from enforcer.grammar.dialects.lark_patterns import Patterns
-from enforcer.runtime.operation import Operation
-from enforcer.runtime.stores import ConstraintStore, Store
+from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.stores import ConstraintStore, Store
+from enforcer.languages.grammar.dialects.lark import Rules
+from enforcer.languages.grammar.dialects.lark_parser import LarkParser
+from enforcer.languages.grammar.dialects.lark_patterns import Patterns
 from strategies import examples
 from support import BYTES, accepts
 

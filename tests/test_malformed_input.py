@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import enforcer
-from enforcer.schema.read.document import READERS
+from enforcer.languages.schema.read.document import READERS
 from support import BYTES, allowed
 
 _leaves = st.sampled_from(

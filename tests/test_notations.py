@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, assume, given
 from hypothesis import strategies as st
 
 import enforcer
-from enforcer.notations import PYTHON
-from enforcer.styles import Learned
-from enforcer.tools.argument_styles import ARGUMENT_STYLES
+from enforcer.languages.notations import PYTHON
+from enforcer.languages.styles import Learned
+from enforcer.languages.tools.argument_styles import ARGUMENT_STYLES
 from outputs import exercise, start
 from reference import Bytewise
 from strategies import examples, keys, schemas, values

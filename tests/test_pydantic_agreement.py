@@ -17,7 +17,7 @@ from typing_extensions import TypeAliasType
 
 import enforcer
 from enforcer import ConstraintError, JsonSchema
-from enforcer.schema.read import clock
+from enforcer.languages.schema.read import clock
 from support import BYTES, SMALL, accepts, walk
 
 INDIA = timezone(timedelta(hours=5, minutes=30))

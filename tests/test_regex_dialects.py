@@ -12,12 +12,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import enforcer
-from enforcer.regular.charsets import CharSet
-from enforcer.regular.rust import rust_match
-from enforcer.regular.search import matches
-from enforcer.regular.translate import full_match
-from enforcer.runtime.operation import Operation
-from enforcer.runtime.stores import ConstraintStore, Store
+from enforcer.engine.regular.charsets import CharSet
+from enforcer.engine.regular.rust import rust_match
+from enforcer.engine.regular.search import matches
+from enforcer.engine.regular.translate import full_match
+from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.stores import ConstraintStore, Store
 from support import BYTES, accepts
 
 pytestmark = pytest.mark.filterwarnings("ignore:Possible .*set:FutureWarning")

@@ -11,7 +11,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import enforcer
-from enforcer.schema.read.subschema import Subschema
+from enforcer.languages.schema.read.subschema import Subschema
 from support import (
     AWKWARD,
     BYTES,

@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import enforcer
-from enforcer.regular.charsets import END, CharSet
-from enforcer.regular.unicode import ecma_class, python_class
-from enforcer.vocabulary import vocabulary as vocabularies
-from enforcer.vocabulary.decoders import Decoder, byte_level_bytes
-from enforcer.vocabulary.trie import Trie
+from enforcer.engine.regular.charsets import END, CharSet
+from enforcer.engine.regular.unicode import ecma_class, python_class
+from enforcer.engine.vocabulary import vocabulary as vocabularies
+from enforcer.engine.vocabulary.decoders import Decoder, byte_level_bytes
+from enforcer.engine.vocabulary.trie import Trie
 
 BYTES = [bytes([byte]) for byte in range(256)]
 PIECES = st.sampled_from(
@@ -29,7 +29,7 @@ def test_a_schema_needs_no_grammar_engine_and_no_library_but_numba():
 import sys, enforcer
 vocabulary = enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
 enforcer.compile({"$defs": {"a": {"pattern": r"^\\d\\s$"}}, "items": {"$ref": "#/$defs/a"}}, vocabulary)
-slow = {"enforcer.grammar.engine", "enforcer.tools", "lark", "regex", "jinja2", "referencing", "numpy.ma"}
+slow = {"enforcer.languages.grammar.engine", "enforcer.tools", "lark", "regex", "jinja2", "referencing", "numpy.ma"}
 slow.add("numba.np.arraymath")  # of numba's compiler, which is not needed to load the kernels from its cache
 print(sorted(slow & set(sys.modules)), enforcer.ToolCalls.__name__, set(enforcer.__all__) - set(dir(enforcer)))
 """

@@ -15,7 +15,7 @@ import pytest
 
 import enforcer
 from enforcer import Limits
-from enforcer.runtime.tables import Table
+from enforcer.engine.runtime.tables import Table
 from support import AWKWARD, BYTES, SINGLE_BYTES, allowed, vocabulary_of
 
 RECORDS = {

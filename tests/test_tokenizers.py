@@ -13,8 +13,8 @@ from transformers import ByT5Tokenizer, MistralCommonBackend, TokenizersBackend
 from transformers.tokenization_utils_sentencepiece import SentencePieceBackend
 
 import real_tokenizers
-from enforcer.errors import VocabularyError
-from enforcer.vocabulary.tokenizers import read_tokenizer
+from enforcer.engine.errors import VocabularyError
+from enforcer.engine.vocabulary.tokenizers import read_tokenizer
 
 SPECIALS = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
 LLAMA_STEPS = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]

@@ -52,7 +52,7 @@ def test_whitespace_after_a_learned_call_commits_to_nothing(form):
 
 @pytest.mark.parametrize("name", ["hermes", "llama3", "mistral"])
 def test_whitespace_after_a_named_call_commits_to_nothing(name):
-    style = enforcer.styles.TOOL_STYLES[name]
+    style = enforcer.languages.styles.TOOL_STYLES[name]
     call = style.call.replace("NAME", '"now"').replace("ARGUMENTS", "{}")
     one, two = (style.start + style.before + style.between.join([call] * count) + style.after for count in (1, 2))
     check_whitespace(style, one, two)

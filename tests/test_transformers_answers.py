@@ -176,7 +176,7 @@ def test_the_models_own_limit_is_the_default_budget(ask):
     assert [ask("a", Regex("x*"), **options, **more).text for more in ({}, {"max_new_tokens": 9})] == ["x" * 5, "x" * 8]
 
 
-def test_describe_puts_each_constraints_account_in_its_prompt(ask):
+def test_describe_puts_each_constraints_description_in_its_prompt(ask):
     seen, constraints = [], [Choice(["yes", "no"]), Regex("[0-9]")]
     ask.model.get_input_embeddings().register_forward_hook(lambda _, ids, __: seen.append(ids[0]))
     ask(["a", "b"], constraints, describe=True)

@@ -77,7 +77,7 @@ def test_the_constraint_wins_where_another_processor_bans_all_that_it_allows(hos
 
 
 def test_an_error_in_an_output_is_never_a_success(host, monkeypatch):
-    monkeypatch.setattr("enforcer.budget.matcher.BudgetedMatcher.advance", lambda *_: 1 / 0)
+    monkeypatch.setattr("enforcer.engine.budget.matcher.BudgetedMatcher.advance", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError), constrained_batching(*host, Regex("12")):
         results = host[0].generate_batch([[5]], continuous_batching_config=batching(), max_new_tokens=9)
     assert results["req_0"].error == "division by zero"

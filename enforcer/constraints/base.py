@@ -5,24 +5,24 @@ import functools
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-from enforcer.accounts.account import Account, written
-from enforcer.budget.endings import Finishable
 from enforcer.constraints.places import Places
-from enforcer.errors import ConstraintError
-from enforcer.lexemes.text import LAST, RAW, Mode
-from enforcer.parts.combinators import OneLexeme
-from enforcer.parts.free_text import free_text, until_triggers
-from enforcer.parts.markers import Markers, some_text
-from enforcer.regular import terms
-from enforcer.regular.charsets import ANY, CharSet
-from enforcer.regular.search import distance
-from enforcer.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
-from enforcer.runtime.operation import Operation
-from enforcer.runtime.tables import shared
-from enforcer.schema.explain import Explanation
-from enforcer.schema.nodes.spelling import Alphabet
-from enforcer.styles import ToolStyle
-from enforcer.vocabulary.vocabulary import Vocabulary
+from enforcer.engine.budget.endings import Finishable
+from enforcer.engine.errors import ConstraintError
+from enforcer.engine.lexemes.text import LAST, RAW, Mode
+from enforcer.engine.regular import terms
+from enforcer.engine.regular.charsets import ANY, CharSet
+from enforcer.engine.regular.search import distance
+from enforcer.engine.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
+from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.tables import shared
+from enforcer.engine.vocabulary.vocabulary import Vocabulary
+from enforcer.languages.describe.description import Description, written
+from enforcer.languages.parts.combinators import OneLexeme
+from enforcer.languages.parts.free_text import free_text, until_triggers
+from enforcer.languages.parts.markers import Markers, some_text
+from enforcer.languages.schema.explain import Explanation
+from enforcer.languages.schema.nodes.spelling import Alphabet
+from enforcer.languages.styles import ToolStyle
 
 
 @dataclasses.dataclass
@@ -144,12 +144,12 @@ class Constraint:
         return {}
 
     def describe(self, *, max_chars: int = 4000) -> str:
-        """A readable account of what is allowed, for a prompt. What does not fit in `max_chars` is marked with "…"."""
+        """Say in words what is allowed, for a prompt. What does not fit in `max_chars` is marked with "…"."""
         if type(max_chars) is not int or max_chars < 1:
             raise ValueError(f"max_chars must be a whole number from 1 up, not {max_chars!r}")
-        return written(self._account(max_chars), max_chars)
+        return written(self._description(max_chars), max_chars)
 
-    def _account(self, room: int) -> Account:
+    def _description(self, room: int) -> Description:
         """`room` is the characters for the whole text."""
         raise NotImplementedError
 

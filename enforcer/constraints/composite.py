@@ -5,20 +5,20 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal
 
-from enforcer.accounts.account import Account, any_of, in_turn
-from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.constraints.json_schema import as_constraint
 from enforcer.constraints.places import Places
 from enforcer.constraints.texts import Choice
-from enforcer.errors import ConstraintError
-from enforcer.matching.machine import Machine
-from enforcer.parts.combinators import Capped, InTurn, OneOf, one_of_texts, optional
-from enforcer.parts.markers import some_text
-from enforcer.regular import terms
-from enforcer.regular.translate import full_match
-from enforcer.styles import LAYOUT, ToolStyle, reasoning_markers
-from enforcer.vocabulary.vocabulary import special_bytes
+from enforcer.engine.budget.endings import Finishable
+from enforcer.engine.errors import ConstraintError
+from enforcer.engine.matching.machine import Machine
+from enforcer.engine.regular import terms
+from enforcer.engine.regular.translate import full_match
+from enforcer.engine.vocabulary.vocabulary import special_bytes
+from enforcer.languages.describe.description import Description, any_of, in_turn
+from enforcer.languages.parts.combinators import Capped, InTurn, OneOf, one_of_texts, optional
+from enforcer.languages.parts.markers import some_text
+from enforcer.languages.styles import LAYOUT, ToolStyle, reasoning_markers
 
 DEEPEST_NESTING = 128
 MOST_COMPOSITES = 100_000  # a part that is used twice counts twice, as it is compiled twice
@@ -33,8 +33,8 @@ class SpecialToken(Constraint):
     def __repr__(self) -> str:
         return f"SpecialToken({self._name!r})"
 
-    def _account(self, room: int) -> Account:
-        return Account(f"the token {self._name}")
+    def _description(self, room: int) -> Description:
+        return Description(f"the token {self._name}")
 
     def _rule(self, build: Build) -> Finishable:
         if self._name not in build.markers.tokens:
@@ -84,8 +84,8 @@ class _Joined(_Composite):
 class Concat(_Joined):
     """Each part in turn. A part is a constraint, a schema or type, or a `str` for literal text."""
 
-    def _account(self, room: int) -> Account:
-        return in_turn(part._account(room) for part in self._parts)
+    def _description(self, room: int) -> Description:
+        return in_turn(part._description(room) for part in self._parts)
 
     def _rule(self, build: Build) -> Finishable:
         last = len(self._parts) - 1
@@ -95,8 +95,8 @@ class Concat(_Joined):
 class AnyOf(_Joined):
     """Any one of the parts, which are as for `Concat`."""
 
-    def _account(self, room: int) -> Account:
-        return any_of(part._account(room) for part in self._parts)
+    def _description(self, room: int) -> Description:
+        return any_of(part._description(room) for part in self._parts)
 
     def _rule(self, build: Build) -> Finishable:
         if not self._parts:
@@ -163,8 +163,8 @@ class Reasoning(_Composite):
             text = re.sub(rf"\A(?:{LAYOUT})", "", answer)
         return text
 
-    def _account(self, room: int) -> Account:
-        (opening, closing), answer = self.markers, self._then._account(room)
+    def _description(self, room: int) -> Description:
+        (opening, closing), answer = self.markers, self._then._description(room)
         place = f"up to {closing}" if self._block == "opened" else f"between {opening} and {closing}"
         thought = f"{'any' if self._block == 'optional' else 'your'} reasoning {place}"
         return answer._replace(what=f"{thought}, and then {answer.what}")

@@ -3,19 +3,19 @@
 import contextlib
 from typing import Literal
 
-from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build
 from enforcer.constraints.json_schema import JsonSchema
-from enforcer.errors import ConstraintError
-from enforcer.grammar import SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK
-from enforcer.grammar.dialects.draft import Surroundings
-from enforcer.grammar.dialects.gbnf import GbnfReader
-from enforcer.grammar.dialects.lark import read_lark
-from enforcer.grammar.dialects.llguidance import read_llguidance
-from enforcer.grammar.dialects.llguidance_parser import OnlyInLark
-from enforcer.grammar.productions import Bnf
-from enforcer.grammar.rule import grammar_rule
-from enforcer.regular.terms import Term
+from enforcer.engine.budget.endings import Finishable
+from enforcer.engine.errors import ConstraintError
+from enforcer.engine.regular.terms import Term
+from enforcer.languages.grammar import SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK
+from enforcer.languages.grammar.dialects.draft import Surroundings
+from enforcer.languages.grammar.dialects.gbnf import GbnfReader
+from enforcer.languages.grammar.dialects.lark import read_lark
+from enforcer.languages.grammar.dialects.llguidance import read_llguidance
+from enforcer.languages.grammar.dialects.llguidance_parser import OnlyInLark
+from enforcer.languages.grammar.productions import Bnf
+from enforcer.languages.grammar.rule import grammar_rule
 
 _LONGEST_REREAD = 100_000  # a longer text that is refused is not tried in the other syntaxes
 

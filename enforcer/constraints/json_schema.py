@@ -11,26 +11,26 @@ import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
-from enforcer.accounts.account import Account
-from enforcer.accounts.schemas import SchemaAccounts, as_json
 from enforcer.constraints.base import Build, Constraint, check_option
 from enforcer.constraints.places import Places, json_places
-from enforcer.errors import ConstraintError
-from enforcer.kinds import ALL_KINDS
-from enforcer.lexemes.joints import WHITESPACE_STYLES
-from enforcer.regular.source import Source
-from enforcer.runtime.limits import Limits
-from enforcer.runtime.operation import Operation
-from enforcer.runtime.stores import ConstraintStore, Store
-from enforcer.schema.build import root_rule
-from enforcer.schema.explain import Explanation, explain
-from enforcer.schema.nodes.node import Node, Style
-from enforcer.schema.nodes.spelling import Alphabet
-from enforcer.schema.quotes import located_decimals, located_quotes
-from enforcer.schema.read import clock, mistakes
-from enforcer.schema.read.document import CLOCK, DECIMAL, Document
-from enforcer.schema.read.sources import as_json_text, load_json, schema_of_type
-from enforcer.schema.read.wrappers import unwrap
+from enforcer.engine.errors import ConstraintError
+from enforcer.engine.kinds import ALL_KINDS
+from enforcer.engine.lexemes.punctuation import WHITESPACE_STYLES
+from enforcer.engine.regular.source import Source
+from enforcer.engine.runtime.limits import Limits
+from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.stores import ConstraintStore, Store
+from enforcer.languages.describe.description import Description
+from enforcer.languages.describe.schemas import SchemaDescriber, as_json
+from enforcer.languages.schema.build import root_rule
+from enforcer.languages.schema.explain import Explanation, explain
+from enforcer.languages.schema.nodes.node import Node, Style
+from enforcer.languages.schema.nodes.spelling import Alphabet
+from enforcer.languages.schema.quotes import located_decimals, located_quotes
+from enforcer.languages.schema.read import clock, mistakes
+from enforcer.languages.schema.read.document import CLOCK, DECIMAL, Document
+from enforcer.languages.schema.read.sources import as_json_text, load_json, schema_of_type
+from enforcer.languages.schema.read.wrappers import unwrap
 
 _LOG = logging.getLogger("enforcer")
 _MAY_QUOTE = re.compile(r'"quote"|\\u00[67]')  # its letters may be escaped
@@ -144,13 +144,13 @@ class JsonSchema(Constraint):
         """An instance of the type, if the schema came from one, and otherwise plain JSON data."""
         if self._type is None:
             return json.loads(text)
-        from enforcer.schema.read.pydantic_types.instances import instance
+        from enforcer.languages.schema.read.pydantic_types.instances import instance
 
         return instance(self._type, self._with_exact_decimals(text) if f'"{DECIMAL}"' in self._text else text)
 
     def _with_exact_decimals(self, text: str) -> str:
         """Respells the numbers that are to be a `Decimal`."""
-        from enforcer.schema.read.pydantic_types.instances import exact_decimal
+        from enforcer.languages.schema.read.pydantic_types.instances import exact_decimal
 
         try:
             decimals = [*located_decimals(self._document, text)]
@@ -183,13 +183,13 @@ class JsonSchema(Constraint):
         """For each string in a finished output that had to be a quote, its JSON Pointer and its offsets in `source`."""
         return {} if self._source is None else located_quotes(self._document, text)
 
-    def _account(self, room: int) -> Account:
-        return as_json(self._values_account(room))
+    def _description(self, room: int) -> Description:
+        return as_json(self._values_description(room))
 
-    def _values_account(self, room: int, kinds: int = ALL_KINDS) -> Account:
+    def _values_description(self, room: int, kinds: int = ALL_KINDS) -> Description:
         """Whatever notation they are written in."""
         with _unlimited() as op:
-            return SchemaAccounts(self._document(op), room).whole(kinds)
+            return SchemaDescriber(self._document(op), room).whole(kinds)
 
     def _written(self, **options: Any) -> "JsonSchema":
         """The same schema in another style, for a constraint that holds it. It is never a key in the cache."""

@@ -2,15 +2,15 @@
 
 from typing import Annotated, Any
 
-from enforcer.accounts.account import Account
-from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint
-from enforcer.errors import ConstraintError
-from enforcer.lexemes.span import Span
-from enforcer.parts.combinators import OneLexeme
-from enforcer.regular import terms
-from enforcer.regular.source import Source
-from enforcer.regular.terms import EVERYTHING
+from enforcer.engine.budget.endings import Finishable
+from enforcer.engine.errors import ConstraintError
+from enforcer.engine.lexemes.span import Span
+from enforcer.engine.regular import terms
+from enforcer.engine.regular.source import Source
+from enforcer.engine.regular.terms import EVERYTHING
+from enforcer.languages.describe.description import Description
+from enforcer.languages.parts.combinators import OneLexeme
 
 
 class Quote(Constraint):
@@ -37,8 +37,8 @@ class Quote(Constraint):
         offsets = Source(self._source, self._whole_words).find(text)
         return {"": offsets} if offsets else {}
 
-    def _account(self, room: int) -> Account:
-        return Account("a quote, copied word for word from the text")
+    def _description(self, room: int) -> Description:
+        return Description("a quote, copied word for word from the text")
 
     def _rule(self, build: Build) -> Finishable:
         op, source = build.op, Source(self._source, self._whole_words)

@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from enforcer.accounts.account import Account
-from enforcer.accounts.phrases import clipped, one_of
-from enforcer.budget.endings import Finishable
 from enforcer.constraints.base import Build, Constraint, check_option
-from enforcer.errors import ConstraintError
-from enforcer.grammar import LONGEST_GRAMMAR, SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK
-from enforcer.parts.combinators import one_of_texts
-from enforcer.regular.charsets import ANY, CharSet
-from enforcer.regular.search import distance, shortest
-from enforcer.regular.terms import NEVER, Term
-from enforcer.regular.translate import full_match, xgrammar_term
-from enforcer.runtime.operation import Operation
-from enforcer.runtime.tables import footprint
+from enforcer.engine.budget.endings import Finishable
+from enforcer.engine.errors import ConstraintError
+from enforcer.engine.regular.charsets import ANY, CharSet
+from enforcer.engine.regular.search import distance, shortest
+from enforcer.engine.regular.terms import NEVER, Term
+from enforcer.engine.regular.translate import full_match, xgrammar_term
+from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.tables import footprint
+from enforcer.languages.describe.description import Description
+from enforcer.languages.describe.phrases import clipped, one_of
+from enforcer.languages.grammar import LONGEST_GRAMMAR, SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK
+from enforcer.languages.parts.combinators import one_of_texts
 
 
 class Choice(Constraint):
@@ -37,8 +37,8 @@ class Choice(Constraint):
     def __repr__(self) -> str:
         return f"Choice({list(self.texts)!r})"
 
-    def _account(self, room: int) -> Account:
-        return Account(one_of([*dict.fromkeys(self.texts)], room * 3 // 4))
+    def _description(self, room: int) -> Description:
+        return Description(one_of([*dict.fromkeys(self.texts)], room * 3 // 4))
 
     def _rule(self, build: Build) -> Finishable:
         if not self.texts:
@@ -67,9 +67,9 @@ class Regex(Constraint):
     def __repr__(self) -> str:
         return f"Regex({self._pattern!r}" + (f", flags={re.RegexFlag(self._flags)!r})" if self._flags else ")")
 
-    def _account(self, room: int) -> Account:
+    def _description(self, room: int) -> Description:
         flags = "".join(letter for letter in "imsx" if self._flags & re.RegexFlag[letter.upper()])
-        return Account(f"text that matches the regular expression /{clipped(self._pattern, room // 2)}/{flags}")
+        return Description(f"text that matches the regular expression /{clipped(self._pattern, room // 2)}/{flags}")
 
     def _term(self, op: Operation, alphabet: CharSet) -> Term:
         return full_match(op, self._pattern, self._flags, alphabet)
@@ -136,9 +136,9 @@ class Grammar(Constraint):
         lexer = f", lexer={self._lexer!r}" if self._lexer else ""
         return f"Grammar({self._text[:200]!r}, syntax={self._syntax!r}{lexer})"
 
-    def _account(self, room: int) -> Account:
+    def _description(self, room: int) -> Description:
         lines = (clipped(line.strip(), room // 2) for line in self._text.splitlines() if line.strip())
-        return Account("text that follows this grammar", (Account(line, is_verbatim=True) for line in lines))
+        return Description("text that follows this grammar", (Description(line, is_verbatim=True) for line in lines))
 
     def _rule(self, build: Build) -> Finishable:
         from enforcer.constraints.grammar_rules import rule_for_grammar  # its kernels are most of the time to import

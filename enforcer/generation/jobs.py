@@ -12,7 +12,7 @@ from enforcer.generation.output import Output
 from enforcer.generation.prompts import chat_text, checked, room_after, text_prompt, users_text
 from enforcer.generation.reasoning import Markers, ReasoningStyle, can_follow_reasoning, markers_of
 from enforcer.hosting import Answer, Follower, in_model_style
-from enforcer.styles import tool_style
+from enforcer.languages.styles import tool_style
 
 _USUAL_BUDGET, _BUDGET_WITH_REASONING = 512, 4096
 

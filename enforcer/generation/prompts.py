@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from enforcer import Constraint, ToolStyle
-from enforcer.constraints.call_format import format_of
+from enforcer.constraints.calls.format import format_of
 from enforcer.generation.model import Message, Model
 from enforcer.hosting import show_calls
+from enforcer.hosting.history import read_calls
 from enforcer.hosting.prompts import opened_by
-from enforcer.tools.history import read_calls
 
 Chat = Sequence[Mapping[str, Any]]
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from enforcer import Choice, CompiledConstraint, JsonSchema, ToolStyle
 from enforcer.generation.model import Message, Model
 from enforcer.hosting import Follower
-from enforcer.styles import REASONING_STYLES, reasoning_markers
+from enforcer.languages.styles import REASONING_STYLES, reasoning_markers
 
 # A style's name, an opening and a closing marker, None to learn them, or False for a model that does not reason.
 ReasoningStyle = str | tuple[str, str] | Literal[False] | None

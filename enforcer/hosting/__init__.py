@@ -1,20 +1,20 @@
 """What every host needs around the engine. It imports no host."""
 
+from enforcer.constraints.calls.raw_inputs import RawInputCalls
 from enforcer.hosting.answer import Answer
 from enforcer.hosting.batch import Batch
+from enforcer.hosting.call_stream import CallStream
 from enforcer.hosting.drafter import Drafter
 from enforcer.hosting.fields import read_constraint
 from enforcer.hosting.follower import Follower
+from enforcer.hosting.history import show_calls
 from enforcer.hosting.logits import Logits
 from enforcer.hosting.prompts import described
 from enforcer.hosting.rows import fill_masks
 from enforcer.hosting.steps import Report, Step, diagnostics, step_of
 from enforcer.hosting.styles import in_model_style
 from enforcer.hosting.witness import Witness
-from enforcer.tools.call_stream import CallStream
-from enforcer.tools.chat_templates import render_chat
-from enforcer.tools.history import show_calls
-from enforcer.tools.raw_inputs import RawInputCalls
+from enforcer.languages.tools.chat_templates import render_chat
 
 __all__ = [
     "Answer",

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from enforcer import ConstraintError, Vocabulary
-from enforcer.drafts.proposing import Guess, Proposer
+from enforcer.hosting.drafts.proposing import Guess, Proposer
 from enforcer.hosting.follower import Follower
 
 __all__ = ["Drafter", "Guess", "usual_cost", "worthwhile"]

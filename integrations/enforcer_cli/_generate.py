@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_row_options(parser)
     add = parser.add_argument
     add("--raw", action="store_true", help="continue the prompt as it is, without the model's chat template")
-    add("--describe", action="store_true", help="put an account of the constraint in the prompt")
+    add("--describe", action="store_true", help="put a description of the constraint in the prompt")
     add("--details", action="store_true", help="add overrides, probabilities and quotes to each row of --prompts")
     add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
     add("--max-tokens", type=positive, metavar="N", help="the budget (default: 512, or 4096 with reasoning)")

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="STYLE",
         help="hermes, qwen, llama3 or mistral (default: the chat template's, or hermes)",
     )
-    add("--describe", action="store_true", help="put an account of the constraint in the prompt")
+    add("--describe", action="store_true", help="put a description of the constraint in the prompt")
     add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
     add("--served-model-name", metavar="NAME", help="what requests call the model (default: as given to --model)")
     add("--grace-period", type=float, metavar="SECONDS", help="for requests to finish after SIGTERM (default: 5)")

@@ -22,7 +22,7 @@ _NEEDED = {
 
 
 @dataclass(frozen=True)
-class Call:
+class HostCall:
     """The `Llama.generate` call that is sampling, and the completion around it if there is one."""
 
     llm: Any
@@ -66,7 +66,7 @@ def check_host(llm: llama_cpp.Llama) -> None:
         )
 
 
-def current_call() -> Call | None:
+def current_call() -> HostCall | None:
     """None in a hand-written loop."""
     frame = _frame_of(_GENERATE)
     if frame is None:
@@ -75,12 +75,12 @@ def current_call() -> Call | None:
     llm = inner["self"]
     sampling = (llm, llm._sampler, inner["sample_idx"] + 1, inner["grammar"] is not None)
     if (frame := _frame_of(_COMPLETE)) is None:
-        return Call(*sampling)
+        return HostCall(*sampling)
     outer = frame.f_locals
     tokens, stream = outer["completion_tokens"], outer["stream"]
     # After an empty prompt the host opens the output with BOS, and counts it against the limit.
     has_bos = tokens[:1] == [llm.token_bos()]
-    return Call(
+    return HostCall(
         *sampling,
         is_completion=True,
         max_tokens=max(outer["max_tokens"] - has_bos, 1),

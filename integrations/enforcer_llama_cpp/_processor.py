@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import enforcer
 from enforcer.hosting import Answer, Follower
-from enforcer_llama_cpp._host import Call, check_host, current_call, raise_at_next_eval
+from enforcer_llama_cpp._host import HostCall, check_host, current_call, raise_at_next_eval
 from enforcer_llama_cpp._keeping import KeptProcessor
 from enforcer_llama_cpp._text import HostText, Scores, force, silent_token
 from enforcer_llama_cpp._vocabulary import printable_vocabulary
@@ -75,7 +75,7 @@ class ConstraintProcessor(KeptProcessor):
     def _compile(self, constraint: Any, vocabulary: enforcer.Vocabulary) -> enforcer.CompiledConstraint:
         return enforcer.compile(constraint, vocabulary, limits=self._limits)
 
-    def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
+    def _step(self, ids: NDArray[np.intc], scores: Scores, call: HostCall | None) -> None:
         text = self._text_of_loop(ids) if call is None else self._text_of_call(call)
         text.read(ids if call is None else ids[: call.length])
         text.mask(scores, call)
@@ -83,7 +83,7 @@ class ConstraintProcessor(KeptProcessor):
     def _new_text(self, compiled: enforcer.CompiledConstraint, budget: int | None, start: int) -> HostText:
         return HostText(Follower(compiled, max_tokens=budget, end_loops=self._end_loops), start)
 
-    def _text_of_call(self, call: Call) -> HostText:
+    def _text_of_call(self, call: HostCall) -> HostText:
         if self._text is None or self._sampler is None or self._sampler() is not call.sampler:
             if call.llm is not self._llm:
                 raise ValueError("this processor was made for another Llama")

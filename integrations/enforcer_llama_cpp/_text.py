@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 import enforcer
 from enforcer.hosting import Follower, Logits
-from enforcer_llama_cpp._host import Call
+from enforcer_llama_cpp._host import HostCall
 from enforcer_llama_cpp._stops import spoiling_tokens
 
 Scores = NDArray[np.single]
@@ -45,7 +45,7 @@ class HostText:
                 )
             self._length += 1
 
-    def mask(self, scores: Scores, call: Call | None) -> None:
+    def mask(self, scores: Scores, call: HostCall | None) -> None:
         if scores.shape != (len(self._vocabulary),):
             raise ValueError(f"expected {len(self._vocabulary)} scores, one for each token, not {scores.shape}")
         self.follower.watch(lambda: Logits(scores))
@@ -64,7 +64,7 @@ class HostText:
         if call is not None:
             self._keep_characters_whole(scores, call)
 
-    def _keep_characters_whole(self, scores: Scores, call: Call) -> None:
+    def _keep_characters_whole(self, scores: Scores, call: HostCall) -> None:
         """A stream that ends sends the tokens it holds one by one, and drops any that is not whole characters.
 
         It holds a split character for a few steps too many, so a silent token takes the end's place until it is sent.

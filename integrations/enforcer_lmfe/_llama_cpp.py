@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 import enforcer
 from enforcer_llama_cpp import ConstraintProcessor, read_vocabulary
-from enforcer_llama_cpp._host import Call
+from enforcer_llama_cpp._host import HostCall
 from enforcer_llama_cpp._text import Scores
 from enforcer_lmfe._analyzer import Analyzer
 from enforcer_lmfe._rules import compile_rules
@@ -21,7 +21,7 @@ class LlamaProcessor(ConstraintProcessor):
     def _compile(self, constraint: Any, vocabulary: enforcer.Vocabulary) -> enforcer.CompiledConstraint:
         return compile_rules(constraint, vocabulary)
 
-    def _step(self, ids: NDArray[np.intc], scores: Scores, call: Call | None) -> None:
+    def _step(self, ids: NDArray[np.intc], scores: Scores, call: HostCall | None) -> None:
         if self.analyzer is not None:
             previous = self._text
             text = self._text_of_loop(ids) if call is None else self._text_of_call(call)

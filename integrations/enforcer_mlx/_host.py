@@ -15,13 +15,13 @@ from mlx_lm.tokenizer_utils import BPEStreamingDetokenizer
 _LOOPS = (generate_step.__code__, speculative_generate_step.__code__)
 
 
-class Call(NamedTuple):
+class HostCall(NamedTuple):
     identity: object  # made for this output, and gone with it
     max_tokens: int | None
     detokenizer: Any  # that makes the text, if the host streams it
 
 
-def current_call() -> Call | None:
+def current_call() -> HostCall | None:
     """None in a loop that is not mlx-lm's."""
     frame = inspect.currentframe()
     while frame is not None:
@@ -30,14 +30,14 @@ def current_call() -> Call | None:
                 return _call_of_loop(frame)
             if frame.f_code is GenerationBatch._step.__code__:
                 batch, row = frame.f_locals["self"], frame.f_locals["e"]
-                return Call(batch._token_context[row], batch.max_tokens[row], None)
+                return HostCall(batch._token_context[row], batch.max_tokens[row], None)
         except (KeyError, AttributeError) as error:
             raise RuntimeError(f"byte-enforcer is tested with mlx-lm 0.32, and this version lacks {error}") from error
         frame = frame.f_back
     return None
 
 
-def _call_of_loop(frame: FrameType) -> Call:
+def _call_of_loop(frame: FrameType) -> HostCall:
     names = frame.f_locals
     if names.get("num_draft_tokens") == 0:
         raise ValueError("with num_draft_tokens=0, mlx-lm hides the output from processors: leave out draft_model")
@@ -49,7 +49,7 @@ def _call_of_loop(frame: FrameType) -> Call:
     if caller is not None and caller.f_code.co_name == "<genexpr>":
         caller = caller.f_back
     detokenizer = caller.f_locals["detokenizer"] if caller and caller.f_code is stream_generate.__code__ else None
-    return Call(names["quantize_cache_fn"], None if names["max_tokens"] < 0 else names["max_tokens"], detokenizer)
+    return HostCall(names["quantize_cache_fn"], None if names["max_tokens"] < 0 else names["max_tokens"], detokenizer)
 
 
 def dummy_prefix(detokenizer: Any) -> bool | None:

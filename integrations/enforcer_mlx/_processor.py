@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import enforcer
 from enforcer.hosting import Answer, Batch, Follower
-from enforcer_mlx._host import Call, current_call, dummy_prefix
+from enforcer_mlx._host import HostCall, current_call, dummy_prefix
 from enforcer_mlx._logits import MlxLogits
 
 # The least score of an allowed token, so that a row is never all -inf. It is finite in float16.
@@ -92,7 +92,7 @@ class ConstraintProcessor:
         compiled = enforcer.compile(self._constraint, vocabulary, limits=self._limits)
         return Follower(compiled, max_tokens=budget, end_loops=self._end_loops)
 
-    def _output_of_call(self, call: Call, ids: NDArray[Any]) -> _Output:
+    def _output_of_call(self, call: HostCall, ids: NDArray[Any]) -> _Output:
         if call.identity not in self._running:
             budget = self._max_tokens and min(self._max_tokens, call.max_tokens or self._max_tokens)
             self._running[call.identity] = _Output(len(ids), Batch([self._follower(call.detokenizer, budget)]))

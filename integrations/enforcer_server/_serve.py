@@ -51,7 +51,7 @@ def serve(
         max_queue: The most requests in hand at once, the running one included. More get a 429.
         max_body_bytes: A larger request gets a 413.
         limits: On the memory and work of each request's constraint.
-        describe: Put an account of each request's format in its prompt.
+        describe: Put a description of each request's format in its prompt.
         draft: Guess each reply's next tokens and have the model check them in one pass. Replies are the same, rounding
             aside. By default, wherever that can work and pays.
         end_loops: Close a string or an array that repeats itself.

@@ -1,0 +1,47 @@
+"""The lexeme for raw text in which a special token may come too, and then counts as its name."""
+
+from typing import NamedTuple
+
+from enforcer.engine.lexemes.lexeme import SPLITS, Split, Stops, split_of
+from enforcer.engine.lexemes.text import LAST, Text
+from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.tables import shared
+from enforcer.engine.tokens.sets import TokenSet
+from enforcer.engine.vocabulary.trie import Trie
+from enforcer.engine.vocabulary.vocabulary import BY_ID, TokenIndex
+
+
+class NamedText(NamedTuple):
+    text: Text
+    tokens: TokenIndex
+
+    @property
+    def nbytes(self) -> int:
+        return 160
+
+    def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "NamedText | None":
+        text: Text | None = self.text
+        while text and start < len(data):
+            named = BY_ID.search(data, start) if 0xFF in data else None
+            if named and named.start() == start:
+                name = self.tokens.written(int(named[1]))
+                inner: Stops = []
+                text, start = text.consume(op, name, 0, inner), named.end()
+                stops += [(start, None)] * ((len(name), None) in inner)
+            else:
+                stop = named.start() if named else len(data)
+                text, start = text.consume(op, data[:stop], start, stops), stop
+        return text and (self if text == self.text else NamedText(text, self.tokens))
+
+    def split(self, op: Operation, trie: Trie) -> Split:
+        return SPLITS.keep(op, (self, trie), _split(op, self, trie))
+
+    def parts(self, trie: Trie) -> list[tuple[Text, Trie]]:
+        """The text over the trie and, if its tokens are whole, over the special tokens' names."""
+        return [(self.text, trie), *[(self.text._replace(mode=LAST), self.tokens.names)] * self.tokens.is_whole(trie)]
+
+
+@shared(lambda _, split: split.nbytes)
+def _split(op: Operation, lexeme: NamedText, trie: Trie) -> Split:
+    splits = [split_of(op, *part) for part in lexeme.parts(trie)]
+    return Split.around(TokenSet.union(*splits), splits[0].exits)

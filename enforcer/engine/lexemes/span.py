@@ -1,0 +1,259 @@
+"""The lexeme for a span of a source: as raw text, or as the body and closing quote of a JSON string.
+
+Its states recur in no other constraint, so what it learns stays out of the vocabulary's tables.
+"""
+
+import heapq
+import itertools
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from enforcer.engine.lexemes.lexeme import Split, Stops
+from enforcer.engine.lexemes.text import QUOTING, Mode, split_at
+from enforcer.engine.regular import decoding
+from enforcer.engine.regular.acyclic import (
+    CHARACTER,
+    FARTHEST,
+    FIRST_EDGE,
+    NEAREST,
+    TARGET,
+    Acyclic,
+    charge,
+    count_words,
+    edge_from,
+)
+from enforcer.engine.regular.decoding import CLOSED, PARTIAL, decode
+from enforcer.engine.regular.heap import FAR
+from enforcer.engine.regular.terms import UNBOUNDED
+from enforcer.engine.regular.wordsets import NO_WORDS, WordSet, after_prefix
+from enforcer.engine.runtime.native import INT, INTS, TABLE, Ints, deferred, line
+from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.scratch import scratch
+from enforcer.engine.runtime.tables import Table
+from enforcer.engine.tokens.sets import TokenSet
+from enforcer.engine.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
+
+_SPLITS = Table[tuple["Span", Trie], Split](lambda key, split: key[0].nbytes + split.__sizeof__(), is_shared=False)
+_CLOSED = -1  # in place of a state
+
+
+class Span(NamedTuple):
+    spans: Acyclic
+    mode: Mode
+    least: int = 0  # characters still owed
+    most: int = UNBOUNDED  # characters still allowed
+    rivals: WordSet = NO_WORDS  # what is left of each string that it must not become
+    state: int = 0
+    pending: int = 0  # a partial character
+
+    @property
+    def nbytes(self) -> int:
+        return 160 + (100 * len(self.rivals) if isinstance(self.rivals, frozenset) else 0)
+
+    def other_than(self, op: Operation, rivals: WordSet) -> "Span | None":
+        """None if no string is left."""
+        room = self.room(op, len(rivals) + 1)
+        span = self._replace(rivals=rivals) if rivals or self.rivals else self
+        return span if room > len(rivals) or (room and next(span.completions(op), None) is not None) else None
+
+    def room(self, op: Operation, wanted: int) -> int:
+        """It has at least this many completions, rivals included. No more than `wanted` are counted."""
+        return self.spans.count(op, self.state, self.pending, self.least, self.most, wanted)
+
+    def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Span | None":
+        spans, mode, least, most, rivals, state, pending = self
+        quoting, count = QUOTING.get(mode, 0), 0
+        for offset in range(start, len(data)):
+            pending, character = decode(pending, data[offset], quoting)
+            if character == PARTIAL:
+                continue
+            if character != CLOSED:
+                if not (state := _target(spans, state, character)):
+                    return None
+                count, rivals = count + 1, rivals and after_prefix(rivals, chr(character))
+            if character == CLOSED or not quoting:
+                is_done = not spans.states[NEAREST, state] and least <= count and not 0 <= most < count
+                is_followed = offset + 1 == len(data) or isinstance(mode, str) or data[offset + 1] in mode
+                if is_done and is_followed and "" not in rivals:
+                    stops.append((offset + 1, None))
+                if quoting:
+                    return None
+        if 0 <= most < count or not (quoting or spans.states[FARTHEST, state]):
+            return None
+        return self._after(state, pending, count).other_than(op, rivals or NO_WORDS)
+
+    def _after(self, state: int, pending: int, count: int) -> "Span":
+        most = self.most if self.most == UNBOUNDED else self.most - count
+        return Span(self.spans, self.mode, max(self.least - count, 0), most, NO_WORDS, state, pending)
+
+    def split(self, op: Operation, trie: Trie) -> Split:
+        found = _SPLITS.entries(op).get((self, trie))
+        if found is None:
+            walk = self._checked_walk(op, trie)
+            tokens = TokenSet.of(trie.ids[walk.entries], trie.words)
+            found = _SPLITS.keep(op, (self, trie), split_at(op, self.mode, trie, tokens, walk.exits))
+        return found
+
+    def _walk(self, op: Operation, trie: Trie) -> "_Walk":
+        """As if it had no rivals."""
+        spans, search = self.spans, self.spans.search(op, self.state)
+        stack, out = np.empty((trie.longest + 1, 3), np.int32), scratch(trie.size).table
+        exits = np.empty(trie.size, np.int32)
+        stack[0] = self.state, self.pending, 0
+        limits = (QUOTING.get(self.mode, 0), self.least, FAR if self.most == UNBOUNDED else self.most)
+        counts = _walk(trie.nodes, spans.states, spans.edges, search, stack, out, exits, *limits)
+        charge(op, search)
+        exit_count, found = divmod(counts, 1 << 32)
+        return _Walk(out[0, :found].copy(), out[1:4, :found].T.copy(), exits[:exit_count])
+
+    def _checked_walk(self, op: Operation, trie: Trie) -> "_Walk":
+        walk = self._walk(op, trie)
+        if not self.rivals:
+            return walk
+        is_kept = np.ones(len(walk.entries), bool)
+        for index in self._near_rivals(op, walk):
+            stops: Stops = []
+            is_kept[index] = bool(self.consume(op, trie.text(walk.entries[index]), 0, stops) or stops)
+        exits = []
+        for node in walk.exits.tolist():
+            stops = []
+            self.consume(op, trie.path(node), 0, stops)
+            exits += [node] * len(stops)
+        return _Walk(walk.entries[is_kept], walk.ends[is_kept], np.array(exits, np.int32))
+
+    def _near_rivals(self, op: Operation, walk: "_Walk") -> list[int]:
+        """The places in a walk of the tokens that may follow a rival."""
+        if not self.rivals:
+            return []
+        near, longest = {_CLOSED, self.state}, walk.ends[:, 2].max(initial=0)
+        for rival in self.rivals:
+            op.spend(10 * min(len(rival), longest))
+            state = self.state
+            for character in rival[:longest]:
+                if not (state := _target(self.spans, state, ord(character))):
+                    break
+                near.add(state)
+        found: list[int] = np.flatnonzero(np.isin(walk.ends[:, 0], [*near])).tolist()
+        return found
+
+    def outcomes(self, op: Operation, trie: Trie) -> dict["Span | None", list[int]]:
+        """The tokens that stay inside, by the state that they lead to, which is None once the string is closed."""
+        walk = self._checked_walk(op, trie)
+        near, found = set(self._near_rivals(op, walk)), dict[Span | None, list[int]]()
+        op.spend(20 * len(walk.entries))
+        for index, (entry, end) in enumerate(zip(walk.entries.tolist(), walk.ends.tolist(), strict=True)):
+            if index in near:
+                after = self.consume(op, trie.text(entry), 0, [])
+            else:
+                after = None if end[0] == _CLOSED else self._after(*end)
+            found.setdefault(after, []).append(int(trie.ids[entry]))
+        return found
+
+    def fewest_characters(self) -> int:
+        """No completion is shorter."""
+        return max(int(self.spans.states[NEAREST, self.state]), self.least)
+
+    def most_characters(self) -> int:
+        """After any token, `shortest` is no longer."""
+        bound = self.least + (len(self.rivals) + 1) * (self.spans.gap + 1)  # a longer word has enough words as prefixes
+        return min(bound, int(self.spans.states[FARTHEST, self.state]), FAR if self.most == UNBOUNDED else self.most)
+
+    def shortest(self, op: Operation) -> str:
+        word = self.spans.short_word(op, self.state, self.pending, self.least, self.most)
+        return next(self.completions(op)) if word in self.rivals else word
+
+    def completions(self, op: Operation) -> Iterator[str]:
+        """The characters that complete it, shortest first, the partial one included."""
+        spans, least, most = self.spans, self.least, FAR if self.most == UNBOUNDED else self.most
+        firsts, nearest, farthest = (spans.states[row].data for row in (FIRST_EDGE, NEAREST, FARTHEST))
+        characters, targets = spans.edges[CHARACTER].data, spans.edges[TARGET].data
+        allowed, order = decoding.candidates(self.pending) if self.pending else None, itertools.count()
+        # Each has the least length of a word through it, and its own text as a linked list, from the end.
+        queue: list[tuple[int, int, int, int, Any]] = [(0, 0, next(order), self.state, None)]
+        while queue:
+            _, depth, _, state, path = heapq.heappop(queue)
+            size = -depth
+            op.spend(10 + 10 * (firsts[state + 1] - firsts[state]))
+            if not nearest[state] and size >= least and (size or not allowed):
+                op.spend(size)
+                if (word := _text_of(path)) not in self.rivals:
+                    yield word
+            for edge in range(firsts[state], firsts[state + 1]):
+                target = targets[edge]
+                total = max(size + 1 + nearest[target], least)
+                if total <= min(most, size + 1 + farthest[target]):
+                    if size or not allowed or characters[edge] in allowed:
+                        heapq.heappush(queue, (total, depth - 1, next(order), target, (characters[edge], path)))
+
+    def spelled(self, completion: str) -> bytes:
+        quoted = self.mode in QUOTING
+        return decoding.encode(self.pending, completion, quoted) + b'"' * quoted
+
+
+class _Walk(NamedTuple):
+    entries: Ints  # of the trie
+    ends: Ints  # for each: its state, its partial character, and how many characters it writes
+    exits: Ints  # the nodes at which the lexeme may end and some token goes on
+
+
+def _target(spans: Acyclic, state: int, character: int) -> int:
+    """Where a character leads, or 0."""
+    first, stop = spans.states[FIRST_EDGE, state : state + 2].tolist()
+    characters = spans.edges[CHARACTER].data
+    edge = bisect_left(characters, character, first, stop)
+    return int(spans.edges[TARGET, edge]) if edge < stop and characters[edge] == character else 0
+
+
+def _text_of(path: Any) -> str:
+    backwards = []
+    while path:
+        character, path = path
+        backwards.append(chr(character))
+    return "".join(reversed(backwards))
+
+
+@deferred(TABLE, TABLE, TABLE, INTS, TABLE, TABLE, INTS, INT, INT, INT)
+def _walk(
+    nodes: Ints,
+    states: Ints,
+    edges: Ints,
+    search: Ints,
+    stack: Ints,
+    out: Ints,
+    exits: Ints,
+    quoting: int,
+    least: int,
+    most: int,
+) -> int:
+    """Returns the count of exits in the high half, and of entries in the low."""
+    firsts, nearest, node, found, exit_count = line(nodes, FIRST), line(states, NEAREST), 1, 0, 0
+    one = node + found  # not a literal, for which the search would be compiled again
+    while node < nodes.shape[1] - 1:
+        depth, stop = line(nodes, DEPTH)[node] + 0, line(nodes, SKIP)[node] + 0
+        above = line(stack, depth - 1)
+        state, count = above[0] + 0, above[2] + 0
+        pending, character = decode(above[1] + 0, line(nodes, LABEL)[node] + 0, quoting)
+        is_alive = character == PARTIAL
+        if character >= 0:
+            edge = edge_from(states, edges, state, character)
+            if edge < line(states, FIRST_EDGE)[state + 1] and line(edges, CHARACTER)[edge] == character:
+                is_alive, state, count = True, line(edges, TARGET)[edge] + 0, count + 1
+        is_done = (nearest[state] == 0) & (least <= count) & (count <= most)
+        if character == CLOSED:
+            is_alive, state = is_done, _CLOSED
+        elif is_alive:
+            is_alive = count_words(states, edges, search, state, pending, least - count, most - count, one) > 0
+        if is_alive:
+            for entry in range(firsts[node], firsts[node + 1]):
+                out[0, found], out[1, found], out[2, found], out[3, found] = entry, state, pending, count
+                found += 1
+            if is_done & (stop > node + 1) & ((character == CLOSED) | (quoting == 0) & (character >= 0)):
+                exits[exit_count] = node
+                exit_count += 1
+            own = line(stack, depth)
+            own[0], own[1], own[2] = state, pending, count
+        node = node + 1 if is_alive & (character != CLOSED) else stop
+    return exit_count << 32 | found

@@ -1,0 +1,436 @@
+"""Regular languages over code points, as expressions whose derivatives are the states of an automaton.
+
+The derivative of a language by a character is what may follow that character. Derivatives are made
+only when reached and equal ones are shared, so a counted repeat, an intersection or a complement costs
+nothing until it is used. Build terms with the functions at the end, which keep them in a normal form.
+
+A lookahead is a zero-width term that holds a language for the whole remaining input. A lookbehind
+refers to a tracker, an expression that runs beside the main one from the start of the input.
+"""
+
+import itertools
+from collections.abc import Iterable
+from operator import attrgetter
+from sys import getsizeof
+from typing import Any
+
+from enforcer.engine.regular.charsets import ANY, CharSet
+from enforcer.engine.regular.intervals import Counts, joined
+from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.tables import Table
+
+NEVER = 1 << 62  # the length of the shortest word of an empty language
+UNBOUNDED = -1
+
+# For each tracker: what the remaining input must be for the tracker to match up to here.
+Context = tuple["Term", ...]
+_NO_SETS: frozenset[CharSet] = frozenset()
+_SERIALS = itertools.count(0, 0x110001)
+_TRAITS = attrgetter("nullable", "least", "firsts", "plain", "looks_back")
+_SPAN = attrgetter("span")
+_MOST_JOINED = 32  # options, and parts of each. Those that can be joined stay few, and the others should cost no more.
+
+
+class Term:
+    __slots__ = ("firsts", "least", "looks_back", "nullable", "plain", "serial", "span")
+
+    def __init__(self, nullable: bool, least: int, firsts: frozenset[CharSet], plain: bool, looks_back: bool) -> None:
+        self.nullable = nullable  # matches at the end of the input; meaningless if it looks back
+        self.least = least  # no word is shorter
+        self.firsts = firsts  # the sets that decide its derivative
+        self.plain = plain  # no assertion, intersection or complement: `least` is exact
+        self.looks_back = looks_back
+        self.span = 0  # the characters that its longest count lasts for, leaving aside the bodies of repeats
+        self.serial = next(_SERIALS)  # plus a character, it is a key that the garbage collector need not visit
+
+    def derive(self, op: Operation, character: int, context: Context = ()) -> "Term":
+        key = (self, character, context) if self.looks_back else self.serial + character
+        found: Term | None = op.shared[DERIVATIVES].get(key)
+        return found or DERIVATIVES.keep(op, key, self._derive(op, character, context))
+
+    def guard(self, op: Operation, context: Context) -> "Term":
+        """What the remaining input must be for this term to match the empty text here."""
+        if self.plain or self.least:
+            return NOTHING if self.least else EVERYTHING
+        return self._guard(op, context)
+
+    def follower(self, op: Operation) -> "Term | None":
+        """For a grammar's terminal, the characters that may follow if it ends here, or None for any."""
+        return None
+
+    def ends(self, op: Operation, context: Context) -> bool:
+        """Whether it matches at the end of the input."""
+        return self._ends(op, context) if self.looks_back else self.nullable
+
+    def _derive(self, op: Operation, character: int, context: Context) -> "Term":
+        return NOTHING
+
+    def _guard(self, op: Operation, context: Context) -> "Term":
+        raise AssertionError("only a whole remaining input can be intersected or complemented")
+
+    def _ends(self, op: Operation, context: Context) -> bool:
+        return self.guard(op, context).ends(op, context)
+
+
+class Chars(Term):
+    __slots__ = ("members",)
+
+    def __init__(self, members: CharSet) -> None:
+        super().__init__(False, 1, frozenset([members]), True, False)
+        self.members = members
+
+    def derive(self, op: Operation, character: int, context: Context = ()) -> Term:
+        return EMPTY_TEXT if character in self.members else NOTHING
+
+
+class Pair(Term):
+    """A head, which is never a pair, and then a tail."""
+
+    __slots__ = ("head", "tail")
+
+    def __init__(self, head: Term, tail: Term) -> None:
+        nullable, least = head.nullable and tail.nullable, min(head.least + tail.least, NEVER - 1)
+        firsts = head.firsts if head.least else head.firsts | tail.firsts
+        super().__init__(nullable, least, firsts, head.plain and tail.plain, head.looks_back or tail.looks_back)
+        self.head, self.tail, self.span = head, tail, head.span if head.span > tail.span else tail.span
+
+    def _derive(self, op: Operation, character: int, context: Context) -> Term:
+        if type(self.head) is Chars:
+            return self.tail if character in self.head.members else NOTHING
+        options = []
+        rest: Term = self
+        condition = EMPTY_TEXT  # what the skipped heads ask of the input after this character
+        while condition is not NOTHING:
+            head, tail = (rest.head, rest.tail) if isinstance(rest, Pair) else (rest, EMPTY_TEXT)
+            for option in _options(head.derive(op, character, context)):
+                options.append(then(op, condition, then(op, option, tail)))
+            if head.least or tail is EMPTY_TEXT:
+                break
+            if not head.plain:
+                condition = then(op, condition, ahead(op, head.guard(op, context).derive(op, character, context)))
+            rest = tail
+            op.spend(4)
+        return either(op, options)
+
+    def _guard(self, op: Operation, context: Context) -> Term:
+        return both(op, (part.guard(op, context) for part in _parts(self)))
+
+
+class Repeat(Term):
+    __slots__ = ("body", "high", "low")
+
+    def __init__(self, body: Term, low: int, high: int) -> None:
+        least = min(body.least * low, NEVER - 1)
+        super().__init__(body.nullable or not low, least, body.firsts, body.plain, body.looks_back)
+        self.body, self.low, self.high = body, low, high
+        if low > 1 or high > 1:
+            self.span = min(max(low, high) * max(body.least, 1), NEVER)
+
+    def _derive(self, op: Operation, character: int, context: Context) -> Term:
+        body, high = self.body, max(self.high - 1, UNBOUNDED)
+        first = _options(body.derive(op, character, context))
+        rest = repeat(op, body, max(self.low - 1, 0), high)
+        options = [then(op, option, rest) for option in first]
+        if self.low > 1 and not body.least:  # the rounds that are owed may be empty, if their assertions hold
+            condition = ahead(op, body.guard(op, context).derive(op, character, context))
+            rest = repeat(op, body, 0, max(high - 1, UNBOUNDED))
+            options += [then(op, condition, then(op, option, rest)) for option in first]
+        return either(op, options)
+
+    def _guard(self, op: Operation, context: Context) -> Term:
+        return self.body.guard(op, context) if self.low else EVERYTHING
+
+
+class Either(Term):
+    __slots__ = ("options",)
+
+    def __init__(self, options: frozenset[Term]) -> None:
+        nullable, least, firsts, plain, looks_back = zip(*map(_TRAITS, options), strict=True)
+        super().__init__(any(nullable), min(least), _NO_SETS.union(*firsts), all(plain), any(looks_back))
+        self.options, self.span = options, max(map(_SPAN, options))
+
+    def _derive(self, op: Operation, character: int, context: Context) -> Term:
+        op.spend(2 * len(self.options))
+        found = []
+        for option in self.options:
+            if type(option) is not Pair or type(option.head) is not Chars:
+                found.append(option.derive(op, character, context))
+            elif character in option.head.members:  # not worth remembering
+                found.append(option.tail)
+        return either(op, found)
+
+    def _guard(self, op: Operation, context: Context) -> Term:
+        return either(op, [option.guard(op, context) for option in self.options])
+
+    def _ends(self, op: Operation, context: Context) -> bool:
+        return any(option.ends(op, context) for option in self.options)
+
+
+class Both(Term):
+    __slots__ = ("parts",)
+
+    def __init__(self, parts: frozenset[Term]) -> None:
+        nullable, least, firsts, _, looks_back = zip(*map(_TRAITS, parts), strict=True)
+        super().__init__(all(nullable), max(least), _NO_SETS.union(*firsts), False, any(looks_back))
+        self.parts = parts
+
+    def _derive(self, op: Operation, character: int, context: Context) -> Term:
+        op.spend(2 * len(self.parts))
+        return both(op, (part.derive(op, character, context) for part in self.parts))
+
+    def _ends(self, op: Operation, context: Context) -> bool:
+        return all(part.ends(op, context) for part in self.parts)
+
+
+class Except(Term):
+    __slots__ = ("body",)
+
+    def __init__(self, body: Term) -> None:
+        super().__init__(not body.nullable, 0, body.firsts, False, body.looks_back)
+        self.body = body
+
+    def _derive(self, op: Operation, character: int, context: Context) -> Term:
+        return complement(op, self.body.derive(op, character, context))
+
+    def _ends(self, op: Operation, context: Context) -> bool:
+        return not self.body.ends(op, context)
+
+
+class Ahead(Term):
+    __slots__ = ("remainder",)
+
+    def __init__(self, remainder: Term) -> None:
+        super().__init__(remainder.nullable, 0, remainder.firsts, False, remainder.looks_back)
+        self.remainder = remainder
+
+    def _guard(self, op: Operation, context: Context) -> Term:
+        return self.remainder
+
+
+class Behind(Term):
+    __slots__ = ("holds", "tracker")
+
+    def __init__(self, tracker: int, holds: bool) -> None:
+        super().__init__(False, 0, _NO_SETS, False, True)
+        self.tracker, self.holds = tracker, holds
+
+    def _guard(self, op: Operation, context: Context) -> Term:
+        return context[self.tracker] if self.holds else complement(op, context[self.tracker])
+
+
+class Tracked(Term):
+    """A whole expression with its trackers, each of which refers only to those before it."""
+
+    __slots__ = ("body", "context", "trackers")
+
+    def __init__(self, body: Term, trackers: tuple[Term, ...], context: Context, nullable: bool) -> None:
+        firsts = body.firsts.union(*(tracker.firsts for tracker in trackers))
+        super().__init__(nullable, body.least, firsts, False, False)
+        self.body, self.trackers, self.context = body, trackers, context
+
+    def _derive(self, op: Operation, character: int, context: Context) -> Term:
+        trackers = tuple(tracker.derive(op, character, self.context) for tracker in self.trackers)
+        return tracked(op, self.body.derive(op, character, self.context), trackers)
+
+
+class FirstMatch(Term):
+    """The words of a language that no shorter word of it opens."""
+
+    __slots__ = ("body",)
+
+    def __init__(self, body: Term) -> None:
+        super().__init__(False, body.least, body.firsts, False, False)
+        self.body = body
+
+    def _derive(self, op: Operation, character: int, context: Context) -> Term:
+        return first_match(op, self.body.derive(op, character))
+
+
+NOTHING = Term(False, NEVER, _NO_SETS, True, False)
+EMPTY_TEXT = Term(True, 0, _NO_SETS, True, False)
+ANY_CHARACTER = Chars(ANY)
+EVERYTHING: Term = Repeat(ANY_CHARACTER, 0, UNBOUNDED)
+
+DERIVATIVES = Table[int | tuple[Term, int, Context], Term](0, is_shared=True)
+# By a term's class and the arguments that make it.
+_TERMS = Table[tuple[Any, ...], Term](lambda key, new: 160 + getsizeof(key[-1]) + getsizeof(new.firsts), is_shared=True)
+_TRACKED = Table[tuple[Term, tuple[Term, ...]], Term](lambda key, _: 600 + 16 * len(key[1]), is_shared=True)
+
+
+def _intern(op: Operation, *key: Any) -> Term:
+    found: Term | None = op.shared[_TERMS].get(key)
+    if found is None:
+        op.spend(30)
+        found = _TERMS.keep(op, key, key[0](*key[1:]))
+    return found
+
+
+def _options(term: Term) -> Iterable[Term]:
+    if isinstance(term, Either):
+        return term.options
+    return () if term is NOTHING else (term,)
+
+
+def _parts(term: Term) -> list[Term]:
+    parts = []
+    while isinstance(term, Pair):
+        parts.append(term.head)
+        term = term.tail
+    return [*parts, term]
+
+
+def chars(op: Operation, members: CharSet) -> Term:
+    if members.cuts and members.cuts[-1] > 0xD800:
+        members &= ANY
+    if members == ANY:
+        return ANY_CHARACTER
+    return _intern(op, Chars, members) if members else NOTHING
+
+
+def literal(op: Operation, text: str) -> Term:
+    return sequence(op, [chars(op, CharSet((ord(character), ord(character) + 1))) for character in text])
+
+
+def then(op: Operation, head: Term, tail: Term) -> Term:
+    if head is EMPTY_TEXT or tail is NOTHING:
+        return tail
+    if tail is EMPTY_TEXT or head is NOTHING:
+        return head
+    if isinstance(head, Pair):
+        parts = _parts(head)
+        op.spend(2 * len(parts))
+        return sequence(op, [*parts, tail])
+    if tail is EVERYTHING and head.plain and head.nullable:
+        return tail
+    if isinstance(head, Ahead):  # neighbouring lookaheads become one, or they would pile up without end
+        first, rest = (tail.head, tail.tail) if isinstance(tail, Pair) else (tail, EMPTY_TEXT)
+        if isinstance(first, Ahead):
+            return then(op, ahead(op, both(op, [head.remainder, first.remainder])), rest)
+    return _intern(op, Pair, head, tail)
+
+
+def sequence(op: Operation, parts: list[Term]) -> Term:
+    result = EMPTY_TEXT
+    for part in reversed(parts):
+        result = then(op, part, result)
+    return result
+
+
+def repeat(op: Operation, body: Term, low: int, high: int = UNBOUNDED) -> Term:
+    if high == 0 or body is EMPTY_TEXT:
+        return EMPTY_TEXT
+    if body is NOTHING:
+        return NOTHING if low else EMPTY_TEXT
+    if low == high == 1:
+        return body
+    if body.plain and body.nullable:
+        low = 0
+    if isinstance(body, Repeat) and body.low <= 1 and body.high == UNBOUNDED:
+        if low or not body.low or high == UNBOUNDED:
+            return repeat(op, body.body, body.low * low)
+    if body is ANY_CHARACTER and (low, high) == (0, UNBOUNDED):
+        return EVERYTHING
+    return _intern(op, Repeat, body, low, high)
+
+
+def either(op: Operation, options: Iterable[Term]) -> Term:
+    flat: set[Term] = set()
+    for option in options:
+        if type(option) is Either:
+            flat |= option.options
+        elif option is not NOTHING:
+            flat.add(option)
+    if len(flat) <= 1:
+        return flat.pop() if flat else NOTHING
+    if EVERYTHING in flat:
+        return EVERYTHING
+    counted = [*filter(_SPAN, flat)]
+    if 1 < len(counted) <= _MOST_JOINED and len(fewer := _fewer(op, counted)) < len(counted):
+        return either(op, [*flat.difference(counted), *fewer])
+    return _intern(op, Either, frozenset(flat))
+
+
+def _fewer(op: Operation, options: list[Term]) -> list[Term]:
+    """Joins options that differ only in their counts, or `(a+b?){1,200}` would keep one for each way to cut a text."""
+    alike: dict[tuple[Term | tuple[Term], ...], dict[Counts, Term]] = {}
+    for option in options:
+        parts: list[Term] = []
+        rest = option
+        while rest.span and isinstance(rest, Pair) and len(parts) < _MOST_JOINED:
+            parts.append(rest.head)
+            rest = rest.tail
+        parts.append(rest)
+        op.spend(len(parts))
+        outline = tuple([(part.body,) if type(part) is Repeat else part for part in parts])
+        counts = [(part.low, NEVER if part.high < 0 else part.high) for part in parts if type(part) is Repeat]
+        alike.setdefault(outline, {})[tuple(counts)] = option
+    if len(alike) == len(options):
+        return options
+    return [
+        group.get(counts) or _filled(op, outline, counts)
+        for outline, group in alike.items()
+        for counts in joined(op, group)
+    ]
+
+
+def _filled(op: Operation, outline: tuple[Term | tuple[Term], ...], counts: Counts) -> Term:
+    bounds = ((low, UNBOUNDED if high == NEVER else high) for low, high in counts)
+    return sequence(op, [part if isinstance(part, Term) else repeat(op, part[0], *next(bounds)) for part in outline])
+
+
+def both(op: Operation, parts: Iterable[Term]) -> Term:
+    flat: set[Term] = set()
+    for part in parts:
+        if part is NOTHING:
+            return NOTHING
+        flat.update(part.parts if isinstance(part, Both) else (part,))
+    flat.discard(EVERYTHING)
+    if len(flat) <= 1:
+        return flat.pop() if flat else EVERYTHING
+    if any(isinstance(part, Except) and part.body in flat for part in flat):
+        return NOTHING
+    return _intern(op, Both, frozenset(flat))
+
+
+def complement(op: Operation, body: Term) -> Term:
+    if body is NOTHING or body is EVERYTHING:
+        return EVERYTHING if body is NOTHING else NOTHING
+    return body.body if isinstance(body, Except) else _intern(op, Except, body)
+
+
+def without(op: Operation, term: Term, others: Iterable[Term]) -> Term:
+    return both(op, [term, complement(op, either(op, others))])
+
+
+def lacking(op: Operation, texts: Iterable[str]) -> Term:
+    """Any text that holds none of these."""
+    found = either(op, [literal(op, text) for text in texts])
+    return complement(op, sequence(op, [EVERYTHING, found, EVERYTHING]))
+
+
+def first_match(op: Operation, body: Term) -> Term:
+    return EMPTY_TEXT if body.nullable else body if body is NOTHING else _intern(op, FirstMatch, body)
+
+
+def ahead(op: Operation, remainder: Term) -> Term:
+    """Matches no text, where all the remaining input is in `remainder`."""
+    if remainder is NOTHING or remainder is EVERYTHING:
+        return NOTHING if remainder is NOTHING else EMPTY_TEXT
+    return _intern(op, Ahead, remainder)
+
+
+def behind(op: Operation, tracker: int, holds: bool) -> Term:
+    """Matches no text, where the input so far is (or is not) in that tracker's language."""
+    return _intern(op, Behind, tracker, holds)
+
+
+def tracked(op: Operation, body: Term, trackers: tuple[Term, ...]) -> Term:
+    if not body.looks_back:
+        return body
+    found = _TRACKED.entries(op).get((body, trackers))
+    if found is None:
+        context: Context = ()
+        for tracker in trackers:
+            context += (tracker.guard(op, context),)
+        found = _TRACKED.keep(op, (body, trackers), Tracked(body, trackers, context, body.ends(op, context)))
+    return found

@@ -1,0 +1,63 @@
+"""The compiled constraints that a vocabulary keeps for reuse.
+
+Most are asked for once, and each one that is kept lengthens the garbage collector's pauses. So only a few new
+ones are kept, and many more of those that have been asked for again; and one keeps its tables only once it has been
+found here. Threads share this without a lock: it loops only over copies, and a race costs one more compilation.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Generic, Protocol, TypeVar
+
+from enforcer.engine.runtime.stores import ConstraintStore, Store
+
+_QUICK_TO_REBUILD = 4 << 20  # bytes
+MOST_NEW, MOST_REUSED, MOST_REMEMBERED = 4, 128, 4096
+
+
+class Owner(Protocol):
+    _store: ConstraintStore
+
+
+Entry = TypeVar("Entry", bound=Owner)
+
+
+class Recent(Generic[Entry]):
+    def __init__(self, shared: Store) -> None:
+        self._shared, self._times_emptied = shared, 0
+        self._new: dict[Hashable, Entry] = {}
+        self._reused: dict[Hashable, Entry] = {}
+        self._seen: tuple[set[int], set[int]] = set(), set()  # hashes, which outlive their entries; and older ones
+        self._latest: Entry | None = None  # the last one built, unless it has been asked for again
+
+    def get(self, key: Hashable, build: Callable[[], Entry]) -> Entry:
+        if self._times_emptied != self._shared.times_emptied:  # their masks hold on to what it has let go of
+            self._times_emptied, self._new, self._reused = self._shared.times_emptied, {}, {}
+        mark, (seen, older) = hash(key), self._seen
+        table = self._reused if mark in seen or mark in older else self._new
+        found = self._reused.get(key) or self._new.get(key)
+        if found is None:
+            latest, self._latest = self._latest, None
+            if latest is not None and _size(latest) < _QUICK_TO_REBUILD:
+                latest._store.empty()
+            self._latest = found = build()
+        elif found is self._latest:
+            self._latest = None
+        found = self._reused.pop(key, None) or self._new.pop(key, found)
+        table[key] = found
+        seen.add(mark)
+        if len(seen) > MOST_REMEMBERED:
+            self._seen = set(), seen
+        self._trim(found)
+        return found
+
+    def _trim(self, kept: Entry) -> None:
+        stores = [entry._store for entry in (*self._new.values(), *self._reused.values())]
+        excess = sum([store.nbytes + store.fixed for store in stores]) - self._shared.limit // 2
+        for table, most in ((self._new, MOST_NEW), (self._reused, MOST_REUSED)):
+            for key, entry in table.copy().items() if len(table) > most or excess > 0 else ():
+                if entry is not kept and (len(table) > most or excess > 0):
+                    excess -= _size(table.pop(key, entry))
+
+
+def _size(entry: Owner) -> int:
+    return entry._store.nbytes + entry._store.fixed

@@ -1,0 +1,75 @@
+"""The one type for a set of tokens."""
+
+import numpy as np
+
+from enforcer.engine.runtime.native import BYTES, INTS, Ints, cells, ints_in, kernel
+
+ROW_THRESHOLD = 2048
+NO_ROW = np.zeros(0, np.int32)
+
+
+class TokenSet:
+    """The union of a bit row, for many tokens, and of packed int32 ids, for a few. Neither part ever changes."""
+
+    __slots__ = ("ids", "row")
+
+    def __init__(self, ids: bytes = b"", row: Ints = NO_ROW) -> None:
+        self.ids, self.row = ids, row
+
+    @staticmethod
+    def of(ids: Ints, words: int) -> "TokenSet":
+        listed = TokenSet(ids.tobytes())
+        return listed if len(ids) < ROW_THRESHOLD else TokenSet(b"", listed.as_row(words))
+
+    @staticmethod
+    def union(*parts: "TokenSet") -> "TokenSet":
+        """It shares a part's row, if that will do."""
+        row = NO_ROW
+        for part in parts:
+            if part.row is not NO_ROW and part.row is not row:
+                row = part.row if row is NO_ROW else row | part.row
+        return TokenSet(b"".join([part.ids for part in parts]), row)
+
+    def __contains__(self, token: int) -> bool:
+        if self.row is not NO_ROW and has_token(self.row, token):
+            return True
+        return bool(self.ids) and token in np.frombuffer(self.ids, np.int32)
+
+    def __sizeof__(self) -> int:
+        return 70 + len(self.ids) + self.row.nbytes
+
+    def is_empty(self) -> bool:
+        return not self.ids and not self.row.any()
+
+    def listed(self) -> list[int]:
+        """Each token once, the packed ones first."""
+        tokens = memoryview(self.ids).cast("i").tolist()
+        if self.row is not NO_ROW:
+            tokens += np.flatnonzero(np.unpackbits(self.row.view(np.uint8), bitorder="little")).tolist()
+        return list(dict.fromkeys(tokens))
+
+    def as_row(self, words: int) -> Ints:
+        out = np.empty(words, np.int32)
+        write(out, self.row, self.ids)
+        return out
+
+    def within(self, row: Ints) -> "TokenSet":
+        ids = np.frombuffer(self.ids, np.int32)
+        kept = ids[row[ids >> 5] >> (ids & 31) & 1 == 1]
+        return TokenSet(kept.tobytes(), NO_ROW if self.row is NO_ROW else self.row & row)
+
+
+def has_token(row: Ints, token: int) -> bool:
+    return bool(row[token >> 5] >> (token & 31) & 1)
+
+
+@kernel(INTS, INTS, BYTES)
+def write(out: Ints, row: Ints, ids: bytes) -> None:
+    """Write a set's two parts as one row. The caller has checked the type and the width of `out`."""
+    words, source, tokens = cells(out), cells(row), ints_in(ids)
+    for word in range(len(row)):
+        words[word] = source[word]
+    for word in range(len(row), len(out)):
+        words[word] = 0
+    for index in range(len(ids) >> 2):
+        words[tokens[index] >> 5] |= 1 << (tokens[index] & 31)

@@ -1,0 +1,104 @@
+"""The one path from tokens to text, so that a streamed response and a whole one cannot differ."""
+
+import operator
+from collections.abc import Iterable
+
+from enforcer.engine.vocabulary.vocabulary import Vocabulary
+from enforcer.hosting.text.channels import Router
+from enforcer.hosting.text.characters import Character, Decoder
+from enforcer.hosting.text.markers import Markers
+from enforcer.hosting.text.pieces import Cutter, Piece
+from enforcer.hosting.text.stops import Stops
+from enforcer.languages.styles import ToolStyle, reasoning_markers, tool_style
+
+
+class TextStream:
+    """The exact text of one output, in pieces, as its tokens arrive.
+
+    Args:
+        vocabulary: Its `dummy_prefix` says whether a space that opens the output is dropped.
+        stop: Strings that end the content, and are left out of it.
+        reasoning: "think", "gemma4", or an opening and a closing marker.
+        reasoning_opened: The prompt already ends with the opening marker.
+        tools: A style of tool calls, as for `ToolCalls`.
+        sentences: Give content and reasoning in whole sentences.
+        constrained: The answer is a constrained value, so stop strings and markers inside it are only text.
+
+    >>> stream = TextStream(Vocabulary([b" Caucas", b"us", None], eos_token_ids=[2]), stop=["assistant"])
+    >>> stream.push(0), stream.push(1), stream.finish()
+    ([], [Piece(channel='content', text=' Caucasus', positions=(0, 1))], [])
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        *,
+        stop: str | Iterable[str] = (),
+        reasoning: str | tuple[str, str] | None = None,
+        reasoning_opened: bool = False,
+        tools: str | ToolStyle | None = None,
+        sentences: bool = False,
+        constrained: bool = False,
+    ) -> None:
+        if not isinstance(vocabulary, Vocabulary):
+            raise TypeError(f"expected a Vocabulary, not {type(vocabulary).__name__}: use Vocabulary.from_tokenizer")
+        if reasoning_opened and reasoning is None:
+            raise ValueError("reasoning_opened needs a `reasoning` style, whose marker closes the block")
+        opening, closing = ("", "") if reasoning is None else reasoning_markers(reasoning)
+        self._vocabulary, self._is_constrained = vocabulary, constrained
+        self._markers = Markers(vocabulary, opening, closing, None if tools is None else tool_style(tools))
+        self._decoder, self._stops = Decoder(), Stops(stop)
+        self._router = Router(self._markers, is_opened=reasoning_opened, is_constrained=constrained)
+        self._cutter = Cutter(sentences=sentences)
+        self._count = 0
+        self._drops_space, self._is_finished = vocabulary.dummy_prefix, False
+
+    @property
+    def stopped(self) -> bool:
+        """Whether a stop string has matched. Later tokens give no text."""
+        return self._stops.has_matched
+
+    def push(self, token: int) -> list[Piece]:
+        """Take the next token, and return the pieces that it settles."""
+        if self._is_finished:
+            raise RuntimeError("this stream has finished: each output needs a TextStream of its own")
+        characters = self._read(operator.index(token))
+        self._count += 1
+        return self._pieces(characters, final=False)
+
+    def finish(self) -> list[Piece]:
+        """End the output, and return all that was held back."""
+        self._is_finished = True
+        return self._pieces(self._decoder.flush(), final=True)
+
+    def _read(self, token: int) -> list[Character]:
+        if token in self._markers.stand_ins:
+            self._drops_space = False
+            return [*self._decoder.flush(), Character(self._markers.stand_ins[token], (self._count,))]
+        data = self._vocabulary.token_bytes(token) or b""
+        if not data and self._router.channel == "tool_call":
+            data = self._vocabulary._names.get(token, "").encode()
+        # A matcher drops the space of the very first token only, even if that one is special.
+        if self._drops_space and (data or self._is_constrained):
+            data, self._drops_space = data.removeprefix(b" "), False
+        return self._decoder.read(data, self._count)
+
+    def _pieces(self, characters: list[Character], *, final: bool) -> list[Piece]:
+        if self.stopped:
+            return []
+        pieces, cutter, stops = [], self._cutter, self._stops
+        for channel, run in self._router.route(characters, final=final):
+            if channel != cutter.channel:
+                pieces += self._flush()
+                cutter.channel = channel
+            cutter.add(stops.sift(run) if channel == "content" and not self._is_constrained else run)
+            if stops.has_matched:
+                break
+        if final or stops.has_matched:
+            return pieces + self._flush()
+        held = stops.held or self._router.held
+        return pieces + cutter.cut(min(held[0].positions if held else self._decoder.waiting, default=self._count))
+
+    def _flush(self) -> list[Piece]:
+        self._cutter.add(self._stops.flush())
+        return self._cutter.flush(self._count)

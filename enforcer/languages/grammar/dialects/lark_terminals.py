@@ -1,0 +1,86 @@
+"""Lark's terminals, as symbols for each lexer."""
+
+import re
+
+from enforcer.engine.errors import ConstraintError
+from enforcer.engine.regular import terms
+from enforcer.engine.regular.charsets import CharSet
+from enforcer.engine.regular.search import distance, edges
+from enforcer.engine.regular.terms import NEVER, Term
+from enforcer.engine.regular.translate import branches
+from enforcer.engine.regular.unicode import python_class
+from enforcer.engine.runtime.operation import Operation
+from enforcer.languages.grammar.dialects.lark_patterns import Named, Written
+from enforcer.languages.grammar.engine.lookaround import Watching, watching
+from enforcer.languages.grammar.engine.patterns import Pattern
+from enforcer.languages.grammar.productions import Caseless, Symbol, Terminal
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _literal(pattern: Written, alphabet: CharSet) -> bytes | Caseless | None:
+    text = pattern.value
+    if not pattern.is_string or not text or _SURROGATE.search(text):
+        return None
+    is_caseless = pattern.flags == "i" and text.isascii() and not CharSet.of(text + text.swapcase()) - alphabet
+    return Caseless(text) if is_caseless else None if pattern.flags else text.encode()
+
+
+def _options(op: Operation, pattern: Written, alphabet: CharSet, *, is_greedy: bool = False) -> list[Term]:
+    """In the order that Python tries them. One with a lazy repeat, as in ESCAPED_STRING, ends at its first match."""
+    found = []
+    for term, is_lazy in reversed(branches(op, pattern.source(), alphabet)):
+        if "(?<=" in pattern.value and not pattern.is_string and distance(op, term) == NEVER:
+            raise ConstraintError("a lookbehind that needs the text before its terminal is not supported")
+        if is_lazy:
+            found.append(terms.first_match(op, term) if term.plain else watching(op, term, "lazy"))
+        elif is_greedy and _extenders(op, term) - python_class("s", False):
+            found.append(watching(op, term, "greedy"))
+        else:
+            found.append(term if term.plain else watching(op, term, "any"))
+        if isinstance(found[-1], Watching):
+            Pattern(0, found[-1]).states(op)  # a lookahead that is refused is met here, where it can be given a place
+    return found
+
+
+def _united(op: Operation, name: str, options: list[Term]) -> Term | Terminal:
+    """Where order does not matter."""
+    plain, others = terms.either(op, [one for one in options if one.plain]), [one for one in options if not one.plain]
+    return Terminal(name, (plain, *others)) if others else plain
+
+
+def unranked(op: Operation, terminal: Named, alphabet: CharSet, *, stays_apart: bool) -> Symbol:
+    """For the lexer under which a terminal may end wherever it has matched."""
+    literal = _literal(terminal.pattern, alphabet)
+    if isinstance(literal, bytes):
+        return literal
+    if literal and stays_apart:
+        return Terminal(terminal.name, (literal,))
+    return _united(op, terminal.name, _options(op, terminal.pattern, alphabet))
+
+
+def unranked_ignored(op: Operation, terminal: Named, alphabet: CharSet) -> Term | Terminal:
+    """Lark skips as much as it can, so a comment ends only where it cannot go on."""
+    return _united(op, terminal.name, _options(op, terminal.pattern, alphabet, is_greedy=True))
+
+
+def ranked(op: Operation, terminal: Named, alphabet: CharSet) -> Terminal:
+    """Its rank is its place in the order in which Lark's lexer tries terminals."""
+    pattern, literal = terminal.pattern, _literal(terminal.pattern, alphabet)
+    options = (literal,) if literal else tuple(_options(op, pattern, alphabet))
+    rank = (-terminal.priority, -pattern.widths(op)[1], -len(pattern.value), *terminal.name.encode())
+    return Terminal(terminal.name, options, rank, pattern.is_string)
+
+
+def _extenders(op: Operation, start: Term) -> CharSet:
+    """The characters that can continue a text which already matches."""
+    found, reached, seen = CharSet(()), [start], {start}
+    for term in reached:
+        classes, targets = edges(op, term)
+        for members, target in zip(classes.members, targets, strict=True):
+            op.spend(100)
+            if distance(op, target) != NEVER:
+                found |= members if term.nullable else found
+                reached += {target} - seen
+                seen.add(target)
+    return found

@@ -1,0 +1,122 @@
+"""The shape of arrays."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+from enforcer.engine.kinds import ARRAY
+from enforcer.engine.regular.terms import UNBOUNDED
+from enforcer.engine.runtime.operation import Operation
+from enforcer.languages.schema.algebra.shapes import Derived, Shape, constant, negation, tighter
+from enforcer.languages.schema.read.subschema import ANYTHING, NO_VALUE, Subschema
+from enforcer.languages.schema.read.values import Value
+
+
+class Slots(NamedTuple):
+    """A schema for each of the first items, and one for all the others."""
+
+    first: tuple[Subschema, ...]
+    rest: Subschema = ANYTHING
+
+
+class Contains(NamedTuple):
+    """How many of the items from `start` on must match a schema."""
+
+    schema: Subschema
+    least: int
+    most: int = UNBOUNDED
+    start: int = 0
+
+
+class ArrayShape(Shape):
+    kind = ARRAY
+    size_keywords = ("minItems", "maxItems")
+    layers: tuple[Slots, ...] = ()
+    contains: tuple[Contains, ...] = ()
+    unique = False
+    # For `unevaluatedItems`: counts of first items (UNBOUNDED for all), and `contains` schemas.
+    evaluated: tuple[int | Subschema, ...] = ()
+
+    def prefix_length(self) -> int:
+        """From this index on, `schemas_at` gives the same schemas."""
+        return max((len(first) for first, _ in self.layers), default=0)
+
+    def schemas_at(self, index: int) -> list[Subschema]:
+        return [first[index] if index < len(first) else rest for first, rest in self.layers]
+
+    def restrict(self, op: Operation, name: str, value: Any, schema: Subschema) -> None:
+        if slots := _slots(name, value, schema):
+            self.layers += (slots,)
+            self.evaluated += (len(value) if isinstance(value, list) else UNBOUNDED,)
+        elif name == "contains":
+            counts = schema.keywords.get("minContains", 1), schema.keywords.get("maxContains", UNBOUNDED)
+            if "minContains" in schema.foreign:
+                counts = max(counts[0], 1), counts[1]
+            self.contains += (Contains(value, *counts),)
+            self.evaluated += () if "prefixItems" in schema.foreign else (value,)
+        elif name == "uniqueItems":
+            self.unique = True
+        else:
+            super().restrict(op, name, value, schema)
+
+    def close(self, schema: Subschema) -> None:
+        """Apply `unevaluatedItems`."""
+        if UNBOUNDED not in self.evaluated:
+            count = max((entry for entry in self.evaluated if isinstance(entry, int)), default=0)
+            matched = tuple(entry for entry in self.evaluated if not isinstance(entry, int))
+            self.layers += (Slots((ANYTHING,) * count, Derived("anyOf", (schema, *matched)) if matched else schema),)
+        self.evaluated = (UNBOUNDED,)
+
+    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
+        if slots := _slots(name, value, schema):
+            for index, item in enumerate(slots.first):
+                if item.keywords:
+                    yield self._with_item(index, negation(item))
+            start = len(slots.first)
+            if slots.rest is NO_VALUE:
+                yield self.but(least=max(self.least, start + 1))
+            elif slots.rest.keywords:
+                yield self.but(contains=(*self.contains, Contains(negation(slots.rest), 1, start=start)))
+        elif name == "contains":
+            counts = {key: count for key, count in schema.keywords.items() if key not in schema.foreign}
+            if least := counts.get("minContains", 1):
+                yield self.but(contains=(*self.contains, Contains(value, 0, least - 1)))
+            if "maxContains" in counts:
+                yield self.but(contains=(*self.contains, Contains(value, counts["maxContains"] + 1)))
+        else:
+            yield from super().violations(op, name, value, schema)
+
+    def _with_item(self, index: int, schema: Subschema) -> Self:
+        return self.but(layers=(*self.layers, Slots((*[ANYTHING] * index, schema))), least=max(self.least, index + 1))
+
+    def among(self, payloads: frozenset[Any]) -> list[Self]:
+        found = []
+        for items in sorted(payloads, key=repr):
+            layers, size = (*self.layers, Slots(tuple(map(constant, items)))), len(items)
+            found.append(self.but(layers=layers, least=max(self.least, size), most=tighter(self.most, size)))
+        return found
+
+    def without(self, payloads: frozenset[Any]) -> Iterator[Self]:
+        """A decision tree: the array leaves the listed ones at its first item, or at its second, and so on."""
+        queue = deque([(self, 0, sorted(payloads, key=repr))])
+        while queue:
+            shape, index, rivals = queue.popleft()
+            groups: dict[Value, list[Any]] = {}
+            for rival in rivals:
+                if len(rival) > index:
+                    groups.setdefault(rival[index], []).append(rival)
+            yield shape._with_item(index, Derived("none of", frozenset(groups)))
+            if all(len(rival) > index for rival in rivals):
+                yield shape.but(most=tighter(shape.most, index))
+            queue += [(shape._with_item(index, constant(item)), index + 1, group) for item, group in groups.items()]
+
+
+def _slots(name: str, value: Any, schema: Subschema) -> Slots | None:
+    if name == "prefixItems" or (name == "items" and isinstance(value, list)):
+        return Slots(tuple(value))
+    if name == "additionalItems" and isinstance(schema.keywords.get("items"), list):
+        return Slots((ANYTHING,) * len(schema.keywords["items"]), value)
+    if name == "items":
+        skipped = () if "prefixItems" in schema.foreign else schema.keywords.get("prefixItems", ())
+        return Slots((ANYTHING,) * len(skipped), value)
+    return None

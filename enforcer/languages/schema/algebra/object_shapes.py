@@ -1,0 +1,196 @@
+"""The shape of objects."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+from enforcer.engine.kinds import OBJECT
+from enforcer.engine.regular.search import matches
+from enforcer.engine.regular.terms import EVERYTHING, UNBOUNDED, Term, both, complement, either
+from enforcer.engine.regular.translate import Reading, search
+from enforcer.engine.runtime.operation import Operation
+from enforcer.languages.schema.algebra.shapes import Derived, Shape, constant, negation, tighter
+from enforcer.languages.schema.read.subschema import ANYTHING, NO_VALUE, Subschema
+from enforcer.languages.schema.read.values import Value
+
+_NONE: Mapping[str, Subschema] = {}
+_MEMBER_KEYWORDS = ("properties", "patternProperties", "additionalProperties")
+
+
+class Members(NamedTuple):
+    """`properties`, `patternProperties` and `additionalProperties` of one schema, which only make sense together."""
+
+    named: Mapping[str, Subschema]
+    patterns: Mapping[str, Subschema] = _NONE
+    rest: Subschema | None = None
+
+    @classmethod
+    def of(cls, schema: Subschema) -> "Members":
+        get = schema.keywords.get
+        return cls(get("properties", _NONE), get("patternProperties", _NONE), get("additionalProperties"))
+
+    def schemas_for(self, op: Operation, key: str, reading: Reading = Reading.EITHER) -> list[Subschema]:
+        """Those that may apply to a key or, with the other reading, those that surely do."""
+        named, patterns, rest = self
+        found = [named[key]] if key in named else []
+        covered = bool(found)
+        for pattern, schema in patterns.items():
+            if matches(op, search(op, pattern, reading), key):
+                found.append(schema)
+            covered = covered or matches(op, search(op, pattern, reading.negated()), key)
+        return found if covered or rest is None else [*found, rest]
+
+
+class Wanted(NamedTuple):
+    """Some member that has no name in the shape must have such a key and value."""
+
+    key: Term
+    key_schema: Subschema
+    value: Subschema
+
+    def joined(self, op: Operation, other: "Wanted") -> "Wanted":
+        pairs = (self.key_schema, other.key_schema), (self.value, other.value)
+        key_schema, value = (Derived("allOf", pair) for pair in pairs)
+        return Wanted(both(op, [self.key, other.key]), key_schema, value)
+
+
+class ObjectShape(Shape):
+    kind = OBJECT
+    size_keywords = ("minProperties", "maxProperties")
+    layers: tuple[Members, ...] = ()
+    declared: tuple[Mapping[str, Subschema], ...] = ()  # the `properties` that set the order of keys
+    required: tuple[str, ...] = ()
+    leading: tuple[str, ...] = ()  # the required keys that later ones wait for; see `as_branch_of`
+    key_schemas: tuple[Subschema, ...] = ()
+    wanted: tuple[Wanted, ...] = ()
+    evaluated: tuple[Members, ...] = ()  # for `unevaluatedProperties`
+
+    def schemas_for(self, op: Operation, key: str) -> list[Subschema]:
+        found = []
+        for layer in self.layers:
+            if layer.patterns:
+                found += layer.schemas_for(op, key)
+            elif schema := layer.named.get(key, layer.rest):
+                found.append(schema)
+        return found
+
+    def names(self) -> dict[str, None]:
+        """Every key that it has a word on, the declared ones first."""
+        return dict.fromkeys(itertools.chain(*self.declared, self.required, *[layer.named for layer in self.layers]))
+
+    def restrict(self, op: Operation, name: str, value: Any, schema: Subschema) -> None:
+        if name in _MEMBER_KEYWORDS:
+            if name == "properties":
+                self.declared += (value,)
+            if name == next(filter(schema.keywords.__contains__, _MEMBER_KEYWORDS)):
+                members = Members.of(schema)
+                self.layers += (members,)
+                self.evaluated += (members,)
+        elif name == "required":
+            self.required += tuple(value)
+            self.leading += tuple(value)
+        elif name == "propertyNames":
+            self.key_schemas += (value,)
+        else:
+            super().restrict(op, name, value, schema)
+
+    def close(self, schema: Subschema) -> None:
+        """Apply `unevaluatedProperties`."""
+        if all(members.rest is None for members in self.evaluated):
+            named = {name: ANYTHING for members in self.evaluated for name in members.named}
+            patterns = {pattern: ANYTHING for members in self.evaluated for pattern in members.patterns}
+            self.layers += (Members(named, patterns, schema),)
+        self.evaluated = (Members(_NONE, _NONE, ANYTHING),)
+
+    def as_branch_of(self, trunk: "ObjectShape", shared_keys: Iterable[str]) -> Self:
+        """This option of a union, in which only the keys that it alone declares are added to the leading ones.
+
+        A key that all options share is optional to the model. If it led in one, to skip it would rule that one out.
+        """
+        if len(self.leading) == len(trunk.leading):
+            return self
+        own = set().union(*self.declared[len(trunk.declared) :]).difference(shared_keys, *trunk.declared)
+        return self.but(leading=(*trunk.leading, *filter(own.__contains__, self.leading[len(trunk.leading) :])))
+
+    def having(self, key: str, schema: Subschema = ANYTHING) -> Self:
+        return self.but(layers=(*self.layers, Members({key: schema})), required=(*self.required, key))
+
+    def lacking(self, key: str) -> Self:
+        return self.but(layers=(*self.layers, Members({key: NO_VALUE})))
+
+    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
+        if name == "required":
+            yield from (self.lacking(key) for key in value if key not in self.required)
+        elif name == "properties":
+            yield from (self.having(key, negation(item)) for key, item in value.items() if item.keywords)
+        elif name == "patternProperties":
+            for pattern, item in value.items():
+                yield from self._with_a_member(op, search(op, pattern, Reading.BOTH), _NONE, negation(item))
+        elif name == "additionalProperties":
+            named, patterns, _ = Members.of(schema)
+            matched = either(op, [search(op, pattern, Reading.EITHER) for pattern in patterns])
+            yield from self._with_a_member(op, complement(op, matched), named, negation(value))
+        elif name == "propertyNames":
+            yield self.but(wanted=(*self.wanted, Wanted(EVERYTHING, negation(value), ANYTHING)))
+        else:
+            yield from super().violations(op, name, value, schema)
+
+    def _with_a_member(self, op: Operation, key: Term, but_not: Iterable[str], value: Subschema) -> Iterator[Self]:
+        if value is NO_VALUE:
+            return
+        others = dict.fromkeys(but_not, ANYTHING)
+        if not any(layer.rest is NO_VALUE and not layer.patterns for layer in self.layers):
+            wanted = tuple(dict.fromkeys((*self.wanted, Wanted(key, ANYTHING, value))))
+            yield self.but(layers=(*self.layers, Members(others)), wanted=wanted)
+        yield from (self.having(name, value) for name in self.names() if name not in others and matches(op, key, name))
+
+    def fitted(self, op: Operation) -> Iterator[Self]:
+        """Each wanted member has a key of its own, unless there is no room. Then some share one, in every way."""
+        room = len(self.wanted) if self.most == UNBOUNDED else self.most - len(set(self.required))
+
+        def spread(groups: tuple[Wanted, ...], done: int) -> Iterator[tuple[Wanted, ...]]:
+            op.spend(20)
+            if done == len(self.wanted):
+                yield groups
+                return
+            if len(groups) < room:
+                yield from spread((*groups, self.wanted[done]), done + 1)
+            for index, group in enumerate(groups):
+                yield from spread(
+                    (*groups[:index], group.joined(op, self.wanted[done]), *groups[index + 1 :]), done + 1
+                )
+
+        return (self.but(wanted=groups) for groups in spread((), 0)) if 0 < room < len(self.wanted) else iter([self])
+
+    def among(self, payloads: frozenset[Any]) -> list[Self]:
+        found = []
+        for members in sorted(map(_in_order, payloads), key=repr):
+            named = {key: constant(value) for key, value in members.items()}
+            layers, most = (*self.layers, Members(named, _NONE, NO_VALUE)), tighter(self.most, len(named))
+            found.append(self.but(layers=layers, required=(*self.required, *named), most=most))
+        return found
+
+    def without(self, payloads: frozenset[Any], first: Iterable[str] = ()) -> Iterator[Self]:
+        """A decision tree: the object leaves the listed ones at one key, or agrees there and leaves at the next."""
+        listed = sorted(map(_in_order, payloads), key=repr)
+        keys = list(dict.fromkeys([*first, *(key for rival in listed for key in rival)]))
+        queue = deque([(self, 0, listed)])
+        while queue:
+            shape, index, rivals = queue.popleft()
+            if index == len(keys):
+                yield shape.but(least=max(shape.least, len(rivals[0]) + 1))
+                continue
+            key = keys[index]
+            groups: dict[Value | None, list[dict[str, Value]]] = {}
+            for rival in rivals:
+                groups.setdefault(rival.get(key), []).append(rival)
+            yield shape.having(key, Derived("none of", frozenset(filter(None, groups))))
+            if None not in groups:
+                yield shape.lacking(key)
+            for value, group in groups.items():
+                queue.append((shape.having(key, constant(value)) if value else shape.lacking(key), index + 1, group))
+
+
+def _in_order(members: frozenset[tuple[str, Value]]) -> dict[str, Value]:
+    return dict(sorted(members, key=lambda member: member[0]))

@@ -1,0 +1,49 @@
+"""Habits whose meaning depends on the schemas around them, so that they wait until the whole document is read."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from enforcer.engine.errors import ConstraintError
+from enforcer.languages.schema.read.habits import Meant, Respelled
+from enforcer.languages.schema.read.subschema import Subschema
+
+_UNEVALUATED = ("unevaluatedProperties", "unevaluatedItems")
+
+
+def require_flagged(
+    schemas: list[Subschema], habits: Mapping[Subschema, Meant], or_null: Mapping[Subschema, Subschema]
+) -> None:
+    """Draft 3's `required: true` stands in the property's own schema."""
+    for schema in schemas:
+        for key, part in schema.keywords.get("properties", {}).items():
+            while part is not None and not (part in habits and habits[part].is_required):
+                part = or_null.get(part, part).keywords.get("$ref")
+            if part is not None:
+                schema.keywords["required"] = [*dict.fromkeys([*schema.keywords.get("required", ()), key])]
+                habits[part].notes["required"] = "read as a name in the object's `required`"
+                habits[part].applied.add("required")
+
+
+def check_respelled(schemas: list[Subschema]) -> None:
+    """A validator passes over `min_length`. Where a value may have to fail it, reading it would let in more values."""
+    seen: set[Subschema] = set()
+    for schema in schemas:
+        for around, value in schema.keywords.items():
+            if isinstance(around, Respelled):
+                continue
+            if around in ("not", "if", "oneOf") or (around == "contains" and "maxContains" in schema.keywords):
+                waiting = [*_parts(value)]
+            else:
+                waiting = [schema] * (around in _UNEVALUATED)
+            while waiting:
+                if (inner := waiting.pop()) not in seen:
+                    seen.add(inner)
+                    for name in (name for name in inner.keywords if isinstance(name, Respelled)):
+                        reason = f"with `{around}` around it, reading it would let in what a validator rejects"
+                        raise ConstraintError(f"{inner.pointer(name)}: write `{name.proper}`: {reason}")
+                    waiting += (part for own in inner.keywords.values() for part in _parts(own))
+
+
+def _parts(value: Any) -> Iterator[Subschema]:
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    return (member for member in members if isinstance(member, Subschema))

@@ -1,0 +1,1 @@
+"""Chat templates, and the styles of tool calls that they show."""
