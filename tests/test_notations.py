@@ -206,3 +206,17 @@ def test_a_value_that_holds_its_own_end_is_unsatisfiable():
     schema = {"properties": {"a": {"const": "x</parameter>"}}, "required": ["a"]}
     with pytest.raises(enforcer.ConstraintError, match=r"unsatisfiable.*may hold '</parameter>'"):
         enforcer.compile(calls_to(schema, "qwen_xml"), BYTES)
+
+
+@pytest.mark.parametrize("is_unique", [False, True])
+@pytest.mark.parametrize(("opening", "closing"), [(b"[", b"]"), (b"{'a': [", b"]}")])
+def test_depth_is_masked_where_it_could_not_be_read_back(opening, closing, is_unique):
+    constraint = calls_to(
+        {"type": "object", "properties": {"a": {"type": "array", "uniqueItems": is_unique}}}, "python"
+    )
+    compiled, head = enforcer.compile(constraint, BYTES), b"@f|{'a': ["
+    depth = next(count for count in range(60) if not all(map(compiled.matcher().advance, head + opening * (count + 1))))
+    text = head + opening * depth + closing * depth + b"]};"
+    assert depth * len(closing) >= 45
+    assert accepts(constraint, text)
+    assert len(constraint.parse(text.decode())) == 1

@@ -29,6 +29,8 @@ from enforcer.languages.schema.rules.array_rule import ArrayRule
 from enforcer.languages.schema.rules.object_endings import FinishableObjectRule
 from enforcer.languages.schema.rules.object_rule import Place
 
+_DEEPEST = 48  # values are read back by recursion, at a dozen calls a level
+
 
 class Writer(Protocol):
     notation: Notation
@@ -40,6 +42,8 @@ class Writer(Protocol):
 
 
 class _Following(Finishable):
+    counts_depth = True
+
     def __init__(self, writer: Writer, rule: Any) -> None:
         self.writer, self.rule, self.notation, self.is_shared = writer, rule, writer.notation, rule.is_shared
 
@@ -50,6 +54,13 @@ class _Following(Finishable):
         """The thread for a marker."""
         return None, push(op, self.writer.marker(op, layout), None, after)
 
+    def at_depth_limit(self, op: Operation, frame: Frame) -> list[Thread]:
+        """The thread for its shortest value alone, if it opens too deep."""
+        if frame.position is None and frame.parent.depth > _DEEPEST:
+            if 0 < len(text := self.ending(op, None, None)) <= LONGEST_ENDING:
+                return [(Literals.of([text]), frame.parent)]
+        return []
+
 
 class Members(_Following):
     """A position is a place between members."""
@@ -57,6 +68,8 @@ class Members(_Following):
     rule: FinishableObjectRule
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
+        if shortest := self.at_depth_limit(op, frame):
+            return shortest
         place: Place = frame.position or self.rule.start(op)
         _, separator, closing = self.notation.object_brackets
         threads = [self.through(op, closing, frame.parent)] * self.rule.can_close(place)
@@ -198,6 +211,8 @@ class Items(_Following):
     rule: ArrayRule
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
+        if shortest := self.at_depth_limit(op, frame):
+            return shortest
         rule = self.rule
         place: array_rule.Place = frame.position or rule.start(op)
         _, separator, closing = self.notation.array_brackets
@@ -228,7 +243,7 @@ class Items(_Following):
 class _UniqueItem(Finishable):
     """Goes on from an item that must not come again. A position is an array's rule, a place, and the item's node."""
 
-    reads_text = True
+    reads_text = counts_depth = True
 
     def read(self, op: Operation, frame: Frame, backwards: Iterator[bytes]) -> Tag:
         """The item is the shortest end of the text that reads as one."""
