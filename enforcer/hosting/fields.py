@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from enforcer import Choice, Constraint, Grammar, JsonSchema, Regex
+from enforcer.constraints.base import Constraint
+from enforcer.constraints.json_schema import JsonSchema
+from enforcer.constraints.texts import Choice, Grammar, Regex
 
 _KINDS = ("json", "json_object", "regex", "choice", "grammar")
 # At the start of a line, since a Lark grammar may hold `::=` in a string or a comment.

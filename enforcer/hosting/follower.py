@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from enforcer import CompiledConstraint, ConstraintError, Matcher
+from enforcer.constraints.compiler import CompiledConstraint
+from enforcer.engine.errors import ConstraintError
+from enforcer.engine.matching.matcher import Matcher
 from enforcer.hosting.answer import Answer, Cause
 from enforcer.hosting.logits import Logits, allows, mask_of
 from enforcer.hosting.loops import RECENT_BYTES, Loop, find_loop

@@ -8,7 +8,8 @@ import json
 import re
 from typing import NamedTuple
 
-from enforcer import Matcher, Vocabulary
+from enforcer.engine.matching.matcher import Matcher
+from enforcer.engine.vocabulary.vocabulary import Vocabulary
 from enforcer.hosting.punctuation import punctuation_of
 
 RECENT_BYTES = 2048

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
-from enforcer import as_constraint
+from enforcer.constraints.json_schema import as_constraint
 
 
 @overload

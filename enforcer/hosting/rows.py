@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-import enforcer
+from enforcer.engine.matching import batches
 from enforcer.hosting.follower import Follower
 
 
@@ -21,7 +21,7 @@ def fill_masks(
     if drafts is not None:
         plain = [None if len(ahead) else matcher for matcher, ahead in zip(plain, drafts, strict=True)]
     try:
-        enforcer.fill_masks(plain, rows)
+        batches.fill_masks(plain, rows)
     except Exception:  # each follower must meet its own error, and fail alone
         plain = [None] * len(plain)
     for index, matcher in enumerate(plain):

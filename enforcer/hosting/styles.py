@@ -1,6 +1,7 @@
 """Gives tool calls the style of the model that a host runs."""
 
-from enforcer import Constraint, ToolStyle
+from enforcer.constraints.base import Constraint
+from enforcer.languages.styles import ToolStyle
 
 
 def in_model_style(constraint: Constraint, style: ToolStyle) -> Constraint:

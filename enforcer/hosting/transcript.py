@@ -6,7 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from enforcer import Constraint, Vocabulary
+from enforcer.constraints.base import Constraint
+from enforcer.engine.vocabulary.vocabulary import Vocabulary
 from enforcer.hosting.answer import Cause
 
 AFTER_NUMBER = b",]} \t\r\n"
