@@ -57,7 +57,7 @@ def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
 
 
 def load_kernels() -> None:
-    __import__("_enforcer_shared.kernels").kernels.load_kernels()
+    __import__("enforcer.hosting").hosting.load_kernels()
 
 
 def llama3() -> Any:

@@ -101,3 +101,13 @@ def compile(constraint: Any, vocabulary: Vocabulary, *, limits: Limits | None = 
         key, lambda: CompiledConstraint(checked, vocabulary, limits=limits)
     )
     return found
+
+
+def compile_for_bytes(constraint: Constraint, limits: Limits | None = None) -> CompiledConstraint:
+    """Compile where there is no tokenizer: each token is the byte of its own number."""
+    return compile(constraint, _single_bytes(), limits=limits)
+
+
+@functools.cache
+def _single_bytes() -> Vocabulary:
+    return Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])

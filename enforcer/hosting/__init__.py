@@ -1,7 +1,9 @@
 """What every host needs around the engine. It imports no host."""
 
 from enforcer.constraints.calls.raw_inputs import RawInputCalls
+from enforcer.constraints.compiler import compile_for_bytes
 from enforcer.hosting.answer import Answer
+from enforcer.hosting.background import Background
 from enforcer.hosting.batch import Batch
 from enforcer.hosting.call_stream import CallStream
 from enforcer.hosting.drafter import Drafter
@@ -11,13 +13,16 @@ from enforcer.hosting.history import show_calls
 from enforcer.hosting.logits import Logits
 from enforcer.hosting.prompts import described
 from enforcer.hosting.rows import fill_masks
+from enforcer.hosting.settings import is_switched_on, limits_in_environment, read_limit
 from enforcer.hosting.steps import Report, Step, diagnostics, step_of
 from enforcer.hosting.styles import in_model_style
+from enforcer.hosting.warm_up import fill_shared_tables, load_kernels
 from enforcer.hosting.witness import Witness
 from enforcer.languages.tools.chat_templates import render_chat
 
 __all__ = [
     "Answer",
+    "Background",
     "Batch",
     "CallStream",
     "Drafter",
@@ -27,11 +32,17 @@ __all__ = [
     "Report",
     "Step",
     "Witness",
+    "compile_for_bytes",
     "described",
     "diagnostics",
     "fill_masks",
+    "fill_shared_tables",
     "in_model_style",
+    "is_switched_on",
+    "limits_in_environment",
+    "load_kernels",
     "read_constraint",
+    "read_limit",
     "render_chat",
     "show_calls",
     "step_of",

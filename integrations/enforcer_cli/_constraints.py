@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import enforcer
-from _enforcer_shared.single_bytes import compile_for_bytes
 from enforcer import hosting
+from enforcer.hosting import compile_for_bytes
 from enforcer_cli._errors import at
 from enforcer_cli._files import name_of, read_text
 from enforcer_cli._schemas import SCHEMA_HELP, add_schema_options, read_schema, schema_options

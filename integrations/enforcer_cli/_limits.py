@@ -3,7 +3,7 @@
 import argparse
 
 import enforcer
-from _enforcer_shared.limits import read_limit
+from enforcer.hosting import read_limit
 from enforcer_cli._errors import at
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import enforcer
-from _enforcer_shared.single_bytes import compile_for_bytes
+from enforcer.hosting import compile_for_bytes
 from enforcer_cli._documents import JSON_SUFFIXES, YAML_SUFFIXES, load_document
 from enforcer_cli._errors import at
 from enforcer_cli._files import as_json, name_of, read_text

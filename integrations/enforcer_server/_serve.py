@@ -6,8 +6,8 @@ import socket
 
 import enforcer
 import enforcer_models
-from _enforcer_shared.kernels import load_kernels
 from enforcer.generation import ReasoningStyle
+from enforcer.hosting import load_kernels
 from enforcer_server._app import create_app
 from enforcer_server._loopback import is_loopback
 from enforcer_server._planning import Planner

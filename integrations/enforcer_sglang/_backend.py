@@ -12,11 +12,15 @@ from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import get_serving
 
 import enforcer
-from _enforcer_shared.background import Background
-from _enforcer_shared.kernels import fill_shared_tables, load_kernels
-from _enforcer_shared.limits import limits_in_environment
-from _enforcer_shared.switches import is_switched_on
-from enforcer.hosting import Follower, read_constraint
+from enforcer.hosting import (
+    Background,
+    Follower,
+    fill_shared_tables,
+    is_switched_on,
+    limits_in_environment,
+    load_kernels,
+    read_constraint,
+)
 from enforcer_sglang._fields import Whitespace, json_constraint, tag_constraint
 from enforcer_sglang._grammar import HostsMasks, RequestGrammar, Settings, printable
 
@@ -47,7 +51,7 @@ class Backend(HostsMasks, BaseGrammarBackend):  # type: ignore[misc]
         whitespace: Whitespace,
     ) -> None:
         super().__init__()
-        limits, end_loops = enforcer.Limits(**limits_in_environment()), is_switched_on("ENFORCER_SGLANG_END_LOOPS")
+        limits, end_loops = limits_in_environment(), is_switched_on("ENFORCER_SGLANG_END_LOOPS")
         self._vocabulary = _vocabulary_of(tokenizer, eos_token_ids)
         fillers = itertools.chain(self._vocabulary.special_tokens.values(), range(vocab_size))
         filler = next(one for one in fillers if one < vocab_size and one not in self._vocabulary.eos_token_ids)

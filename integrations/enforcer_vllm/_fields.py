@@ -8,9 +8,8 @@ from typing import Any, Literal
 from vllm.exceptions import VLLMValidationError
 
 import enforcer
-from _enforcer_shared.switches import is_switched_on
-from enforcer.hosting import read_constraint
-from enforcer_vllm._plugin import BUDGET_SETTING
+from enforcer.hosting import is_switched_on, read_constraint
+from enforcer_vllm._settings import BUDGET_SETTING
 
 Whitespace = Literal["flexible", "compact", "spaced"]
 

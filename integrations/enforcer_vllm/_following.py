@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import enforcer
-from _enforcer_shared.switches import is_switched_on
-from enforcer.hosting import Follower
+from enforcer.hosting import Follower, is_switched_on
 from enforcer_vllm._fields import argument_constraint, wants_budget
-from enforcer_vllm._plugin import LOOPS_SETTING
+from enforcer_vllm._settings import LOOPS_SETTING
 from enforcer_vllm._vocabulary import vocabulary_for
 
 _LOG = logging.getLogger("vllm.enforcer")  # under "vllm", so that its handlers and format apply

@@ -13,8 +13,6 @@ from vllm.sampling_params import SamplingParams
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.input_processor import InputProcessor
 
-from _enforcer_shared.background import Background
-
 # Set while `add_request` runs on the event loop: empty at first, and then holding the admitted request.
 _ADMITTED: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar("enforcer_admitted", default=None)
 
@@ -54,6 +52,7 @@ def wrap_front_end() -> None:
     @functools.wraps(start)
     def start_and_warm_up(self: Any, *args: Any, **kwargs: Any) -> None:
         start(self, *args, **kwargs)
+        from enforcer.hosting import Background
         from enforcer_vllm._dropping import refuse_constrained_beams
         from enforcer_vllm._warm_up import warm_up
 

@@ -8,13 +8,11 @@ from vllm.utils import length_from_prompt_token_ids_or_embeds
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
 import enforcer
-from _enforcer_shared.limits import limits_in_environment
-from _enforcer_shared.switches import is_switched_on
-from enforcer.hosting import Follower
+from enforcer.hosting import Follower, is_switched_on, limits_in_environment
 from enforcer_vllm._fields import asks_for_budget, structured_constraint, wants_budget
 from enforcer_vllm._following import log_failure
-from enforcer_vllm._plugin import LOOPS_SETTING
 from enforcer_vllm._reasoning import ReasoningFollower, closing_tokens
+from enforcer_vllm._settings import LOOPS_SETTING
 from enforcer_vllm._vocabulary import vocabulary_for
 
 
@@ -22,7 +20,7 @@ def compile_request(request: Any, vllm_config: Any, tokenizer: Any) -> enforcer.
     params = request.sampling_params
     constraint = structured_constraint(params.structured_outputs, vllm_config.structured_outputs_config)
     vocabulary = vocabulary_for(tokenizer, request.prompt_token_ids, params.skip_special_tokens)
-    return enforcer.compile(constraint, vocabulary, limits=enforcer.Limits(**limits_in_environment()))
+    return enforcer.compile(constraint, vocabulary, limits=limits_in_environment())
 
 
 def token_room(request: Any, model_config: Any) -> int:

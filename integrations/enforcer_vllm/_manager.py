@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from vllm.v1.structured_output import StructuredOutputManager
 
-from _enforcer_shared.background import Background
 from enforcer_vllm._bitmask import StepRows
 
 BACKEND = "enforcer"  # in a request's `_backend`, where vLLM names its own
@@ -23,6 +22,7 @@ def wrap_manager() -> None:
     @functools.wraps(start)
     def start_and_warm_up(self: Any, *args: Any, **kwargs: Any) -> None:
         start(self, *args, **kwargs)
+        from enforcer.hosting import Background
         from enforcer_vllm._drafts import draft_if_asked
         from enforcer_vllm._warm_up import warm_up
 

@@ -1,22 +1,17 @@
 """The entry point that vLLM calls in each of its processes."""
 
-from _enforcer_shared.switches import is_switched_on
-
-BUDGET_SETTING = "ENFORCER_VLLM_BUDGET"
-LOOPS_SETTING = "ENFORCER_VLLM_END_LOOPS"
+import os
 
 
 def register() -> None:
-    if not is_switched_on("ENFORCER_VLLM"):
+    # Not `is_switched_on`: that imports the engine, and 0.32's CPU worker fails to start if numba is loaded.
+    setting = os.environ.get("ENFORCER_VLLM", "")
+    if setting in ("", "0"):
         return
+    if setting != "1":
+        raise ValueError(f"ENFORCER_VLLM must be 1 or 0, not {setting!r}")
     from vllm import envs
 
-    from _enforcer_shared.limits import limits_in_environment
-
-    # A bad value should stop start-up, not each request.
-    limits_in_environment()
-    is_switched_on(BUDGET_SETTING)
-    is_switched_on(LOOPS_SETTING)
     if getattr(envs, "VLLM_USE_RUST_FRONTEND", False):
         raise RuntimeError(
             "byte-enforcer admits requests in vLLM's Python front end, which the Rust front end replaces. "

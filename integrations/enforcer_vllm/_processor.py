@@ -7,16 +7,12 @@ import torch
 from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor as V2Processor
 
-import enforcer
-from _enforcer_shared.limits import limits_in_environment
-from _enforcer_shared.single_bytes import compile_for_bytes
-from _enforcer_shared.switches import is_switched_on
-from enforcer.hosting import Batch
+from enforcer.hosting import Batch, compile_for_bytes, limits_in_environment
 from enforcer_torch._apply import apply_in_place
 from enforcer_vllm._batches import RowBatch, SlotBatch
 from enforcer_vllm._fields import argument_constraint, refusing, wants_budget
 from enforcer_vllm._following import processor_follower
-from enforcer_vllm._plugin import BUDGET_SETTING, LOOPS_SETTING
+from enforcer_vllm._settings import check_settings
 from enforcer_vllm._vocabulary import vocabulary_for
 
 try:
@@ -38,9 +34,7 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
         tokenizer = cached_tokenizer_from_config(model_config=model_config)
         # Read now: a bad tokenizer or setting should stop start-up, and the first request should not stall a batch.
         vocabulary_for(tokenizer, [0], skip_special_tokens=False)
-        is_switched_on(BUDGET_SETTING)
-        is_switched_on(LOOPS_SETTING)
-        limits = enforcer.Limits(**limits_in_environment())
+        limits = check_settings()
         start = functools.partial(processor_follower, model_config=model_config, tokenizer=tokenizer, limits=limits)
         self._by_row, self._by_slot = RowBatch(start), SlotBatch(start, states_or_device)
 
@@ -55,7 +49,7 @@ class ConstraintProcessor(V1Processor, V2Processor):  # type: ignore[misc]
                 if getattr(sampling_params, name):
                     raise ValueError(f"{name} cannot be used with an enforcer_ constraint, whose output it would break")
             # vLLM gives this method no tokenizer.
-            compile_for_bytes(constraint, enforcer.Limits(**limits_in_environment()))
+            compile_for_bytes(constraint, limits_in_environment())
 
     def is_argmax_invariant(self) -> bool:
         return False

@@ -1,9 +1,8 @@
 """The class that a `speculative_config` names, to have vLLM verify the engine's drafts."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
-
-from _enforcer_shared.switches import is_switched_on
 
 NAME = "enforcer_vllm.Proposer"
 
@@ -12,7 +11,7 @@ class Proposer:
     """vLLM makes it in the worker, which sees no request's constraint. So the plugin drafts in the scheduler."""
 
     def __init__(self, vllm_config: Any) -> None:
-        if not is_switched_on("ENFORCER_VLLM"):
+        if os.environ.get("ENFORCER_VLLM") != "1":
             raise ValueError(f"{NAME} drafts through byte-enforcer's plugin: set ENFORCER_VLLM=1")
 
     def load_model(self, model: Any) -> None:

@@ -3,17 +3,16 @@
 import logging
 from typing import Any
 
-import enforcer
-from _enforcer_shared.kernels import fill_shared_tables, load_kernels
-from _enforcer_shared.limits import limits_in_environment
+from enforcer.hosting import fill_shared_tables, load_kernels
 from enforcer_vllm import _admission  # noqa: F401 (so that no request waits for an import)
+from enforcer_vllm._settings import check_settings
 from enforcer_vllm._vocabulary import vocabulary_for
 
 
 def warm_up(vllm_config: Any, tokenizer: Any) -> None:
+    limits = check_settings()
     if tokenizer is None or vllm_config.model_config.runner_type != "generate":
         return
-    limits = enforcer.Limits(**limits_in_environment())
     load_kernels()
     try:
         for vocabulary in {vocabulary_for(tokenizer, prompt, skip_special_tokens=False) for prompt in (None, [0])}:

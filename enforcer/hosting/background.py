@@ -39,6 +39,8 @@ _SWITCHING = _QuickSwitching()
 
 
 class Background:
+    """Runs jobs in a few threads, with the interpreter switching quickly for as long as any runs."""
+
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="enforcer")
 

@@ -1,1 +1,0 @@
-"""What several integrations need and the engine does not. None of it is public."""
