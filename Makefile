@@ -46,9 +46,10 @@ bench-serving: $(VENV)/dev.installed
 bench-processors: $(VENV)/bench.installed
 	$(BIN)/python benchmarks/processors.py $(OPTIONS)
 
-# Likewise.
+# Drafts and the prompt cache. OPTIONS='--model NAME --device cuda' picks another model or device.
 bench-drafts: $(VENV)/demo.installed
 	$(BIN)/python benchmarks/drafts.py $(OPTIONS)
+	$(BIN)/python benchmarks/prompt_cache.py $(OPTIONS)
 
 # Its tests take the tokenizers that the newer transformers has built.
 test-transformers-4: $(OLD_TRANSFORMERS_ENV)/installed $(VENV)/dev.installed

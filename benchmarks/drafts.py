@@ -1,21 +1,20 @@
-"""Forward passes and seconds for the same prompts: unconstrained, constrained, and constrained with drafts.
+"""Forward passes and seconds for the same prompts: without drafts, with the default, and with drafts forced.
 
-The ways take turns, case by case, under greedy search. Reading the prompt is included. It runs on CUDA if it can.
+The ways take turns, case by case, under greedy search. Reading the prompt is included, and nothing starts out
+cached. A model that is a `.gguf` file runs on llama.cpp, and any other on transformers.
 """
 
 import argparse
 import json
-import warnings
 from collections import Counter
 from collections.abc import Iterator
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
-
-import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from unittest import mock
 
 import enforcer
-from enforcer_transformers import generate
+import enforcer_models
+from enforcer.generation import Job, Options, Prompt, Read, write
 
 
 def record(**properties: Any) -> dict[str, Any]:
@@ -38,22 +37,7 @@ RECORDS = [
     (ORDER, "For Elm Street Bakery: 25 sacks of rye flour."),
 ]
 STORIES = ["Tell a story about a lighthouse.", "Describe a walk in autumn.", "Why do people like music?"]
-WAYS: dict[str, dict[str, Any] | None] = {
-    "unconstrained": None,
-    "constrained": {},
-    "with prompt lookup": {"prompt_lookup_num_tokens": 8},
-    "with drafts": {"draft": True},
-}
-
-
-class Tally(Counter[str]):
-    """Also a streamer, which is given the prompt first."""
-
-    def put(self, ids: torch.Tensor) -> None:
-        self["tokens"] += ids.numel()
-
-    def end(self) -> None:
-        pass
+WAYS = {"no drafts": False, "default": None, "draft=True": True}
 
 
 def cases() -> Iterator[tuple[str, str, object]]:
@@ -66,44 +50,36 @@ def cases() -> Iterator[tuple[str, str, object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--tokens", type=int, default=128, help="the most in each output")
+    parser.add_argument("--every", type=int, default=1, help="take only every Nth case")
     options = parser.parse_args()
-    dtype = torch.float32 if options.device == "cpu" else torch.bfloat16
-    tokenizer = AutoTokenizer.from_pretrained(options.model)
-    model: Any = AutoModelForCausalLM.from_pretrained(options.model, dtype=dtype)
-    model.to(options.device)
-    warnings.simplefilter("ignore", RuntimeWarning)
+    model = enforcer_models.load(options.model, device=options.device, max_context=1024)
+    clock = process_time if options.device == "cpu" else perf_counter
 
-    def run(prompt: str, constraint: object, way: dict[str, Any] | None, tally: Tally) -> object:
-        messages = [{"role": "user", "content": prompt}]
-        inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
-        settings = {"max_new_tokens": options.tokens, "do_sample": False, "streamer": tally}
-        with model.get_input_embeddings().register_forward_hook(lambda *_: tally.update(passes=1)):
-            began = perf_counter()
-            if way is None:
-                output = model.generate(**inputs.to(model.device), **settings).tolist()
-            else:
-                output = generate(model, tokenizer, messages, constraint, details=True, **settings, **way).text
-            tally.update(tokens=-inputs["input_ids"].numel(), seconds=perf_counter() - began)
-        return output
+    def run(prompt: str, constraint: object, draft: bool | None, tally: Counter[str]) -> list[int]:
+        model.read([Read(Prompt(model.encode("x")))])
+        with mock.patch.object(model, "read", wraps=model.read) as read:
+            began, chat = clock(), [{"role": "user", "content": prompt}]
+            output = Job(model, chat, enforcer.as_constraint(constraint), Options(max_tokens=options.tokens)).output()
+            for _ in write(model, [output], draft=draft):
+                pass
+        tally.update({"tokens": len(output.tokens), "passes": read.call_count, "seconds": clock() - began})
+        return output.tokens
 
-    for way in WAYS.values():  # warms up
-        run("Who?", CONTACT, way, Tally())
-    tallies: dict[str, dict[str, Tally]] = {}
-    for task, prompt, constraint in cases():
-        row = tallies.setdefault(task, {name: Tally() for name in WAYS})
-        outputs = {name: run(prompt, constraint, way, row[name]) for name, way in WAYS.items()}
+    run("Who?", CONTACT, False, Counter())  # warms up
+    tallies: dict[str, dict[str, Counter[str]]] = {}
+    for task, prompt, constraint in list(cases())[:: options.every]:
+        row = tallies.setdefault(task, {name: Counter() for name in WAYS})
+        outputs = {name: run(prompt, constraint, draft, row[name]) for name, draft in WAYS.items()}
         for name, output in outputs.items():
-            row[name].update(cases=1, same=output == outputs["constrained"])
-    print("| task | way | tokens | passes | seconds | time a token ÷ unconstrained | same as constrained |")
+            row[name].update(cases=1, same=output == outputs["no drafts"])
+    print("| task | way | tokens | passes | seconds | time ÷ no drafts | same output |")
     print("|---" * 7 + "|")
     for task, row in tallies.items():
-        base = row["unconstrained"]["seconds"] / row["unconstrained"]["tokens"]
         for name, one in row.items():
-            same = f"{one['same']} of {one['cases']}" if WAYS[name] else ""
-            figures = f"{one['passes']} | {one['seconds']:.1f} | {one['seconds'] / one['tokens'] / base:.2f}"
-            print(f"| {task} | {name} | {one['tokens']} | {figures} | {same} |")
+            figures = f"{one['passes']} | {one['seconds']:.1f} | {one['seconds'] / row['no drafts']['seconds']:.2f}"
+            print(f"| {task} | {name} | {one['tokens']} | {figures} | {one['same']} of {one['cases']} |")
 
 
 if __name__ == "__main__":
