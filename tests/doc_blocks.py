@@ -17,6 +17,7 @@ from typing import NamedTuple
 import enforcer
 
 ROOT = Path(__file__).parents[1]
+PATHS = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 HOSTS = ("llama_cpp", "mlx_lm", "vllm", "openai")  # `openai` stands for a running server
 _FENCED = re.compile(r"^ *```py\w*.*\n((?s:.*?))^ *```", re.MULTILINE | re.IGNORECASE)
 
@@ -73,5 +74,4 @@ def read_page(path):
 
 
 def pages_for(host):
-    pages = map(read_page, sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]))
-    return [page for page in pages if page.blocks and page.host == host]
+    return [page for page in map(read_page, PATHS) if page.blocks and page.host == host]
