@@ -128,3 +128,16 @@ def test_max_calls(most):
     assert taken == list(range(1, min(most, 4) + 1))
     for seed in range(4):
         assert 1 <= len(constraint.parse(walk(constraint, BYTES, seed, max_tokens=250))) <= most
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        {"toolSpec": {"name": "f", "inputSchema": {"json": SCHEMA}}},
+        {"name": "f", "parameters": {}, "input_schema": SCHEMA},
+        {"type": "custom", "name": "f", "input_schema": SCHEMA},
+    ],
+)
+def test_a_schema_and_a_call_find_the_same_arguments(tool):
+    assert enforcer.JsonSchema.unwrap(tool) == (SCHEMA, True)
+    assert enforcer.ToolCalls([tool]) == enforcer.ToolCalls([{"name": "f", "parameters": SCHEMA}])

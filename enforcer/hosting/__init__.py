@@ -18,9 +18,12 @@ from enforcer.hosting.steps import Report, Step, diagnostics, step_of
 from enforcer.hosting.styles import in_model_style
 from enforcer.hosting.warm_up import fill_shared_tables, load_kernels
 from enforcer.hosting.witness import Witness
+from enforcer.languages.pointers import keys_in, pointer_to
+from enforcer.languages.schema.read.wrappers import ARGUMENT_KEYS, is_function, unwrap_tool
 from enforcer.languages.tools.chat_templates import render_chat
 
 __all__ = [
+    "ARGUMENT_KEYS",
     "Answer",
     "Background",
     "Batch",
@@ -38,12 +41,16 @@ __all__ = [
     "fill_masks",
     "fill_shared_tables",
     "in_model_style",
+    "is_function",
     "is_switched_on",
+    "keys_in",
     "limits_in_environment",
     "load_kernels",
+    "pointer_to",
     "read_constraint",
     "read_limit",
     "render_chat",
     "show_calls",
     "step_of",
+    "unwrap_tool",
 ]

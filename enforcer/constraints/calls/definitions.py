@@ -7,23 +7,22 @@ from typing import Any, NamedTuple
 from enforcer.engine.errors import ConstraintError
 from enforcer.languages.schema.read.sources import schema_of_type
 from enforcer.languages.schema.read.type_names import schema_named
-from enforcer.languages.schema.read.wrappers import ARGUMENT_KEYS, NO_ARGUMENTS, bare_arguments
+from enforcer.languages.schema.read.wrappers import NO_ARGUMENTS, arguments_of, is_function, unwrap_tool
 
 Tool = Mapping[str, Any] | Callable[..., Any]
 
 
 def read_tools(tools: Iterable[Tool]) -> dict[str, Mapping[str, Any]]:
-    """The schema of each tool's arguments, by its name."""
+    """Return the schema of each tool's arguments, by its name."""
     found: dict[str, Mapping[str, Any]] = {}
     for index, tool in enumerate(tools):
-        name = _function(tool).get("name") if isinstance(tool, Mapping) else getattr(tool, "__name__", None)
-        if not _is_function(tool):
+        name = unwrap_tool(tool).get("name") if isinstance(tool, Mapping) else getattr(tool, "__name__", None)
+        if not (is_function(tool) if isinstance(tool, Mapping) else callable(tool)):
             raise ConstraintError(f"tool {index} is not the definition of a function")
         if not isinstance(name, str) or not name or name in found:
             raise ConstraintError(f"tool {index} needs a name of its own, not {name!r}")
         try:
-            schema = _schema_in(_function(tool)) if isinstance(tool, Mapping) else schema_of_type(tool, is_tool=True)
-            schema = {} if schema == [] else schema  # PHP's empty map
+            schema = _schema_in(tool) if isinstance(tool, Mapping) else schema_of_type(tool, is_tool=True)
             if not isinstance(schema, Mapping) or not _may_be_object(schema.get("type")):
                 raise ConstraintError("its parameters must be the schema of an object")
         except ConstraintError as error:
@@ -35,10 +34,10 @@ def read_tools(tools: Iterable[Tool]) -> dict[str, Mapping[str, Any]]:
 
 
 def purpose_of(tool: Tool) -> str:
-    """Its description or its docstring. That of a class is in its schema."""
-    found = (
-        _function(tool).get("description") if isinstance(tool, Mapping) else inspect.isroutine(tool) and tool.__doc__
-    )
+    """Return a tool's description or its docstring. That of a class is in its schema."""
+    if not isinstance(tool, Mapping):
+        return (tool.__doc__ or "") if inspect.isroutine(tool) else ""
+    found = unwrap_tool(tool).get("description")
     return found if isinstance(found, str) else ""
 
 
@@ -49,27 +48,12 @@ def _may_be_object(name: Any) -> bool:
     return named is not None and named.get("type", "object") == "object"
 
 
-def _is_function(tool: object) -> bool:
-    if not isinstance(tool, Mapping):
-        return callable(tool)
-    # Anthropic calls a function "custom". OpenAI's custom tools take free text, and have no schema.
-    return tool.get("type") in (None, "function") or (tool["type"] == "custom" and "input_schema" in tool)
-
-
-def _function(definition: Mapping[str, Any]) -> Mapping[str, Any]:
-    inner = definition.get("function", definition.get("toolSpec"))
-    return inner if isinstance(inner, Mapping) else definition
-
-
-def _schema_in(function: Mapping[str, Any]) -> Any:
-    if function.get("parameters") is not None:
-        return function["parameters"]
-    keys = [key for key in ARGUMENT_KEYS if function.get(key) is not None]
-    if len(keys) > 1:
-        raise ConstraintError(f"it has both {keys[0]!r} and {keys[1]!r}")
-    if not keys and (others := function.keys() & {"schema", "arguments"}):
+def _schema_in(tool: Mapping[str, Any]) -> Any:
+    function = unwrap_tool(tool)
+    schema = arguments_of(function)
+    if schema is None and (others := function.keys() & {"schema", "arguments"}):
         raise ConstraintError(f"its schema must be under 'parameters', not {min(others)!r}")
-    return bare_arguments(function[keys[0]]) if keys else {}
+    return {} if schema in (None, []) else schema  # `[]` is PHP's empty map
 
 
 class Chosen(NamedTuple):
@@ -79,7 +63,7 @@ class Chosen(NamedTuple):
 
 
 def read_choice(choice: str | Mapping[str, Any], names: Collection[str]) -> Chosen:
-    """`choice` is as OpenAI's `tool_choice`, for chat or for responses, or is a tool's name."""
+    """Read OpenAI's `tool_choice`, for chat or for responses, or a tool's name."""
     if choice in ("auto", "required"):
         return Chosen(names, choice == "auto")
     if isinstance(choice, Mapping) and choice.get("type") == "allowed_tools":
@@ -91,7 +75,7 @@ def read_choice(choice: str | Mapping[str, Any], names: Collection[str]) -> Chos
 
 
 def _chosen_name(choice: object, names: Collection[str], demand: str) -> str:
-    name = _function(choice).get("name") if isinstance(choice, Mapping) else choice
+    name = unwrap_tool(choice).get("name") if isinstance(choice, Mapping) else choice
     if not isinstance(name, str) or name not in names:
         raise ConstraintError(f"{demand} one of {[*names]}, not {choice!r}")
     return name

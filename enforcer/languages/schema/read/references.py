@@ -1,4 +1,4 @@
-"""Drafts and references. Other documents come only from the caller's registry: nothing is ever fetched."""
+"""Resolves references by each draft's rules. Other documents come from the caller's registry, and none is fetched."""
 
 import functools
 import re
@@ -36,7 +36,7 @@ _DRAFT_NAME = re.compile(r"json-schema\.org/(?:draft/)?(draft-0\d|\d{4}-\d\d)/")
 
 
 def draft_of(schema: Any, default: Draft) -> Draft:
-    """The draft that a schema names. A meta-schema of the user's own is read as `default`."""
+    """Return the draft that a schema names. A meta-schema of the user's own is read as `default`."""
     named = schema.get("$schema") if isinstance(schema, dict) else None
     found = _DRAFT_NAME.search(named) if isinstance(named, str) else None
     if found is None:
@@ -47,7 +47,7 @@ def draft_of(schema: Any, default: Draft) -> Draft:
 
 
 class Base:
-    """What references are relative to. Most schemas need none resolved but plain pointers, so the rest is put off."""
+    """Resolves references against one base URI. Most are plain pointers, so the resolver is built only on demand."""
 
     name = ""  # of another document, as the reference to it has it
 
@@ -68,7 +68,7 @@ class Base:
             raise ValueError(f"the root's {draft.id_keyword} must be a string") from None
 
     def lookup(self, keyword: str, reference: str, draft: Draft) -> tuple[Any, "Base", Draft]:
-        """The target, with its base and its draft."""
+        """Return a reference's target, with its base and its draft."""
         if keyword == "$ref" and (found := self._pointed_to(reference)) is not None:
             return found, self, draft_of(found, draft)
         target = _lookup(self._resolver, keyword, reference)
@@ -78,7 +78,7 @@ class Base:
         return target.contents, self if is_here else Base(None, draft, self, target.resolver), draft_of(home, draft)
 
     def _pointed_to(self, reference: str) -> Any:
-        """None unless it is a plain way down from the root, through objects that start no resource of their own."""
+        """Follow a plain pointer from the root. Give None for any other, or if it enters another resource."""
         if isinstance(self._around, Base) or not _PLAIN_POINTER.fullmatch(reference):
             return None
         found = self._schema
@@ -98,7 +98,7 @@ def _library() -> Any:
 
 
 def _lookup(resolver: Any, keyword: str, reference: str) -> Any:
-    """The target's contents and resolver."""
+    """Resolve a reference with `referencing`, and turn its errors into plain messages."""
     referencing = _library()
     try:
         if keyword == "$recursiveRef":

@@ -14,11 +14,11 @@ _SCHEMAS_OWN = KEYWORDS - {"type", "format", "required"}  # wrappers have those 
 # Swagger's root, and OpenAPI's components, paths and operations, have `parameters` too, and are no tools.
 _API_KEYS = frozenset({"swagger", "paths", "schemas", "responses", "get", "put", "post", "patch", "delete"})
 _WRAPPER_TYPES = (None, "json_schema", "json_object", "function")
-_OUTER_KEYS = ("response_format", "json_schema", "function", "tools", "text", "format")
+_OUTER_KEYS = ("response_format", "json_schema", "function", "toolSpec", "tools", "text", "format")
 
 
 def unwrap(value: Any) -> tuple[Any, bool]:
-    """The schema in a wrapper, or else the value itself, and whether that is the schema of a tool's arguments."""
+    """Return the schema in a wrapper, or else the value itself, and whether it is that of a tool's arguments."""
     if isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
         if len(value) > 1:
             raise ConstraintError(f"it holds a list of {len(value)} definitions, and only one can be used")
@@ -27,8 +27,8 @@ def unwrap(value: Any) -> tuple[Any, bool]:
         return value, False
     if "schema" in value:
         return value["schema"], False
-    if (given := [value[key] for key in ARGUMENT_KEYS if key in value]) and not _is_of_an_api(value):
-        return bare_arguments(next(filter(None, given), None)) or NO_ARGUMENTS, True
+    if any(key in value for key in ARGUMENT_KEYS) and not _is_of_an_api(value):
+        return arguments_of(value) or NO_ARGUMENTS, True
     for key in _OUTER_KEYS:
         if isinstance(inner := value.get(key), Mapping | list) and inner:
             if isinstance(inner, Mapping) and key in _WRAPPER_TYPES and _may_wrap(inner):
@@ -47,15 +47,33 @@ def unwrap(value: Any) -> tuple[Any, bool]:
     return value, False
 
 
-def bare_arguments(schema: Any) -> Any:
-    """The schema of a tool's arguments, without the layer that Bedrock puts around it."""
-    return schema["json"] if isinstance(schema, Mapping) and schema.keys() == {"json"} else schema
+def is_function(tool: Mapping[str, Any]) -> bool:
+    """Tell whether a tool's definition is that of a function, whose arguments are JSON."""
+    # Anthropic calls a function "custom". OpenAI's custom tools take free text, and have no schema.
+    return tool.get("type") in (None, "function") or (tool["type"] == "custom" and "input_schema" in tool)
+
+
+def unwrap_tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the object that holds a tool's name, which some APIs nest within its definition or the choice of it."""
+    nested = (tool.get(key) for key in ("function", "toolSpec", "custom") if key != "custom" or not is_function(tool))
+    return next((inner for inner in nested if isinstance(inner, Mapping)), tool)
+
+
+def arguments_of(function: Mapping[str, Any]) -> Any:
+    """Return the schema of an unwrapped tool's arguments, under whichever key it is, or None if it has none."""
+    keys = [key for key in ARGUMENT_KEYS if key != "parameters" and function.get(key) is not None]
+    if function.get("parameters") or not keys:
+        return function.get("parameters")
+    if len(keys) > 1:
+        raise ConstraintError(f"it has both {keys[0]!r} and {keys[1]!r}")
+    schema = function[keys[0]]
+    return schema["json"] if isinstance(schema, Mapping) and schema.keys() == {"json"} else schema  # Bedrock's layer
 
 
 def _may_wrap(value: Any) -> bool:
     if not isinstance(value, (dict, Mapping)):
         return False
-    if value.get("type") not in _WRAPPER_TYPES and not (value["type"] == "custom" and "input_schema" in value):
+    if value.get("type") not in _WRAPPER_TYPES and not is_function(value):
         return False
     if isinstance(value.get("name"), Mapping):  # the schema of a property
         return False
