@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from enforcer.engine.budget.outlines import Outline, length_of
+from enforcer.engine.budget.outlines import Outline, in_full, length_of
 from enforcer.engine.kinds import BARE
 from enforcer.engine.lexemes.distinct import Distinct
 from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, End, Lexeme, Tag
@@ -68,12 +68,21 @@ class Finishable(Rule):
         return (self.ending(op, position, tag),)
 
     def is_on_the_way(self, op: Operation, position: Any, tag: Any) -> bool:
-        """True only if no other tag of the same lexeme makes for a shorter output."""
+        """Whether surely no other tag of the same lexeme makes for a shorter output."""
         return False
 
     def reach(self, op: Operation, position: Any) -> int:
-        """No ending from this position, for any tag, has more bytes than this."""
+        """An upper bound on the bytes of an ending from this position, for any tag."""
         return length_of(self.outline(op, position, None))
+
+
+class Outlined(Finishable):
+    """A rule that gives its endings as outlines."""
+
+    __slots__ = ()
+
+    def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
+        return in_full(self.outline(op, position, tag))
 
 
 def joined(parts: Iterable[bytes], separator: bytes = b"") -> bytes:
@@ -82,12 +91,12 @@ def joined(parts: Iterable[bytes], separator: bytes = b"") -> bytes:
 
 
 def weight(ending: bytes) -> int:
-    """Its length, with a special token as one byte, so that a marker's tokens win over its name spelt out."""
+    """An ending's length with a special token as one byte, so that a marker's tokens win over its name spelt out."""
     return len(BY_ID.sub(SPECIAL, ending))
 
 
 def endings_of(op: Operation, lexeme: Lexeme) -> Endings:
-    """The shortest for each tag; none if it is too long or unknown."""
+    """A lexeme's shortest ending for each tag; none if it is too long or unknown."""
     match lexeme:
         case Literals():
             return literal_endings(lexeme, lexeme.texts(), 0)
@@ -115,15 +124,15 @@ def first_ending(op: Operation, lexeme: Lexeme) -> bytes:
 
 
 def literal_endings(lexeme: Literals, texts: list[bytes], skip: int) -> Endings:
-    """Through some of its texts, once their first `skip` bytes are written."""
+    """The endings through some of a lexeme's texts, once their first `skip` bytes are written."""
     if lexeme.read is None:
         return (Ending(min(texts, key=weight if SPECIAL in lexeme.blob else len)[skip:]),)
     return tuple([Ending(text[skip:], lexeme.read + text) for text in texts])
 
 
-@functools.cache  # there are few punctuations
+@functools.cache  # there are few such lexemes
 def punctuation_endings(punctuation: Punctuation) -> Endings:
-    found = [Ending(b"", BARE)] * punctuation.is_bare
+    found = [Ending(b"", BARE)] if punctuation.is_bare else []
     for byte, move in punctuation.moves.items():
         if not isinstance(move, Punctuation):
             found.append(Ending(bytes([byte]), move))

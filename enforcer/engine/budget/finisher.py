@@ -45,7 +45,7 @@ class Finisher:
         return _ENDINGS.keep(op, key, _rule_of(frame).outline(op, frame.position, tag)) if found is None else found
 
     def _length(self, op: Operation, start: Frame) -> int:
-        """A loop, since the output may nest deeply."""
+        """The bytes from a return to a frame to the end of the output. It loops, as the output may nest deeply."""
         lengths, bottom, stack = _LENGTHS.entries(op), self.machine.bottom, [start]
         while stack and start not in lengths:
             frame = stack[-1]
@@ -104,7 +104,7 @@ class Finisher:
 
     @remembered(0)
     def reach(self, op: Operation, state: State, trie: Trie) -> int:
-        """After any token that the state surely allows, the output can be finished in this many tokens."""
+        """A number of tokens in which the output can be finished after any token that the state surely allows."""
         most = 0
         for lexeme, frame in state.threads:
             if frame.rule.is_leaf:
@@ -145,7 +145,7 @@ class Finisher:
         return Tally([costs[text] for text in pieces.texts])
 
     def _leaf_reach(self, op: Operation, first: Lexeme, rule: Rule, trie: Trie) -> int:
-        """Up to the rule's return."""
+        """The reach of a leaf, up to its rule's return."""
         found = _LEAF_REACHES.entries(op).get((first, rule, trie))
         if found is None:
             places = reached(op, self.machine, first, rule, trie)

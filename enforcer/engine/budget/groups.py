@@ -60,7 +60,7 @@ def groups_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Sequence[Group]:
 
 
 def reach_of(op: Operation, lexeme: Lexeme, trie: Trie) -> int:
-    """No group has an ending with more bytes than this."""
+    """An upper bound on the bytes in the endings of a lexeme's groups."""
     match lexeme:
         case Literals():
             return len(lexeme.blob) if len(lexeme.blob) < 64 else max(map(len, lexeme.texts()))
@@ -102,7 +102,7 @@ def _punctuation_groups(op: Operation, punctuation: Punctuation, trie: Trie) -> 
 
 
 def _span_groups(op: Operation, span: Span, trie: Trie) -> list[Group]:
-    """If a pattern is met only far off, each token has its own long ending. Then only the nearest are offered."""
+    """A span's groups. If a pattern is met only far off, each token has a long ending, so the nearest are kept."""
     outcomes, room = span.outcomes(op, trie), _MOST_QUOTED
     found: dict[Endings, list[int]] = {(Ending(b""),): outcomes.pop(None)} if None in outcomes else {}
     for after in sorted(filter(None, outcomes), key=Span.fewest_characters):

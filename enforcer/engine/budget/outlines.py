@@ -48,7 +48,7 @@ def chained(first: Outline, second: Outline) -> Outline:
 
 
 def opened(outline: Outline) -> Outline:
-    """The same, but starting with some bytes unless it is empty."""
+    """An equal outline that starts with some bytes, unless it is empty."""
     while not outline[0] and len(outline) > 1:
         pieces, chosen = outline[1]
         rest = outline[2:]

@@ -105,7 +105,7 @@ _HAS_OTHER = Table[Distinct, bool](lambda key, _: key.nbytes, is_shared=False)
 
 
 def _outnumbers(op: Operation, text: Text, count: int) -> bool:
-    """True only if the text has more completions than that."""
+    """Whether the text surely has more than `count` completions."""
     term, _, _, most, pending = text
     classes, targets = edges(op, term)
     allowed = candidates(pending) if pending else None

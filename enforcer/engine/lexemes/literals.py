@@ -29,7 +29,7 @@ class Literals(NamedTuple):
 
     @classmethod
     def of(cls, texts: Iterable[bytes], *, tagged: bool = False) -> Self:
-        """The texts are distinct, and none is empty."""
+        """The lexeme for some texts, which must be distinct and not empty."""
         return tuple.__new__(cls, (_GAP + _GAP.join(sorted(texts)) + _GAP, b"" if tagged else None))
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Literals | None":
@@ -67,7 +67,7 @@ class Literals(NamedTuple):
         return Split(found.ids, found.row, tuple([tuple.__new__(Exit, (read + text, rest)) for text, rest in exits]))
 
     def _walked(self, op: Operation, trie: Trie, table: Ints, counts: int) -> Split:
-        """A tag is only what is left of its text."""
+        """The split that a walk has found. A tag is only what is left of its text."""
         exit_count, id_count = divmod(counts, 1 << 32)
         nodes = table[_EXITS, :exit_count]
         rests: dict[Tag, Trie | None] = {}
@@ -79,7 +79,7 @@ class Literals(NamedTuple):
         return Split.around(TokenSet.of(table[_IDS, :id_count], trie.words), exits)
 
     def entries(self, trie: Trie) -> list[int]:
-        """Those of the trie that stay inside."""
+        """The trie's entries that stay inside."""
         table = scratch(trie.size).table
         entries: list[int] = table[_ENTRIES, : _walk(trie.nodes, trie.ids, self.blob, table) % (1 << 32)].tolist()
         return entries

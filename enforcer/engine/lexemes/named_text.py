@@ -27,7 +27,8 @@ class NamedText(NamedTuple):
                 name = self.tokens.written(int(named[1]))
                 inner: Stops = []
                 text, start = text.consume(op, name, 0, inner), named.end()
-                stops += [(start, None)] * ((len(name), None) in inner)
+                if (len(name), None) in inner:
+                    stops.append((start, None))
             else:
                 stop = named.start() if named else len(data)
                 text, start = text.consume(op, data[:stop], start, stops), stop
@@ -38,7 +39,8 @@ class NamedText(NamedTuple):
 
     def parts(self, trie: Trie) -> list[tuple[Text, Trie]]:
         """The text over the trie and, if its tokens are whole, over the special tokens' names."""
-        return [(self.text, trie), *[(self.text._replace(mode=LAST), self.tokens.names)] * self.tokens.is_whole(trie)]
+        names = self.text._replace(mode=LAST), self.tokens.names
+        return [(self.text, trie), names] if self.tokens.is_whole(trie) else [(self.text, trie)]
 
 
 @shared(lambda _, split: split.nbytes)

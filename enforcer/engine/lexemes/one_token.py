@@ -13,7 +13,7 @@ from enforcer.engine.vocabulary.vocabulary import BY_ID, TokenIndex
 
 
 class OneToken(NamedTuple):
-    """Tokens with the same bytes count as one."""
+    """One token among some, or outside them. Tokens with the same bytes count as one."""
 
     tokens: TokenIndex
     texts: frozenset[bytes]

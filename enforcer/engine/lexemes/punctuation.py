@@ -1,7 +1,7 @@
 """The lexemes between JSON's values: whitespace, a comma or colon, and the byte that opens what comes next.
 
 Taking the opening byte too keeps small what is left of the tokens that run past a punctuation lexeme. Numbers and words
-have no such byte, so it ends just before them. There are few punctuations, and all schemas share them.
+have no such byte, so it ends just before them. There are few such lexemes, and all schemas share them.
 """
 
 import functools
@@ -114,12 +114,12 @@ def _gap(op: Operation, trie: Trie, top: int) -> _Gap:
 
 @functools.cache
 def punctuation(style: str, lead: bytes, kinds: int, closer: bytes) -> Punctuation:
-    """Either `closer`, or `lead` and then the opening of a value of one of `kinds`. Any of them may be missing."""
+    """The lexeme for `closer`, or for `lead` and the opening of a value of `kinds`. Any of them may be missing."""
     tags = [tag for tag in OPENERS if tag & kinds]
     moves: dict[int, Punctuation | int] = {OPENERS[tag][0]: tag for tag in tags if tag != BARE}
     is_bare = BARE in tags
     if lead and tags:
-        for byte in reversed(lead + b" " * (style == "spaced")):
+        for byte in reversed(lead + b" " if style == "spaced" else lead):
             moves = {byte: _after_whitespace(style, moves, is_bare)}
             is_bare = False
     if closer:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enforcer.engine.lexemes.lexeme import Split, Stops
-from enforcer.engine.lexemes.text import QUOTING, Mode, split_at
+from enforcer.engine.lexemes.text import QUOTING, Mode, spelled, split_at
 from enforcer.engine.regular import decoding
 from enforcer.engine.regular.acyclic import (
     CHARACTER,
@@ -54,13 +54,13 @@ class Span(NamedTuple):
         return 160 + (100 * len(self.rivals) if isinstance(self.rivals, frozenset) else 0)
 
     def other_than(self, op: Operation, rivals: WordSet) -> "Span | None":
-        """None if no string is left."""
+        """The span without some strings, or None if none is left."""
         room = self.room(op, len(rivals) + 1)
         span = self._replace(rivals=rivals) if rivals or self.rivals else self
         return span if room > len(rivals) or (room and next(span.completions(op), None) is not None) else None
 
     def room(self, op: Operation, wanted: int) -> int:
-        """It has at least this many completions, rivals included. No more than `wanted` are counted."""
+        """A lower bound on its completions, rivals included. No more than `wanted` are counted."""
         return self.spans.count(op, self.state, self.pending, self.least, self.most, wanted)
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Span | None":
@@ -98,7 +98,7 @@ class Span(NamedTuple):
         return found
 
     def _walk(self, op: Operation, trie: Trie) -> "_Walk":
-        """As if it had no rivals."""
+        """Walk a trie as if the span had no rivals."""
         spans, search = self.spans, self.spans.search(op, self.state)
         stack, out = np.empty((trie.longest + 1, 3), np.int32), scratch(trie.size).table
         exits = np.empty(trie.size, np.int32)
@@ -153,11 +153,11 @@ class Span(NamedTuple):
         return found
 
     def fewest_characters(self) -> int:
-        """No completion is shorter."""
+        """A lower bound on the length of a completion."""
         return max(int(self.spans.states[NEAREST, self.state]), self.least)
 
     def most_characters(self) -> int:
-        """After any token, `shortest` is no longer."""
+        """An upper bound on the length of `shortest` after any token."""
         bound = self.least + (len(self.rivals) + 1) * (self.spans.gap + 1)  # a longer word has enough words as prefixes
         return min(bound, int(self.spans.states[FARTHEST, self.state]), FAR if self.most == UNBOUNDED else self.most)
 
@@ -189,8 +189,7 @@ class Span(NamedTuple):
                         heapq.heappush(queue, (total, depth - 1, next(order), target, (characters[edge], path)))
 
     def spelled(self, completion: str) -> bytes:
-        quoted = self.mode in QUOTING
-        return decoding.encode(self.pending, completion, quoted) + b'"' * quoted
+        return spelled(self.mode, self.pending, completion)
 
 
 class _Walk(NamedTuple):

@@ -42,7 +42,7 @@ class Scanned(NamedTuple):
 
 
 class Text(NamedTuple):
-    """Lengths are counted beside the term, not unrolled into it, so a bound costs nothing."""
+    """A state in a term. Lengths are counted beside the term, not unrolled into it, so a bound costs nothing."""
 
     term: Term
     mode: Mode = QUOTED
@@ -97,7 +97,7 @@ class Text(NamedTuple):
         return SPLITS.keep(op, (self, trie), _scan(op, self, trie, ()).split)
 
     def scanned(self, op: Operation, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
-        """Without the subtrees at `pruned`. Lengths that no token can tell apart share one result."""
+        """Scan a trie without the subtrees at `pruned`. Lengths that no token can tell apart share one result."""
         term, mode, least, most, pending = self
         if not least and most == UNBOUNDED:
             return _scan(op, self, trie, pruned)
@@ -122,12 +122,17 @@ class Text(NamedTuple):
         return chr(character) + shortest(op, self.term.derive(op, character), max(self.least - 1, 0))
 
     def spelled(self, completion: str) -> bytes:
-        quoted = self.mode in QUOTING
-        return decoding.encode(self.pending, completion, quoted) + b'"' * quoted
+        return spelled(self.mode, self.pending, completion)
 
 
 ANY_STRING, ANY_PLAIN_STRING = Text(EVERYTHING), Text(EVERYTHING, PLAIN)
 _FREE_STRINGS = {text: text for text in (ANY_STRING, ANY_PLAIN_STRING)}
+
+
+def spelled(mode: Mode, pending: int, completion: str) -> bytes:
+    """The bytes that write a completion after a partial character, with a string's closing quote."""
+    text = decoding.encode(pending, completion, mode in QUOTING)
+    return text + b'"' if mode in QUOTING else text
 
 
 def _derive(op: Operation, term: Term, character: int) -> Term:
@@ -138,14 +143,14 @@ def _derive(op: Operation, term: Term, character: int) -> Term:
 
 
 def _scan(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
-    """For a text with no limit on its length."""
+    """Scan a trie with a text that has no limit on its length."""
     is_counted = text.term.span > counts.HORIZON and text.term.plain
     return (_scan_counted if is_counted else _scan_term)(op, text, trie, pruned)
 
 
 @shared(lambda _, found: 250 + found.split.nbytes)  # its row is another scan's
 def _scan_counted(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
-    """Counts that no token can tell apart share one scan."""
+    """Scan with a term that has large counts. Those that no token can tell apart share one scan."""
     term, mode, _, _, pending = text
     wide = Text(counts.widened(op, term), mode, pending=pending)
     shorter = counts.uncapped(op, term, _scan_term(op, wide, trie, pruned).ceiling)
@@ -210,7 +215,7 @@ def _quotes(op: Operation, trie: Trie, mode: Mode) -> tuple[Trie, Scanned]:
 
 
 def split_at(op: Operation, mode: Mode, trie: Trie, tokens: TokenSet, exits: Ints) -> Split:
-    """For a text that holds `tokens`, and may end at the nodes `exits`."""
+    """The split of a text that holds `tokens`, and may end at the nodes `exits`."""
     rest = None
     if mode != LAST and len(exits):
         nodes = exits.copy()

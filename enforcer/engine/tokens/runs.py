@@ -10,7 +10,7 @@ from enforcer.engine.vocabulary.trie import Trie
 
 
 def tokens_in(op: Operation, trie: Trie, bounds: Ints) -> TokenSet:
-    """`bounds` has the start and the stop of each run, in order."""
+    """The tokens in some runs. `bounds` has the start and the stop of each, in order."""
     every = _every_token(op, trie) if len(trie.ids) > ROW_THRESHOLD else NO_ROW
     out = np.empty(max(trie.words, ROW_THRESHOLD), np.int32)
     count = _gather(trie.ids, bounds, every, out)
@@ -19,7 +19,7 @@ def tokens_in(op: Operation, trie: Trie, bounds: Ints) -> TokenSet:
 
 @shared()
 def _every_token(op: Operation, trie: Trie) -> Ints:
-    """Or no row, if some token has several entries."""
+    """The row of all a trie's tokens, or no row if some token has several entries."""
     row = TokenSet(trie.ids.tobytes()).as_row(trie.words)
     return row if np.unpackbits(row.view(np.uint8)).sum() == len(trie.ids) else NO_ROW
 

@@ -23,7 +23,7 @@ class TokenSet:
 
     @staticmethod
     def union(*parts: "TokenSet") -> "TokenSet":
-        """It shares a part's row, if that will do."""
+        """The union of some sets. It shares a part's row, if that will do."""
         row = NO_ROW
         for part in parts:
             if part.row is not NO_ROW and part.row is not row:

@@ -29,7 +29,7 @@ def _rest(op: Operation, trie: Trie, exits: bytes, follow: bytes) -> Trie | None
 
 
 def rest_without(op: Operation, trie: Trie, exits: Ints, tokens: TokenSet, follow: bytes) -> Trie | None:
-    """As `rest`, but for some tokens."""
+    """The trie that `rest` gives, without some tokens."""
     ids, lengths = _tails(trie, exits, follow)
     is_kept = tokens.as_row(trie.words)[ids >> 5] >> (ids & 31) & 1 == 0
     return _of_tails(op, trie, ids[is_kept], lengths[is_kept])
@@ -56,7 +56,7 @@ def _of_tails(op: Operation, trie: Trie, ids: Ints, lengths: Ints) -> Trie | Non
 
 
 def _tails(trie: Trie, exits: Ints, follow: bytes) -> tuple[Ints, Ints]:
-    """The ids and the lengths."""
+    """The ids of the tokens that run past `exits`, and how many bytes are left of each."""
     out = np.empty((2, _USUAL_TAILS), np.int32)
     while (count := _list_tails(trie.nodes, trie.ids, trie.lengths, exits, follow, out)) > out.shape[1]:
         out = np.empty((2, count), np.int32)

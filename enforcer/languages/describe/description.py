@@ -24,11 +24,10 @@ class Description(NamedTuple):
 
 
 def noted(description: Description, notes: Iterable[str]) -> Description:
-    """With these before its own note, all on one line."""
-    *firsts, last = [*dict.fromkeys(filter(None, (" ".join(note.split()) for note in (*notes, description.note))))] or [
-        ""
-    ]
-    return description._replace(note=" ".join([*(note + "." * note[-1].isalnum() for note in firsts), last]))
+    """The description with these notes before its own, all on one line."""
+    lines = (" ".join(note.split()) for note in (*notes, description.note))
+    *firsts, last = [*dict.fromkeys(filter(None, lines))] or [""]
+    return description._replace(note=" ".join([*(f"{note}." if note[-1].isalnum() else note for note in firsts), last]))
 
 
 def in_turn(parts: Iterable[Description]) -> Description:
@@ -50,10 +49,14 @@ class _Line:
         what, label, note = self.description.what, self.description.label, self.description.note
         note = clipped(note, longest_note) if longest_note >= min(len(note), _SHORTEST_NOTE) else ""
         if not self.depth:
-            return f"{note}\n" * bool(note) + f"Answer with {what}" + (":" if self.below or self.lacks_parts else ".")
+            request = f"Answer with {what}" + (":" if self.below or self.lacks_parts else ".")
+            return f"{note}\n{request}" if note else request
         # A small model takes whatever follows `name:` for the value, so the type goes before the colon.
-        text = (f"{label} ({what})" if label else what) + f" {_MORE}" * (self.lacks_parts and not self.below)
-        return "  " * (self.depth - 1) + "- " * (not self.description.is_verbatim) + text + f": {note}" * bool(note)
+        text = f"{label} ({what})" if label else what
+        if self.lacks_parts and not self.below:
+            text += f" {_MORE}"
+        bullet = "" if self.description.is_verbatim else "- "
+        return "  " * (self.depth - 1) + bullet + (f"{text}: {note}" if note else text)
 
     def texts(self, longest_note: int) -> Iterator[str]:
         yield self.text(longest_note)
@@ -64,7 +67,7 @@ class _Line:
 
 
 def written(description: Description, max_chars: int) -> str:
-    """Outer lines come before inner ones for room, and lines before notes, which are all cut to one length."""
+    """Render a description. Room goes to outer lines, then inner ones, then notes, which are cut to one length."""
     root, advice = _Line(description, 0), dict.fromkeys(description.advice)
     room = _SHARE_OF_LINES * max_chars - len(" ".join([root.text(0), *advice]))
     waiting = collections.deque([root])

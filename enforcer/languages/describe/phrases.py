@@ -1,4 +1,4 @@
-"""Values, lists and bounds as a description says them."""
+"""Phrases for values, lists and bounds."""
 
 import json
 from collections.abc import Sequence
@@ -13,18 +13,18 @@ def clipped(text: str, most: int) -> str:
 
 
 def literal(value: Any) -> str:
-    """As JSON."""
+    """A value as JSON, clipped if it is long."""
     return clipped(json.dumps(value, ensure_ascii=False, default=float), _LONGEST_VALUE)
 
 
 def name_of(key: str) -> str:
-    """Bare, unless that would leave unclear where it ends."""
+    """A key without quotes, unless that would leave unclear where it ends."""
     spelled = literal(key)
     return key if key and spelled[1:-1] == key and set(key).isdisjoint(" ,:()") else spelled
 
 
 def one_of(values: Sequence[Any], room: int) -> str:
-    """As many as fit in about `room` characters."""
+    """A phrase that lists as many values as fit in about `room` characters."""
     shown = []
     for value in values:
         shown.append(literal(value))
@@ -35,7 +35,7 @@ def one_of(values: Sequence[Any], room: int) -> str:
 
 
 def amount(least: int | None, most: int | None, unit: str) -> str:
-    """Empty if any amount will do."""
+    """A phrase for a range of counts, which is empty if any count will do."""
     units = unit if (least if most is None else most) == 1 else f"{unit}s"
     if most is None:
         return f"at least {least} {units}" if least else ""

@@ -84,7 +84,7 @@ class SchemaDescriber:
             return Description("…")
         if (listed := self._listed(value)) is not None:
             room = self._room // 4 if value.path else self._room * 3 // 4
-            return Description(one_of(listed, room), advice=(_NULLABLE,) * (None in listed and len(listed) > 1))
+            return Description(one_of(listed, room), advice=(_NULLABLE,) if None in listed and len(listed) > 1 else ())
         if (options := _union(value)) and not (value.kinds & OBJECT and value.all("properties")):
             return _either([*self._options(value, options)])
         # Keywords for one kind of value show what is meant, even though the others are allowed too.
@@ -140,7 +140,7 @@ class SchemaDescriber:
         details += [f"matching /{pattern}/" for pattern in value.all("pattern") if len(pattern) <= LONGEST_PATTERN]
         noun = "quote" if is_quote else details.pop(0) if formats and formats[0] in _LAYOUTS else "string"
         what = qualified(noun, *details, value.size("Length", "character"))
-        return Description(what, advice=(_COPY,) * is_quote)
+        return Description(what, advice=(_COPY,) if is_quote else ())
 
     def _number(self, value: _Value) -> Description:
         steps = value.all("multipleOf")
@@ -149,7 +149,7 @@ class SchemaDescriber:
         return Description(qualified(noun, *bounds, *(f"a multiple of {literal(step)}" for step in steps)))
 
     def _array(self, value: _Value) -> Description:
-        details = value.size("Items", "item"), "no repeats" * any(value.all("uniqueItems"))
+        details = value.size("Items", "item"), "no repeats" if any(value.all("uniqueItems")) else ""
         noun = qualified("list", *details)
         firsts = value.all("prefixItems") + [items for items in value.all("items") if isinstance(items, list)]
         others = value.all("additionalItems") + [items for items in value.all("items") if not isinstance(items, list)]
@@ -158,7 +158,7 @@ class SchemaDescriber:
         if not any(schema.keywords for schema in others):
             return Description(noun)
         item = self._described(others, f"{value.path}[]", value.depth + 1)
-        each = f"[{item.what}]" if " " in item.what else item.what + "s" * item.what.isalpha()
+        each = f"[{item.what}]" if " " in item.what else f"{item.what}s" if item.what.isalpha() else item.what
         return item._replace(what=qualified(f"list of {each}", *details))
 
     def _items(self, path: str, firsts: list[list[Subschema]], others: list[Subschema]) -> Iterator[Description]:
@@ -227,7 +227,7 @@ def as_json(description: Description) -> Description:
 
 
 def _narrowed(value: _Value, schemas: Iterable[Subschema]) -> _Value:
-    """Under these as well, and under all that their references and `allOf` bring."""
+    """The value under these schemas as well, and under all that their references and `allOf` bring."""
     found, layout = dict.fromkeys(value.schemas), [*value.layout]
     waiting: list[Any] = [*schemas][::-1]
     while waiting:
@@ -253,11 +253,11 @@ def _union(value: _Value) -> list[Subschema] | None:
 
 
 def _either(options: Sequence[Description]) -> Description:
-    """On one line if that leaves clear whose the parts and the notes are."""
+    """Describe alternatives, on one line if that leaves clear whose the parts and the notes are."""
     if len(options) == 1:
         return options[0]
     names = dict.fromkeys(option.what for option in options)
-    advice = (_NULLABLE,) * ("null" in names)
+    advice: tuple[str, ...] = (_NULLABLE,) if "null" in names else ()
     detailed = [option for option in options if option.parts or option.note]
     if len(detailed) > 1 or len(names) > _MOST_INLINE:
         return any_of(options)._replace(advice=advice)
@@ -267,7 +267,7 @@ def _either(options: Sequence[Description]) -> Description:
 
 
 def _grouped(fields: Iterable[Description]) -> Iterator[Description]:
-    """Neighbours that differ only in name, and have neither note nor parts, share a line."""
+    """Put neighbours on one line if they differ only in name, and have neither note nor parts."""
     for shared, run in itertools.groupby(fields, lambda field: field._replace(label="")):
         most = 1 if shared.note or shared.parts else _MOST_NAMES
         while names := [field.label for field in itertools.islice(run, most)]:

@@ -17,7 +17,7 @@ class OneLexeme(Finishable):
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
         threads: list[Thread] = [] if self.lexeme is None else [(self.lexeme, frame.parent)]
-        return threads + [(None, frame.parent)] * self.may_be_empty
+        return [*threads, (None, frame.parent)] if self.may_be_empty else threads
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
         return b"" if self.may_be_empty or self.lexeme is None else first_ending(op, self.lexeme)
@@ -98,7 +98,8 @@ class Repeated(Finishable):
         if done == self.most:
             return ((None, frame.parent),)
         after = frame if self.most is None and done >= self.least else push(op, self, done + 1, frame.parent)
-        return [(None, push(op, self.body, None, after)), *[(None, frame.parent)] * (done >= self.least)]
+        again = (None, push(op, self.body, None, after))
+        return [again, (None, frame.parent)] if done >= self.least else [again]
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
         owed = self.least - (position or 0)
@@ -115,7 +116,7 @@ def optional(rule: Finishable) -> OneOf:
 
 
 def separated(rule: Finishable, separator: Finishable, most: int | None = None) -> Finishable:
-    """Once or more."""
+    """A rule that repeats another once or more, with a separator between."""
     return rule if most == 1 else InTurn(rule, Repeated(InTurn(separator, rule), most and most - 1))
 
 
@@ -132,7 +133,7 @@ class Capped(Finishable):
             return ((None, frame.parent),)
         assert self.part.lexeme is not None
         threads = self._counted(op, self.part.lexeme, -1, frame.parent)  # the token that it starts in is not its own
-        return [*threads, *[(None, frame.parent)] * self.part.may_be_empty]
+        return [*threads, (None, frame.parent)] if self.part.may_be_empty else threads
 
     def count_token(self, op: Operation, lexeme: Lexeme, frame: Frame) -> Sequence[tuple[Lexeme, Frame]]:
         return self._counted(op, lexeme, frame.position + 1, frame.parent)

@@ -29,7 +29,7 @@ _MOST_MIXED = 3  # a marker with more special tokens is spelt with all of them, 
 
 
 class Markers:
-    """One vocabulary's. With `may_spell`, a special token's name may also be written out as text."""
+    """Spells markers in one vocabulary. With `may_spell`, a special token's name may also be written as text."""
 
     is_shared = True
 
@@ -46,11 +46,11 @@ class Markers:
         return text.encode()
 
     def names_in(self, texts: Iterable[str]) -> list[str]:
-        """One look through the special tokens for many markers."""
+        """Find the special tokens' names that many markers hold, in one pass."""
         return list(filter("\0".join(texts).__contains__, self.tokens))
 
     def spellings(self, text: str, names: Iterable[str] | None = None) -> list[bytes]:
-        """The one with all its special tokens comes first."""
+        """The ways to spell a text. The one with all its special tokens comes first."""
         ways = []
         for index, piece in enumerate(marker_pieces(text, self.tokens if names is None else names)):
             own = [special_bytes(self.tokens[piece])] if index % 2 else []
@@ -61,7 +61,7 @@ class Markers:
 
     @remembered(lambda key, _: 600 + 4 * len(key[1]))
     def rule(self, op: Operation, layout: str, longest_gap: int = 0) -> Finishable:
-        """With a length, each GAP stands for whitespace up to it."""
+        """The rule for a marker. With a length, each GAP stands for whitespace up to it."""
         parts: list[Finishable] = []
         for index, text in enumerate(_GAPS.split(layout) if longest_gap else [layout]):
             if index:
@@ -126,6 +126,6 @@ END_OF_OUTPUT = _EndOfOutput()
 
 
 def some_text(term: Term, mode: Mode = RAW, most: int = UNBOUNDED, *, special: TokenIndex | None = None) -> OneLexeme:
-    """With an index, its special tokens may come in the text."""
+    """The rule for a term's texts. With an index, its special tokens may come in them."""
     text = Text(term, mode, 0, most)
     return OneLexeme(NamedText(text, special) if special else text, may_be_empty=term.nullable)

@@ -16,7 +16,7 @@ def token_named(vocabulary: Vocabulary, name: str) -> int | None:
 
 
 def token_among(index: TokenIndex, tokens: Collection[int]) -> Finishable | None:
-    """None if no output can hold any of them, as none holds an end token."""
+    """The rule for one of some tokens, or None if no output can hold any, as none holds an end token."""
     usable = {index.texts[token]: token for token in tokens if index.texts[token]}
     if not usable:
         return None
@@ -28,7 +28,7 @@ def token_among(index: TokenIndex, tokens: Collection[int]) -> Finishable | None
 
 
 def token_but(index: TokenIndex, tokens: Collection[int]) -> Finishable | None:
-    """None if that leaves no token."""
+    """The rule for any token but some, or None if that leaves no token."""
     texts = frozenset([index.texts[token] for token in tokens])
     example = next((token for token, text in enumerate(index.texts) if text and text not in texts), None)
     return None if example is None else OneLexeme(OneToken(index, texts, True, example))

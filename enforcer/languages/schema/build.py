@@ -40,12 +40,12 @@ def nodes_for(op: Operation, style: Style, alphabet: Alphabet, *, shares_leaves:
 
 @shared()
 def _leaves(op: Operation, style: Style, alphabet: Alphabet) -> Nodes:
-    """Most values are leaves such as `{"type": "string"}`, and the same few come up in every schema."""
+    """The nodes that all schemas share, for common leaves such as `{"type": "string"}`."""
     return Nodes(style, alphabet, _CONTAINERS, is_shared=True)
 
 
 def _check_spelling(document: Document, nodes: Nodes) -> None:
-    """A vocabulary that lacks some of JSON's characters will do only if the schema asks for none of them."""
+    """Refuse a schema that needs one of JSON's characters which the vocabulary lacks."""
     alphabet = nodes.alphabet
     for schema in dict.fromkeys([document.root, *(entry[0] for entry in document.subschemas)]):
         kinds, keywords = kinds_of(schema), schema.keywords

@@ -11,9 +11,9 @@ from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore
 from enforcer.languages.schema.algebra.numbers import MOST_DIGITS
 from enforcer.languages.schema.nodes.node import Node
+from enforcer.languages.schema.read.dialects import PROPER_NAMES, Translation
 from enforcer.languages.schema.read.document import ASKING_NOTHING, READERS, UNENFORCED, Document
 from enforcer.languages.schema.read.formats import FORMATS
-from enforcer.languages.schema.read.habits import PROPER_NAMES, Meant
 from enforcer.languages.schema.read.mistakes import is_idle, keyword_like
 from enforcer.languages.schema.read.references import Draft
 from enforcer.languages.schema.read.subschema import INTEGER, QUOTE, Subschema
@@ -42,11 +42,11 @@ def explain(store: ConstraintStore, document: Document, root: Node) -> list[Expl
         _visit(op, root)
     found: list[Explanation] = []
     for schema, raw, (_, draft, _) in document.subschemas:
-        if schema not in document.habits:
+        if schema not in document.translations:
             found += (_keyword(root, schema, raw, draft, name) for name in raw)
         elif schema not in document.or_null:  # its first option stands for it
-            meant = document.habits[schema]
-            found += (_as_meant(root, schema, meant, draft, key) for key in meant.written)
+            translation = document.translations[schema]
+            found += (_translated_keyword(root, schema, translation, draft, key) for key in translation.written)
     if found and is_idle(document.root):
         found.append(Explanation("#", "annotation", "the schema constrains nothing"))
     return found
@@ -63,18 +63,19 @@ def _keyword(root: Node, schema: Subschema, raw: dict[str, Any], draft: Draft, n
     return Explanation(schema.pointer(name), "narrowed" if how else "enforced", how)
 
 
-def _as_meant(root: Node, schema: Subschema, meant: Meant, draft: Draft, key: str) -> Explanation:
-    name, note = PROPER_NAMES.get(key, key), meant.notes.get(key, "")
-    if key in meant.applied:
+def _translated_keyword(root: Node, schema: Subschema, translation: Translation, draft: Draft, key: str) -> Explanation:
+    name, note = PROPER_NAMES.get(key, key), translation.notes.get(key, "")
+    if key in translation.applied:
         return Explanation(schema.pointer(key), "enforced", note)
-    if name in meant.keywords and (meant.written[key] is not None or meant.keywords[name] in (None, "null")):
-        _, status, detail = _keyword(root, schema, meant.keywords, draft, name)
+    keywords = translation.keywords
+    if name in keywords and (translation.written[key] is not None or keywords[name] in (None, "null")):
+        _, status, detail = _keyword(root, schema, keywords, draft, name)
         return Explanation(schema.pointer(key), status, "; ".join(filter(None, [note, detail])))
     return Explanation(schema.pointer(key), "annotation", note or _why_annotation(schema, key, None) or "")
 
 
 def _visit(op: Operation, root: Node) -> None:
-    """Shapes are made on demand, so make them, to learn where there were too many."""
+    """Make the shapes that are otherwise made on demand, to learn where there were too many."""
     seen, queue = {root}, deque([root])
     while queue and len(seen) < _MOST_NODES:
         node = queue.popleft()
@@ -118,7 +119,7 @@ def _narrowings(root: Node, schema: Subschema, name: str, value: Any) -> list[st
     elif name == "format" and value in FORMATS:
         found += filter(None, [FORMATS[value].narrowing])
     elif name == "format" and value == "quote":
-        ends = ", and opens and closes at word boundaries" * keywords[QUOTE].whole_words
+        ends = ", and opens and closes at word boundaries" if keywords[QUOTE].whole_words else ""
         found.append(f"a span of the source that is not empty, has no whitespace at either end{ends}")
     elif name in ("pattern", "patternProperties"):
         patterns = [value] if name == "pattern" else list(value)

@@ -10,6 +10,7 @@ from enforcer.engine.regular.charsets import ANY
 from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore, Store
+from enforcer.languages.pointers import pointer_to
 from enforcer.languages.schema.algebra.object_shapes import Members
 from enforcer.languages.schema.algebra.shapes import constant
 from enforcer.languages.schema.build import nodes_for
@@ -67,7 +68,7 @@ class _Finder:
                 yield pointer, value, schemas
             elif isinstance(value, list | dict) and schemas:
                 for step, item, own in reversed([*self.children(value, self.applied(value, schemas))]):
-                    stack.append((f"{pointer}/{str(step).replace('~', '~0').replace('/', '~1')}", item, own))
+                    stack.append((pointer_to(pointer, step), item, own))
 
     def applied(self, value: Any, schemas: list[Subschema]) -> list[Subschema]:
         """These schemas, which a value meets, and those that it meets by way of them."""

@@ -38,7 +38,7 @@ class ArrayShape(Shape):
     evaluated: tuple[int | Subschema, ...] = ()
 
     def prefix_length(self) -> int:
-        """From this index on, `schemas_at` gives the same schemas."""
+        """The index from which `schemas_at` gives the same schemas."""
         return max((len(first) for first, _ in self.layers), default=0)
 
     def schemas_at(self, index: int) -> list[Subschema]:
@@ -97,7 +97,7 @@ class ArrayShape(Shape):
         return found
 
     def without(self, payloads: frozenset[Any]) -> Iterator[Self]:
-        """A decision tree: the array leaves the listed ones at its first item, or at its second, and so on."""
+        """The shapes of the arrays that differ from the listed ones: at the first item, or the second, and so on."""
         queue = deque([(self, 0, sorted(payloads, key=repr))])
         while queue:
             shape, index, rivals = queue.popleft()

@@ -189,7 +189,7 @@ class _Side:
         return any(leading.startswith(digits) for leading in self.leading_digits)
 
     def barred_exponents(self, whole: str, decimals: str | None) -> tuple[int, ...] | None:
-        """Those that would make an excluded value of it, or None if it may have none at all."""
+        """The exponents that would make an excluded value of it, or None if it may have none at all."""
         mantissa = Fraction(f"{whole}.{decimals or 0}")
         if not mantissa or not self.is_near(whole, decimals):
             return None if not mantissa and 0 in self.excluded else ()
@@ -200,7 +200,7 @@ class _Side:
         return tuple(sorted({power for power, ratio in nearest if abs(ratio / Fraction(10) ** power - 1) < 1e-12}))
 
     def signature(self, whole: str, decimals: str | None) -> tuple[Any, ...]:
-        """All that the rest of the number can depend on."""
+        """A key made of all that the rest of the number can depend on."""
         text = whole if decimals is None else f"{whole}.{decimals}"
         is_near = bool(self.leading_digits) and self.is_near(whole, decimals)
         if not whole or text in self.edge_prefixes or (is_near and len(text.replace(".", "")) < _DOUBLE_DIGITS):
@@ -242,7 +242,7 @@ def _magnitude(number: Number) -> int:
 
 
 def _digits_between(op: Operation, low: int, high: int) -> Term:
-    """Up to three digits, leading zeros allowed."""
+    """The term for a range of numbers of up to three digits, leading zeros allowed."""
     return terms.either(op, [_padded(op, low, high, width) for width in (1, 2, 3)])
 
 
@@ -295,7 +295,7 @@ class _Spelling:
 
 
 class _Prefix(Term):
-    """A state, held as the first prefix that reached it."""
+    """A state of a number being written, held as the first prefix that reached it."""
 
     __slots__ = ("decimals", "negative", "spelling", "whole")
 
@@ -322,7 +322,7 @@ class _Prefix(Term):
 
 
 def least_count(term: Term) -> int:
-    """A prefix can still become this many numbers that differ as doubles, without an exponent."""
+    """A lower bound on the distinct doubles that a prefix can still become without an exponent."""
     if not isinstance(term, _Prefix) or (side := term.spelling.sides[term.negative]).off_steps:
         return 0
     whole, decimals, count = term.whole, term.decimals or "", 0

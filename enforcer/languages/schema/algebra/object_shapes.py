@@ -31,7 +31,7 @@ class Members(NamedTuple):
         return cls(get("properties", _NONE), get("patternProperties", _NONE), get("additionalProperties"))
 
     def schemas_for(self, op: Operation, key: str, reading: Reading = Reading.EITHER) -> list[Subschema]:
-        """Those that may apply to a key or, with the other reading, those that surely do."""
+        """The schemas that may apply to a key or, with the other reading, those that surely do."""
         named, patterns, rest = self
         found = [named[key]] if key in named else []
         covered = bool(found)
@@ -43,7 +43,7 @@ class Members(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """Some member that has no name in the shape must have such a key and value."""
+    """A key and a value that some member with no name in the shape must have."""
 
     key: Term
     key_schema: Subschema
@@ -76,7 +76,7 @@ class ObjectShape(Shape):
         return found
 
     def names(self) -> dict[str, None]:
-        """Every key that it has a word on, the declared ones first."""
+        """The keys that it mentions, the declared ones first."""
         return dict.fromkeys(itertools.chain(*self.declared, self.required, *[layer.named for layer in self.layers]))
 
     def restrict(self, op: Operation, name: str, value: Any, schema: Subschema) -> None:
@@ -146,7 +146,7 @@ class ObjectShape(Shape):
         yield from (self.having(name, value) for name in self.names() if name not in others and matches(op, key, name))
 
     def fitted(self, op: Operation) -> Iterator[Self]:
-        """Each wanted member has a key of its own, unless there is no room. Then some share one, in every way."""
+        """The shapes in which the wanted members fit: with a key each or, lacking room, sharing in every way."""
         room = len(self.wanted) if self.most == UNBOUNDED else self.most - len(set(self.required))
 
         def spread(groups: tuple[Wanted, ...], done: int) -> Iterator[tuple[Wanted, ...]]:
@@ -172,7 +172,7 @@ class ObjectShape(Shape):
         return found
 
     def without(self, payloads: frozenset[Any], first: Iterable[str] = ()) -> Iterator[Self]:
-        """A decision tree: the object leaves the listed ones at one key, or agrees there and leaves at the next."""
+        """The shapes of the objects that differ from the listed ones: at one key, or else at the next."""
         listed = sorted(map(_in_order, payloads), key=repr)
         keys = list(dict.fromkeys([*first, *(key for rival in listed for key in rival)]))
         queue = deque([(self, 0, listed)])

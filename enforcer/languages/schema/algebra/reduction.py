@@ -48,7 +48,7 @@ Conjunction = tuple[Subschema, ...]
 
 
 def conjunction(schemas: Iterable[Subschema]) -> Conjunction:
-    """Without repeats, empty schemas or bare references, so that equal conjunctions look alike."""
+    """Normalize schemas by dropping repeats, empty ones and bare references, so that equal conjunctions look alike."""
     found: dict[Subschema, None] = {}
     for schema in schemas:
         keywords = schema.keywords
@@ -64,7 +64,7 @@ def conjunction(schemas: Iterable[Subschema]) -> Conjunction:
 
 @functools.cache
 def _of_type(kinds: int) -> Subschema:
-    """Most schemas are a bare type. Those that are alike share one node."""
+    """The one subschema for a bare type, so that all such schemas share a node."""
     return Subschema({"type": kinds})
 
 
@@ -97,7 +97,7 @@ _SCALARS = {flag: Table[tuple[Conjunction, int], _Reduced](_reduced_bytes, is_sh
 
 
 class Algebra:
-    """One reduction, within one operation. It adds to `cuts`, and remembers scalars for the schemas' owner."""
+    """Reduces schemas to shapes within one operation. It adds to `cuts`, and caches scalars for their owner."""
 
     def __init__(self, op: Operation, cuts: Cuts, is_shared: bool) -> None:
         self._op, self._cuts, self._table = op, cuts, _SCALARS[is_shared]
@@ -126,7 +126,7 @@ class Algebra:
         return [shape for shape in shapes if shape.is_plausible(self._op)]
 
     def _meet(self, shapes: list[Any], schema: Subschema) -> list[Shape]:
-        """Takes over `shapes`, which are all of one kind."""
+        """Narrow `shapes`, which are all of one kind and may be changed in place, to what meets a schema."""
         if not shapes or not kinds_of(schema) & shapes[0].kind:
             return []
         closing = schema.keywords.get(_UNEVALUATED.get(shapes[0].kind, ""))
@@ -258,7 +258,7 @@ class Algebra:
         return shape.is_plausible(self._op)
 
     def _is_empty(self, schemas: Conjunction) -> bool:
-        """True only if it is. Containers are not looked into, so this cannot recurse."""
+        """Whether a shape surely has no value. Containers are not looked into, so this cannot recurse."""
         kinds = possible_kinds(schemas)
         if {resolved(schema.keywords["not"]) for schema in schemas if "not" in schema.keywords}.intersection(schemas):
             return True
@@ -331,7 +331,7 @@ class Algebra:
         return [key for one, keys in zip(strings, lists, strict=True) for key in keys if one.accepts(self._op, key)]
 
     def _is_disjoint(self, shape: Shape, schema: Subschema, depth: int) -> bool:
-        """True only if no value of the shape meets the schema. It saves splitting the shape, and is the usual case."""
+        """Whether surely no value of the shape meets the schema. That is usual, and saves splitting the shape."""
         if not kinds_of(schema) & shape.kind:
             return True
         self._op.spend(10)

@@ -45,7 +45,7 @@ class ScalarShape(Shape):
         return super().is_plausible(op) and (self.only is None or any(self.accepts(op, one) for one in self.only))
 
     def misses(self, op: Operation, schema: Subschema) -> bool:
-        """True only if each of its values breaks one of the schema's own plain keywords."""
+        """Whether each of its values surely breaks one of the schema's own plain keywords."""
         keywords = {name: value for name, value in schema.keywords.items() if name not in schema.foreign}
         values = self.only
         for name in keywords.keys() & {"const", "enum"}:

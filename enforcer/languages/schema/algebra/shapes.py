@@ -15,7 +15,7 @@ from enforcer.languages.schema.read.values import Value
 
 
 class Shape:
-    """Fields are class-level defaults and immutable values, so that a new shape and a copy are both cheap."""
+    """Conditions on values of one kind. Fields are immutable, with class-level defaults, so a copy is cheap."""
 
     kind = 0
     unless: tuple[Subschema, ...] = ()  # schemas that the value must fail, still to be worked in
@@ -57,7 +57,7 @@ class Shape:
         raise NotImplementedError
 
     def is_plausible(self, op: Operation) -> bool:
-        """False only if it has no value. It never looks at nested values."""
+        """Whether it may have a value, judged without looking at nested values."""
         return not 0 <= self.most < self.least
 
 

@@ -49,7 +49,7 @@ def example(op: Operation, node: Solvable) -> bytes | None:
 
 
 class _Solver:
-    """Its guesses stay with one operation, and are stored only once they can no longer change."""
+    """Finds the fixed point. Its guesses stay with one operation, and are stored only once they are final."""
 
     def __init__(self) -> None:
         self._asking: list[Solvable] = []
@@ -89,7 +89,7 @@ class _Solver:
 
 
 def obviously_has_value(schema: Subschema, depth: int = _LOOKS_DEEPEST) -> bool:
-    """A shortcut for the commonest schemas, which spares building a node for each optional key."""
+    """Whether a common schema is plainly satisfiable, which spares building a node for each optional key."""
     if schema.obvious is None and depth:
         schema.obvious = False  # in case it needs itself
         schema.obvious = _is_obvious(resolved(schema).keywords, depth - 1)

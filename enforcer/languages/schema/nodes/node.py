@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from enforcer.engine.budget.endings import TOO_LONG, Finishable, first_ending, joined
+from enforcer.engine.budget.endings import TOO_LONG, Finishable, Outlined, first_ending, joined
 from enforcer.engine.kinds import ARRAY, BARE, BOOLEAN, CONTAINERS, NULL, NUMBER, STRING
 from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, Lexeme
 from enforcer.engine.lexemes.literals import Literals, Strings
@@ -38,8 +38,13 @@ class Style(NamedTuple):
     whitespace: str
     plain_ascii: bool = False  # in all strings and keys
 
+    @property
+    def space(self) -> bytes:
+        """The whitespace that must follow a comma or a colon."""
+        return b" " if self.whitespace == "spaced" else b""
 
-class Container(Finishable):
+
+class Container(Outlined):
     """The rule for the arrays or the objects of one shape, from just after the opening bracket."""
 
     def start(self, op: Operation) -> Hashable:
@@ -52,7 +57,7 @@ class Container(Finishable):
         raise NotImplementedError
 
     def is_plentiful(self, op: Operation) -> bool:
-        """True only if it has more values than any output could use up."""
+        """Whether it surely has more values than any output could use up."""
         return False
 
 
@@ -149,7 +154,7 @@ class Node(Finishable):
 
     @remembered(lambda _, found: 80 + sum([lexeme.nbytes for lexeme in found]))
     def lexemes(self, op: Operation, tag: int) -> list[Lexeme]:
-        """For a string after its opening quote, or for a number or a word."""
+        """The lexemes for a string after its opening quote, or for a number or a word."""
         found: list[Any] = []
         listed: list[bytes] = []
         for kind in (STRING,) if tag == STRING else (NULL, BOOLEAN, NUMBER):
@@ -191,11 +196,11 @@ class Node(Finishable):
         return any(shape.is_plentiful(op) for kind in (NUMBER, STRING) for shape in self.shapes(op, kind))
 
     def rules(self, op: Operation, kind: int) -> list[Container]:
-        """New rules each time: one that is made while examples are being found may hold a guess."""
+        """Make its containers' rules, afresh: one that is made while examples are being found may hold a guess."""
         return [self.nodes.containers[kind](op, shape, self.nodes) for shape in self.shapes(op, kind)]
 
     def shortest(self, op: Operation) -> bytes | None:
-        """Given the examples of other nodes."""
+        """Its shortest value, given the examples of other nodes."""
         found: list[bytes] = []
         for tag, opener in reversed(OPENERS.items()):
             if self.kinds & tag and not (found and min(map(len, found)) <= 2):
@@ -244,7 +249,8 @@ class Node(Finishable):
         if tag is not None:
             return self.open(op, tag, frame.parent)
         first = punctuation("compact", b"", self.openings(op).kinds, b"")  # the root has no whitespace around it
-        return [*[(first, frame)] * bool(first.moves), *self.open(op, BARE, frame.parent)]
+        bare = self.open(op, BARE, frame.parent)
+        return [(first, frame), *bare] if first.moves else bare
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
         if tag is None:

@@ -26,7 +26,7 @@ _SYNTAX = {OBJECT: '{}":,', ARRAY: "[],", STRING: '"', NUMBER: string.digits + "
 def number_spellings(number: Number, whole: bool) -> list[bytes]:
     places = decimal_places(number)
     digits = f"{abs(number * 10**places).numerator:0{places + 1}}"
-    plain = "-" * (number < 0) + (f"{digits[:-places]}.{digits[-places:]}" if places else digits)
+    plain = ("-" if number < 0 else "") + (f"{digits[:-places]}.{digits[-places:]}" if places else digits)
     as_float = repr(float(number))
     is_exact = not whole and Fraction(as_float) == number
     return [text.encode() for text in dict.fromkeys([plain, as_float] if is_exact else [plain])]
@@ -62,7 +62,7 @@ class Alphabet:
 
     @remembered(0)
     def strings(self, op: Operation) -> Term:
-        """All that can be written."""
+        """The term for all the strings that can be written."""
         characters = self.spellable
         if not self.can_escape:
             characters -= CharSet.of_ranges([(0, 31), (34, 34), (92, 92)])
@@ -78,7 +78,7 @@ class Alphabet:
         needed = "".join(text for kind, text in _SYNTAX.items() if kind & kinds)
         if kinds & (STRING | OBJECT) and self._has_backslash:  # an escape that is opened must be able to close
             needed += _ESCAPE_CHARACTERS
-        return self.missing(needed + " " * (spaced and bool(kinds & (ARRAY | OBJECT))))
+        return self.missing(needed + " " if spaced and kinds & (ARRAY | OBJECT) else needed)
 
     def writable_kinds(self, spaced: bool) -> int:
         if self.can_write_any_json:
@@ -105,7 +105,7 @@ class Alphabet:
 def restricted(
     op: Operation, alphabet: Alphabet, banned: tuple[str, ...], keys: FreeKeys | None, raw: bool
 ) -> Alphabet:
-    """Equal ones are the same object, so that they share their leaves."""
+    """The alphabet under a notation's limits. Equal ones are the same object, and so share their leaves."""
     if not (banned or keys or raw):
         return alphabet
     twin = copy.copy(alphabet)

@@ -63,7 +63,7 @@ class _Following(Finishable):
 
 
 class Members(_Following):
-    """A position is a place between members."""
+    """Writes an object's members. A position is a place between them."""
 
     rule: FinishableObjectRule
 
@@ -72,13 +72,13 @@ class Members(_Following):
             return shortest
         place: Place = frame.position or self.rule.start(op)
         _, separator, closing = self.notation.object_brackets
-        threads = [self.through(op, closing, frame.parent)] * self.rule.can_close(place)
+        threads = [self.through(op, closing, frame.parent)] if self.rule.can_close(place) else []
         if place.is_unsure:  # which keys can come depends on the last one
             threads.append((self.writer.markers.doubt([separator + text for text, _ in self.notation.keys]), frame))
         elif any(self.rule.next_keys(op, place)):
             for form, (opening, _) in enumerate(self.notation.keys):
                 key = push(op, _KEY, (self, place, form), frame.parent)
-                threads.append(self.through(op, separator * bool(place.size) + opening, key))
+                threads.append(self.through(op, separator + opening if place.size else opening, key))
         return threads
 
     @remembered(lambda _, found: 200 + 150 * len(found))
@@ -113,7 +113,7 @@ class Members(_Following):
 
 
 class _Key(Finishable):
-    """From just after the text that opens a key. A position is an object's rule, a place, and the key's form."""
+    """Writes a key, after the text that opens it. A position is an object's rule, a place, and the key's form."""
 
     def _named(self, op: Operation, members: Members, place: Place, form: int) -> list[bytes]:
         names = members.rule.next_keys(op, place)[0]
@@ -121,9 +121,8 @@ class _Key(Finishable):
 
     def _after(self, op: Operation, members: Members, place: Place, form: int, tag: bytes) -> tuple[Finishable, Place]:
         rule, index = members.rule, members.named(op, form)[tag]
-        return members.value(op, rule.shape.schemas_for(op, rule.names[index]), tag.decode()), rule.after_name(
-            place, index
-        )
+        value = members.value(op, rule.shape.schemas_for(op, rule.names[index]), tag.decode())
+        return value, rule.after_name(place, index)
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
         members, place, form = frame.position
@@ -189,9 +188,8 @@ class _FreeKey(Finishable):
             return ((Doubt(), frame),)
         key_class = members.rule.classes(op)[number]
         after = members.rule.after_unnamed(op, place, key_class, tag)
-        found: list[Thread] = members.after_key(
-            op, form, members.value(op, key_class.schemas, tag or ""), after, frame.parent
-        )
+        value = members.value(op, key_class.schemas, tag or "")
+        found: list[Thread] = members.after_key(op, form, value, after, frame.parent)
         return found
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
@@ -206,7 +204,7 @@ class _FreeKey(Finishable):
 
 
 class Items(_Following):
-    """A position is a place between items."""
+    """Writes an array's items. A position is a place between them."""
 
     rule: ArrayRule
 
@@ -216,17 +214,15 @@ class Items(_Following):
         rule = self.rule
         place: array_rule.Place = frame.position or rule.start(op)
         _, separator, closing = self.notation.array_brackets
-        threads = [self.through(op, closing, frame.parent)] * rule.can_close(place)
+        threads = [self.through(op, closing, frame.parent)] if rule.can_close(place) else []
         if place.is_unsure:  # whether another item can come depends on the last one
-            return [
-                *threads,
-                (self.writer.markers.doubt([separator + wrap.head for wrap in self.notation.items]), frame),
-            ]
+            doubt = self.writer.markers.doubt([separator + wrap.head for wrap in self.notation.items])
+            return [*threads, (doubt, frame)]
         for node, after in rule.next_items(op, place):
             following, position = (_UNIQUE_ITEM, (self, after, node)) if rule.shape.unique else (self, after)
             item = self.writer.wrapped(op, node, self.notation.items, "")
             rest = push(op, item, None, push(op, following, position, frame.parent))
-            threads.append(self.through(op, separator * bool(place.size), rest))
+            threads.append(self.through(op, separator if place.size else "", rest))
         return threads
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
@@ -246,7 +242,7 @@ class _UniqueItem(Finishable):
     reads_text = counts_depth = True
 
     def read(self, op: Operation, frame: Frame, backwards: Iterator[bytes]) -> Tag:
-        """The item is the shortest end of the text that reads as one."""
+        """The last item, which is the shortest end of the text that reads as one."""
         items, _, node = frame.position
         notation: Notation = items.notation
         heads = "|".join(pattern_of(wrap.head) for wrap in notation.items)

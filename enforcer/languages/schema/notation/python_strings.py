@@ -94,7 +94,7 @@ def _escapes(op: Operation, members: CharSet) -> tuple[Term, Term]:
 
 @shared(200)
 def _numerals(op: Operation, numbers: CharSet, base: int, width: int) -> Term:
-    """Those of the numbers that have this many digits, with zeros in front."""
+    """The term for those of the numbers that have this many digits, with zeros in front."""
     if not numbers or not width:
         return EMPTY_TEXT if 0 in numbers else NOTHING
     step, digits_by_rest = base ** (width - 1), dict[Term, str]()

@@ -160,9 +160,8 @@ class Reader:
         ending = pattern_of(tail)
         if not any(stop in tail for stop in (*notation.stops, *wrap.stops)):  # the tail alone may be part of the string
             following = [*notation.object_brackets[1:], *notation.array_brackets[1:]]
-            ending += (
-                "(?=" + "|".join([*(pattern_of(text) for text in following if text.replace(GAP, "")), r"\Z"]) + ")"
-            )
+            patterns = [pattern_of(text) for text in following if text.replace(GAP, "")]
+            ending += "(?=" + "|".join([*patterns, r"\Z"]) + ")"
         elif tail[0] == tail[-1] == "\n":  # the string's last line may look like it
             ending += f"(?!{pattern_of(tail[1:])})"
         if found := re.compile(ending).search(self.text, at):
@@ -170,7 +169,7 @@ class Reader:
         raise Mismatch(f"a string in a tool call is not closed by {tail.replace(GAP, '')!r}")
 
     def _fittest(self, node: Node, readings: Sequence[Reading]) -> Found:
-        """The first that is valid, or else of a kind that might be, or else readable at all."""
+        """The first reading that is valid, or else of a kind that might be, or else readable at all."""
         found = list(self._readable(readings))
         likely = [one for one in found if kind_of(one[0]) & node.kinds] or found
         if all(one == likely[0] for one in likely[1:]):

@@ -47,7 +47,7 @@ class Scribe:
         return self.markers.rule(op, layout, self.longest_gap)
 
     def root(self, op: Operation, node: Node) -> Finishable | None:
-        """Its objects, or else its values as if they were items. None if no object has keys that can be written."""
+        """The rule for a node's objects, or else for its values as items. None if no object can be written."""
         if OBJECT not in node.openings(op).ways:
             has_items = self.notation.array_brackets.opening
             return self.wrapped(op, node, self.notation.items if has_items else (Wrap(node.kinds, "", ""),), "")
@@ -57,7 +57,7 @@ class Scribe:
         return InTurn(self.marker(op, self.notation.object_brackets.opening), one_of(objects)) if objects else None
 
     def wrapped(self, op: Operation, node: Node, wraps: tuple[Wrap, ...], key: str) -> Finishable:
-        """The node's values, with their heads and tails."""
+        """The rule for a node's values, with their heads and tails."""
         table, entry = _WRAPPED[node.is_shared], (self, node, wraps, key if KEY in wraps[0].tail else "")
         return table.entries(op).get(entry) or table.keep(
             op, entry, one_of([rule for wrap in wraps for rule in self._in_wrap(op, node, wrap, key)])
@@ -117,7 +117,7 @@ def scribe_for(
 
 
 def alphabet_for(op: Operation, alphabet: Alphabet, notation: Notation | None, banned: tuple[str, ...]) -> Alphabet:
-    """The one under which the nodes for JSON have just the values that the notation can write."""
+    """The alphabet under which the nodes for JSON have just the values that the notation can write."""
     if notation is None:
         return restricted(op, alphabet, banned, None, False)
     inner = inner_of(notation)

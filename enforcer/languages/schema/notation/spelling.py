@@ -37,7 +37,7 @@ def kind_of(value: Any) -> int:
 
 
 def inner_of(notation: Notation) -> Notation | None:
-    """That of nested arrays and objects, or None for JSON."""
+    """The notation of nested arrays and objects, or None for JSON."""
     return notation.nested if isinstance(notation.nested, Notation) else notation if notation.nested == "same" else None
 
 
@@ -68,7 +68,7 @@ class Speller(NamedTuple):
         return self.markers.shortest(self.op, layout)
 
     def members(self, members: list[bytes] | None, form: int = 0) -> list[bytes]:
-        """The first has its key in the given form."""
+        """Respell an object's members, with the first one's key in the given form."""
         if members is None or sum(map(len, members)) > LONGEST_ENDING:
             return [TOO_LONG]
         return list(self._members(_KEEPING_DIGITS.decode("{" + b",".join(members).decode() + "}"), form))

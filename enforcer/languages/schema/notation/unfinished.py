@@ -20,7 +20,7 @@ def string_so_far(text: str, at: int) -> str:
 
 
 def text_before(ending: str, text: str, at: int) -> str:
-    """Up to the first place where the pattern matches, or might once the text is longer."""
+    """The text up to the first place where the pattern matches, or might once the text is longer."""
     found = regex.compile(ending).search(text, at, partial=True)
     return text[at : found.start() if found else None]
 
@@ -59,7 +59,7 @@ class UnfinishedReader(Reader):
         return value, end
 
     def _strings_so_far(self, notation: Notation, key: str, at: int) -> Iterator[str]:
-        """By each way to write a string that the text still fits."""
+        """The string so far, as read by each way to write one that the text still fits."""
         text = self.text
         for wrap, head in self._heads(notation, at):
             if head.partial:

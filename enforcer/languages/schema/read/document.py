@@ -10,10 +10,17 @@ from enforcer.engine.kinds import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.engine.regular.source import Source
 from enforcer.engine.regular.translate import Reading, search
 from enforcer.engine.runtime.operation import Operation
+from enforcer.languages.pointers import keys_in
 from enforcer.languages.schema.read import references
-from enforcer.languages.schema.read.far_habits import check_respelled, require_flagged
+from enforcer.languages.schema.read.dialect_context import check_respelled, require_flagged
+from enforcer.languages.schema.read.dialects import (
+    DIALECT_KEYWORDS,
+    PROPER_NAMES,
+    DialectError,
+    Translation,
+    as_subschema,
+)
 from enforcer.languages.schema.read.formats import FORMATS, INTEGER_FORMATS
-from enforcer.languages.schema.read.habits import HABIT_KEYWORDS, PROPER_NAMES, HabitError, Meant, as_subschema
 from enforcer.languages.schema.read.references import Base, Draft
 from enforcer.languages.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, QUOTE, DocumentName, Subschema
 from enforcer.languages.schema.read.values import Number, exact, freeze
@@ -56,7 +63,7 @@ class Document:
         self._dynamic: list[tuple[Subschema, str, str]] = []
         self._referring: list[Subschema] = []
         self.subschemas: list[tuple[Subschema, dict[str, Any], Scope]] = []
-        self.habits: dict[Subschema, Meant] = {}  # those that were not read to the letter
+        self.translations: dict[Subschema, Translation] = {}  # those that were not read to the letter
         self.or_null: dict[Subschema, Subschema] = {}  # those that `nullable` made unions, with what else they allow
         try:
             draft = references.draft_of(schema, references.DRAFT_2020)
@@ -67,11 +74,11 @@ class Document:
             self._fill(*entry)
         self._check_cycles()
         self._check_dynamic_references()
-        if self.habits:
-            self._list_as_meant()
+        if self.translations:
+            self._list_translated()
             schemas = [schema for schema, _, _ in self.subschemas]
             check_respelled(schemas)
-            require_flagged(schemas, self.habits, self.or_null)
+            require_flagged(schemas, self.translations, self.or_null)
 
     def _subschema(self, raw: Any, parent: Subschema | None, path: tuple[Any, ...], scope: Scope) -> Subschema:
         if not isinstance(raw, dict):
@@ -102,15 +109,15 @@ class Document:
             inner = tuple.__new__(Scope, (base, draft, depth + 1))
             if draft.lone_ref and "$ref" in raw:
                 if "nullable" in raw:
-                    _habit()
+                    _in_dialect()
                 members: Iterable[tuple[str, Any]] = [("$ref", raw["$ref"])]
             else:
                 members = raw.items()
             for name, value in members:
                 if name == "type" and type(value) is str and value in TYPES:  # the commonest by far
                     keywords[name] = TYPES[value]
-                elif name in _READERS_AND_HABITS:
-                    value = _READERS_AND_HABITS[name](self, value, schema, name, inner)
+                elif name in _READERS_WITH_DIALECTS:
+                    value = _READERS_WITH_DIALECTS[name](self, value, schema, name, inner)
                     if value is not _SKIP:
                         keywords[name] = value
                         if name in draft.foreign:
@@ -118,50 +125,50 @@ class Document:
                 elif name not in ASKING_NOTHING:
                     self.unknown.setdefault(name, schema)
         except ValueError as error:
-            if self._fill_as_meant(schema, raw, scope):
+            if self._fill_translated(schema, raw, scope):
                 return
             if isinstance(error, ConstraintError) and "#" in str(error).partition(" ")[0]:
                 raise
-            raise ConstraintError(f"{schema.pointer(*[name] * bool(name))}: {error}") from None
+            raise ConstraintError(f"{schema.pointer(name) if name else schema.pointer()}: {error}") from None
         if len(keywords) == 1 and keywords.get("type"):  # spares the search for a value later
             schema.obvious = True
         if len(raw) > 1 and not _RESPELLED.isdisjoint(raw):
             _respell(keywords, raw)
 
-    def _fill_as_meant(self, schema: Subschema, raw: dict[str, Any], scope: Scope) -> bool:
-        """Reads it again without its habits, if it has any. So a schema that has none pays nothing for them."""
-        if schema in self.habits:
+    def _fill_translated(self, schema: Subschema, raw: dict[str, Any], scope: Scope) -> bool:
+        """Read a schema again in its dialect, if it has one. So a standard schema pays nothing for dialects."""
+        if schema in self.translations:
             return False
         try:
-            meant = self.habits[schema] = Meant(raw)
-        except HabitError as error:
+            translation = self.translations[schema] = Translation(raw)
+        except DialectError as error:
             raise ConstraintError(f"{schema.pointer(error.keyword)}: {error}") from None
-        if not meant.notes and HABIT_KEYWORDS.isdisjoint(raw):
+        if not translation.notes and DIALECT_KEYWORDS.isdisjoint(raw):
             return False
-        if scope.draft.lone_ref and "$ref" in meant.keywords and raw.get("$ref") is None:
+        if scope.draft.lone_ref and "$ref" in translation.keywords and raw.get("$ref") is None:
             raise ConstraintError(f"{schema.pointer('ref')}: write `$ref`, which switches off the keywords beside it")
         schema.keywords, schema.foreign = {}, ()
-        self._fill(schema, meant.keywords, scope)
-        if meant.is_nullable and not _REFUSING_NULL.isdisjoint(schema.keywords):
+        self._fill(schema, translation.keywords, scope)
+        if translation.is_nullable and not _REFUSING_NULL.isdisjoint(schema.keywords):
             others = self.or_null[schema] = Subschema(schema.keywords, schema.place)
             others.foreign = schema.foreign
             schema.keywords, schema.foreign = {"anyOf": [others, Subschema({"type": NULL})]}, ()
-        elif meant.is_nullable and "type" in schema.keywords:
+        elif translation.is_nullable and "type" in schema.keywords:
             schema.keywords["type"] |= NULL
         else:
             return True
-        meant.notes["nullable"] = "null is allowed, whatever the keywords beside it say"
-        meant.applied.add("nullable")
+        translation.notes["nullable"] = "null is allowed, whatever the keywords beside it say"
+        translation.applied.add("nullable")
         return True
 
-    def _list_as_meant(self) -> None:
-        """A union that `nullable` made keeps the annotations, and its first option has the keywords."""
+    def _list_translated(self) -> None:
+        """List the subschemas as translated. Of a union that `nullable` made, the first option has the keywords."""
         listed = []
         for schema, raw, scope in self.subschemas:
-            raw = self.habits[schema].keywords if schema in self.habits else raw
+            raw = self.translations[schema].keywords if schema in self.translations else raw
             if schema in self.or_null:
                 listed.append((self.or_null[schema], {key: raw[key] for key in raw if key in READERS}, scope))
-                self.habits[self.or_null[schema]] = self.habits[schema]
+                self.translations[self.or_null[schema]] = self.translations[schema]
                 raw = {key: raw[key] for key in raw if key not in READERS}
             listed.append((schema, raw, scope))
         self.subschemas = listed
@@ -177,15 +184,14 @@ class Document:
             if not isinstance(target, dict | bool) and not isinstance(target := as_subschema(target), dict | bool):
                 raise ValueError(f"{value!r} points to {_describe(target)}, not to a schema")
             document, _, fragment = value.partition("#")
-            steps = [step.replace("~1", "/").replace("~0", "~") for step in unquote(fragment).split("/")[1:]]
             if base is not scope.base:
                 base.name = document
-            path = (DocumentName(document or scope.base.name), *steps)
+            path = (DocumentName(document or scope.base.name), *keys_in(unquote(fragment)))
             self._targets[key] = self._subschema(target, None, path, Scope(base, draft, 0))
         return self._targets[key]
 
     def _check_cycles(self) -> None:
-        """A reference that comes back to the same value has no meaning."""
+        """Refuse a reference that comes back to the same value, and a chain of them that is too long."""
         heights: dict[Subschema, int] = {}  # 0 while it is being visited
         for start in self._referring:
             target = start.keywords.get("$ref")
@@ -207,7 +213,7 @@ class Document:
                     raise ConstraintError(f"{schema.pointer()}: it refers to itself without nesting the value")
 
     def _check_dynamic_references(self) -> None:
-        """Each is resolved once, which is right unless its target depends on the way there."""
+        """Refuse a dynamic reference whose target depends on the way there, since each is resolved once."""
         for schema, name, reference in self._dynamic:
             fragment = reference.partition("#")[2]
             anchor = ("$recursiveAnchor", True) if name == "$recursiveRef" else ("$dynamicAnchor", fragment)
@@ -257,9 +263,9 @@ class Document:
         return found
 
 
-def _habit(*_: Any) -> None:
-    """Sends the schema to be read as it was meant."""
-    raise ValueError("it is a habit")
+def _in_dialect(*_: Any) -> None:
+    """Raise, so that the schema is read again in its dialect."""
+    raise ValueError("it belongs to a dialect")
 
 
 def _count(documents: list[Any], member: tuple[str, Any]) -> int:
@@ -372,4 +378,4 @@ READERS: dict[str, Callable[..., Any]] = {
     "uniqueItems": _plain(lambda value: _expect(value, bool, "true or false") or _SKIP),
 }
 KEYWORDS = frozenset({*READERS, *PROPER_NAMES})  # those that constrain a value, in any spelling
-_READERS_AND_HABITS = READERS | dict.fromkeys(HABIT_KEYWORDS, _habit)
+_READERS_WITH_DIALECTS = READERS | dict.fromkeys(DIALECT_KEYWORDS, _in_dialect)

@@ -62,7 +62,7 @@ _PERCENT = f"%{_HEX}{{2}}"
 
 
 def _identifier(letters: str, *, relative: bool) -> str:
-    """RFC 3986, or with more `letters` RFC 3987."""
+    """The pattern for a URI (RFC 3986), or with more `letters` for an IRI (RFC 3987)."""
 
     def one_of(extra: str) -> str:
         return f"(?:[A-Za-z0-9{letters}._~!$&'()*+,;={extra}-]|{_PERCENT})"

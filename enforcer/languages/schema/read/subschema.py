@@ -3,6 +3,7 @@
 from typing import Any
 
 from enforcer.engine.kinds import ALL_KINDS
+from enforcer.languages.pointers import pointer_to
 
 # The place of the schema around it, if any, and the steps from there. Not the schema itself: without that cycle,
 # a document is freed as soon as it is dropped, and the garbage collector never has to find it.
@@ -10,7 +11,7 @@ Location = tuple[Any, tuple[Any, ...]]
 
 
 class Subschema:
-    """`keywords` holds only those that constrain a value, in the order written, with subschemas in place of dicts."""
+    """A checked schema object. `keywords` has those that constrain a value, in order, with subschemas for dicts."""
 
     __slots__ = ("foreign", "keywords", "kinds", "obvious", "place")
 
@@ -29,7 +30,7 @@ class Subschema:
         while place is not None:
             place, steps[:0] = place
         document = steps.pop(0) if steps and isinstance(steps[0], DocumentName) else ""
-        return f"{document}#" + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+        return pointer_to(f"{document}#", *steps)
 
     def in_place(self) -> list["Subschema"]:
         """The subschemas that apply to the same value."""
@@ -57,7 +58,7 @@ INTEGER = 64  # beside NUMBER in `type`: only whole numbers
 
 
 def resolved(schema: Subschema) -> Subschema:
-    """Past any bare references."""
+    """The schema that any bare references lead to."""
     while len(schema.keywords) == 1 and "$ref" in schema.keywords:
         schema = schema.keywords["$ref"]
     return schema

@@ -17,7 +17,7 @@ Value = tuple[int, Any]
 
 
 def exact(number: float | Decimal) -> Number:
-    """A float stands for the decimal that it prints as."""
+    """The exact value of a number, where a float stands for the decimal that it prints as."""
     if isinstance(number, int):
         return number
     if not math.isfinite(number) or abs(Decimal(number).adjusted()) > 400:

@@ -7,7 +7,7 @@ from sys import getsizeof
 from typing import Any, NamedTuple
 
 from enforcer.engine.budget.endings import TOO_LONG, UNKNOWN_BYTE, Finishable, joined
-from enforcer.engine.budget.outlines import LONGEST_SPELLED, Outline, Owed, Pieces, chained, in_full, length_of
+from enforcer.engine.budget.outlines import LONGEST_SPELLED, Outline, Owed, Pieces, chained, length_of
 from enforcer.engine.kinds import ALL_KINDS, BARE, CONTAINERS, STRING
 from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, Stops, Tag
 from enforcer.engine.lexemes.punctuation import CLOSE, Doubt, punctuation
@@ -28,7 +28,7 @@ _NONE_TAKEN = Taken()
 
 
 class Place(NamedTuple):
-    """Between items. Counts go only as far as they matter."""
+    """A position between items. Counts go only as far as they matter."""
 
     size: int
     matches: tuple[int, ...]  # for each `contains`
@@ -43,7 +43,7 @@ class ArrayRule(Container):
         # From here on, every index has the same schemas.
         self.uniform_from = max([shape.prefix_length(), *(c.start for c in shape.contains)])
         self.is_simple = not shape.contains and not shape.unique
-        self.comma = b", " if nodes.style.whitespace == "spaced" else b","
+        self.comma = b"," + nodes.style.space
 
     def start(self, op: Operation) -> Place:
         return Place(0, (0,) * len(self.shape.contains))
@@ -77,7 +77,7 @@ class ArrayRule(Container):
                 continue
             # An item that matches must be counted if there is a maximum, or if it cannot come again.
             miss = [negation(schema)] if most != UNBOUNDED or shape.unique else []
-            answers.append([([schema], count + 1)] * (count != most) + [(miss, count)])
+            answers.append([(miss, count)] if count == most else [([schema], count + 1), (miss, count)])
         for chosen in itertools.product(*answers):
             op.spend(50)
             schemas = shape.schemas_at(place.size) + [schema for some, _ in chosen for schema in some]
@@ -170,7 +170,7 @@ class ArrayRule(Container):
         return found
 
     def _leaving_enough(self, op: Operation, node: Node, schemas: list[Subschema], after: Place) -> Any:
-        """Those values of `node` after which the array can be completed, or None."""
+        """The node for those values of `node` after which the array can be completed, or None."""
         if self.can_close(after) or (not self.shape.contains and after.size > self.uniform_from):
             return node
         rest = self.rest(op, after)
@@ -283,9 +283,6 @@ class ArrayRule(Container):
             for schemas, _ in self._choices(op, place._replace(size=size)):
                 items += [text for text, _ in itertools.islice(self._examples(op, schemas, place.taken), count + 1)]
         return count, items
-
-    def ending(self, op: Operation, position: Place, tag: Any) -> bytes:
-        return in_full(self.outline(op, position, tag))
 
     def outline(self, op: Operation, position: Place, tag: Any) -> Outline:
         if tag == CLOSE:

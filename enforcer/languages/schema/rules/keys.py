@@ -34,7 +34,7 @@ class KeyClass(NamedTuple):
 
     @property
     def term(self) -> Term:
-        """It has all these keys, and may have others."""
+        """A term that has all these keys, and may have others."""
         return EVERYTHING if isinstance(self.text, Span) else self.text.term
 
     def is_endless(self, op: Operation) -> bool:
@@ -44,7 +44,7 @@ class KeyClass(NamedTuple):
         return self.text.other_than(op, taken) if isinstance(self.text, Span) else distinct(op, self.text, taken)
 
     def fresh(self, op: Operation, taken: WordSet) -> Iterator[str]:
-        """Those that are not taken, shortest first."""
+        """Its keys that are not taken, shortest first."""
         text = self.text
         return (text._replace(rivals=taken) if isinstance(text, Span) else Distinct(text, taken)).completions(op)
 
@@ -61,7 +61,7 @@ class Keys:
         return self._nodes.algebra(op).shapes(conjunction(schemas), STRING)
 
     def spellings(self, op: Operation, name: str) -> list[bytes]:
-        """None if the name is not allowed."""
+        """The ways to write a name, of which there are none if it is not allowed."""
         if self._allowed is not None:
             if not any(one.accepts(op, name) and (one.only is None or name in one.only) for one in self._allowed):
                 return []

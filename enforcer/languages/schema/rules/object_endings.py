@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from enforcer.engine.budget.endings import TOO_LONG, UNKNOWN_BYTE, joined
-from enforcer.engine.budget.outlines import LONGEST_SPELLED, Outline, Owed, Pieces, chained, in_full, length_of, lowest
+from enforcer.engine.budget.outlines import LONGEST_SPELLED, Outline, Owed, Pieces, chained, length_of, lowest
 from enforcer.engine.kinds import STRING
 from enforcer.engine.lexemes.lexeme import LONGEST_ENDING
 from enforcer.engine.lexemes.punctuation import CLOSE
@@ -61,23 +61,20 @@ class FinishableObjectRule(ObjectRule):
             spare = [(index, self._member(op, index) or TOO_LONG) for index in bits(place.open & ~self.required)]
             for key_class in self.classes(op):
                 if not key_class.serves:
-                    spare += [
-                        (end, text) for text, _ in itertools.islice(self._unnamed_members(op, place, key_class), short)
-                    ]
+                    unnamed = itertools.islice(self._unnamed_members(op, place, key_class), short)
+                    spare += [(end, text) for text, _ in unnamed]
             if len(spare) < short:
                 return None
             chosen += sorted(spare, key=lambda member: len(member[1]))[:short]
         return [text for _, text in sorted(chosen, key=lambda member: member[0])]
-
-    def ending(self, op: Operation, position: Place, tag: Any) -> bytes:
-        return in_full(self.outline(op, position, tag))
 
     def outline(self, op: Operation, position: Place, tag: Any) -> Outline:
         if tag == CLOSE:
             return (b"",)
         if tag is None or tag == STRING:
             if outline := self._required_outline(op, position):
-                return chained((b"" if tag else self.comma * bool(position.size) + b'"',), outline)
+                opening = self.comma + b'"' if position.size else b'"'
+                return chained((b"" if tag else opening,), outline)
             return (self._written_out(op, position, tag),)
         index = self._layout(op).index_of[tag]
         value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index])).example(op) or TOO_LONG
@@ -94,7 +91,7 @@ class FinishableObjectRule(ObjectRule):
         return text[1:] if tag == STRING else joined((self.comma, text)) if members and place.size else text
 
     def _required_outline(self, op: Operation, place: Place) -> Outline | None:
-        """From after a key's opening quote, if the required members are all that is owed."""
+        """The ending after a key's opening quote, if the required members are all that is owed."""
         owed = place.open & self.required
         if not owed or self.needs_unnamed(place) or not (pieces := self._required_pieces(op)):
             return None
@@ -107,7 +104,7 @@ class FinishableObjectRule(ObjectRule):
 
     @remembered(lambda _, found: found.nbytes if found else 0)
     def _required_pieces(self, op: Operation) -> Pieces | None:
-        """Each runs up to the next key's first character, where a token nearly always starts."""
+        """The required members, each up to the next key's first character, where a token nearly always starts."""
         texts = [b""] * self.required.bit_length()
         for index in bits(self.required):
             member = self._member(op, index) or TOO_LONG
@@ -125,7 +122,7 @@ class FinishableObjectRule(ObjectRule):
         return bool(self.required >> index & 1) and tag == layout.spellings[index][0]
 
     def stand_ins(self, op: Operation, place: Place, count: int) -> list[bytes]:
-        """The unknown key may be among `count` unnamed members, which then gives way to the next shortest."""
+        """The shortest unnamed members: one more than `count`, since the unknown key may be among them."""
         others = (itertools.islice(self._unnamed_members(op, place, one), count + 1) for one in self.classes(op))
         return [member for group in others for member, _ in group]
 

@@ -9,8 +9,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
-from enforcer.engine.budget.endings import TOO_LONG, Finishable
-from enforcer.engine.budget.outlines import Outline, chained, in_full
+from enforcer.engine.budget.endings import TOO_LONG, Outlined
+from enforcer.engine.budget.outlines import Outline, chained
 from enforcer.engine.kinds import STRING
 from enforcer.engine.lexemes.distinct import Distinct
 from enforcer.engine.lexemes.lexeme import Tag
@@ -35,7 +35,7 @@ _AS_DIGITS, _AS_FLAGS = bytes.maketrans(b"\0\1", b"01"), bytes.maketrans(b"01", 
 
 
 class Place(NamedTuple):
-    """Between members. Named keys are bits, in order."""
+    """A position between members. Named keys are bits, in order."""
 
     open: int  # the named keys that may still come
     size: int = 0  # members so far, counted only as far as it matters
@@ -84,8 +84,7 @@ class ObjectRule(Container):
         self.leading = 0 if order == "any" else self.required & declared  # the keys that later ones wait for
         if order == "required" and shape.leading != shape.required:
             self.leading &= _mask(map(set(shape.leading).__contains__, self.names))
-        space = b" " * (nodes.style.whitespace == "spaced")
-        self.comma, self.colon = b"," + space, b":" + space
+        self.comma, self.colon = b"," + nodes.style.space, b":" + nodes.style.space
 
     def _avoids_extras(self, op: Operation) -> bool:
         shape = self.shape
@@ -107,7 +106,8 @@ class ObjectRule(Container):
         found = [forms if has_value(op, schemas_for(op, name)) else [] for name, forms in pairs]
         if self._avoids_extras(op):
             for index in range(self.declared, len(found)):
-                found[index] *= self.required >> index & 1
+                if not self.required >> index & 1:
+                    found[index] = []
         index_of = {form: index for index, forms in enumerate(found) for form in forms}
         start = Place(_mask(map(bool, found)) | self.required, 0, (1 << len(self.shape.wanted)) - 1)
         return _Layout(found, index_of, start)
@@ -118,7 +118,7 @@ class ObjectRule(Container):
 
     @remembered(lambda _, found: 200 + 100 * len(found))
     def _names_within(self, op: Operation, term: Term) -> WordSet:
-        """Few names match a pattern, and only those can be in the way of its keys."""
+        """The names that match a pattern. Only those few can be in the way of its keys."""
         return word_set(self.names if term is EVERYTHING else [name for name in self.names if matches(op, term, name)])
 
     def _named_keys(self, op: Operation, names: int) -> Strings:
@@ -174,9 +174,8 @@ class ObjectRule(Container):
             if not key_class.serves:
                 if key_class.is_endless(op):
                     return enough
-                count += sum(
-                    1 for _ in itertools.islice(self._fresh(op, place, key_class), min(enough - count, 1 << 30))
-                )
+                fresh = itertools.islice(self._fresh(op, place, key_class), min(enough - count, 1 << 30))
+                count += sum(1 for _ in fresh)
         return count
 
     def next_keys(self, op: Operation, place: Place) -> tuple[int, list[tuple[int, Text | Distinct | Span]]]:
@@ -257,7 +256,7 @@ class ObjectRule(Container):
         return self._fresh_count(op, place, 2) == 2
 
 
-class UnnamedKey(Finishable):
+class UnnamedKey(Outlined):
     """Goes on from a key that the schema does not name, and remembers it. A position is a rule, place and class."""
 
     reads_text = True
@@ -271,9 +270,6 @@ class UnnamedKey(Finishable):
         key_class = rule.classes(op)[number]
         after = push(op, rule, rule.after_unnamed(op, place, key_class, tag), frame.parent)
         return rule.nodes.node(op, key_class.schemas).after_key(op, after)
-
-    def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
-        return in_full(self.outline(op, position, tag))
 
     def outline(self, op: Operation, position: Any, tag: Any) -> Outline:
         rule, place, number = position

@@ -57,7 +57,7 @@ class FinishableItems(UniqueItems, SelfFinishing):
         op.store.nbytes += self.nbytes  # the answer is kept under a state that no other table counts
         reach = self.plain.finisher.reach(op, self.state, trie) + self._padding(op)
         if self.rivals == () and not self.view(op, trie).has_comma:
-            return reach + self.plain.longest_owed(op) * (not self.length)
+            return reach if self.length else reach + self.plain.longest_owed(op)
         # To differ from the others, an item follows one of them for a while and then takes some plain ending.
         peak, taken = self._peak(op, trie), self.taken
         return reach + 2 * peak + min(max(taken.longest, self.length), (taken.size + 1) * peak)

@@ -37,7 +37,7 @@ _NEAR = Table[tuple[ByWord, bytes, int], frozenset[Alike]](lambda _, found: 40 *
 
 
 class UniqueItems(Nested, OneOff):
-    """Each links to the one before it, which is where the text of a long item is kept."""
+    """A state of the array. It links to the one before it, which is where the text of a long item is kept."""
 
     __slots__ = ("atom", "before", "data", "depth", "length", "peak", "plain", "rivals", "state", "taken")
     nbytes = 900  # with its share of the items
@@ -71,7 +71,7 @@ class UniqueItems(Nested, OneOff):
         return b"".join([*self.past()][::-1])
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops | None) -> "Self | None":
-        """With no `stops`, it only says whether the first item is allowed, whatever the counts."""
+        """The state after some bytes. With no `stops`, it only judges the first item, whatever the counts."""
         plain, state, taken, rivals = self.plain, self.state, self.taken, self.rivals
         depth, atom, length = self.depth, self.atom, self.length
         if start:

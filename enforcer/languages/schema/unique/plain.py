@@ -60,7 +60,7 @@ class _Start(Rule):
 
 @functools.cache
 def _no_tokens() -> TokenIndex:
-    """The inner machine is given its tries, and never ends an output."""
+    """An empty index, for the inner machine, which is given its tries and never ends an output."""
     return TokenIndex((b" ",), (), {}, False)
 
 
@@ -68,10 +68,10 @@ class PlainArray:
     is_shared = False
 
     def __init__(self, op: Operation, rule: Container, item: Node, least: int, most: int, depth: int) -> None:
-        """`rule` writes the plain array. The counts are for the unique one, which has to keep them itself."""
+        """Wrap `rule`, which writes the plain array. The counts are kept for the unique one to check."""
         self.rule, self.item, self.least, self.most = rule, item, least, NEVER if most == UNBOUNDED else most
         self.is_spaced = item.nodes.style.whitespace == "spaced"
-        self.comma = b", " if self.is_spaced else b","
+        self.comma = b"," + item.nodes.style.space
         self.machine = Machine(op, _Start(rule), _no_tokens(), depth)
         self.finisher = Finisher(self.machine)
         self.usual_count = 0  # `sure_count`, once known. Finding it here would go on for ever in a recursive schema.
@@ -83,7 +83,7 @@ class PlainArray:
         self.usual_count = len(items)
 
     def find_move(self, op: Operation, state: State, atom: bytes, data: bytes, past: Past) -> Move:
-        """`past` is the item so far, and no more: so an outer move that asks for this one holds for any output."""
+        """Work out a move. `past` is only the item so far, so an outer move that asks for it holds for any output."""
         machine, had_read, op.has_read_text = self.machine, op.has_read_text, False
         after, size = machine.advance(op, state, data, past), len(data)
         while after is None and (size := data.rfind(b"]", 0, size - 1) + 1):
@@ -120,12 +120,12 @@ class PlainArray:
 
     @remembered(0)
     def room(self, op: Operation, state: State) -> int:
-        """That of the open atom."""
+        """A lower bound on how many values the open atom can still become."""
         return max([room_in(op, lexeme) for lexeme, _ in state.threads])
 
     @remembered(0)
     def is_roomy(self, op: Operation, start: State, plenty: int) -> bool:
-        """True only if the open item can still become that many values."""
+        """Whether the open item can surely still become `plenty` values."""
         stack = [iter([start])]
         seen: set[State] = set()
         while stack and len(seen) < _MOST_LOOKED_AT:
@@ -144,20 +144,20 @@ class PlainArray:
                 yield from (self.machine.resume(op, frame, tag) for tag in _tags(op, lexeme))
 
     def stays_roomy(self, op: Operation, lexeme: Lexeme, frame: Frame, plenty: int) -> bool:
-        """However the lexeme ends."""
+        """Whether the open item is roomy however the lexeme ends."""
         states = (self.machine.resume(op, frame, tag) for tag in _tags(op, lexeme))
         return frame.rule is not self.rule and all(self.is_roomy(op, state, plenty) for state in states)
 
     @remembered(0)
     def sure_count(self, op: Operation, plenty: int) -> int:
-        """The array can have at least this many items."""
+        """A number of items that the array can surely have."""
         lexeme, frame = self.machine.start.threads[0]
         states = [self.machine.resume(op, frame, tag) for tag in _tags(op, lexeme) if tag != CLOSE]
         rooms = [plenty if self.is_roomy(op, state, plenty) else self.room(op, state) for state in states]
         return min(max(rooms), self.most)
 
     def has_item_left(self, op: Operation, taken: Taken, more: int = 0) -> bool:
-        """After `more` besides those."""
+        """Whether another item can follow those taken and `more` besides."""
         size = taken.size + more
         if size >= self.most:
             return False
@@ -190,7 +190,7 @@ class PlainArray:
 
     @remembered(0)
     def longest_owed(self, op: Operation) -> int:
-        """However the array has begun, `minItems` can be made up with items that are no longer than this."""
+        """The longest item that making up `minItems` can need, however the array has begun."""
         return max([len(text) for text, _ in itertools.islice(self.examples(op), self.least)], default=0)
 
     @remembered()
@@ -200,7 +200,7 @@ class PlainArray:
         return min(texts, key=lambda text: (len(text), text), default=None)
 
     def ending(self, op: Operation, state: State, text: bytes) -> bytes | None:
-        """The shortest, without the closing bracket, when the item so far is `text`. None if it is too long."""
+        """The shortest ending after the item so far, `text`, without the closing bracket. None if it is too long."""
         written = b""
         while (ending := self._rough_ending(op, state)) is not None:
             head, unknown, _ = ending.partition(UNKNOWN_BYTE)
@@ -213,7 +213,7 @@ class PlainArray:
 
     @remembered(lambda _, found: 100 + 70 * len(found))
     def _next_bytes(self, op: Operation, state: State) -> list[tuple[int, int]]:
-        """Each after the length of the ending that it leaves, the best first."""
+        """The allowed bytes, each after the length of the ending that it leaves, the best first."""
         groups = self.finisher.groups(op, state, SINGLE_BYTES).items()
         found = [(length_of(outline), byte) for outline, tokens in groups for byte in tokens.listed()]
         return sorted(found, key=lambda pair: (pair[0], rank(pair[1])))

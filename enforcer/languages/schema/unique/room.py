@@ -38,7 +38,7 @@ def room_in(op: Operation, lexeme: Lexeme) -> int:
 
 @shared(0)
 def _text_room(op: Operation, text: Text) -> int:
-    """A string's is the count of the words along one path, which takes the widest choice at each character."""
+    """A lower bound on a text's values. For a string it follows one path, the widest at each character."""
     term, mode, _, most, pending = text
     if mode not in QUOTING:
         return least_count(term)
@@ -66,7 +66,7 @@ def narrowing(op: Operation, text: Text, trie: Trie, plenty: int) -> bytes:
     result = scan(op, trie, term, pending, QUOTING.get(mode, 0), (), ends=True)
     states, partials, counts, needs = result.ends.astype(np.int64).T
     is_narrow = (states == 0) | (partials != 0) & (not is_free)  # few tokens stop inside a character
-    keys, inverse = np.unique(states << 20 | counts * (most != UNBOUNDED), return_inverse=True)
+    keys, inverse = np.unique(states << 20 | (0 if most == UNBOUNDED else counts), return_inverse=True)
     afters = [divmod(key, 1 << 20) for key in keys.tolist()]
     texts = [Text(result.terms[state], mode, 0, max(most - count, min(most, 0))) for state, count in afters if state]
     flags = [True] * (len(afters) - len(texts)) + [_text_room(op, after) < plenty for after in texts]

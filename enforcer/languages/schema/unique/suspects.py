@@ -47,7 +47,7 @@ class Suspects(NamedTuple):
 
 
 def find_suspects(op: Operation, trie: Trie, ids: bytes, lead: bytes, depth: int, is_spaced: bool) -> Suspects:
-    """For tokens that are allowed after an atom with this lead, and `depth` brackets inside an item."""
+    """Group the tokens that are allowed after an atom with this lead, `depth` brackets inside an item."""
     (known, order), wanted = _by_id(op, trie), np.unique(np.frombuffer(ids, np.int32))
     op.spend(20 * len(wanted))
     spans = zip(wanted.tolist(), known.searchsorted(wanted), known.searchsorted(wanted, "right"), strict=True)
@@ -71,7 +71,7 @@ suspects = shared(lambda key, found: 2 * len(key[1]) + 300 * len(found.groups))(
 
 @shared(lambda _, found: 2 * found[0].nbytes)
 def _by_id(op: Operation, trie: Trie) -> tuple[Ints, Ints]:
-    """Its ids in order, and the entry of each."""
+    """A trie's ids in order, and the entry of each."""
     order = np.argsort(trie.ids).astype(np.int32)
     return trie.ids[order], order
 

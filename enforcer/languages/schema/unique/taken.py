@@ -17,7 +17,7 @@ Rivals = tuple[frozenset[bytes], ...] | None
 
 
 class SortedSet(NamedTuple):
-    """In short sorted runs. Its last entry is above all that are added or asked for."""
+    """An immutable set in short sorted runs. Its last entry is above all that are added or asked for."""
 
     runs: tuple[tuple[Any, ...], ...]
     lasts: tuple[Any, ...]  # of each run
@@ -75,7 +75,7 @@ class Taken(NamedTuple):
         return self.words.count_below(start + b"\xff") - self.words.count_below(start)
 
     def narrowed(self, rivals: Rivals, word: bytes) -> Rivals:
-        """Those that hold an atom."""
+        """The rivals that hold an atom."""
         if rivals is not None:
             return tuple([words for words in rivals if word in words])
         entries = itertools.islice(self.holders.all_from((word,)), _FEW_RIVALS + 1)

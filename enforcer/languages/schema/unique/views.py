@@ -63,17 +63,15 @@ class View:
         self.split = Split(ids, row, (Exit(None, rest),) if rest else (), mask.doubtful)
         groups, ambiguous = self._sorted(op, borders.ids)
         if ambiguous:
-            sure, doubtful = (
-                self._removed(op, ambiguous),
-                TokenSet.union(TokenSet(ambiguous), mask.doubtful or TokenSet()),
-            )
+            sure = self._removed(op, ambiguous)
+            doubtful = TokenSet.union(TokenSet(ambiguous), mask.doubtful or TokenSet())
             self.split = Split(sure.ids, sure.row, sure.exits, doubtful)
         # Those that leave the first item behind, or never get to it.
         self.crossing = [one for one in groups if one.before_comma >= 0 or one.before_end >= 0 or not one.items]
         self._sort_by_counts(op)
         self._sort_by_later_items(op, past, is_in_string=lead.startswith(b'"') and not depth)
         self.first: ByWord | None = None  # found on demand, as an array's first item has no use for it
-        self.nbytes = 1200 + self.split.nbytes + row.nbytes * has_row + 16 * len(groups)
+        self.nbytes = 1200 + self.split.nbytes + (row.nbytes if has_row else 0) + 16 * len(groups)
 
     def _sort_by_counts(self, op: Operation) -> None:
         plain, plenty = self.plain, self.plenty
@@ -87,7 +85,7 @@ class View:
         self.too_many = plain.sure_count(op, plenty) - max(commas) if commas else plenty
 
     def _sort_by_later_items(self, op: Operation, past: Past, *, is_in_string: bool) -> None:
-        """If a token's second item is a short string and all else is free, that string alone decides."""
+        """Sort the tokens that reach a second item. If that is a short string and all else is free, it decides."""
         self.repeats: dict[bytes, frozenset[Alike]] = {}  # by that string's word
         self.twins: dict[bytes, frozenset[Alike]] = {}  # by the start of a first item that would turn out the same
         self.later: list[Alike] = []  # the others
@@ -133,7 +131,7 @@ class View:
 
     @remembered(lambda _, found: found.nbytes)
     def every(self, op: Operation) -> ByWord:
-        """All that write part of an item, but for those inside `open_strings`, which are too many."""
+        """The tokens that write part of an item, but for those inside `open_strings`, which are too many."""
         return ByWord(self._context[0], *self._by_word(op, self.risky(op, None)))
 
     @remembered(lambda _, found: sum([150 + len(text) + tokens.__sizeof__() for text, tokens in found]))
@@ -151,12 +149,10 @@ class View:
 
     def open_strings(self, op: Operation) -> Iterator[Text]:
         for lexeme, _ in self.state.threads:
+            text = lexeme.text if isinstance(lexeme, Distinct) else lexeme
             if isinstance(lexeme, Nested):
                 yield from lexeme.view(op, self.trie).open_strings(op)
-            elif (
-                isinstance(text := lexeme.text if isinstance(lexeme, Distinct) else lexeme, Text)
-                and text.mode in QUOTING
-            ):
+            elif isinstance(text, Text) and text.mode in QUOTING:
                 yield text
 
     def _by_word(self, op: Operation, ids: Iterable[bytes]) -> tuple[list[Alike], list[Alike]]:

@@ -24,7 +24,7 @@ Piece = tuple[int, int, int, bool]
 
 
 def pieces_of(atom: bytes, data: bytes) -> tuple[Piece, ...]:
-    """Those of the open atom and `data`. Offsets are in `data`, so the first may be negative."""
+    """Cut the open atom and `data` into pieces. Offsets are in `data`, so the first may be negative."""
     text, size, found = atom + data, len(atom), []
     for piece in PIECE.finditer(text):
         begin, stop = piece.span()
@@ -40,7 +40,7 @@ def word_of(atom: bytes) -> bytes:
 
 
 def initial_of(word: bytes) -> int:
-    """A bit for its first byte after any quote. Most words can be told from most tokens by that alone."""
+    """A bit for a word's first byte after any quote. That alone tells most words from most tokens."""
     return 1 << word[word[0] == QUOTE]
 
 
@@ -50,7 +50,7 @@ def _unescaped(opening: bytes) -> bytes:
 
 
 def _number(text: str) -> bytes:
-    """Numbers that read as the same double are one, as long as doubles tell whole numbers apart."""
+    """Normalize a number. Those that read as one double are equal, while doubles tell whole numbers apart."""
     double = float(text) + 0.0  # no negative zero
     plain = repr(double) if abs(double) < 2**53 else text
     if "e" in plain or "E" in plain:

@@ -266,7 +266,7 @@ class ValidatorSchema(GenerateJsonSchema):
 
 
 class ToolSchema(ValidatorSchema):
-    """For a tool, whose calls name every argument."""
+    """Generates the schema of a tool, whose calls name every argument."""
 
     def call_schema(self, schema: Core) -> Schema:
         if isinstance(schema["function"], type):  # a NamedTuple among the arguments

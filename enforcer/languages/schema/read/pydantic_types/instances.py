@@ -15,7 +15,7 @@ _NOT_SCHEMAS = ("metadata", "serialization", "default", "expected", "config", "m
 
 
 def instance(source: Any, text: str) -> Any:
-    """As pydantic reads JSON, but a `Literal` of a plain Enum's member is also read from the member's value."""
+    """Validate JSON as pydantic does, but also read a `Literal` of a plain Enum's member from the member's value."""
     adapter = pydantic.TypeAdapter(source)
     core = _reading_members(adapter.core_schema)
     if core is adapter.core_schema:
@@ -52,7 +52,7 @@ def _member(members: list[enum.Enum], value: Any) -> Any:
 
 
 def _reading_members(node: Core) -> Core:
-    """The same node if it has no such `Literal`, and otherwise a copy."""
+    """A copy of a node that reads such a `Literal` from its value, or the node itself if it has none."""
     if type(node) in (list, tuple):
         items = [*map(_reading_members, node)]
         return node if all(new is old for new, old in zip(items, node, strict=True)) else type(node)(items)

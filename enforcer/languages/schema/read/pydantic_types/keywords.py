@@ -17,7 +17,7 @@ def matching(pattern: str) -> Schema:
 
 
 def named(name: str, pattern: str) -> Schema:
-    """The same for a pattern that stands in for a format. The name is what `describe` says."""
+    """Adds a pattern that stands in for a format. The name is what `describe` says."""
     return {**matching(pattern), "x-format": name}
 
 
@@ -27,7 +27,7 @@ def also(schema: Schema, pattern: str) -> Schema:
 
 
 def also_found(schema: Schema, pattern: str) -> Schema:
-    """The same for a pattern that may be found anywhere in the string."""
+    """Adds a pattern that may be found anywhere in the string."""
     if schema.setdefault("pattern", pattern) != pattern:
         schema["allOf"] = [*schema.get("allOf", ()), {"pattern": pattern}]
     return schema

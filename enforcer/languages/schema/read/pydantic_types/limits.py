@@ -162,7 +162,7 @@ class _Limit:
 
 
 def _as_decimal(name: str, bound: float) -> tuple[str, Decimal]:
-    """Python compares a Decimal with the very double, which lies a little to one side of what it prints as."""
+    """Restate a float bound as the `Decimal` that it prints as. Python compares with the double, just beside that."""
     printed = Decimal(str(bound))
     if printed == bound:
         return name, printed

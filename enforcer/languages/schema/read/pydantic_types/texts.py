@@ -31,7 +31,7 @@ _MAIL_DOMAIN = rf"(?:{_LABEL}\.)+(?!(?:{'|'.join(_RESERVED_DOMAINS)})>?$)(?:[a-z
 
 
 def _ipv4_network() -> str:
-    """No bit may be set past the prefix."""
+    """The pattern for an IPv4 network, in which no bit is set past the prefix."""
     options = [r"0\.0\.0\.0/0", f"{_IPV4}(?:/32)?"]
     for prefix in range(1, 32):
         full, bits = divmod(prefix, 8)
@@ -41,7 +41,7 @@ def _ipv4_network() -> str:
 
 
 def _ipv6_network() -> str:
-    """One address, or groups that all lie inside the prefix and then zeros."""
+    """The pattern for an IPv6 network: one address, or groups that all lie inside the prefix and then zeros."""
     options = [f"{_IPV6}(?:/128)?", "fc00::/7", "fd00::/8", "fe80::/10", "ff00::/8", "2000::/3"]
     for groups in range(8):
         prefixes = "|".join(map(str, range(16 * groups, 129)))
@@ -50,7 +50,7 @@ def _ipv6_network() -> str:
 
 
 def base64_pattern(last_two: str, *, is_text: bool = False) -> str:
-    """Canonical, padded base64; of ASCII if the bytes must decode as text."""
+    """The pattern for canonical, padded base64; of ASCII if the bytes must decode as text."""
     alphabet = string.ascii_uppercase + string.ascii_lowercase + string.digits + last_two
 
     def group(size: int) -> str:
@@ -117,7 +117,7 @@ def url_schema(core: Core) -> Schema:
 
 
 def _normalized_lengths(core: Core) -> Schema:
-    """A `Field` limits the length of a URL as pydantic writes it back."""
+    """The keywords for a `Field`'s limits on length, which count the URL as pydantic writes it back."""
     least, most = core["normalized"].get("min_length"), core["normalized"].get("max_length")
     defaults = len(core.get("default_path") or "") + (len(f":{port}") if (port := core.get("default_port")) else 0)
 

@@ -48,7 +48,7 @@ _UNIT_RUNS = (*((*long, *_SHORT) for long in _LONG_UNITS), _SHORT, _SHORT[1:], _
 
 
 def _bounds(core: Core) -> list[Bound]:
-    """Those of the type itself, which may be spelled as its values are, and those that follow a validator."""
+    """The bounds of the type itself, which may be spelled as its values are, and those after a validator."""
     given = [(name, core[name]) for name in BOUNDS if core.get(name) is not None]
     if given:
         read = SchemaValidator({"type": core["type"]}).validate_python
@@ -87,7 +87,7 @@ def _date_above(bound: date, or_equal: bool) -> str:
 
 
 def moment_schema(core: Core) -> Schema:
-    """For a `datetime` or a `time`."""
+    """The schema for a `datetime` or a `time`."""
     name, wall = ("time", _CLOCK) if core["type"] == "time" else ("date-time", f"{_DATE}T{_CLOCK}")
     awareness = core.get("tz_constraint")
     for _, bound in core.get("late_bounds", ()):  # Python compares these, and only with their like

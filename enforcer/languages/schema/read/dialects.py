@@ -1,6 +1,6 @@
-"""Reads one schema object as its author meant it, where a generator did not write what the specification asks for.
+"""Translates one schema object from a generator's dialect into what the specification asks for.
 
-Only an object that has a malformed keyword, or one of `HABIT_KEYWORDS`, comes here.
+Only an object that has a malformed keyword, or one of `DIALECT_KEYWORDS`, comes here.
 """
 
 import json
@@ -40,26 +40,26 @@ class Respelled(str):
         return self.written
 
 
-class HabitError(ValueError):
+class DialectError(ValueError):
     def __init__(self, keyword: str, reason: str) -> None:
         super().__init__(reason)
         self.keyword = keyword
 
 
-class Meant:
-    """`keywords` is the object in the specification's spelling. The two flags are what no keyword there can say."""
+class Translation:
+    """A schema object translated into standard `keywords`, with two flags for what no keyword there can say."""
 
     def __init__(self, written: dict[str, Any]) -> None:
         self.written = written
         self.keywords: dict[str, Any] = {}
-        self.notes: dict[str, str] = {}  # how each habit was read, by the key as it was written
+        self.notes: dict[str, str] = {}  # how each keyword was read, by the key as it was written
         self.applied: set[str] = set()  # keys that are not in `keywords`, and have an effect all the same
         for key, value in written.items():
             self._take(key, value)
         for name, other in _LIFTS.items():
             spelling = next((str(key) for key in self.keywords if key == name), name)
             if spelling != name and written.get(other) is not None:
-                raise HabitError(spelling, f"write `{name}`, since it changes the meaning of `{other}`")
+                raise DialectError(spelling, f"write `{name}`, since it changes the meaning of `{other}`")
         self._read_type()
         self._order_properties()
         self.is_nullable = self.keywords.pop("nullable", False) is True
@@ -87,13 +87,13 @@ class Meant:
                 self._note(key, _change(value, meant))
             if name in self.keywords and self.keywords[name] != meant:
                 snake = key if key != name else next(str(one) for one in self.keywords if one == name)
-                raise HabitError(snake, f"it differs from `{name}` beside it: keep only `{name}`")
+                raise DialectError(snake, f"it differs from `{name}` beside it: keep only `{name}`")
             if name == key:
                 self.keywords.pop(name, None)  # or the key would stay as it was respelled
             self.keywords[Respelled(name, key) if name != key else key] = meant
 
     def _has_other_keywords(self) -> bool:
-        """Without any, `type: null` is likelier to be YAML for "null" than an absent type."""
+        """Whether `type` has keywords beside it. Alone, `type: null` is likelier to be YAML for "null"."""
         return any(key != "type" and PROPER_NAMES.get(key, key) in _VALUES for key in self.written)
 
     def _read_type(self) -> None:
@@ -113,7 +113,7 @@ class Meant:
             del keywords[key]
         for other, value in named.items():
             if keywords.setdefault(other, value) != value:
-                raise HabitError(str(key), f"write {keywords[key]!r}, since `{other}` is given too")
+                raise DialectError(str(key), f"write {keywords[key]!r}, since `{other}` is given too")
         if name in PROTOBUF_TYPES:
             self._read_protobuf()
 
@@ -144,7 +144,7 @@ class Meant:
 
 
 def as_subschema(value: Any) -> Any:
-    """PHP writes an empty map as `[]`, and people write a type's name for its schema."""
+    """Read PHP's `[]` as the empty schema, and a type's name as its schema."""
     if value == []:
         return {}
     if not isinstance(value, str):
@@ -154,7 +154,7 @@ def as_subschema(value: Any) -> Any:
 
 
 def _fits(name: str, value: Any) -> bool:
-    """A key such as `ref` or `max_length` may also be someone's own, or a property that is out of place."""
+    """Whether the value suits the keyword. `ref` or `max_length` may also be someone's own key, or a stray property."""
     if name == "$ref":
         return isinstance(value, str) and value.startswith("#/defs/")  # the only target that Gemini allows
     return not isinstance(value, dict) or name in (*_ONE, *_MAPS, "dependentRequired")
@@ -185,12 +185,12 @@ def _truth(value: Any) -> Any:
 
 
 def _number(value: Any) -> Any:
-    """Protobuf's JSON has 64-bit integers as strings."""
+    """Read a number from a string, which is how protobuf's JSON has 64-bit integers."""
     return Decimal(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
 
 
 def _list(value: Any) -> Any:
-    """PHP writes a list with gaps as a map, and Lua an empty one."""
+    """Read a list from a map, which is how PHP writes one with gaps, and Lua an empty one."""
     return [*value.values()] if isinstance(value, dict) and all(map(str.isdigit, value)) else value
 
 
@@ -232,4 +232,4 @@ PROPER_NAMES = {
     **{f"{name}_": name for name in ("type", "format", "not", "if", "else")},
     "ref": "$ref",
 }
-HABIT_KEYWORDS = frozenset({*PROPER_NAMES, "nullable", "propertyOrdering"})
+DIALECT_KEYWORDS = frozenset({*PROPER_NAMES, "nullable", "propertyOrdering"})

@@ -1,4 +1,4 @@
-"""Generators' habits, held against `jsonschema` on the schema that was meant; and schemas with no keyword."""
+"""Generators' dialects, held against `jsonschema` on the schema that was meant; and schemas with no keyword."""
 
 import json
 import re
@@ -20,7 +20,7 @@ VALUES += [{}, {"a": "x"}, {"a": 1}, {"a": None}, {"b": 1}, {"a": "x", "b": 1}, 
 VALUES += [{"any_of": 1}, {"any_of": "x"}, {"nullable": "x"}, {"nullable": None}]
 UNSET = {"format_": "", "nullable": False, "enum": [], "max_items": "0", "min_items": "0", "properties": {}}
 
-HABITS = [
+IN_DIALECTS = [
     ({"allOf": [TO_PET], "nullable": True, **DEFS}, PET_OR_NULL),
     ({"type": "object", "nullable": True, "oneOf": [TO_PET], **DEFS}, PET_OR_NULL),
     ({"anyOf": [STRING, INTEGER], "nullable": True}, {"type": ["string", "integer", "null"]}),
@@ -110,7 +110,7 @@ def explained(schema):
     return {pointer: (status, detail) for pointer, status, detail in enforcer.compile(schema, BYTES).explain()}
 
 
-@pytest.mark.parametrize(("written", "meant"), HABITS + [(schema, schema) for schema in TO_THE_LETTER])
+@pytest.mark.parametrize(("written", "meant"), IN_DIALECTS + [(schema, schema) for schema in TO_THE_LETTER])
 def test_a_schema_is_read_as_it_was_meant(written, meant):
     assert accepted(loosely(written)) == valid(meant)
     assert {f"#/{key}" for key in written} <= explained(written).keys()
@@ -142,7 +142,7 @@ def test_what_is_not_read_is_refused(schema, message):
         enforcer.compile(schema, BYTES)
 
 
-def test_explain_says_how_each_habit_was_read():
+def test_explain_says_how_each_dialect_was_read():
     properties = {"a": {"enum": [True], "nullable": True, "required": True}, "b": "bool", "c": {"max_items": "2"}}
     schema = {"type": "OBJECT", "properties": properties, "required": None, "propertyOrdering": ["c"]}
     rows = explained(schema)
@@ -195,7 +195,7 @@ ARGUMENTS_MEANT = {"type": "object", "properties": {"a": {"type": ["string", "in
         ({"name": "f", "parameters": []}, {"const": {}}),
     ],
 )
-def test_tools_have_the_same_habits(tool, meant):
+def test_tools_have_the_same_dialects(tool, meant):
     found = accepted(
         enforcer.ToolCalls([tool], style="hermes", choice="f"),
         '<tool_call>\n{"name": "f", "arguments": {}}\n</tool_call>',
@@ -203,7 +203,7 @@ def test_tools_have_the_same_habits(tool, meant):
     assert found == valid({**meant, "additionalProperties": False})
 
 
-def test_tags_have_the_same_habits():
+def test_tags_have_the_same_dialects():
     tag = enforcer.StructuralTag(
         {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": ARGUMENTS}}
     )

@@ -1,31 +1,31 @@
-"""Habits whose meaning depends on the schemas around them, so that they wait until the whole document is read."""
+"""Dialects' keywords whose meaning depends on the schemas around them, applied once the whole document is read."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from enforcer.engine.errors import ConstraintError
-from enforcer.languages.schema.read.habits import Meant, Respelled
+from enforcer.languages.schema.read.dialects import Respelled, Translation
 from enforcer.languages.schema.read.subschema import Subschema
 
 _UNEVALUATED = ("unevaluatedProperties", "unevaluatedItems")
 
 
 def require_flagged(
-    schemas: list[Subschema], habits: Mapping[Subschema, Meant], or_null: Mapping[Subschema, Subschema]
+    schemas: list[Subschema], translations: Mapping[Subschema, Translation], or_null: Mapping[Subschema, Subschema]
 ) -> None:
-    """Draft 3's `required: true` stands in the property's own schema."""
+    """Move draft 3's `required: true` from a property's own schema to the object's `required`."""
     for schema in schemas:
         for key, part in schema.keywords.get("properties", {}).items():
-            while part is not None and not (part in habits and habits[part].is_required):
+            while part is not None and not (part in translations and translations[part].is_required):
                 part = or_null.get(part, part).keywords.get("$ref")
             if part is not None:
                 schema.keywords["required"] = [*dict.fromkeys([*schema.keywords.get("required", ()), key])]
-                habits[part].notes["required"] = "read as a name in the object's `required`"
-                habits[part].applied.add("required")
+                translations[part].notes["required"] = "read as a name in the object's `required`"
+                translations[part].applied.add("required")
 
 
 def check_respelled(schemas: list[Subschema]) -> None:
-    """A validator passes over `min_length`. Where a value may have to fail it, reading it would let in more values."""
+    """Refuse a keyword such as `min_length` where a value may have to fail it, since validators pass over it."""
     seen: set[Subschema] = set()
     for schema in schemas:
         for around, value in schema.keywords.items():
@@ -34,7 +34,7 @@ def check_respelled(schemas: list[Subschema]) -> None:
             if around in ("not", "if", "oneOf") or (around == "contains" and "maxContains" in schema.keywords):
                 waiting = [*_parts(value)]
             else:
-                waiting = [schema] * (around in _UNEVALUATED)
+                waiting = [schema] if around in _UNEVALUATED else []
             while waiting:
                 if (inner := waiting.pop()) not in seen:
                     seen.add(inner)
