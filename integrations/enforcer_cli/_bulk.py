@@ -24,15 +24,13 @@ _FREE |= {"device", "draft", "trace", "max_context", "max_tokens", "limits"}
 
 def add_row_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--template", metavar="TEXT", help="what the model is given, with {name} for a row's field or {text} for a text"
-    )
+    add("--template", metavar="TEXT", help="what the model is given, with {name} for a field or {text} for a text")
     add("--system", metavar="TEXT", help="a system message")
     add("--output", metavar="FILE", help="write a file's results here, and do only the rows that it still lacks")
 
 
 def run_rows(path: str, rows: list[Row], start: Callable[[], Work], arguments: argparse.Namespace) -> int:
-    """`start` loads the model, if any row needs it."""
+    """Do each row that lacks a result, and return the status. `start` loads the model, if any row needs it."""
     settings = _digest(arguments)
     results = None if arguments.output in (None, "-") else Results(arguments.output, rows, settings)
     missing, status = results.missing if results else rows, 0

@@ -86,7 +86,7 @@ def _check_lines(compiled: Compile, name: str, text: str) -> int:
 
 
 def _hint(compiled: Compile, text: str) -> str:
-    """The defaults leave some valid JSON out, which looks like a fault in the text."""
+    """Name the options under which a text would match, since the defaults leave some valid JSON out."""
     needed = dict(_LOOSER)
     if not matches(compiled(**needed), text):
         return ""

@@ -18,12 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("text", metavar="TEXT", nargs="?", help="the text, or - for standard input")
     add("--texts", metavar="FILE", help="a JSONL file of texts, or - for standard input")
-    add_model_options(parser, writes=False)
+    add_model_options(parser)
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--label", action="append", metavar="TEXT", help="one label; repeat it for each")
-    add(
-        "--labels", metavar="FILE", help="a label on each line; or in JSON or YAML, a list or a mapping to descriptions"
-    )
+    add("--labels", metavar="FILE", help="a label on each line; or in JSON or YAML, a list or a map to descriptions")
     parser.add_argument("--question", metavar="TEXT", help="what the labels answer (default: what the text is about)")
     add_row_options(parser)
 

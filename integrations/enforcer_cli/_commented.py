@@ -1,4 +1,4 @@
-"""JSON with comments and trailing commas. Not JSON5, which reads the mistake `"\\d"` as `d`."""
+"""Parses JSON with comments and trailing commas. Not JSON5, which reads the mistake `"\\d"` as `d`."""
 
 import json
 import re

@@ -42,7 +42,7 @@ def add_constraint_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_constraint(arguments: argparse.Namespace) -> Callable[[Any], enforcer.Constraint]:
-    """From a row to its constraint. It is compiled here too, so that a mistake shows before the model loads.
+    """Return a function from a row to its constraint, compiled here so that a mistake shows before the model loads.
 
     What a file held is noted in `arguments.source`, by which a resumed run knows that it is the same.
     """

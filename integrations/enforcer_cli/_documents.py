@@ -1,4 +1,4 @@
-"""A file that holds schemas: JSON, JSON with comments, or YAML."""
+"""Parses a file that holds schemas: JSON, JSON with comments, or YAML."""
 
 import json
 import re

@@ -13,7 +13,7 @@ def one_line(error: BaseException) -> str:
 
 
 def for_terminal(error: BaseException) -> str:
-    """One line, unless it points into a line of a grammar."""
+    """Put an error on one line, unless it points into a line of a grammar."""
     return str(error) if isinstance(error, ValueError) and _CARET.search(str(error)) else one_line(error)
 
 

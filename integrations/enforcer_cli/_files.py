@@ -1,4 +1,4 @@
-"""Text and JSON from files, as editors and shells save them."""
+"""Reads text and JSON from files, as editors and shells save them."""
 
 import json
 import sys
@@ -12,7 +12,7 @@ def name_of(path: str) -> str:
 
 
 def read_text(path: str) -> str:
-    """A file, or standard input for "-", in UTF-8, UTF-16 or UTF-32, with its line ends as "\\n"."""
+    """Read a file, or standard input for "-", in UTF-8, UTF-16 or UTF-32, with its line ends as "\\n"."""
     try:
         data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
         text = data.decode(json.detect_encoding(data))
@@ -25,12 +25,12 @@ def read_text(path: str) -> str:
 
 
 def load_json(text: str) -> Any:
-    """With exact numbers, and no key silently replaced by a later one."""
+    """Parse JSON with exact numbers, and no key silently replaced by a later one."""
     return json.loads(text, parse_float=_decimal, parse_constant=_refuse, object_pairs_hook=without_repeats)
 
 
 def as_json(value: Any) -> str:
-    """`json.dumps` cannot write a `Decimal` as a number."""
+    """Write JSON with each `Decimal` as a number, which `json.dumps` cannot do."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{as_json(str(key))}: {as_json(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -43,7 +43,7 @@ def as_json(value: Any) -> str:
 
 
 def json_fault(error: json.JSONDecodeError) -> str:
-    """With the text at that place, since the parser has one message for a comment, a code fence and a bare word."""
+    """Describe a fault with the text at its place, since a comment, a code fence and a bare word get one message."""
     found = error.doc[error.pos :].partition("\n")[0][:20]
     return f"not JSON: {error.msg.removesuffix(' at')}, at {repr(found) if found else 'the end of the line'}"
 

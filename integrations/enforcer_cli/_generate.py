@@ -16,7 +16,7 @@ from enforcer.hosting import Answer
 from enforcer_cli._bulk import Work, add_row_options, run_rows
 from enforcer_cli._constraints import add_constraint_options, read_constraint
 from enforcer_cli._errors import one_line
-from enforcer_cli._model import add_model_options, load_model, positive, reasoning_style
+from enforcer_cli._model import add_model_options, add_writing_options, load_model, positive, reasoning_style
 from enforcer_cli._prompts import Prompt, read_prompt
 from enforcer_cli._rows import read_argument, read_rows
 from enforcer_cli._template import Template
@@ -34,13 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     prompts.add_argument("prompt", metavar="PROMPT", nargs="?", help="the prompt, or - for standard input")
     prompts.add_argument("--prompts", metavar="FILE", help="a JSONL file of prompts, or - for standard input")
     add_model_options(parser)
+    add_writing_options(parser)
     add_constraint_options(parser)
     add_row_options(parser)
     add = parser.add_argument
     add("--raw", action="store_true", help="continue the prompt as it is, without the model's chat template")
-    add("--describe", action="store_true", help="put a description of the constraint in the prompt")
     add("--details", action="store_true", help="add overrides, probabilities and quotes to each row of --prompts")
-    add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
     add("--max-tokens", type=positive, metavar="N", help="the budget (default: 512, or 4096 with reasoning)")
     add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (default: 0)")
     add("--seed", type=int, metavar="N", help="makes sampling repeatable")

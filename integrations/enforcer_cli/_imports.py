@@ -1,4 +1,4 @@
-"""`module:Class` and `file.py:Class`."""
+"""Imports what is named as `module:Class` or `file.py:Class`."""
 
 import contextlib
 import functools
@@ -12,7 +12,7 @@ from enforcer_cli._errors import one_line
 
 
 def import_named(module_name: str, name: str) -> Any:
-    """The current folder is searched first, as `python -m` does, and for a file its own."""
+    """Import a name. The current folder is searched first, as `python -m` does, or for a file its own."""
     file = Path(module_name).absolute() if module_name.endswith(".py") else None
     folder, module_name = _home_of(file) if file else (os.getcwd(), module_name)
     if folder not in sys.path:
@@ -30,12 +30,13 @@ def import_named(module_name: str, name: str) -> Any:
         return functools.reduce(getattr, name.split("."), module)
     except AttributeError:
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module_name]
-        raise ValueError(f"{module_name} has no {name!r}" + f"; it defines {', '.join(own)}" * bool(own)) from None
+        hint = f"; it defines {', '.join(own)}" if own else ""
+        raise ValueError(f"{module_name} has no {name!r}{hint}") from None
 
 
 def _home_of(path: Path) -> tuple[str, str]:
-    """The folder to import from, and the module's full name, which its relative imports need."""
-    names, folder = [path.stem] * (path.stem != "__init__"), path.parent
+    """Return the folder to import from, and the module's full name, which its relative imports need."""
+    names, folder = [] if path.stem == "__init__" else [path.stem], path.parent
     while (folder / "__init__.py").exists() and folder != folder.parent:
         names, folder = [folder.name, *names], folder.parent
     return str(folder), ".".join(names)

@@ -20,33 +20,27 @@ def load_model(arguments: argparse.Namespace, **sampling: Any) -> Model:
             raise RuntimeError(f"cannot load {name}: {one_line(error)}") from error
 
 
-def add_model_options(parser: argparse.ArgumentParser, *, writes: bool = True) -> None:
+def add_model_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", required=True, metavar="NAME_OR_GGUF", help="a .gguf file, or a transformers model's name or folder")
     add("--device", help="a torch device; for a GGUF, any but cpu puts every layer on the GPU (default: cpu)")
-    add(
-        "--max-context",
-        type=positive,
-        default=4096,
-        metavar="N",
-        help="the most tokens of a prompt and its reply together (default: 4096)",
-    )
-    if writes:
-        add(
-            "--draft",
-            action=argparse.BooleanOptionalAction,
-            help="check guesses at the next tokens: the same text in fewer passes (default: wherever it pays)",
-        )
-        add(
-            "--reasoning",
-            nargs="+",
-            metavar="STYLE",
-            help="think, gemma4, an opening and a closing marker, or off (default: the chat template's)",
-        )
+    meaning = "the most tokens of a prompt and its reply together (default: 4096)"
+    add("--max-context", type=positive, default=4096, metavar="N", help=meaning)
+
+
+def add_writing_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `generate` and `serve` share."""
+    add = parser.add_argument
+    meaning = "check guesses at the next tokens: the same text in fewer passes (default: wherever it pays)"
+    add("--draft", action=argparse.BooleanOptionalAction, help=meaning)
+    meaning = "think, gemma4, an opening and a closing marker, or off (default: the chat template's)"
+    add("--reasoning", nargs="+", metavar="STYLE", help=meaning)
+    add("--describe", action="store_true", help="put a description of the constraint in the prompt")
+    add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
 
 
 def reasoning_style(arguments: argparse.Namespace) -> Any:
-    """`--reasoning` as the library takes it."""
+    """Return `--reasoning` as the library takes it."""
     markers = arguments.reasoning
     if markers is None or len(markers) > 1:
         return markers and tuple(markers)

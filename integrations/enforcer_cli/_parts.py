@@ -7,31 +7,28 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
+from enforcer.hosting import ARGUMENT_KEYS, keys_in, pointer_to
 from enforcer_cli._table import printable
-from enforcer_cli._wrappers import ARGUMENT_KEYS, SCHEMA_KEYWORDS
 
 Steps = tuple[str, ...]
 
+SCHEMA_KEYWORDS = frozenset({"$ref", "properties", "required", "items", "enum", "const", "allOf", "anyOf", "oneOf"})
 _MOST_LISTED = 40
 _DEFINITIONS = ("$defs", "definitions", "defs", "schemas")
 _TOOL_HOLDERS = ("tools", "functions", "functionDeclarations", "function_declarations", "function", "toolSpec")
 _SCHEMA_KEYS = ("schema", "openAPIV3Schema", "payload", "responseSchema", "response_schema", "responseJsonSchema")
 
 
-def pointer_of(steps: Steps) -> str:
-    return "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
-
-
 def fragment_of(steps: Steps) -> str:
-    return "#" + quote(pointer_of(steps), safe="/$", errors="surrogatepass")
+    return "#" + quote(pointer_to("", *steps), safe="/$", errors="surrogatepass")
 
 
 def follow(document: Any, pointer: str) -> tuple[Steps, Any] | None:
-    """A pointer may be as in a `$ref`, or without its percent escapes."""
+    """Find the place and the value that a pointer leads to. It may have a `$ref`'s percent escapes, or none."""
     steps: Steps = ()
     for written in pointer.split("/")[1:]:
         members = {str(index): item for index, item in enumerate(document)} if isinstance(document, list) else document
-        spellings = (one.replace("~1", "/").replace("~0", "~") for one in (written, unquote(written)))
+        spellings = ("/".join(keys_in("/" + one)) for one in (written, unquote(written)))
         step = next((one for one in spellings if isinstance(members, dict) and one in members), None)
         if step is None:
             return None
@@ -45,32 +42,35 @@ class Parts:
         self._found = sorted(_search(document, ()), key=lambda part: not part[0])  # those with names first
 
     def pick(self, selector: str) -> tuple[Steps, Any, bool]:
-        """By a pointer or a name. With the part's place comes whether it is a tool."""
+        """Find a part by a pointer or a name, and return its place, its value and whether it is a tool."""
         named = [steps for name, steps, _ in self._found if name == selector]
         if len(named) > 1:
-            raise ValueError(f"{len(named)} parts are named {selector!r}{self._offer([*map(pointer_of, named)])}")
+            pointers = [pointer_to("", *steps) for steps in named]
+            raise ValueError(f"{len(named)} parts are named {selector!r}{self._offer(pointers)}")
         found = None
         if named or "/" in selector:
-            found = follow(self._document, pointer_of(named[0]) if named else "/" + selector.removeprefix("/"))
+            found = follow(self._document, pointer_to("", *named[0]) if named else "/" + selector.removeprefix("/"))
         if found is None:
             raise ValueError(f"it has no {selector!r}{self.offer(near=selector)}")
         return *found, any(is_tool for _, steps, is_tool in self._found if steps == found[0])
 
     def offer(self, near: str = "") -> str:
-        """The end of a message, or nothing if there are no parts."""
+        """List the parts that could be picked, as the end of a message. It is empty if there are no parts."""
         counts = Counter(name for name, _, _ in self._found)
-        selectors = [name if name and counts[name] == 1 else pointer_of(steps) for name, steps, _ in self._found]
+        selectors = [name if name and counts[name] == 1 else pointer_to("", *steps) for name, steps, _ in self._found]
         close = difflib.get_close_matches(near.rpartition("/")[2], selectors) if near else []
         return self._offer([*dict.fromkeys(close + selectors)])
 
     def _offer(self, selectors: list[str]) -> str:
         shown = [printable(shlex.quote(f"{self._file}#{one}")) for one in selectors[:_MOST_LISTED]]
-        more = f" and {len(selectors) - len(shown)} more" * (len(selectors) > len(shown))
-        return f"; pick {'one of ' * (len(shown) > 1)}{', '.join(shown)}{more}" if shown else ""
+        if len(shown) < 2:
+            return f"; pick {shown[0]}" if shown else ""
+        more = f" and {len(selectors) - len(shown)} more" if len(selectors) > len(shown) else ""
+        return f"; pick one of {', '.join(shown)}{more}"
 
 
 def _search(value: Any, steps: Steps) -> Iterator[tuple[str, Steps, bool]]:
-    """Each part's name, which may be empty, its place, and whether it is a tool."""
+    """Yield each part's name, which may be empty, its place, and whether it is a tool."""
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _search(item, (*steps, str(index)))

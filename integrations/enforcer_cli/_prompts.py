@@ -1,4 +1,4 @@
-"""From a row of a file, or the one prompt, to what the model is given."""
+"""Turns a row of a file, or the one prompt, into what the model is given."""
 
 from typing import Any
 

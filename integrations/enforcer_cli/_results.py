@@ -20,7 +20,7 @@ _LINE_NUMBER = re.compile(rb'\{\s*"line"\s*:\s*\d+')
 
 
 class Results:
-    """Raises ValueError, and leaves the file alone, if it holds anything but results under these `settings`."""
+    """Keeps a file of results. One that holds anything but results under these `settings` is refused and left alone."""
 
     def __init__(self, name: str, rows: list[Row], settings: str) -> None:
         self._name, self._path = name, Path(os.path.realpath(name))
@@ -63,7 +63,7 @@ class Results:
             file.write(self._lines[row.line] + b"\n")
 
     def _read(self, settings: str) -> Iterator[tuple[bytes, dict[str, Any]]]:
-        """The results that are whole and did not fail. As bytes, since a kill may cut a character in two."""
+        """Yield the results that are whole and did not fail. It reads bytes, since a kill may cut a character."""
         if not self._path.exists():
             return
         if not self._path.is_file():
@@ -90,5 +90,5 @@ def _result(line: bytes) -> dict[str, Any] | None:
 
 
 def _identity(value: Any) -> str:
-    """The same however the row is spaced, escaped or its keys are ordered."""
+    """Return a key that is the same however the row is spaced, escaped or its keys are ordered."""
     return json.dumps(value, sort_keys=True, default=repr)

@@ -1,4 +1,4 @@
-"""A JSONL file of inputs, read whole before the model loads, so that a bad line costs no work."""
+"""Reads a JSONL file of inputs whole before the model loads, so that a bad line costs no work."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ def read_rows(path: str, task_of: Callable[[Any], Any], plural: str) -> list[Row
 
 
 def _items(text: str) -> list[Any] | None:
-    """Of a file that is one array over several lines. An array on one line is a row."""
+    """Return the items of a file that is one array over several lines. An array on one line is a row."""
     if not text.lstrip().startswith("[") or "\n" not in text.strip():
         return None
     try:
@@ -39,14 +39,14 @@ def _items(text: str) -> list[Any] | None:
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Those that are not blank."""
+    """Yield the lines that are not blank, with their numbers."""
     for number, line in enumerate(text.split("\n"), 1):  # not `splitlines`: a JSON string may hold U+2028
         if (line := line.removeprefix("\ufeff")).strip():  # files that were joined keep their byte-order marks
             yield number, line
 
 
 def read_argument(text: str, noun: str) -> str:
-    """The one input that stands in for a file."""
+    """Read the one input that stands in for a file."""
     if text == "-":
         with at(name_of(text)):
             text = read_text(text).removesuffix("\n")

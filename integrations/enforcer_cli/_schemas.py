@@ -1,4 +1,4 @@
-"""From a command's SCHEMA argument and its options to a constraint."""
+"""Turns a command's SCHEMA argument and its options into a constraint."""
 
 import argparse
 import os
@@ -12,8 +12,8 @@ from enforcer_cli._documents import JSON_SUFFIXES, YAML_SUFFIXES, load_document
 from enforcer_cli._errors import at
 from enforcer_cli._files import as_json, name_of, read_text
 from enforcer_cli._imports import import_named
-from enforcer_cli._neighbours import Neighbours
 from enforcer_cli._parts import Parts, Steps
+from enforcer_cli._references import ReferencedFiles
 from enforcer_cli._table import printable
 
 SCHEMA_HELP = "a JSON or YAML file, FILE#NAME or FILE#/POINTER for a part, MODULE:CLASS, - or a JSON object itself"
@@ -26,21 +26,21 @@ _IMPORT = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
 
 
 class _Unwarned(enforcer.JsonSchema):
-    """The commands give their own warnings, in terms of files."""
+    """Gives no warnings, since the commands give their own in terms of files."""
 
     def _warn(self, message: str) -> None:
         pass
 
 
 class _Unchecked(_Unwarned):
-    """To be explained as it stands, even if it has no keyword or lacks its source."""
+    """Accepts a schema that has no keyword or lacks its source, so that it can be explained as it stands."""
 
     def _refuse(self, message: str) -> None:
         pass
 
 
 class Schema(NamedTuple):
-    """What `JsonSchema` takes."""
+    """A schema that has been read, in the form that `JsonSchema` takes."""
 
     source: Any  # JSON text, or a type
     registry: dict[str, str]
@@ -52,19 +52,20 @@ class Schema(NamedTuple):
         return _Unwarned(self.source, registry=self.registry, **options)
 
     def for_bytes(self, limits: enforcer.Limits, **options: Any) -> enforcer.CompiledConstraint:
-        """Compiled with no model, and with no source for its quotes."""
+        """Compile it with no model, and with no source for its quotes."""
         return compile_for_bytes(_Unchecked(self.source, registry=self.registry, strict=False, **options), limits)
 
     def explained(self, limits: enforcer.Limits, **options: Any) -> "Schema":
-        """With its `rows`, and so known to compile."""
+        """Compile it, and return a copy that has the `rows` of its explanation."""
         try:
             rows = self.for_bytes(limits, **options).explain()
         except enforcer.ConstraintError as error:
             raise ValueError(self.shown(str(error))) from error
-        return self._replace(rows=[row._replace(pointer=self.shown(row.pointer)) for row in rows[self.is_part :]])
+        own_rows = rows[1:] if self.is_part else rows  # the first is the reference to the part
+        return self._replace(rows=[row._replace(pointer=self.shown(row.pointer)) for row in own_rows])
 
     def contents(self) -> Any:
-        """What a resumed run compares."""
+        """Return what a resumed run compares."""
         if isinstance(self.source, str):
             return self.source, self.registry
         import pydantic
@@ -99,7 +100,7 @@ def read_schema(argument: str, options: dict[str, Any], limits: enforcer.Limits)
 
 
 def _split(argument: str) -> tuple[str, str | None]:
-    """The file is the longest start that exists, since its own name may hold `#` or `:`."""
+    """Split off the selector. The file is the longest start that exists, since its name may hold `#` or `:`."""
     cuts = [mark.start() for mark in re.finditer("[#:]", argument)]
     for cut in (len(argument), *reversed(cuts)):
         file = argument[:cut]
@@ -119,16 +120,15 @@ def _imported(module: str, name: str | None, options: dict[str, Any], limits: en
         raise ValueError(f"name a class in it, as in {module}:Person")
     found = import_named(module, name)
     if isinstance(found, dict | list | str | bool):
-        return _Picker(
-            load_document(found if isinstance(found, str) else as_json(found), ""), None, options, limits
-        ).whole()
+        document = load_document(found if isinstance(found, str) else as_json(found), "")
+        return _Picker(document, None, options, limits).whole()
     return Schema(found, {}).explained(limits, **options)
 
 
 class _Picker:
     def __init__(self, document: Any, file: str | None, options: dict[str, Any], limits: enforcer.Limits) -> None:
         self._document, self._file, self._options, self._limits = document, file, options, limits
-        self._files = Neighbours(document, file if file and os.path.isfile(file) else None)
+        self._files = ReferencedFiles(document, file if file and os.path.isfile(file) else None)
 
     def whole(self) -> Schema:
         return self._checked(self._document, ())

@@ -4,25 +4,18 @@ import argparse
 import os
 
 from enforcer_cli._errors import needing
-from enforcer_cli._model import add_model_options, reasoning_style
+from enforcer_cli._model import add_model_options, add_writing_options, reasoning_style
 from enforcer_models import extra_for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
+    add_writing_options(parser)
     add = parser.add_argument
     add("--host", help="the address to listen on (default: 127.0.0.1)")
     add("--port", type=int, help="0 for any that is free (default: 8000)")
-    add(
-        "--api-key", metavar="KEY", help="the bearer token that clients must send (default: $ENFORCER_API_KEY, or none)"
-    )
-    add(
-        "--tool-style",
-        metavar="STYLE",
-        help="hermes, qwen, llama3 or mistral (default: the chat template's, or hermes)",
-    )
-    add("--describe", action="store_true", help="put a description of the constraint in the prompt")
-    add("--end-loops", action="store_true", help="close a string or an array that repeats itself")
+    add("--api-key", metavar="KEY", help="the bearer token that clients must send (default: $ENFORCER_API_KEY, if set)")
+    add("--tool-style", metavar="STYLE", help="hermes, qwen, llama3 or mistral (default: the template's, or hermes)")
     add("--served-model-name", metavar="NAME", help="what requests call the model (default: as given to --model)")
     add("--grace-period", type=float, metavar="SECONDS", help="for requests to finish after SIGTERM (default: 5)")
     add("--seed", type=int, metavar="N", help="for each request that has none (default: a random one)")

@@ -10,5 +10,5 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def printable(text: str) -> str:
-    """A property's name may hold a line break or a terminal's escape."""
+    """Escape what cannot be printed, since a property's name may hold a line break or a terminal's escape."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

@@ -21,7 +21,7 @@ class Template:
         self._text, self._option = text, option
 
     def fill(self, row: Any, escape: Callable[[str], str] = str) -> str:
-        """In one pass over the template, so that nothing in the row is ever read as a field."""
+        """Put in a row's fields. It takes one pass, so that nothing in the row is ever read as a field."""
         fields = {"text": row} if isinstance(row, str) else row
         if not isinstance(fields, dict):
             raise ValueError(f"expected a text or an object, not {row!r:.60}")

@@ -1,4 +1,4 @@
-"""Where the constraint overruled the model."""
+"""Shows where the constraint overruled the model."""
 
 import math
 
@@ -7,7 +7,7 @@ from enforcer_cli._table import table
 
 
 def trace_of(output: Output) -> str:
-    """A row for each token. Sampling also passes over the model's favourite, so only a banned one is shown."""
+    """Make a table of the tokens. Sampling also passes over the model's favourite, so only a banned one is shown."""
     vocabulary, steps = output.vocabulary, output.steps
     names = {token: name for name, token in vocabulary.special_tokens.items()}
 

@@ -1,4 +1,4 @@
-"""YAML with JSON's types. PyYAML follows YAML 1.1, where `no` is false, `12:30` is 750 and `1e3` is a string."""
+"""Parses YAML with JSON's types. PyYAML follows YAML 1.1, where `no` is false, `12:30` is 750 and `1e3` is a string."""
 
 import re
 from decimal import Decimal

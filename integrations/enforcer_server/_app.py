@@ -1,16 +1,16 @@
-"""The routes, and the checks at the door."""
+"""The routes, and the checks of a request's sender, key and size."""
 
 import hmac
 import time
 from collections.abc import Collection
-from typing import Any
+from functools import partial
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from enforcer_server._chat_writers import ChatWriter, CompletionWriter
-from enforcer_server._classify_writer import ClassifyWriter
+from enforcer_server._chat_writers import ChatWriter, ChoicesWriter, CompletionWriter
+from enforcer_server._classify import classification
 from enforcer_server._errors import ApiError
 from enforcer_server._exchange import Exchange, error_response
 from enforcer_server._loopback import refuse_foreign
@@ -31,7 +31,7 @@ def create_app(
     local_names: Collection[str] | None = ("localhost",),
 ) -> FastAPI:
     """Build the application. `local_names` are those of a server on loopback, and None for any other."""
-    scheduler, deadline = Scheduler(planner, max_queue), Deadline()
+    scheduler, deadline = Scheduler(max_queue), Deadline()
     model = {"id": planner.name, "object": "model", "created": int(time.time()), "owned_by": "byte-enforcer"}
 
     async def check_sender(request: Request) -> None:
@@ -50,33 +50,38 @@ def create_app(
         async with deadline.enforced():
             return await _body(request, max_body_bytes)
 
+    def generated(asked: ChatRequest | CompletionRequest, writer: ChoicesWriter | ResponsesWriter) -> Response:
+        stream = writer if asked.stream else None
+        return Exchange(scheduler, deadline, partial(planner.plan, asked), writer.whole, stream)
+
     v1 = APIRouter(prefix="/v1", dependencies=[Depends(check_key)])
 
     @v1.post("/chat/completions")
     async def chat(request: Request) -> Response:
         asked = ChatRequest.read(await body_of(request))
-        return Exchange(scheduler, deadline, asked, ChatWriter(planner.name, asked))
+        return generated(asked, ChatWriter(planner.name, asked))
 
     @v1.post("/completions")
     async def complete(request: Request) -> Response:
         asked = CompletionRequest.read(await body_of(request))
-        return Exchange(scheduler, deadline, asked, CompletionWriter(planner.name, asked))
+        return generated(asked, CompletionWriter(planner.name, asked))
 
     @v1.post("/responses")
     async def respond(request: Request) -> Response:
         asked = ResponsesRequest.read(await body_of(request))
-        return Exchange(scheduler, deadline, asked.as_chat(), ResponsesWriter(planner.name, asked))
+        return generated(asked.as_chat(), ResponsesWriter(planner.name, asked))
 
     @v1.post("/classify")
     async def classify(request: Request) -> Response:
-        return Exchange(scheduler, deadline, ClassifyRequest.read(await body_of(request)), ClassifyWriter(planner.name))
+        plan = partial(planner.plan_labels, ClassifyRequest.read(await body_of(request)))
+        return Exchange(scheduler, deadline, plan, partial(classification, planner.name))
 
     @v1.get("/models")
-    async def list_models() -> dict[str, Any]:
+    async def list_models() -> dict[str, object]:
         return {"object": "list", "data": [model]}
 
     @v1.get("/models/{name:path}")
-    async def get_model(name: str) -> dict[str, Any]:
+    async def get_model(name: str) -> dict[str, object]:
         planner.check_model(name)
         return model
 
@@ -89,7 +94,7 @@ def create_app(
     app.state.deadline = deadline
 
     @app.get("/health")
-    async def health() -> dict[str, Any]:
+    async def health() -> dict[str, object]:
         return {"status": "ok", "requests": scheduler.requests}
 
     return app

@@ -8,7 +8,7 @@ from enforcer_server._events import Call
 
 
 class CallEvents:
-    """Of one reply.
+    """Splits the pieces of one reply into text and the events of calls.
 
     Args:
         custom: The names of the custom tools.
@@ -37,7 +37,7 @@ class CallEvents:
                 self._rivals, self._is_answer = None, not may_be_calls
 
     def sort(self, pieces: list[enforcer.Piece], *, final: bool) -> tuple[list[enforcer.Piece], list[Call]]:
-        """The pieces that are plain text, and then the calls that the others settle."""
+        """Return the pieces that are plain text, and then the calls that the others settle."""
         self._held += [piece for piece in pieces if piece.channel == "tool_call"]
         texts = [piece for piece in pieces if piece.channel != "tool_call"]
         if self._is_answer:

@@ -9,22 +9,25 @@ from collections.abc import Sequence
 from enforcer_server._errors import ApiError
 from enforcer_server._events import Call, End, Event, Text
 from enforcer_server._logprobs import Score
+from enforcer_server._replies import CallFields, ChatLogprobs, ChatMessage, Choice, Completion, CompletionLogprobs
 from enforcer_server._requests import Request
-from enforcer_server._writer import Json, data_line, logprob_entries, new_call_id
+from enforcer_server._writer import data_line, logprob_entries, new_call_id
 
 
-class _ChoicesWriter(ABC):
+class ChoicesWriter(ABC):
+    """Writes a reply that is a list of choices, whole or as server-sent events."""
+
     _id_prefix: str
     _whole_kind: str
     _chunk_kind: str
 
     def __init__(self, model: str, request: Request) -> None:
-        self._head = {"id": f"{self._id_prefix}-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
+        self._id, self._created, self._model = f"{self._id_prefix}-{uuid.uuid4().hex}", int(time.time()), model
         self._request, self._streams_usage = request, request.stream_options.include_usage
         self._ends: list[End] = []  # their count is the index of the choice that is being written
 
-    def whole(self, events: Sequence[Event]) -> Json:
-        choices: list[Json] = []
+    def whole(self, events: Sequence[Event]) -> Completion:
+        choices: list[Choice] = []
         parts: list[Text | Call] = []
         for event in events:
             if not isinstance(event, End):
@@ -36,7 +39,7 @@ class _ChoicesWriter(ABC):
             choices.append(self._choice(self._reply(texts, calls), scores if has_logprobs else None, event.reason))
             self._ends.append(event)
             parts = []
-        return {**self._head, "object": self._whole_kind, "choices": choices, "usage": self._usage()}
+        return {**self._completion(self._whole_kind, choices), "usage": self._usage()}
 
     def opening(self) -> str:
         return ""
@@ -49,75 +52,81 @@ class _ChoicesWriter(ABC):
         self._ends.append(event)
         if len(self._ends) < self._request.choices:
             return last + self.opening()
-        usage = {**self._head, "object": self._chunk_kind, "choices": [], "usage": self._usage()}
-        return last + data_line(usage) * self._streams_usage
+        if not self._streams_usage:
+            return last
+        return last + data_line({**self._completion(self._chunk_kind, []), "usage": self._usage()})
 
     def closing(self, error: ApiError | None) -> str:
         return (data_line(error.body()) if error else "") + "data: [DONE]\n\n"
 
-    def _chunk(self, fields: Json, scores: list[Score] | None = None, reason: str | None = None) -> str:
-        chunk = {**self._head, "object": self._chunk_kind, "choices": [self._choice(fields, scores, reason)]}
-        return data_line({**chunk, "usage": None} if self._streams_usage else chunk)
+    def _chunk(self, fields: Choice, scores: list[Score] | None = None, reason: str | None = None) -> str:
+        chunk = self._completion(self._chunk_kind, [self._choice(fields, scores, reason)])
+        if self._streams_usage:
+            chunk["usage"] = None
+        return data_line(chunk)
 
-    def _choice(self, fields: Json, scores: list[Score] | None, reason: str | None) -> Json:
+    def _completion(self, kind: str, choices: list[Choice]) -> Completion:
+        return {"id": self._id, "created": self._created, "model": self._model, "object": kind, "choices": choices}
+
+    def _choice(self, fields: Choice, scores: list[Score] | None, reason: str | None) -> Choice:
         logprobs = None if scores is None else self._logprobs(scores)
         return {"index": len(self._ends), **fields, "logprobs": logprobs, "finish_reason": reason}
 
-    def _usage(self) -> Json:
+    def _usage(self) -> dict[str, int]:
         prompt = sum(end.prompt_tokens for end in self._ends)
         completion = sum(end.completion_tokens for end in self._ends)
         return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
 
     @abstractmethod
-    def _reply(self, texts: list[Text], calls: list[Call]) -> Json: ...
+    def _reply(self, texts: list[Text], calls: list[Call]) -> Choice: ...
 
     @abstractmethod
-    def _delta(self, part: Text | Call | None) -> Json:
-        """None is for the chunk that closes a choice."""
+    def _delta(self, part: Text | Call | None) -> Choice:
+        """Return a chunk's own fields. `part` is None for the chunk that closes a choice."""
 
     @abstractmethod
-    def _logprobs(self, scores: list[Score]) -> Json: ...
+    def _logprobs(self, scores: list[Score]) -> ChatLogprobs | CompletionLogprobs: ...
 
 
-class ChatWriter(_ChoicesWriter):
+class ChatWriter(ChoicesWriter):
     _id_prefix, _whole_kind, _chunk_kind = "chatcmpl", "chat.completion", "chat.completion.chunk"
     _open_call: tuple[int, int] | None = None  # its choice and its number
 
     def opening(self) -> str:
         return self._chunk({"delta": {"role": "assistant"}})
 
-    def _reply(self, texts: list[Text], calls: list[Call]) -> Json:
+    def _reply(self, texts: list[Text], calls: list[Call]) -> Choice:
         content = "".join(text.text for text in texts if text.channel == "content")
         reasoning = "".join(text.text for text in texts if text.channel == "reasoning")
-        message: Json = {"role": "assistant", "content": content, "reasoning_content": reasoning or None}
+        message: ChatMessage = {"role": "assistant", "content": content, "reasoning_content": reasoning or None}
         if calls:
             runs = [list(pieces) for _, pieces in itertools.groupby(calls, lambda call: call.number)]
             joined = [run[0]._replace(text="".join(piece.text for piece in run)) for run in runs]
-            message.update(content=content or None, tool_calls=[_call(call, opens=True) for call in joined])
+            message |= {"content": content or None, "tool_calls": [_call(call, opens=True) for call in joined]}
         return {"message": message}
 
-    def _delta(self, part: Text | Call | None) -> Json:
+    def _delta(self, part: Text | Call | None) -> Choice:
         if isinstance(part, Call):
             previous, self._open_call = self._open_call, (len(self._ends), part.number)
             return {"delta": {"tool_calls": [{"index": part.number, **_call(part, opens=previous != self._open_call)}]}}
         if part is None:
             return {"delta": {}}
-        return {"delta": {"content" if part.channel == "content" else "reasoning_content": part.text}}
+        return {"delta": {"content": part.text} if part.channel == "content" else {"reasoning_content": part.text}}
 
-    def _logprobs(self, scores: list[Score]) -> Json:
+    def _logprobs(self, scores: list[Score]) -> ChatLogprobs:
         return {"content": logprob_entries(scores), "refusal": None}
 
 
-class CompletionWriter(_ChoicesWriter):
+class CompletionWriter(ChoicesWriter):
     _id_prefix, _whole_kind, _chunk_kind = "cmpl", "text_completion", "text_completion"
 
-    def _reply(self, texts: list[Text], calls: list[Call]) -> Json:
+    def _reply(self, texts: list[Text], calls: list[Call]) -> Choice:
         return {"text": "".join(text.text for text in texts)}
 
-    def _delta(self, part: Text | Call | None) -> Json:
+    def _delta(self, part: Text | Call | None) -> Choice:
         return {"text": part.text if part else ""}
 
-    def _logprobs(self, scores: list[Score]) -> Json:
+    def _logprobs(self, scores: list[Score]) -> CompletionLogprobs:
         return {
             "tokens": [score.chosen.text for score in scores],
             "token_logprobs": [score.chosen.logprob for score in scores],
@@ -127,9 +136,10 @@ class CompletionWriter(_ChoicesWriter):
         }
 
 
-def _call(call: Call, *, opens: bool) -> Json:
-    """Clients join every string that a call's chunks repeat, so only the first has its id and its name."""
-    kind, field = ("custom", "input") if call.is_custom else ("function", "arguments")
-    if not opens:
-        return {kind: {field: call.text}}
-    return {"id": new_call_id(), "type": kind, kind: {"name": call.name, field: call.text}}
+def _call(call: Call, *, opens: bool) -> CallFields:
+    """Write a piece of a call. Clients join every string that chunks repeat, so only the first has an id and a name."""
+    head: CallFields = {"id": new_call_id(), "type": "custom" if call.is_custom else "function"} if opens else {}
+    name = {"name": call.name} if opens else {}
+    if call.is_custom:
+        return {**head, "custom": {**name, "input": call.text}}
+    return {**head, "function": {**name, "arguments": call.text}}

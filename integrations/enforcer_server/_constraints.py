@@ -7,7 +7,7 @@ from enforcer_server._requests import Request, StructuredOutputs
 
 
 def answer_constraint(request: Request) -> enforcer.Constraint | None:
-    """What `response_format` or `structured_outputs` asks of the content."""
+    """Return what `response_format` or `structured_outputs` asks of the content."""
     wanted = request.response_format
     if (wanted.type == "json_schema") != (wanted.json_schema is not None):
         raise ApiError("response_format must have json_schema if, and only if, it is its type", param="response_format")

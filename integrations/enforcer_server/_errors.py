@@ -1,9 +1,9 @@
 """Failures, in the shape that OpenAI's clients read."""
 
 import logging
-from typing import Any
 
 import enforcer
+from enforcer_server._replies import Failure
 
 _LOG = logging.getLogger("uvicorn.error")
 
@@ -15,7 +15,7 @@ class ApiError(Exception):
 
     @classmethod
     def of(cls, error: Exception) -> "ApiError":
-        """What to tell the client. A fault that is not the request's goes to the log instead."""
+        """Turn any error into what the client is told. The server's own faults go to the log instead."""
         if isinstance(error, ApiError):
             return error
         if isinstance(error, enforcer.ConstraintError):
@@ -23,7 +23,7 @@ class ApiError(Exception):
         _LOG.error("A request failed", exc_info=error)
         return cls(f"the server failed with {type(error).__name__}; its log has the details", status=500)
 
-    def body(self) -> dict[str, Any]:
+    def body(self) -> Failure:
         kind = "server_error" if self.status >= 500 else "invalid_request_error"
         if self.status == 429:
             kind = "rate_limit_error"

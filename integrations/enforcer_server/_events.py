@@ -1,4 +1,4 @@
-"""What a generation gives. Streamed and whole replies, on every route, are made of these."""
+"""The events of a generation. Streamed and whole replies, on every route, are made of these."""
 
 from typing import NamedTuple
 

@@ -2,16 +2,19 @@
 
 import asyncio
 import contextlib
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 from fastapi.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from enforcer_server._errors import ApiError
-from enforcer_server._requests import AnyRequest
-from enforcer_server._scheduler import Scheduler
+from enforcer_server._replies import Reply
+from enforcer_server._scheduler import Scheduler, Steps
 from enforcer_server._shutdown import Deadline
+from enforcer_server._writer import StreamWriter
 
+_Event = TypeVar("_Event")
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache")]
 
 
@@ -22,15 +25,28 @@ def error_response(error: Exception) -> Response:
     return JSONResponse(failure.body(), failure.status, headers)
 
 
-class Exchange(Response):
-    """The framework's own responses notice a lost client only in a stream, and some only when they next write.
+class Exchange(Response, Generic[_Event]):
+    """Runs a request's `plan`, and sends its events through `stream`, or else as the one reply that `whole` makes.
 
-    `writer` is a `Writer`. For a request that is never streamed, it needs only `whole`.
+    The framework's own responses notice a lost client only in a stream, and some only when they next write.
     """
 
-    def __init__(self, scheduler: Scheduler, deadline: Deadline, request: AnyRequest, writer: Any) -> None:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        deadline: Deadline,
+        plan: Callable[[], Steps[_Event]],
+        whole: Callable[[Sequence[_Event]], Reply],
+        stream: StreamWriter[_Event] | None = None,
+    ) -> None:
         super().__init__()
-        self._scheduler, self._deadline, self._request, self._writer = scheduler, deadline, request, writer
+        self._scheduler, self._deadline, self._plan, self._whole, self._stream = (
+            scheduler,
+            deadline,
+            plan,
+            whole,
+            stream,
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -41,7 +57,7 @@ class Exchange(Response):
             listening.add_done_callback(lambda _: answering.cancel())
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheduler, writer, is_streaming = self._scheduler, self._writer, False
+        scheduler, writer, is_streaming = self._scheduler, self._stream, False
 
         async def write(text: str, *, is_last: bool = False) -> None:
             await send({"type": "http.response.body", "body": text.encode(), "more_body": not is_last})
@@ -49,18 +65,18 @@ class Exchange(Response):
         try:
             with scheduler.place():
                 async with self._deadline.enforced():
-                    steps = await scheduler.plan(self._request)
+                    steps = await scheduler.plan(self._plan)
                     async with contextlib.aclosing(scheduler.run(steps)) as events:
-                        if self._request.stream:
+                        if writer:
                             await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
                             is_streaming = True
                             await write(writer.opening())
                             async for event in events:
                                 await write(writer.streamed(event))
                             return await write(writer.closing(None), is_last=True)
-                        response: Response = JSONResponse(writer.whole([event async for event in events]))
+                        response: Response = JSONResponse(self._whole([event async for event in events]))
         except Exception as error:
-            if is_streaming:  # the status has gone, so the error is an event, which OpenAI's clients raise
+            if writer and is_streaming:  # the status has gone, so the error is an event, which OpenAI's clients raise
                 return await write(writer.closing(ApiError.of(error)), is_last=True)
             response = error_response(error)
         await response(scope, receive, send)

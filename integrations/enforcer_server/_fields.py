@@ -1,4 +1,4 @@
-"""How a body is read. A field that is not declared is refused, since it might have changed the result."""
+"""Reads a request's body. A field that is not declared is refused, since it might have changed the result."""
 
 import re
 from typing import Any, Self
@@ -23,13 +23,12 @@ _WITHOUT_EFFECT = {
     "user",
     "verbosity",
 }
-_UNION_MEMBER = re.compile(
-    r"str|dict\[str,any\]|literal\[.*"
-)  # pydantic puts the type that it tried in an error's path
+# pydantic puts the type that it tried in an error's path.
+_UNION_MEMBER = re.compile(r"str|dict\[str,any\]|literal\[.*")
 
 
 def read_json(text: str | bytes) -> Any:
-    """Unlike `json`, this bounds nesting and refuses lone surrogates, which no tokenizer takes."""
+    """Parse JSON. Unlike `json`, this bounds nesting and refuses lone surrogates, which no tokenizer takes."""
     return pydantic_core.from_json(text, allow_inf_nan=False)
 
 
@@ -43,7 +42,7 @@ class Fields(pydantic.BaseModel):
 
 
 class Echoed(Fields):
-    """Clients send a reply back with notes of their own on it, such as `parsed`."""
+    """Ignores unknown fields, since clients send a reply back with notes of their own on it, such as `parsed`."""
 
     model_config = pydantic.ConfigDict(extra="ignore")
 

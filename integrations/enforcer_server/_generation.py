@@ -1,7 +1,7 @@
 """Turns the tokens of one choice into events, as the generation loop writes them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import enforcer
 from enforcer.generation import Model, Output, write
@@ -10,8 +10,7 @@ from enforcer_server._events import End, Event, Text
 from enforcer_server._logprobs import Scorer
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
+class Plan(NamedTuple):
     """All that the generation of one choice needs. It can be run once."""
 
     output: Output
@@ -22,7 +21,7 @@ class Plan:
 
 
 def generate(model: Model, plan: Plan, *, draft: bool | None) -> Iterator[list[Event]]:
-    """The events of each pass, even if it has none, so that the caller can give up between any two."""
+    """Yield the events of each pass, even if it has none, so that the caller can give up between any two."""
     output, stream, calls = plan.output, plan.stream, plan.calls
     scorer = None if plan.alternatives is None else Scorer(output.vocabulary, plan.alternatives)
     count = reasoning_tokens = 0

@@ -25,7 +25,7 @@ class Score(NamedTuple):
 
 
 class Scorer:
-    """The scores of one output, by position."""
+    """Collects the scores of one output's tokens."""
 
     def __init__(self, vocabulary: enforcer.Vocabulary, alternatives: int) -> None:
         self._vocabulary, self._count = vocabulary, min(alternatives, len(vocabulary))

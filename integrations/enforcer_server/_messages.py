@@ -14,7 +14,7 @@ def _as_parts(value: Any) -> Any:
 
 
 def _as_object(arguments: Any) -> Any:
-    """Templates want an object. What another model wrote may be none, and is then shown as one argument."""
+    """Read a past call's arguments as the object that templates want. Any other value becomes one argument."""
     if isinstance(arguments, str):
         with contextlib.suppress(ValueError):
             arguments = read_json(arguments.strip() or "{}")

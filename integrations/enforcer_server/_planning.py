@@ -10,23 +10,21 @@ from enforcer import generation
 from enforcer.generation import Model, Output, Prompt, ReasoningStyle, Sampler, Sampling
 from enforcer.hosting import Follower
 from enforcer_server._calls import CallEvents
-from enforcer_server._classify_writer import Labelled
+from enforcer_server._classify import Labelled, classify
 from enforcer_server._constraints import answer_constraint
 from enforcer_server._errors import ApiError
 from enforcer_server._events import Event
 from enforcer_server._generation import Plan, generate
 from enforcer_server._prompts import chat_text, completion_prompts
-from enforcer_server._requests import AnyRequest, ChatRequest, ClassifyRequest, CompletionRequest, Request
+from enforcer_server._requests import ChatRequest, ClassifyRequest, CompletionRequest, Request
 from enforcer_server._tools import Tools
-
-Steps = Iterator[list[Event] | list[Labelled]]
 
 _COMPLETION_TOKENS = 16  # OpenAI's default for /v1/completions
 
 
 @dataclasses.dataclass(kw_only=True)
 class Planner:
-    """Its fields are `serve`'s options."""
+    """Turns requests into steps of the model. Its fields are `serve`'s options."""
 
     model: Model
     name: str
@@ -58,11 +56,14 @@ class Planner:
             message = f"the model {name!r} is not served here, only {self.name!r}"
             raise ApiError(message, status=404, param="model", code="model_not_found")
 
-    def plan(self, request: AnyRequest) -> Steps:
-        """The steps that answer a request. The model runs only as they are asked for."""
+    def plan_labels(self, request: ClassifyRequest) -> Iterator[list[Labelled]]:
+        """Return the steps that classify a request's texts."""
         self.check_model(request.model)
-        if isinstance(request, ClassifyRequest):
-            return self._classify(request)
+        return classify(self.model, request)
+
+    def plan(self, request: ChatRequest | CompletionRequest) -> Iterator[list[Event]]:
+        """Return the steps that answer a request. The model runs only as they are asked for."""
+        self.check_model(request.model)
         size = len(self.model.vocabulary)
         if not all(0 <= token < size for token in request.logit_bias):
             raise ApiError(f"logit_bias takes token ids from 0 to {size - 1}", param="logit_bias")
@@ -149,7 +150,7 @@ class Planner:
         compiled: enforcer.CompiledConstraint | None,
         readers: Callable[[], tuple[enforcer.TextStream, CallEvents | None]],
     ) -> Callable[[int], Plan]:
-        """From a choice's number to its plan."""
+        """Return a function that makes a choice's plan from its number."""
         follower = Follower(compiled, max_tokens=max_tokens, end_loops=self.end_loops) if compiled else None
         sampling = Sampling(**{field.name: getattr(request, field.name) for field in dataclasses.fields(Sampling)})
         prompt, alternatives = Prompt(tokens), request.alternatives
@@ -158,7 +159,7 @@ class Planner:
             sampler, (stream, calls) = Sampler(tokens, sampling, choice), readers()
             output = Output(prompt, vocabulary, sampler, max_tokens, follower, alternatives=alternatives)
             counted = 0 if choice else len(tokens)
-            return Plan(output=output, stream=stream, alternatives=alternatives, calls=calls, prompt_tokens=counted)
+            return Plan(output, stream, alternatives, calls, prompt_tokens=counted)
 
         return plan
 
@@ -168,13 +169,3 @@ class Planner:
         except ValueError as error:
             code = "context_length_exceeded" if tokens else None
             raise ApiError(str(error), param=request.prompt_field, code=code) from None
-
-    def _classify(self, request: ClassifyRequest) -> Steps:
-        param = "labels"
-        try:
-            classifier = generation.Classifier(self.model, request.labels, request.question)
-            param = "input"
-            prompts = [classifier.prompt(text) for text in request.input]
-        except ValueError as error:
-            raise ApiError(str(error), param=param) from None
-        return ([Labelled(classifier.chances(classifier.scores(one)), len(one.tokens))] for one in prompts)

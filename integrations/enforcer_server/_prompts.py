@@ -20,7 +20,7 @@ def chat_text(
     teaches: bool,
     shown: enforcer.Constraint | None,
 ) -> str:
-    """The rendered chat. `teaches` tells the model to write its calls in `style`."""
+    """Render the chat. `teaches` tells the model to write its calls in `style`."""
     try:
         return generation.chat_text(
             model,
@@ -45,7 +45,7 @@ def _for_template(message: Message) -> dict[str, Any]:
 
 
 def completion_prompts(model: Model, request: CompletionRequest, shown: enforcer.Constraint | None) -> list[list[int]]:
-    """The tokens of each prompt. A text gets the description of `shown`, and token ids stay as they are."""
+    """Tokenize each prompt. A text gets the description of `shown`, and token ids stay as they are."""
     size, found = len(model.vocabulary), []
     for prompt in request.prompts:
         if isinstance(prompt, str):

@@ -45,7 +45,7 @@ class TemplateSwitches(Fields):
 
 
 class Options(Body):
-    """What all routes share."""
+    """The fields that all generating routes share."""
 
     model: str | None = None
     stop: Annotated[
@@ -66,7 +66,7 @@ class Options(Body):
 
 
 class ChatOptions(Options):
-    """What chats and responses share."""
+    """The fields that chats and responses share."""
 
     top_logprobs: int = Field(0, ge=0, le=20)
     tools: list[dict[str, Any]] = []
@@ -76,7 +76,7 @@ class ChatOptions(Options):
 
 
 class Request(Options):
-    """What chats and completions share."""
+    """The fields that chats and completions share."""
 
     # Their names on the route that was called, for errors.
     prompt_field: ClassVar[str]
@@ -88,12 +88,12 @@ class Request(Options):
 
     @property
     def alternatives(self) -> int | None:
-        """How many to list for each token, or None for no logprobs."""
+        """The number of alternatives to list for each token, or None for no logprobs."""
         return None
 
     @property
     def choices(self) -> int:
-        """How many the reply has."""
+        """The number of choices in the reply."""
         return self.n
 
     @property
@@ -130,7 +130,7 @@ class CompletionRequest(Request):
 
     @property
     def prompts(self) -> list[Any]:
-        """Each is meant to be a text or a list of token ids."""
+        """The prompts, each of which is meant to be a text or a list of token ids."""
         is_many = isinstance(self.prompt, list) and any(isinstance(item, str | list) for item in self.prompt)
         return list(self.prompt) if is_many else [self.prompt]
 
@@ -140,12 +140,7 @@ class CompletionRequest(Request):
 
 
 class ClassifyRequest(Body):
-    stream: ClassVar[bool] = False
-
     model: str | None = None
     input: Annotated[list[str], Field(min_length=1), BeforeValidator(_listed)]
     labels: list[str] | dict[str, str | None]
     question: str | None = None
-
-
-AnyRequest = ChatRequest | CompletionRequest | ClassifyRequest

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from enforcer_server._errors import ApiError
 from enforcer_server._fields import Echoed, Fields
 from enforcer_server._messages import Arguments, CalledFunction, Message, Parts, PastCall
+from enforcer_server._replies import ModelResponse
 from enforcer_server._requests import ChatOptions, ChatRequest, NamedSchema, ResponseFormat
 
 _NOTHING_IS_STORED = "this server stores nothing, so send the whole conversation as `input`"
@@ -23,13 +24,13 @@ class PastReasoning(Echoed):
     summary: Parts = []
 
 
-class FunctionCall(Echoed):
+class FunctionCallItem(Echoed):
     call_id: str = ""
     name: str
     arguments: Arguments = {}
 
 
-class CustomCall(Echoed):
+class CustomCallItem(Echoed):
     call_id: str = ""
     name: str
     input: str = ""
@@ -39,7 +40,7 @@ class CustomCall(Echoed):
         return {"input": self.input}
 
 
-class CallOutput(Echoed):
+class CallOutputItem(Echoed):
     call_id: str = ""
     output: Parts = []
 
@@ -48,15 +49,15 @@ def _as_items(value: Any) -> Any:
     return [{"role": "user", "content": value}] if isinstance(value, str) else value
 
 
-Item = InputMessage | PastReasoning | FunctionCall | CustomCall | CallOutput
+Item = InputMessage | PastReasoning | FunctionCallItem | CustomCallItem | CallOutputItem
 
 _ITEMS: dict[str, type[Item]] = {
     "message": InputMessage,
     "reasoning": PastReasoning,
-    "function_call": FunctionCall,
-    "custom_tool_call": CustomCall,
-    "function_call_output": CallOutput,
-    "custom_tool_call_output": CallOutput,
+    "function_call": FunctionCallItem,
+    "custom_tool_call": CustomCallItem,
+    "function_call_output": CallOutputItem,
+    "custom_tool_call_output": CallOutputItem,
 }
 
 
@@ -122,20 +123,31 @@ class ResponsesRequest(ChatOptions):
         }
         return _AsChat(**fields)
 
-    def settings(self) -> dict[str, Any]:
-        """Those that a response repeats."""
-        names = "instructions max_output_tokens metadata parallel_tool_calls temperature tool_choice tools top_p"
+    def settings(self) -> ModelResponse:
+        """Return the fields that a response repeats."""
         wanted = self.text.format.model_dump(by_alias=True, exclude_unset=True) | {"type": self.text.format.type}
         if wanted["type"] == "json_schema":
             wanted = {"name": "", "schema": {"type": "object"}, **wanted}
-        return {**{name: getattr(self, name) for name in names.split()}, "text": {"format": wanted}, "store": False}
+        return {
+            "instructions": self.instructions,
+            "max_output_tokens": self.max_output_tokens,
+            "metadata": self.metadata,
+            "parallel_tool_calls": self.parallel_tool_calls,
+            "temperature": self.temperature,
+            "tool_choice": self.tool_choice,
+            "tools": self.tools,
+            "top_p": self.top_p,
+            "text": {"format": wanted},
+            "store": False,
+        }
 
     def _messages(self) -> list[Message]:
-        """An assistant's turn is several items: reasoning, text and calls, in that order."""
-        messages = [Message.model_validate({"role": "system", "content": self.instructions})] * bool(self.instructions)
+        """Join the items into messages. An assistant's turn is its reasoning, text and calls, in that order."""
+        system = {"role": "system", "content": self.instructions}
+        messages = [Message.model_validate(system)] if self.instructions else []
 
         def turn(*, is_fresh: bool) -> Message:
-            """The assistant's. A fresh one may have reasoning, but no more."""
+            """Return the assistant's message to add to. A fresh one may have reasoning, but no more."""
             last = messages[-1] if messages else None
             if not last or last.role != "assistant" or (is_fresh and (last.content or last.tool_calls)):
                 messages.append(Message(role="assistant"))
@@ -146,11 +158,11 @@ class ResponsesRequest(ChatOptions):
                 if text := "\n".join(part.text for part in item.content or item.summary):
                     message = turn(is_fresh=True)
                     message.reasoning_content = "\n".join(filter(None, [message.reasoning_content, text]))
-            elif isinstance(item, FunctionCall | CustomCall):
+            elif isinstance(item, FunctionCallItem | CustomCallItem):
                 call = PastCall(id=item.call_id, function=CalledFunction(name=item.name, arguments=item.arguments))
                 message = turn(is_fresh=False)
                 message.tool_calls = [*(message.tool_calls or ()), call]
-            elif isinstance(item, CallOutput):
+            elif isinstance(item, CallOutputItem):
                 messages.append(Message(role="tool", tool_call_id=item.call_id, content=item.output))
             elif item.role == "assistant":
                 # Text after a call joins it, since templates want its result to come next.
@@ -164,7 +176,7 @@ class ResponsesRequest(ChatOptions):
 
 
 def _nested(tool: dict[str, Any], param: str) -> dict[str, Any]:
-    """As chat templates expect it."""
+    """Nest a tool's fields under `function`, as chat templates expect."""
     if tool.get("type") == "custom":
         return tool
     if tool.get("type") != "function":

@@ -2,18 +2,19 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TypeVar
 
 from enforcer_server._errors import ApiError
-from enforcer_server._planning import Planner, Steps
-from enforcer_server._requests import AnyRequest
+
+_Event = TypeVar("_Event")
+Steps = Iterator[list[_Event]]  # each runs the model, and gives the events that came of it
 
 
 class Scheduler:
-    def __init__(self, planner: Planner, max_queue: int) -> None:
-        self.planner, self._max_queue = planner, max_queue
+    def __init__(self, max_queue: int) -> None:
+        self._max_queue = max_queue
         self.requests = 0
         # One thread each, so that a step which outlives its request is over before the next request's first.
         self._planning, self._model = ThreadPoolExecutor(1, "planning"), ThreadPoolExecutor(1, "model")
@@ -30,14 +31,14 @@ class Scheduler:
         finally:
             self.requests -= 1
 
-    async def plan(self, request: AnyRequest) -> Steps:
+    async def plan(self, plan: Callable[[], Steps[_Event]]) -> Steps[_Event]:
         async with self._planning_turn:
-            return await asyncio.wrap_future(self._planning.submit(self.planner.plan, request))
+            return await asyncio.wrap_future(self._planning.submit(plan))
 
-    async def run(self, steps: Steps) -> AsyncGenerator[Any, None]:
-        """The events of each choice in turn. Their generation stops if this is closed."""
+    async def run(self, steps: Steps[_Event]) -> AsyncGenerator[_Event, None]:
+        """Yield the events of each step in turn. Their generation stops if this is closed."""
         # Bounded by max_tokens. With it, a client that reads slowly does not hold the model.
-        events: asyncio.Queue[Any] = asyncio.Queue()
+        events: asyncio.Queue[_Event | Exception | None] = asyncio.Queue()
         producer = asyncio.create_task(self._produce(steps, events))
         try:
             while (event := await events.get()) is not None:
@@ -47,7 +48,7 @@ class Scheduler:
         finally:
             producer.cancel()
 
-    async def _produce(self, steps: Steps, events: asyncio.Queue[Any]) -> None:
+    async def _produce(self, steps: Steps[_Event], events: asyncio.Queue[_Event | Exception | None]) -> None:
         try:
             async with self._model_turn:
                 while (step := await asyncio.wrap_future(self._model.submit(next, steps, None))) is not None:

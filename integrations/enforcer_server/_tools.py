@@ -3,7 +3,7 @@
 from typing import Any
 
 import enforcer
-from enforcer.hosting import RawInputCalls, read_constraint
+from enforcer.hosting import RawInputCalls, is_function, read_constraint, unwrap_tool
 from enforcer_server._errors import ApiError
 from enforcer_server._requests import ChatRequest
 
@@ -16,22 +16,19 @@ class Tools:
         self._grammars: dict[str, enforcer.Constraint] = {}
         self.custom: set[str] = set()
         self.definitions = [self._as_function(tool, f"tools.{index}") for index, tool in enumerate(request.tools)]
-
-    @property
-    def may_skip_calls(self) -> bool:
-        choice = self._choice
-        return (choice if isinstance(choice, str) else _allowed_tools(choice).get("mode")) == "auto"
+        self._allowed = _allowed_tools(self._choice, self.definitions)
+        self.may_skip_calls = self._allowed.get("mode") == "auto"
 
     def calls(self, style: str | enforcer.ToolStyle, *, has_format: bool) -> enforcer.ToolCalls | None:
-        """Those that the reply may make. With a format, that takes the place of the free text of "auto"."""
+        """Return the calls that the reply may make. A format takes the place of the free text of "auto"."""
         choice = self._choice
-        allowed = self.definitions if isinstance(choice, str) else _allowed_tools(choice).get("tools")
-        if choice == "none" or (self.may_skip_calls and allowed == []):
+        if choice == "none" or (self.may_skip_calls and self._allowed.get("tools") == []):
             return None
-        if isinstance(choice, dict):
-            choice = _with_functions(choice)
+        if isinstance(choice, dict) and choice.get("type") not in ("function", "custom", "allowed_tools"):
+            raise ApiError(f"a tool_choice of type {choice.get('type')!r} is not supported", param="tool_choice")
         if has_format and self.may_skip_calls:
-            choice = "required" if isinstance(choice, str) else {**choice, "mode": "required"}
+            required = {"type": "allowed_tools", "mode": "required", "tools": self._allowed.get("tools")}
+            choice = "required" if isinstance(choice, str) else required
         if self._grammars:
             return RawInputCalls(self.definitions, self._grammars, style=style, choice=choice)
         return enforcer.ToolCalls(
@@ -39,9 +36,9 @@ class Tools:
         )
 
     def _as_function(self, tool: Json, param: str) -> Json:
-        if tool.get("type") != "custom" or "input_schema" in tool:  # Anthropic calls a function "custom"
+        if is_function(tool) or tool["type"] != "custom":
             return tool
-        custom = _unnested(tool, "custom")
+        custom = unwrap_tool(tool)
         if not isinstance(name := custom.get("name"), str):
             raise ApiError(f"{param}: a custom tool needs a name", param=param)
         self.custom.add(name)
@@ -61,20 +58,12 @@ class Tools:
 
 
 def _unnested(fields: Any, key: str) -> Any:
-    """Chat puts an object's fields under its type's name, and responses do not."""
+    """Lift the fields that chat puts under their type's name, and responses do not."""
     return {**fields, **fields[key]} if isinstance(fields, dict) and isinstance(fields.get(key), dict) else fields
 
 
-def _allowed_tools(choice: Json) -> Json:
+def _allowed_tools(choice: str | Json, tools: list[Json]) -> Json:
+    """Return a choice's `mode` and `tools`. The choice of one tool has neither."""
+    if isinstance(choice, str):
+        return {"mode": choice, "tools": tools}
     return _unnested(choice, "allowed_tools") if choice.get("type") == "allowed_tools" else {}
-
-
-def _with_functions(choice: Json) -> Json:
-    """The choice as `ToolCalls` reads it, with names at the top."""
-    if choice.get("type") not in ("function", "custom", "allowed_tools"):
-        raise ApiError(f"a tool_choice of type {choice.get('type')!r} is not supported", param="tool_choice")
-    if not (allowed := _allowed_tools(choice)):
-        return dict(_unnested(choice, "custom"))
-    listed = allowed.get("tools")
-    tools = [_unnested(tool, "custom") for tool in listed] if isinstance(listed, list) else None
-    return {"type": "allowed_tools", "mode": allowed.get("mode"), "tools": tools}

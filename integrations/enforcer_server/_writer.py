@@ -3,28 +3,26 @@
 import json
 import uuid
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 from enforcer_server._errors import ApiError
-from enforcer_server._events import Event
 from enforcer_server._logprobs import Candidate, Score
+from enforcer_server._replies import Completion, Failure, ResponseEvent, TokenLogprob
 
-Json = dict[str, Any]
+_Event = TypeVar("_Event", contravariant=True)
 
 
-class Writer(Protocol):
-    """Writes one reply: either whole, or as server-sent events."""
-
-    def whole(self, events: Sequence[Event]) -> Json: ...
+class StreamWriter(Protocol[_Event]):
+    """Writes one reply as server-sent events."""
 
     def opening(self) -> str: ...
 
-    def streamed(self, event: Event) -> str: ...
+    def streamed(self, event: _Event) -> str: ...
 
     def closing(self, error: ApiError | None) -> str: ...
 
 
-def data_line(data: Json) -> str:
+def data_line(data: Completion | ResponseEvent | Failure) -> str:
     # ASCII only: some clients split lines at U+2028 too.
     return f"data: {json.dumps(data, separators=(',', ':'))}\n\n"
 
@@ -34,9 +32,9 @@ def new_call_id() -> str:
     return uuid.uuid4().hex[:9]
 
 
-def logprob_entries(scores: Sequence[Score]) -> list[Json]:
+def logprob_entries(scores: Sequence[Score]) -> list[TokenLogprob]:
     return [{**_entry(score.chosen), "top_logprobs": list(map(_entry, score.alternatives))} for score in scores]
 
 
-def _entry(candidate: Candidate) -> Json:
+def _entry(candidate: Candidate) -> TokenLogprob:
     return {"token": candidate.text, "bytes": list(candidate.data), "logprob": candidate.logprob}

@@ -1,19 +1,22 @@
-"""Reads the files that a schema's `$ref`s name.
+"""Retrieves the files that a schema's `$ref`s name.
 
-The library reads none, so each reference becomes a key of its registry: an absolute one, which no `$id` can change.
+The library reads no file, so each such reference is rewritten as a key of its registry. The key is an absolute URI,
+which no `$id` can change. A results file's `settings` hash these documents, in this order and with these keys.
 """
 
 import os
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote, unquote, urldefrag, urljoin
+from urllib.parse import quote, unquote, unquote_to_bytes, urldefrag, urljoin
+
+from referencing import Registry, Resource
+from referencing.exceptions import Unretrievable
 
 from enforcer_cli._documents import load_document
 from enforcer_cli._errors import at
 from enforcer_cli._files import as_json, read_text
-from enforcer_cli._parts import Steps, follow, fragment_of
-from enforcer_cli._wrappers import SCHEMA_KEYWORDS
+from enforcer_cli._parts import SCHEMA_KEYWORDS, Steps, follow, fragment_of
 
 _SCHEME = "beside:"
 _KEY = re.compile(rf"{_SCHEME}([\w%./~-]*)")
@@ -22,23 +25,24 @@ _LIBRARYS_HINT = "; pass other documents in `registry`, since none is fetched"
 _MAPS = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions", "schemas")
 
 
-class Neighbours:
-    """`path` is None for a schema that is in no file, whose references start from the current folder."""
+class ReferencedFiles:
+    """Holds a document and the files that it refers to. With no `path`, references start from the current folder."""
 
     def __init__(self, document: Any, path: str | None) -> None:
         self._document = document
         self._folder = os.path.dirname(os.path.realpath(path)) if path else os.getcwd()
         self._own_key = self._key(path) if path else _SCHEME
-        self._documents = {self._own_key: document}
-        self._wanted: set[str] = set()
+        self._registry: Registry[Any] = Registry(retrieve=self._retrieve)  # type: ignore[call-arg]
+        self._registry = self._registry.with_resource(self._own_key, Resource.opaque(document))
+        self._wanted: dict[str, str] = {}  # the keys that are referred to, with the name that each file was given
         self._faults: dict[str, str] = {}  # by the reference; one matters only if the schema reaches it
         self._waiting = [(document, self._folder)]
         while self._waiting:
-            self._adopt(*self._waiting.pop())
+            self._rewrite_references(*self._waiting.pop())
 
     def in_place(self, part: Any, steps: Steps) -> dict[str, Any]:
-        """A schema that stands for a part, which so keeps its document's references and draft."""
-        self._wanted.add(self._own_key)
+        """Return a reference to a part, so that the part keeps its document's references and draft."""
+        self._wanted[self._own_key] = ""
         for holder in _local_references(part):  # a schema that was pasted in still refers to its own root
             pointer = holder["$ref"][1:]
             is_outer = follow(self._document, pointer) if pointer else _is_schema(self._document)
@@ -47,18 +51,20 @@ class Neighbours:
         return {"$ref": self._own_key + fragment_of(steps)}
 
     def alone(self, part: Any) -> Any:
-        """A tool's schema is its own root, but it may refer to the document around it."""
+        """Return a tool's schema as its own root, from which it can still refer to the document around it."""
         for holder in _local_references(part):
             if not follow(part, holder["$ref"][1:]) and follow(self._document, holder["$ref"][1:]):
                 holder["$ref"] = self._own_key + holder["$ref"]
-                self._wanted.add(self._own_key)
+                self._wanted[self._own_key] = ""
         return part
 
     def registry(self) -> dict[str, str]:
-        return {key: as_json(document) for key, document in self._documents.items() if key in self._wanted}
+        """Return the JSON of each document that is referred to, with the schema's own first."""
+        keys = sorted(self._wanted, key=lambda key: key != self._own_key)
+        return {key: as_json(self._registry.contents(key)) for key in keys if key in self._registry}
 
     def shown(self, text: str) -> str:
-        """A pointer or a message of the library's, in terms of files."""
+        """Put a pointer or a message of the library's in terms of files."""
         if _LIBRARYS_HINT in text:
             reasons = (reason for reference, reason in self._faults.items() if f"{reference!r} cannot" in text)
             text = text.replace(_LIBRARYS_HINT, "; " + next(reasons, "only files are read, by a relative path"))
@@ -67,7 +73,7 @@ class Neighbours:
     def _key(self, path: str) -> str:
         return _SCHEME + quote(os.fsencode(os.path.relpath(os.path.realpath(path), self._folder)))
 
-    def _adopt(self, document: Any, folder: str) -> None:
+    def _rewrite_references(self, document: Any, folder: str) -> None:
         objects = [*_objects(document)]
         bundled = {base for _, base in objects}
         for holder, base in objects:
@@ -88,15 +94,20 @@ class Neighbours:
         name, fragment = next((one for one in names if os.path.isfile(os.path.join(folder, one[0]))), ("", ""))
         if not name:
             raise ValueError(f"there is no such file in {folder}")
-        path = os.path.realpath(os.path.join(folder, name))
-        if (key := self._key(path)) not in self._documents:
-            with at(name):
-                document = load_document(read_text(path), name)
-                as_json(document)  # so that YAML which is no JSON is blamed on this file
-            self._documents[key] = document
-            self._waiting.append((document, os.path.dirname(path)))
-        self._wanted.add(key)
+        self._wanted[key := self._key(os.path.join(folder, name))] = name
+        try:
+            self._registry = self._registry.get_or_retrieve(key).registry
+        except Unretrievable as error:
+            raise ValueError(str(error.__cause__)) from None
         return key + fragment
+
+    def _retrieve(self, key: str) -> Resource[Any]:
+        path = os.path.normpath(os.path.join(self._folder, os.fsdecode(unquote_to_bytes(key.removeprefix(_SCHEME)))))
+        with at(name := self._wanted[key]):
+            document = load_document(read_text(path), name)
+            as_json(document)  # so that YAML which is no JSON is blamed on this file
+        self._waiting.append((document, os.path.dirname(path)))
+        return Resource.opaque(document)
 
 
 def _is_schema(document: Any) -> bool:
@@ -104,14 +115,14 @@ def _is_schema(document: Any) -> bool:
 
 
 def _local_references(part: Any) -> list[dict[str, Any]]:
-    """The objects with a pointer from the root, apart from those under an `$id` of their own."""
+    """Find the objects with a pointer from the root, apart from those under an `$id` of their own."""
     objects = [*_objects(part)]
     own = (holder for holder, base in objects if base == objects[0][1] and isinstance(holder.get("$ref"), str))
     return [holder for holder in own if holder["$ref"] == "#" or holder["$ref"].startswith("#/")]
 
 
 def _objects(document: Any) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each that may be a schema, once, with the URI that `$id`s give it."""
+    """Yield each object that may be a schema, once, with the URI that `$id`s give it."""
     id_keyword = "id" if isinstance(document, dict) and "draft-04" in str(document.get("$schema")) else "$id"
     seen, stack = set(), [(document, "", False)]
     while stack:
