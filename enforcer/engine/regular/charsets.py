@@ -3,6 +3,7 @@
 An automaton's state needs one transition for each class, not for each of a million characters.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
@@ -96,6 +97,7 @@ class CharSet:
 
 SURROGATES = CharSet((0xD800, 0xE000))
 ANY = ~SURROGATES
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Partition:

@@ -7,14 +7,13 @@ from enforcer.engine.errors import ConstraintError
 from enforcer.engine.regular import terms
 from enforcer.engine.regular.charsets import ANY, CharSet
 from enforcer.engine.regular.classes import DEEPEST_GROUP, ClassReader
-from enforcer.engine.regular.terms import EMPTY_TEXT, UNBOUNDED, Term
+from enforcer.engine.regular.terms import EMPTY_TEXT, QUANTIFIERS, UNBOUNDED, Term
 from enforcer.engine.regular.translate import check_length
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import shared
 
 _FLAGS = "imsuxRU"
 _MOST_ROUNDS = (1 << 32) - 1
-_SIGNS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 _COUNTS = re.compile(r"\{\s*([0-9]{1,20})\s*(?:(,)\s*(?:([0-9]{1,20})\s*)?)?\}")
 _NAME = re.compile(r"\?P?<[^\W\d][\w.\[\]]*>")
 _SET_FLAGS = re.compile(rf"\?(?!\))([{_FLAGS}]*)(?:-([{_FLAGS}]+))?([:)])")
@@ -30,7 +29,8 @@ _FIRST_LACKING = re.compile("|".join(f"({opening})" for opening in _LACKING))
 
 
 @shared()
-def _read(op: Operation, pattern: str, flags: str, alphabet: CharSet) -> Term:
+def rust_match(op: Operation, pattern: str, flags: str = "", alphabet: CharSet = ANY) -> Term:
+    """The texts over `alphabet` that the pattern matches whole. `flags` are letters, as in `(?is)`."""
     check_length(pattern)
     op.spend(10 * len(pattern))
     try:
@@ -39,11 +39,6 @@ def _read(op: Operation, pattern: str, flags: str, alphabet: CharSet) -> Term:
         return _Reader(op, pattern, frozenset(flags + "u"), alphabet).whole()
     except re.error as error:
         raise ConstraintError(f"bad pattern {pattern[:80]!r}: {error}") from None
-
-
-def rust_match(op: Operation, pattern: str, flags: str = "", alphabet: CharSet = ANY) -> Term:
-    """The texts over `alphabet` that the pattern matches whole. `flags` are letters, as in `(?is)`."""
-    return _read(op, pattern, flags, alphabet)
 
 
 class _Part(NamedTuple):
@@ -95,9 +90,9 @@ class _Reader(ClassReader):
         return part
 
     def counts(self, sign: str) -> tuple[int, int]:
-        if sign in _SIGNS:
+        if sign in QUANTIFIERS:
             self.offset += 1
-            return _SIGNS[sign]
+            return QUANTIFIERS[sign]
         start, found = self.offset, self.match(_COUNTS)
         if found is None:
             raise self.error("a repeat is {m}, {m,} or {m,n}, and a brace itself is \\{", start)

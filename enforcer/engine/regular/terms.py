@@ -21,6 +21,7 @@ from enforcer.engine.runtime.tables import Table
 
 NEVER = 1 << 62  # the length of the shortest word of an empty language
 UNBOUNDED = -1
+QUANTIFIERS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 
 # For each tracker: what the remaining input must be for the tracker to match up to here.
 Context = tuple["Term", ...]

@@ -20,8 +20,6 @@ from enforcer.languages.parts.combinators import Capped
 from enforcer.languages.parts.markers import some_text
 from enforcer.languages.parts.single_tokens import token_among, token_but, token_named
 
-DEEPEST_GROUP = 100
-
 
 class Surroundings(NamedTuple):
     """What a reader is given by the constraint that the grammar is a part of."""

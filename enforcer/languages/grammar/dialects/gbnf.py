@@ -5,8 +5,9 @@ from typing import Any
 
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.regular.charsets import ANY, CharSet
-from enforcer.engine.regular.terms import UNBOUNDED, chars
-from enforcer.languages.grammar.dialects.draft import DEEPEST_GROUP, Draft, Surroundings
+from enforcer.engine.regular.classes import DEEPEST_GROUP
+from enforcer.engine.regular.terms import QUANTIFIERS, UNBOUNDED, chars
+from enforcer.languages.grammar.dialects.draft import Draft, Surroundings
 from enforcer.languages.grammar.dialects.gbnf_attributes import Attributes, apply_attributes, read_attributes
 from enforcer.languages.grammar.dialects.gbnf_macros import MACROS, MacroUse
 from enforcer.languages.grammar.productions import Bnf, Production, Symbol
@@ -22,7 +23,6 @@ _CHARACTER = re.compile(r"\\(?:x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}
 _TOKEN = re.compile(r"(!?)(<\[([^\]]*+)\]>|<[^>\n]*+>)")
 _NUMBER = re.compile(r"[0-9]{1,18}(?![\w.-])")
 _OPTION = re.compile(r"(\w++)\s*+=")
-_COUNTS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 _CONTROLS = dict(zip("abefnrtv0", "\a\b\x1b\f\n\r\t\v\0", strict=True))
 _AN_ATOM = "a name, a string, a [class], a <token>, `.` or `(`"
 
@@ -88,8 +88,8 @@ class GbnfReader:
         return list(map(self.draft.body, found))
 
     def repeated(self, symbol: Symbol, repeat: re.Match[str]) -> Symbol:
-        if repeat[0] in _COUNTS:
-            return self.draft.repeated(symbol, *_COUNTS[repeat[0]])
+        if repeat[0] in QUANTIFIERS:
+            return self.draft.repeated(symbol, *QUANTIFIERS[repeat[0]])
         low = int(repeat[1])
         high = int(repeat[3]) if repeat[3] else UNBOUNDED if repeat[2] else low
         if 0 <= high < low:

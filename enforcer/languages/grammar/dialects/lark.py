@@ -10,7 +10,7 @@ from enforcer.engine.runtime.operation import Operation
 from enforcer.languages.grammar.dialects import lark_terminals
 from enforcer.languages.grammar.dialects.lark_parser import Definition, LarkParser
 from enforcer.languages.grammar.dialects.lark_patterns import Patterns
-from enforcer.languages.grammar.dialects.scanning import Node
+from enforcer.languages.grammar.dialects.parser import Node
 from enforcer.languages.grammar.productions import Bnf, Productions, Symbol, Terminal, components, error_at
 
 MOST_INSTANCES = 500  # of templates

@@ -1,4 +1,4 @@
-"""Parses Lark's syntax into definitions. Lark's own loader takes several times as long as all the rest of compiling."""
+"""Parses Lark's own dialect into definitions. Lark's loader takes several times as long as the rest of compiling."""
 
 import functools
 import importlib.util
@@ -6,13 +6,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from enforcer.engine.regular.terms import UNBOUNDED
 from enforcer.engine.runtime.operation import Operation
-from enforcer.languages.grammar.dialects.scanning import Node, Scanner, is_terminal
+from enforcer.languages.grammar.dialects.parser import LITERALS, Node, Parser, is_terminal
 
-_SIGNS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
-_OPENERS = frozenset(["name", "string", "regex", "(", "["])
-_CLOSERS = frozenset(["newline", "end", "|", "->", ")", "]"])
 _BUNDLED = ("common", "unicode")
 
 
@@ -29,18 +25,14 @@ class Source(NamedTuple):
     ignored: list[tuple[str, int]]  # with their offsets
 
 
-class LarkParser(Scanner):
-    """Nodes with parts: "|", "sequence", "alias", "repeat" and "template". No lone part stands in for its node.
-
-    Nodes with a value alone: "name", and "string", "regex" and "range" as they were written.
-    """
+class LarkParser(Parser):
+    """Adds the nodes "alias", "template" and "name", and "string", "regex" and "range" as they were written."""
 
     lexemes = re.compile(
-        r"""(?:[ \t]++|\s*+(?:\#|//)[^\n]*+|\\[ ]*+(?:\r?\n|\Z)|\r?\n\s*+(?=\|))*+(?:
+        rf"""(?:[ \t]++|\s*+(?:\#|//)[^\n]*+|\\[ ]*+(?:\r?\n|\Z)|\r?\n\s*+(?=\|))*+(?:
             (?P<newline>\r?\n\s*+)
           | (?P<name>_?[a-z][_a-z0-9]*+|_?[A-Z][_A-Z0-9]*+)
-          | (?P<string>"(?:[^"\\\n]|\\.)*+"i?)
-          | (?P<regex>/(?:[^/\\]|\\[\s\S])++/[imslux]*+)
+          | {LITERALS}
           | (?P<number>[+-]?\d++)
           | (?P<end>\r?\Z)
           | (?P<sign>%(?:ignore|import|declare|override|extend|\w*+)|->|\.\.|.)
@@ -56,8 +48,7 @@ class LarkParser(Scanner):
         found = Source({}, [])
         statements: list[tuple[str, str, Definition]] = []
         imports: dict[str, dict[str, tuple[str, int]]] = {}
-        while self.kind != "end":
-            offset = self.offset
+        for offset in self.statements():
             if self.take("%import"):
                 self.imports(imports)
             elif self.take("%ignore"):
@@ -65,15 +56,11 @@ class LarkParser(Scanner):
                     raise self.expected("a terminal")
                 statements.append(("%ignore", "", Definition(offset, self.alternatives(), True)))
             elif self.take("%declare"):
-                while True:
-                    offset, name = self.offset, self.need("name", "a name")
-                    statements.append(("", name, Definition(offset, None, is_terminal(name))))
-                    if self.kind != "name":
-                        break
-            elif self.kind != "newline":
+                statements.append(self.declared())
+                while self.kind == "name":
+                    statements.append(self.declared())
+            else:
                 statements.append((self.take("%override") or self.take("%extend"), *self.definition()))
-            if self.kind != "end":
-                self.need("newline", "the end of the line")
         for module, names in imports.items():  # wherever they stand, they come first
             self.add_imported(found, module, names)
         for statement in statements:
@@ -83,31 +70,22 @@ class LarkParser(Scanner):
                 raise self.error(f"`{name}` is not defined", offset)
         return found
 
+    def declared(self) -> tuple[str, str, Definition]:
+        offset, name = self.offset, self.name()
+        return "", name, Definition(offset, None, is_terminal(name))
+
     def imports(self, found: dict[str, dict[str, tuple[str, int]]]) -> None:
-        offset, dot, path = self.offset, self.take("."), [self.need("name", "a name")]
+        offset, dot, path = self.offset, self.take("."), [self.name()]
         while self.take("."):
-            path.append(self.need("name", "a name"))
-        if self.take("("):
-            names = {name: name for name in self.listed(")")}
-        elif len(path) > 1:
-            name = path.pop()
-            names = {name: self.need("name", "a name") if self.take("->") else name}
-        else:
-            raise self.expected("`.` or `(`")
+            path.append(self.name())
+        names = self.imported(path.pop() if len(path) > 1 and self.kind != "(" else None)
         module = dot + ".".join(path)
         if module not in _BUNDLED:
             raise self.error(f"'{module}' cannot be imported: only `common` and `unicode` can", offset)
-        found.setdefault(module, {}).update({f"{module}.{name}": (alias, offset) for name, alias in names.items()})
-
-    def listed(self, closer: str) -> tuple[str, ...]:
-        names = [self.need("name", "a name")]
-        while self.take(","):
-            names.append(self.need("name", "a name"))
-        self.need(closer, f"`,` or `{closer}`")
-        return tuple(names)
+        found.setdefault(module, {}).update({f"{module}.{name}": (alias, offset) for name, alias in names})
 
     def add_imported(self, source: Source, module: str, names: dict[str, tuple[str, int]]) -> None:
-        """A name that the module lacks is an error only where it is used."""
+        """Define a bundled module's terminals. A name that it lacks is an error only where it is used."""
         bundled = LarkParser(self.op, _bundled(module), f"{module}.").source().definitions
         source.definitions.update(bundled)
         for name in filter(names.__contains__, bundled):
@@ -139,60 +117,22 @@ class LarkParser(Scanner):
     def definition(self) -> tuple[str, Definition]:
         while self.take("!") or self.take("?"):  # they shape Lark's trees
             pass
-        offset, name = self.offset, self.need("name", "a rule, a terminal, or a directive such as `%ignore`")
-        parameters = self.listed("}") if not is_terminal(name) and self.take("{") else ()
+        offset, name = self.head()
+        parameters = self.listed(self.name, "}") if not is_terminal(name) and self.take("{") else ()
         if len(set(parameters)) < len(parameters):
             raise self.error("a template's parameters must differ", offset)
         priority = int(self.need("number", "a priority")[:99]) if self.take(".") else 0
         self.need(":")
         return self.prefix + name, Definition(offset, self.alternatives(), is_terminal(name), priority, parameters)
 
-    def alternatives(self) -> Node:
-        offset, options = self.offset, []
-        while True:
-            start, parts = self.offset, []
-            while self.kind in _OPENERS:
-                parts.append(self.repeated(self.atom()))
-            if self.kind not in _CLOSERS:
-                raise self.expected("a name, a string, a /regex/, `(`, `[`, `|` or the end of the line")
-            option = Node("sequence", start, None, tuple(parts))
-            if self.kind == "->":
-                option = Node("alias", self.offset, self.take("->") and self.need("name", "a name"), (option,))
-            options.append(option)
-            if not self.take("|"):
-                return Node("|", offset, None, tuple(options))
+    def alternative(self, offset: int, sequence: Node) -> Node:
+        arrow = self.offset
+        return Node("alias", arrow, self.name(), (sequence,)) if self.take("->") else sequence
 
-    def atom(self) -> Node:
-        offset = self.offset
-        if self.take("("):
-            found = self.alternatives()
-            self.need(")")
-        elif self.take("["):
-            found = Node("repeat", offset, (0, 1, "?"), (self.alternatives(),))
-            self.need("]")
-        else:
-            found = self.value()
-        return found
-
-    def repeated(self, atom: Node) -> Node:
-        """The value has the counts, and their spelling in a regex."""
-        if self.kind in _SIGNS:
-            return Node("repeat", atom.offset, (*_SIGNS[self.kind], self.take(self.kind)), (atom,))
-        if self.kind != "~":
-            return atom
-        offset = self.offset
-        self.advance()
-        counts = [self.count()]
-        if self.take(".."):
-            counts.append(self.count())
-        if counts[-1] < counts[0]:
-            raise self.error(f"bad repeat: {counts[0]} is more than {counts[-1]}", offset)
-        return Node("repeat", atom.offset, (counts[0], counts[-1], f"{{{','.join(map(str, counts))}}}"), (atom,))
-
-    def value(self) -> Node:
+    def value(self, wanted: str = "a name, a string, a /regex/, `(`, `[`, `|` or the end of the line") -> Node:
         kind, offset, lexeme = self.kind, self.offset, self.lexeme
         if kind not in ("name", "string", "regex"):
-            raise self.expected("a name, a string or a /regex/")
+            raise self.expected(wanted)
         self.advance()
         if kind == "string" and self.take(".."):
             return Node("range", offset, (lexeme, self.need("string", "a string")))
@@ -201,16 +141,12 @@ class LarkParser(Scanner):
         if self.kind != "{" or is_terminal(lexeme):
             return Node(kind, offset, self.prefix + lexeme)
         self.advance()
-        arguments = [self.value()]
-        while self.take(","):
-            arguments.append(self.value())
-        self.need("}", "`,` or `}`")
-        return Node("template", offset, lexeme, tuple(arguments))
+        return Node("template", offset, lexeme, self.listed(lambda: self.value("a name, a string or a /regex/"), "}"))
 
 
 @functools.cache
 def _bundled(module: str) -> str:
-    """The lark package's own file. The package is slow to import."""
+    """Read a grammar that the lark package ships, without importing the package, which is slow."""
     package = importlib.util.find_spec("lark")
     assert package and package.origin
     return (Path(package.origin).parent / "grammars" / f"{module}.lark").read_text(encoding="utf-8")

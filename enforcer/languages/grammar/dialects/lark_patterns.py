@@ -8,7 +8,7 @@ from enforcer.engine.regular.translate import widths_of
 from enforcer.engine.runtime.operation import Operation
 from enforcer.languages.grammar import LONGEST_GRAMMAR
 from enforcer.languages.grammar.dialects.lark_parser import Definition
-from enforcer.languages.grammar.dialects.scanning import Node
+from enforcer.languages.grammar.dialects.parser import Node
 from enforcer.languages.grammar.productions import components, error_at
 
 _ESCAPE = re.compile(r'\\(?:\\"|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[\s\S])')

@@ -1,10 +1,8 @@
 """Lark's terminals, as symbols for each lexer."""
 
-import re
-
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.regular import terms
-from enforcer.engine.regular.charsets import CharSet
+from enforcer.engine.regular.charsets import LONE_SURROGATE, CharSet
 from enforcer.engine.regular.search import distance, edges
 from enforcer.engine.regular.terms import NEVER, Term
 from enforcer.engine.regular.translate import branches
@@ -15,12 +13,10 @@ from enforcer.languages.grammar.engine.lookaround import Watching, watching
 from enforcer.languages.grammar.engine.patterns import Pattern
 from enforcer.languages.grammar.productions import Caseless, Symbol, Terminal
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
 
 def _literal(pattern: Written, alphabet: CharSet) -> bytes | Caseless | None:
     text = pattern.value
-    if not pattern.is_string or not text or _SURROGATE.search(text):
+    if not pattern.is_string or not text or LONE_SURROGATE.search(text):
         return None
     is_caseless = pattern.flags == "i" and text.isascii() and not CharSet.of(text + text.swapcase()) - alphabet
     return Caseless(text) if is_caseless else None if pattern.flags else text.encode()

@@ -12,7 +12,7 @@ from enforcer.languages.grammar.dialects.draft import Draft, Surroundings
 from enforcer.languages.grammar.dialects.ignoring import put_before_terminals, without_opening
 from enforcer.languages.grammar.dialects.llguidance_parser import Definition, LlguidanceParser, Source
 from enforcer.languages.grammar.dialects.llguidance_terminals import Terminals
-from enforcer.languages.grammar.dialects.scanning import Node, is_terminal
+from enforcer.languages.grammar.dialects.parser import Node, is_terminal
 from enforcer.languages.grammar.productions import Bnf, Lazy, Production, Symbol
 from enforcer.languages.grammar.rule import grammar_rule
 from enforcer.languages.parts.markers import some_text
@@ -145,7 +145,7 @@ class _Scope:
             case "|" | "sequence":
                 return draft.helper(*self.bodies(node))
             case "repeat":
-                return draft.repeated(self.symbol(node.parts[0]), *node.value)
+                return draft.repeated(self.symbol(node.parts[0]), *node.value[:2])
             case "&":
                 raise draft.error(node.offset, _ONLY_FOR_TERMINALS)
             case "name" if node.value in self.source.definitions and not is_terminal(node.value):

@@ -8,8 +8,8 @@ from enforcer.engine.regular.rust import rust_match
 from enforcer.engine.regular.terms import Term
 from enforcer.languages.grammar.dialects.draft import Draft
 from enforcer.languages.grammar.dialects.llguidance_parser import Source
+from enforcer.languages.grammar.dialects.parser import Node, is_terminal
 from enforcer.languages.grammar.dialects.patterns import sealed, xgrammar_match
-from enforcer.languages.grammar.dialects.scanning import Node, is_terminal
 
 _WORDS = re.compile(r"\w+|[^\S\x1c-\x1f]+|(?:[^\w\s]|[\x1c-\x1f])+")
 
@@ -38,7 +38,7 @@ class Terminals:
             case "sequence":
                 return terms.sequence(op, parts)
             case "repeat":
-                return terms.repeat(op, parts[0], *node.value)
+                return terms.repeat(op, parts[0], *node.value[:2])
             case "&":
                 return sealed(op, terms.both(op, parts))
             case "~":
