@@ -1,4 +1,4 @@
-"""From a grammar's text to its rule, by the reader for its syntax."""
+"""Compiles a grammar's text to its rule, with the reader for its syntax."""
 
 import contextlib
 from typing import Literal
@@ -9,7 +9,7 @@ from enforcer.engine.budget.endings import Finishable
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.regular.terms import Term
 from enforcer.languages.grammar import SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK
-from enforcer.languages.grammar.dialects.draft import Surroundings
+from enforcer.languages.grammar.dialects.builder import ReaderContext
 from enforcer.languages.grammar.dialects.gbnf import GbnfReader
 from enforcer.languages.grammar.dialects.lark import read_lark
 from enforcer.languages.grammar.dialects.llguidance import read_llguidance
@@ -31,7 +31,7 @@ def rule_for_grammar(build: Build, text: str, syntax: str, lexer: Literal["longe
 
 
 def _first_served(build: Build, text: str) -> Finishable:
-    """llguidance's meaning is the narrower of the back ends' two. Lark's own is for what neither can read."""
+    """Read a grammar in the first syntax that takes it: llguidance's (the narrower), XGrammar's, or Lark's own."""
     refusals: list[Exception] = []
     work = build.op.work_left
     for syntax in ("llguidance", XGRAMMARS_LARK, "lark"):
@@ -59,16 +59,18 @@ def _read(build: Build, text: str, syntax: str, lexer: Literal["longest"] | None
     if syntax == "lark":
         return read_lark(build.op, text, build.alphabet.spellable, lexer)
     if syntax == "gbnf":
-        return GbnfReader(_surroundings(build), text).grammar()
-    return read_llguidance(_surroundings(build), text, as_xgrammar=syntax == XGRAMMARS_LARK)
+        return GbnfReader(_context(build), text).grammar()
+    return read_llguidance(_context(build), text, as_xgrammar=syntax == XGRAMMARS_LARK)
 
 
-def _surroundings(build: Build) -> Surroundings:
+def _context(build: Build) -> ReaderContext:
     def schema(text: str, style: dict[str, str]) -> Finishable:
         return JsonSchema(text, strict=build.strict)._written(**style)._rule(build.within(first=False, last=False))
 
     alphabet, encode = build.alphabet.spellable, build.markers.encode
-    return Surroundings(build.op, build.vocabulary, alphabet, encode, build.is_last, build.counting, schema, build.hold)
+    return ReaderContext(
+        build.op, build.vocabulary, alphabet, encode, build.is_last, build.counting, schema, build.hold
+    )
 
 
 def _rule(build: Build, bnf: Bnf) -> Finishable:

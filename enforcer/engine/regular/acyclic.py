@@ -18,12 +18,12 @@ STEPS_PER_WORK = 20
 
 
 class Acyclic:
-    """It starts at state 0. Every edge leads to a later state, from which some word can be finished."""
+    """An acyclic automaton from state 0. Every edge leads to a later state, from which some word can be finished."""
 
     __slots__ = ("edges", "gap", "nbytes", "states", "widest")
 
     def __init__(self, origins: Ints, characters: Ints, targets: Ints, accepts: Ints) -> None:
-        """From edges in any order, which may lead nowhere."""
+        """Build it from edges in any order, which may lead nowhere."""
         order = np.argsort(origins.astype(np.int64) << 21 | characters, kind="stable")
         origins, edges = origins[order], np.array([characters[order], targets[order]], np.int32)
         self.states = states = np.zeros((3, len(accepts) + 1), np.int32)
@@ -39,7 +39,7 @@ class Acyclic:
         self.nbytes = 500 + states.nbytes + self.edges.nbytes
 
     def search(self, op: Operation, state: int) -> Ints:
-        """Room for the searches from a state, with all the fuel that the operation has left. Give it to `charge`."""
+        """Allocate room for searches from a state, with all the operation's work as fuel. Pass it to `charge`."""
         room = np.empty(PATH + 2 + self.states[FARTHEST, state], np.int32)
         room[FUEL], room[GAP] = _fuel(op), self.gap
         return room
@@ -52,14 +52,14 @@ class Acyclic:
         return found
 
     def short_word(self, op: Operation, state: int, pending: int, least: int, most: int) -> str:
-        """The shortest, unless that has fewer characters than `least`. There must be one."""
+        """A word from a state, which must have one: the shortest, unless that is shorter than `least`."""
         search = self.search(op, state)
         size = _short_word(self.states, self.edges, search, state, pending, least, FAR if most == UNBOUNDED else most)
         charge(op, search)
         return search[PATH : PATH + size].astype("<u4").tobytes().decode("utf-32-le")
 
     def within(self, op: Operation, term: Term) -> "Acyclic":
-        """Its words that the term has too."""
+        """Intersect the automaton with a term."""
         heap, size = borrow_heap(op), self.states.shape[1]
         inboxes, made = np.full(size, -1, np.int32), np.zeros((_MADE_ROWS, 1024), np.int32)
         cursor, numbers = np.array([0, 0, 1], np.int32), np.zeros(0, np.int32)
@@ -86,7 +86,7 @@ def _fuel(op: Operation) -> int:
 
 
 def charge(op: Operation, search: Ints) -> None:
-    """Raises if the search ran out of fuel, in which case its answer is wrong."""
+    """Spend the fuel that a search used. Raises if it ran out, in which case the search's answer is wrong."""
     left = int(search[FUEL])
     op.spend(op.work_left + 1 if left < 0 else (_fuel(op) - left) // STEPS_PER_WORK)
 

@@ -24,7 +24,7 @@ def rank(character: int) -> int:
 
 
 class CharSet:
-    """Immutable. A character is a member when an odd number of `cuts` are at or below it."""
+    """An immutable set of code points. A character is a member when an odd number of `cuts` are at or below it."""
 
     __slots__ = ("_hash", "_preferred", "cuts")
 
@@ -35,7 +35,7 @@ class CharSet:
 
     @classmethod
     def of_ranges(cls, ranges: Iterable[tuple[int, int]]) -> "CharSet":
-        """From inclusive ranges in any order."""
+        """Build a set from inclusive ranges in any order."""
         cuts: list[int] = []
         for low, high in sorted(ranges):
             if cuts and low <= cuts[-1]:
@@ -81,7 +81,8 @@ class CharSet:
             return ~(~self | ~other)
         low, stop = other.cuts
         start, end = bisect_right(self.cuts, low), bisect_right(self.cuts, stop - 1)
-        return CharSet((low,) * (start & 1) + self.cuts[start:end] + (stop,) * (end & 1))
+        opening, closing = (low,) if start & 1 else (), (stop,) if end & 1 else ()
+        return CharSet(opening + self.cuts[start:end] + closing)
 
     def __sub__(self, other: "CharSet") -> "CharSet":
         return ~(~self | other)

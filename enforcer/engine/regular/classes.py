@@ -52,14 +52,14 @@ class ClassReader:
         return re.error(reason, self.pattern, offset)
 
     def shorthand(self, letter: str) -> CharSet:
-        """`\\d`, `\\s` or `\\w`."""
+        """The members of `\\d`, `\\s` or `\\w`."""
         return unicode_class(letter) if "u" in self.flags else python_class(letter, True)
 
     def other_cases(self, members: CharSet) -> CharSet:
         return simply_folded(self.op, members, "u" not in self.flags)
 
     def cased(self, member: int | CharSet, negated: bool = False) -> CharSet:
-        """Cases are added before negating, so that `(?i)[^k]` has no `K`."""
+        """Add the other cases if the flag `i` is set, and only then negate, so that `(?i)[^k]` has no `K`."""
         members = self.other_cases(_single(member)) if "i" in self.flags else _single(member)
         self.op.spend(10 + len(members.cuts))
         return ~members if negated else members
@@ -76,12 +76,12 @@ class ClassReader:
         return self.pattern[self.offset : self.offset + count]
 
     def take(self, text: str) -> bool:
-        is_there = self.peek(len(text)) == text
-        self.offset += len(text) * is_there
+        if is_there := self.peek(len(text)) == text:
+            self.offset += len(text)
         return is_there
 
     def member(self) -> int | CharSet:
-        """The character or the escape at the cursor."""
+        """Read the character or the escape at the cursor."""
         start = self.offset
         if self.pattern[start] != "\\":
             self.offset += 1
@@ -113,13 +113,13 @@ class ClassReader:
         return self.cased(members, negated != name.startswith("^"))
 
     def bracketed(self, depth: int = 0) -> CharSet:
-        """The class that opens at the cursor. The operators bind alike, from the left, and looser than a list."""
+        """Read the class that opens at the cursor. The operators bind alike, from the left, and looser than a list."""
         start = self.offset
         if depth > DEEPEST_GROUP:
             raise self.error(f"classes nest deeper than the limit of {DEEPEST_GROUP}", start)
         self.offset += 1
         negated = self.take("^")
-        leading = "]" * self.take("]")
+        leading = "]" if self.take("]") else ""
         while "]" not in leading and self.take("-"):
             leading = "-"
         members = self.cased(CharSet.of(leading)) | self.listed(start, depth)
@@ -133,7 +133,7 @@ class ClassReader:
         return OPERATORS[operator](left, right)
 
     def listed(self, start: int, depth: int) -> CharSet:
-        """The members up to an operator or the closing bracket."""
+        """Read the members up to an operator or the closing bracket."""
         written: list[tuple[int, int]] = []
         named: list[tuple[int, int]] = []
         while self.peek() != "]" and self.peek(2) not in OPERATORS:

@@ -22,7 +22,7 @@ class Narrowed(NamedTuple):
 
 
 def widened(op: Operation, term: Term) -> Term:
-    """It allows every prefix and every word of `term`, which it equals up to the horizon."""
+    """A term that equals `term` up to the horizon, and allows all its prefixes and words."""
 
     def widen(repeat: Repeat) -> Term:
         return terms.repeat(op, repeat.body, min(repeat.low, _rounds_in(HORIZON, repeat) + 1))
@@ -31,7 +31,7 @@ def widened(op: Operation, term: Term) -> Term:
 
 
 def narrowed(op: Operation, term: Term) -> Narrowed:
-    """`term` allows every prefix and every word of it, and equals it up to the horizon."""
+    """A term that equals `term` up to the horizon, and allows only prefixes and words that `term` does."""
     owed = 0
 
     def narrow(repeat: Repeat) -> Term:
@@ -46,7 +46,7 @@ def narrowed(op: Operation, term: Term) -> Narrowed:
 
 
 def uncapped(op: Operation, term: Term, length: int) -> Term:
-    """Without the upper counts that no text of `length` characters can use up."""
+    """Drop the upper counts that no text of `length` characters can use up."""
     return _recounted(op, term, length, lambda repeat: terms.repeat(op, repeat.body, repeat.low))
 
 
@@ -56,7 +56,7 @@ def _rounds_in(length: int, repeat: Repeat) -> int:
 
 
 def _recounted(op: Operation, term: Term, length: int, change: Callable[[Repeat], Term]) -> Term:
-    """Changes each count that outlasts `length` characters. A repeat's body stays: its counts have not begun."""
+    """Change each count that outlasts `length` characters. A repeat's body stays: its counts have not begun."""
     if term.span <= length:
         return term
     if isinstance(term, Repeat):

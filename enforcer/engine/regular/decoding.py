@@ -1,4 +1,4 @@
-"""From bytes to characters one byte at a time: strict UTF-8, and the escapes of a JSON string.
+"""Decodes bytes to characters one byte at a time: strict UTF-8, and the escapes of a JSON string.
 
 A token may end anywhere inside a character, so the state between two bytes is explicit. It is one
 integer, `bits << 4 | stage`, which is 0 between characters. Kernels and Python share these functions, which

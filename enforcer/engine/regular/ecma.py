@@ -53,14 +53,14 @@ class _Respeller:
         return found[0]
 
     def bracketed(self, start: int) -> str:
-        negated = self.pattern.startswith("^", self.offset)
-        self.offset += negated
+        caret = "^" if self.pattern.startswith("^", self.offset) else ""
+        self.offset += len(caret)
         pieces, starts = [], [self.offset]
         while (piece := self.piece()) != "]":
             pieces.append(piece)
             starts.append(self.offset)
         if not pieces:
-            return f"[{'' if negated else '^'}{_EVERY_CHARACTER}]"
+            return f"[{'' if caret else '^'}{_EVERY_CHARACTER}]"
         self.refuse_set_notation(start)
         out = []
         range_ends_at = -1
@@ -71,10 +71,10 @@ class _Respeller:
                 range_ends_at = i + 1
             else:
                 out.append("\\" + piece if piece in "-[&~|^" else self.escape(piece, starts[i], in_class=True))
-        return f"[{'^' * negated}{''.join(out)}]"
+        return f"[{caret}{''.join(out)}]"
 
     def refuse_set_notation(self, start: int) -> None:
-        """The dialect's own readers see a plain list there, and would reject the texts that its writer means."""
+        """Refuse a class with POSIX names or set operators, which the dialect's own readers take as a plain list."""
         members, stop = set_notation(self.op, self.pattern, start, self.offset, _NO_FLAGS, unions=False)
         if members is not None:
             dialect = "XGrammar's dialect" if self.xgrammar else "ECMA-262"

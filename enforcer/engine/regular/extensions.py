@@ -24,7 +24,7 @@ _SURE_SIGN = re.compile(rf"{POSIX_CLASS.pattern}|[^^](?:&&|--|~~)\[")
 
 
 class _Reader(ClassReader):
-    """With Python's shorthands and cases. It notes whether an operator was surely meant as one."""
+    """Reads classes with Python's shorthands and cases, and notes whether an operator was surely meant as one."""
 
     has_operated = False
 
@@ -55,8 +55,10 @@ def pieces(op: Operation, pattern: str, flags: int) -> Iterator[tuple[int, str]]
         elif found.lastgroup == "escape":
             piece = foreign_escape(op, pattern, start, piece, scope, in_class=False)
         elif found.lastgroup:
-            scope = scope.union(found["on"]).difference(found["off"] or "", "u" * ("a" in found["on"]))
-            scopes[len(scopes) - piece.endswith(")") :] = [scope]
+            scope = scope.union(found["on"]).difference(found["off"] or "", "u" if "a" in found["on"] else "")
+            if piece.endswith(")"):  # it opens no group, and sets the flags of the one that it is in
+                scopes.pop()
+            scopes.append(scope)
         elif piece in ("(", "(?<"):
             scopes.append(scope)
         elif piece == ")" and len(scopes) > 1:
@@ -68,7 +70,7 @@ def pieces(op: Operation, pattern: str, flags: int) -> Iterator[tuple[int, str]]
 def foreign_escape(
     op: Operation, pattern: str, start: int, piece: str, flags: frozenset[str], *, in_class: bool
 ) -> str:
-    """For the `piece` at `start`, which FOREIGN_ESCAPE matches."""
+    """Respell in Python's syntax the `piece` at `start`, which FOREIGN_ESCAPE matches."""
     if piece[1] == "Q":
         return "".join(f"\\U{ord(character):08x}" for character in piece[2:].removesuffix("\\E"))
     member = _Reader(op, pattern, flags, start).member()
@@ -102,7 +104,7 @@ def set_notation(
 
 
 def _signs(text: str) -> str:
-    """With a letter for each escape, but for that of a closing bracket."""
+    """Replace each escape with a letter, but for that of a closing bracket."""
     return _ESCAPE.sub(lambda escape: "]" if escape[0] == "\\]" else "_", text)
 
 

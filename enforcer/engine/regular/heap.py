@@ -30,7 +30,7 @@ _OFFSETS = Table[tuple[int, int], int](200, is_shared=True)  # by the serials of
 
 
 class Heap:
-    """It grows in place, so a scan takes one out of the table of spares. Threads each fill their own."""
+    """An array of states and transitions. It grows in place, so each scan takes its own from the table of spares."""
 
     is_shared = True
 

@@ -8,7 +8,7 @@ Counts = tuple[tuple[int, int], ...]  # the least and the most rounds of each re
 
 
 def joined(op: Operation, options: Iterable[Counts]) -> list[Counts]:
-    """As many or fewer, which together allow just the same."""
+    """Merge what counts can be merged, so that together they allow just the same."""
     kept: list[Counts] = []
     for counts in sorted(options, key=lambda counts: [(low, -high) for low, high in counts]):
         for index in reversed(range(len(kept))):
@@ -22,7 +22,7 @@ def joined(op: Operation, options: Iterable[Counts]) -> list[Counts]:
 
 
 def _union(first: Counts, second: Counts) -> Counts | None:
-    """If `first` holds `second`, or they differ in one repeat and leave no gap there."""
+    """Their union, if `first` holds `second`, or they differ in one repeat and leave no gap there."""
     wider, differences = None, 0
     for index, ((low, high), (other_low, other_high)) in enumerate(zip(first, second, strict=True)):
         if other_low > high + 1 or low > other_high + 1:

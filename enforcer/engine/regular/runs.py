@@ -44,12 +44,12 @@ def widest_run(op: Operation, term: Term) -> Run:
 
 
 def run_of_any_text(op: Operation, term: Term) -> Run | None:
-    """An unanchored pattern has one until it has matched."""
+    """Find a run of any characters, which an unanchored pattern has until it has matched."""
     return next((run for run in _runs(op, term) if run.is_any_text), None)
 
 
 def _runs(op: Operation, term: Term, depth: int = 4) -> Iterator[Run]:
-    """Each is a repeat of one class that the term opens with."""
+    """Yield a run for each repeat of one class that the term opens with."""
     if isinstance(term, Repeat) and isinstance(term.body, Chars):
         is_endless = term.high == UNBOUNDED
         is_any_text = is_endless and term.body is ANY_CHARACTER

@@ -103,7 +103,7 @@ class _Reader(ClassReader):
         return low, high
 
     def atom(self, depth: int) -> _Part | None:
-        """None for a group that only sets flags."""
+        """Read one atom. Returns None for a group that only sets flags."""
         start, first = self.offset, self.peek()
         if lacking := self.match(_FIRST_LACKING):
             reason = [*_LACKING.values()][(lacking.lastindex or 0) - 1]

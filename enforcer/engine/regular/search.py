@@ -41,7 +41,7 @@ def distance(op: Operation, term: Term) -> int:
 
 
 def _search(op: Operation, start: Term) -> int:
-    """A* that stops at any term whose distance is known, and records what it learns on the way.
+    """Find a term's distance by A*, stopping at any term whose distance is known and recording what it learns.
 
     `least` says little about an intersection of many patterns, and a count multiplies their states. So a search that
     grows long charts the patterns without the counts, and starts again with their distances as its estimate.
@@ -210,7 +210,7 @@ def is_infinite(op: Operation, term: Term) -> bool:
 
 @shared(0)
 def never_narrows(op: Operation, term: Term) -> bool:
-    """True only if endless words are left after every prefix. It gives up on a large automaton."""
+    """Whether endless words are left after every prefix. It gives up, with False, on a large automaton."""
     reached = [term]
     for state in reached:
         if len(reached) > 64:

@@ -24,7 +24,7 @@ Flags = NDArray[np.bool_]
 
 
 class Source:
-    """A span is not empty, has no lone surrogate, and has no whitespace at either end."""
+    """A text to quote spans of. A span is not empty, has no lone surrogate, and has no whitespace at either end."""
 
     is_shared = False
 
@@ -48,7 +48,7 @@ class Source:
         return self._spans.nbytes + 8 * len(self.text)
 
     def spans(self, op: Operation, term: Term) -> Acyclic:
-        """Those that the term has."""
+        """The automaton of the spans that the term matches."""
         return self._spans if term is EVERYTHING else self._spans_within(op, term)
 
     @remembered(lambda _, found: found.nbytes)
@@ -106,7 +106,7 @@ def _sorts(characters: list[str]) -> list[int]:
 
 
 def _interleaved(text: str, whole_words: bool) -> bytes:
-    """With a flag at each offset, so that one search finds a span however many lookalikes come before it.
+    """Encode a text with a flag at each offset, so that one search finds a span among any number of lookalikes.
 
     A character takes three bytes of seven bits, which cannot be taken for a flag.
     """

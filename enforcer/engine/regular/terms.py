@@ -352,7 +352,7 @@ def either(op: Operation, options: Iterable[Term]) -> Term:
 
 
 def _fewer(op: Operation, options: list[Term]) -> list[Term]:
-    """Joins options that differ only in their counts, or `(a+b?){1,200}` would keep one for each way to cut a text."""
+    """Join options that differ only in their counts, or `(a+b?){1,200}` would keep one for each way to cut a text."""
     alike: dict[tuple[Term | tuple[Term], ...], dict[Counts, Term]] = {}
     for option in options:
         parts: list[Term] = []
@@ -414,14 +414,14 @@ def first_match(op: Operation, body: Term) -> Term:
 
 
 def ahead(op: Operation, remainder: Term) -> Term:
-    """Matches no text, where all the remaining input is in `remainder`."""
+    """A lookahead: it matches no text, where all the remaining input is in `remainder`."""
     if remainder is NOTHING or remainder is EVERYTHING:
         return NOTHING if remainder is NOTHING else EMPTY_TEXT
     return _intern(op, Ahead, remainder)
 
 
 def behind(op: Operation, tracker: int, holds: bool) -> Term:
-    """Matches no text, where the input so far is (or is not) in that tracker's language."""
+    """A lookbehind: it matches no text, where the input so far is (or is not) in that tracker's language."""
     return _intern(op, Behind, tracker, holds)
 
 

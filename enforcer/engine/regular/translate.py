@@ -1,4 +1,4 @@
-"""From the tree that Python's own parser makes to a term.
+"""Translates the tree that Python's own parser makes into a term.
 
 A JSON Schema pattern is checked by some users with ECMA-262 and by others with Python's `re`. So it has
 two readings: what both surely accept, and what either may. A negation swaps them.
@@ -143,7 +143,8 @@ def _parse_python(op: Operation, pattern: str, flags: int) -> Any:
             raise
         for start, piece in pieces:
             if offset < len(piece):
-                raise re.error(error.msg, pattern, start + offset * pattern.startswith(piece, start)) from None
+                position = start + offset if pattern.startswith(piece, start) else start
+                raise re.error(error.msg, pattern, position) from None
             offset -= len(piece)
         raise re.error(error.msg, pattern, len(pattern)) from None
 
@@ -164,7 +165,7 @@ class _Translator:
         return self.finish(self.sequence(items, flags, Reading.PYTHON, 0))
 
     def anywhere(self, items: Items, flags: int, reading: Reading, pinned: tuple[bool, bool], depth: int) -> Term:
-        """Anchors at the edges of a branch just drop its padding, which keeps most patterns free of assertions."""
+        """Pad a pattern to match anywhere. An anchor at the edge of a branch drops the padding, and no more."""
         start, end = pinned
         if not flags & re.MULTILINE:
             while items and _anchor(items[0]).startswith("BEGINNING"):
@@ -280,7 +281,7 @@ def _class(
     if flags & re.IGNORECASE:  # ECMA-262 has no inline flag for a whole pattern, so only Python's reading counts
         inside = class_source(listed) + "".join("\\" + letter for letter in letters)
         inside = inside if name == "IN" else f"\\U{listed.cuts[0]:08x}"
-        python = ecma = ignoring_case(f"[{'^' * negated}{inside}]", python, bool(flags & re.ASCII))
+        python = ecma = ignoring_case(f"[{'^' if negated else ''}{inside}]", python, bool(flags & re.ASCII))
         op.spend(2000)
     if reading is not Reading.PYTHON and letters:
         python = python & ecma if reading is Reading.BOTH else python | ecma

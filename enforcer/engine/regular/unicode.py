@@ -27,7 +27,7 @@ def _runs(matches: Iterable[Any]) -> CharSet:
 
 @functools.cache
 def python_class(letter: str, ascii_only: bool) -> CharSet:
-    """`\\d`, `\\s` or `\\w`, or in upper case their complements, as `re` reads them."""
+    """The members of `\\d`, `\\s` or `\\w`, or in upper case their complements, as `re` reads them."""
     if letter.isupper():
         return ~python_class(letter.lower(), ascii_only)
     text = _characters(128 if ascii_only else _PAST[letter])
@@ -49,13 +49,13 @@ def _spaces() -> list[str]:
 
 @functools.cache
 def unicode_class(letter: str) -> CharSet:
-    """`\\d`, `\\s` or `\\w` as Unicode defines them for regexes, which Rust follows."""
+    """The members of `\\d`, `\\s` or `\\w` as Unicode defines them for regexes, which Rust follows."""
     return named_property({"d": "Nd", "s": "White_Space", "w": "Word"}[letter])
 
 
 @functools.lru_cache(64)
 def named_property(name: str) -> CharSet:
-    """`\\p{name}`."""
+    """The members of `\\p{name}`."""
     import regex  # slow to import, and few patterns need it
 
     if found := re.fullmatch(r"[A-Za-z][\w &.-]*([=:] *\w[\w &.-]*)?", name, re.ASCII):
@@ -85,7 +85,7 @@ def ignoring_case(source: str, members: CharSet, ascii_only: bool) -> CharSet:
 
 @functools.cache
 def _foldable(ascii_only: bool) -> tuple[str, CharSet]:
-    """Turkish's two letters i are left out: `regex` folds them with ours, and Unicode's simple folding does not."""
+    """The characters with other cases, but for Turkish's two i's: `regex` folds those, and Unicode does not."""
     members = named_property("Changes_When_Casemapped") - CharSet.of("\u0130\u0131")
     members &= CharSet((0, 128 if ascii_only else END))
     return "".join(map(chr, members)), members
@@ -93,7 +93,7 @@ def _foldable(ascii_only: bool) -> tuple[str, CharSet]:
 
 @shared()
 def simply_folded(op: Operation, members: CharSet, ascii_only: bool) -> CharSet:
-    """With their other cases, by Unicode's simple case folding."""
+    """Add the members' other cases, by Unicode's simple case folding."""
     import regex
 
     text, foldable = _foldable(ascii_only)

@@ -68,5 +68,5 @@ def common(words: WordSet, others: frozenset[str]) -> frozenset[str]:
 
 
 def first_characters(words: WordSet) -> Iterable[str]:
-    """The empty word gives the empty string."""
+    """The words' first characters. The empty word gives the empty string."""
     return words.branches if isinstance(words, Branches) else {word[:1] for word in words}

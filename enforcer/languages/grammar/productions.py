@@ -18,7 +18,7 @@ class Lazy(NamedTuple):
 
 
 class Terminal(NamedTuple):
-    """One of Lark's, where its name or its rank matters. One with no options is made by the indenter."""
+    """A terminal of Lark's whose name or rank matters. One with no options is made by the indenter."""
 
     name: str
     options: "tuple[bytes | Caseless | Term, ...]"  # in order of preference
@@ -54,14 +54,14 @@ class Bnf(NamedTuple):
 
 
 def error_at(text: str, offset: int, reason: str) -> ConstraintError:
-    """The place and the reason, then the line with a caret under it."""
+    """Make an error with the place and the reason, then the line with a caret under it."""
     offset = min(offset, len(text))
     start = text.rfind("\n", 0, offset) + 1
     first = max(start, offset - _SHOWN)
     rest = text[offset : offset + _SHOWN + 1].partition("\n")[0].removesuffix("\r")
-    before = "..." * (first > start) + _printable(text[first:offset])
-    after = _printable(rest[:_SHOWN]) + "..." * (len(rest) > _SHOWN)
-    width = sum(1 + (east_asian_width(one) in "WF") for one in before if not combining(one))
+    before = ("..." if first > start else "") + _printable(text[first:offset])
+    after = _printable(rest[:_SHOWN]) + ("..." if len(rest) > _SHOWN else "")
+    width = sum(2 if east_asian_width(one) in "WF" else 1 for one in before if not combining(one))
     line = text.count("\n", 0, offset) + 1
     shown = f"\n    {before}{after}".rstrip(" ") + f"\n    {' ' * width}^"
     return ConstraintError(f"line {line}, column {offset - start + 1}: {reason}{shown}")

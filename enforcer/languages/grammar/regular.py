@@ -52,7 +52,7 @@ def _term(op: Operation, body: Production) -> Term:
 
 
 def _merged(op: Operation, body: Production, regular: Mapping[str, Term]) -> Production:
-    """With the regular rules inlined, and each run of terminals as one."""
+    """Inline the regular rules in a body, and merge each run of terminals into one."""
     merged: list[Symbol] = []
     inlined = [regular.get(symbol, symbol) if isinstance(symbol, str) else symbol for symbol in body]
     for is_run, group in itertools.groupby(inlined, _is_regular):
@@ -79,7 +79,7 @@ def _as_terms(op: Operation, group: Productions, repeats: Repeats) -> dict[str, 
 
 
 def _unrolled(name: str, body: Production, low: int, high: int) -> Productions:
-    """A repeat of something recursive, in rules whose number grows with the logarithm of the counts."""
+    """Write a repeat of something recursive as rules whose number grows with the logarithm of the counts."""
     if 0 <= high < _FEW_REPEATS:  # written out, it keeps fewer items in a parse
         return {name: [body * count for count in range(low, high + 1)]}
     rules: Productions = {}
@@ -95,7 +95,7 @@ def _unrolled(name: str, body: Production, low: int, high: int) -> Productions:
         if count and key not in rules:
             half = (count + 1) // 2
             rules[key] = [up_to(half - 1), exactly(half) + up_to(count - half)]
-        return (key,) * bool(count)
+        return (key,) if count else ()
 
     rules[name] = [exactly(low), (name, *body)] if high == UNBOUNDED else [exactly(low) + up_to(high - low)]
     return rules

@@ -22,7 +22,7 @@ _INSIDE = "inside"
 
 
 class GrammarRule(Finishable):
-    """A position is the parse to go on from after a rule from outside, or `_INSIDE` while the lexeme runs."""
+    """Runs a grammar. A position is the parse to resume after a rule from outside, or `_INSIDE` during the lexeme."""
 
     def __init__(self, op: Operation, tables: Tables) -> None:
         self._externals, self.nbytes = tables.externals, tables.nbytes
@@ -33,24 +33,23 @@ class GrammarRule(Finishable):
             return (self._calling(op, tag, frame.parent) if tag else (None, frame.parent),)
         parse: Parse = frame.position or self.start
         calls = [self._calling(op, call, frame.parent) for call in parse.calls(op)]
-        return [(parse, push(op, self, _INSIDE, frame.parent)), *calls, *[(None, frame.parent)] * parse.may_end(op)]
+        threads: list[Thread] = [(parse, push(op, self, _INSIDE, frame.parent)), *calls]
+        return [*threads, (None, frame.parent)] if parse.may_end(op) else threads
 
     def _calling(self, op: Operation, call: KernelRun, parent: Frame) -> Thread:
         return None, push(op, self._externals[call.number], None, push(op, self, call.after, parent))
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
         if position is _INSIDE:
-            return (
-                joined((self._externals[tag.number].ending(op, None, None), self.ending(op, tag.after, None)))
-                if tag
-                else b""
-            )
+            if not tag:
+                return b""
+            return joined((self._externals[tag.number].ending(op, None, None), self.ending(op, tag.after, None)))
         text = (position or self.start).ending(op)
         return TOO_LONG if text is None else text
 
 
 def grammar_rule(op: Operation, bnf: Bnf, mode: Mode) -> GrammarRule | Term:
-    """A term, if the whole grammar is one. `mode` is that of a text in its place."""
+    """Compile a grammar to a rule, or to a term if it is regular. `mode` is that of a text in its place."""
     bnf = simplify(op, bnf)
     nothing = f"unsatisfiable: the rule `{bnf.start}` derives no text"
     match bnf.rules[bnf.start]:

@@ -7,7 +7,7 @@ from enforcer.engine.errors import ConstraintError
 from enforcer.engine.regular.charsets import ANY, CharSet
 from enforcer.engine.regular.classes import DEEPEST_GROUP
 from enforcer.engine.regular.terms import QUANTIFIERS, UNBOUNDED, chars
-from enforcer.languages.grammar.dialects.draft import Draft, Surroundings
+from enforcer.languages.grammar.dialects.builder import Builder, ReaderContext
 from enforcer.languages.grammar.dialects.gbnf_attributes import Attributes, apply_attributes, read_attributes
 from enforcer.languages.grammar.dialects.gbnf_macros import MACROS, MacroUse
 from enforcer.languages.grammar.productions import Bnf, Production, Symbol
@@ -28,15 +28,15 @@ _AN_ATOM = "a name, a string, a [class], a <token>, `.` or `(`"
 
 
 class GbnfReader:
-    def __init__(self, around: Surroundings, text: str) -> None:
-        self.draft = Draft(around, text)
-        self.op, self.text, self.alphabet, self.offset = around.op, text, around.alphabet, 0
+    def __init__(self, context: ReaderContext, text: str) -> None:
+        self.builder = Builder(context, text)
+        self.op, self.text, self.alphabet, self.offset = context.op, text, context.alphabet, 0
         self.uses: dict[str, int] = {}
         # To llama.cpp, `a.b` is three symbols and `Token` is a name like any other. What is defined decides.
         self.defined = {head[1] for head in _ANY_HEAD.finditer(text)}
 
     def error(self, reason: str, offset: int | None = None) -> ConstraintError:
-        return self.draft.error(self.offset if offset is None else offset, reason)
+        return self.builder.error(self.offset if offset is None else offset, reason)
 
     def expected(self, wanted: str) -> ConstraintError:
         return self.error(f"expected {wanted}, not {repr(self.peek()) if self.peek() else 'the end of the grammar'}")
@@ -49,25 +49,30 @@ class GbnfReader:
     def peek(self) -> str:
         return self.text[self.offset : self.offset + 1]
 
+    def skip(self, character: str) -> bool:
+        if is_there := self.text.startswith(character, self.offset):
+            self.offset += 1
+        return is_there
+
     def grammar(self) -> Bnf:
-        draft = self.draft
+        builder = self.builder
         attributes: dict[str, Attributes] = {}
         while self.take(_SPACE) and self.peek():
             head = self.take(_HEAD)
             if head is None:
                 is_named = self.take(_NAME) and self.take(_SPACE)
                 raise self.expected("`::=`" if is_named else "a rule's name and `::=`")
-            attributes[head[1]] = read_attributes(draft, *head.span(2))
-            draft.rules[head[1]] = self.alternatives(0)  # as in llama.cpp, the last definition holds
+            attributes[head[1]] = read_attributes(builder, *head.span(2))
+            builder.rules[head[1]] = self.alternatives(0)  # as in llama.cpp, the last definition holds
         for name, offset in self.uses.items():
-            if name not in draft.rules:
+            if name not in builder.rules:
                 raise self.error(f"the rule `{name}` is not defined", offset)
-        if "root" not in draft.rules:
+        if "root" not in builder.rules:
             raise self.error("there is no rule named `root`", 0)
         if shaped := {name: found for name, found in attributes.items() if found.values}:
-            apply_attributes(draft, "root", shaped)
-        draft.check_ends()
-        return Bnf(draft.rules, "root", repeats=draft.repeats)
+            apply_attributes(builder, "root", shaped)
+        builder.check_ends()
+        return Bnf(builder.rules, "root", repeats=builder.repeats)
 
     def check_depth(self, depth: int) -> None:
         if depth > DEEPEST_GROUP:
@@ -77,24 +82,23 @@ class GbnfReader:
         self.check_depth(depth)
         found: list[list[Symbol]] = [[]]
         while self.take(_SPACE) and self.peek() not in ("", ")") and not _HEAD.match(self.text, self.offset):
-            if self.peek() == "|":
-                self.offset += 1
+            if self.skip("|"):
                 found.append([])
                 continue
             symbol = self.atom(depth)
             while self.take(_SPACE) and (repeat := self.take(_REPEAT)):
                 symbol = self.repeated(symbol, repeat)
             found[-1].append(symbol)
-        return list(map(self.draft.body, found))
+        return list(map(self.builder.body, found))
 
     def repeated(self, symbol: Symbol, repeat: re.Match[str]) -> Symbol:
         if repeat[0] in QUANTIFIERS:
-            return self.draft.repeated(symbol, *QUANTIFIERS[repeat[0]])
+            return self.builder.repeated(symbol, *QUANTIFIERS[repeat[0]])
         low = int(repeat[1])
         high = int(repeat[3]) if repeat[3] else UNBOUNDED if repeat[2] else low
         if 0 <= high < low:
             raise self.error(f"bad repeat {repeat[0]}", repeat.start())
-        return self.draft.repeated(symbol, low, high)
+        return self.builder.repeated(symbol, low, high)
 
     def atom(self, depth: int) -> Symbol:
         start, opener = self.offset, self.peek()
@@ -116,11 +120,10 @@ class GbnfReader:
             return self.string(start).encode()
         if opener == "[":
             return chars(self.op, self.members(start) & self.alphabet)
-        is_hint = self.peek() == "="  # XGrammar's lookahead speeds up its masks, and changes no text
-        self.offset += is_hint
+        is_hint = self.skip("=")  # XGrammar's lookahead speeds up its masks, and changes no text
         inside = self.alternatives(depth + 1)
         self.closes(")", start, required=True)
-        return b"" if is_hint else self.draft.helper(*inside)
+        return b"" if is_hint else self.builder.helper(*inside)
 
     def name(self) -> str:
         dotted = _NAME.match(self.text, self.offset)
@@ -128,9 +131,9 @@ class GbnfReader:
         return found[0] if found else ""
 
     def token(self, token: re.Match[str]) -> Symbol:
-        draft, start = self.draft, token.start()
-        tokens = [draft.token_named(start, token[2])] if token[3] is None else draft.tokens_listed(start, token[3])
-        return draft.one_token(start, tokens, is_negated=bool(token[1]))
+        builder, start = self.builder, token.start()
+        tokens = [builder.token_named(start, token[2])] if token[3] is None else builder.tokens_listed(start, token[3])
+        return builder.one_token(start, tokens, is_negated=bool(token[1]))
 
     def macro(self, name: str, start: int, depth: int) -> Symbol:
         make, known = MACROS[name]
@@ -138,10 +141,10 @@ class GbnfReader:
         values = self.values(depth, options)
         if unknown := options.keys() - {*known}:
             raise self.error(f"the option `{min(unknown)}` of {name} is not supported", start)
-        return make(MacroUse(self.draft, start, name, values, options))
+        return make(MacroUse(self.builder, start, name, values, options))
 
     def values(self, depth: int, options: dict[str, Any] | None = None) -> list[Any]:
-        """From an opening parenthesis to its end. Named values go to `options`, where there may be any."""
+        """Read a list of values in parentheses. Named ones are allowed if there are `options` to put them in."""
         self.check_depth(depth)
         start, found = self.offset, []
         self.offset += 1
@@ -152,7 +155,7 @@ class GbnfReader:
                 found.append(self.value(depth))
             if self.take(_SPACE) and self.peek() not in ("", ",", ")"):
                 raise self.expected("`,` or `)`")
-            self.offset += self.peek() == ","
+            self.skip(",")
         return found
 
     def value(self, depth: int) -> Any:
@@ -160,8 +163,7 @@ class GbnfReader:
         start = self.offset
         if self.peek() == "(":
             return tuple(self.values(depth + 1))
-        if self.peek() == '"':
-            self.offset += 1
+        if self.skip('"'):
             return self.string(start).encode()
         if number := self.take(_NUMBER):
             return int(number[0])
@@ -179,8 +181,7 @@ class GbnfReader:
         return "".join(characters)
 
     def closes(self, closer: str, start: int, *, required: bool = False) -> bool:
-        if self.peek() == closer:
-            self.offset += 1
+        if self.skip(closer):
             return True
         if required or not self.peek():
             raise self.error(f"this {self.text[start]} is never closed", start)
@@ -199,8 +200,7 @@ class GbnfReader:
         return chr(code)
 
     def members(self, start: int) -> CharSet:
-        negated = self.peek() == "^"
-        self.offset += negated
+        negated = self.skip("^")
         ranges = []
         while not self.closes("]", start):
             low = high = self.character()

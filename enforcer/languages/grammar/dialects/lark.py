@@ -23,7 +23,7 @@ Bodies = list[tuple[str, ...]]
 
 
 class Rules:
-    """The productions, with terminals by their names."""
+    """Expands the definitions of rules into productions, with terminals by their names."""
 
     def __init__(self, op: Operation, text: str, definitions: dict[str, Definition], patterns: Patterns) -> None:
         self._op, self._text, self._definitions, self._patterns = op, text, definitions, patterns
@@ -42,7 +42,7 @@ class Rules:
             self.bodies[name] = self._alternatives(body)
 
     def _resolved(self, body: Node, arguments: dict[str, str]) -> dict[int, str]:
-        """The name of each value, by its offset. Lark numbers nameless terminals from the deepest up."""
+        """Name each value in a body, by its offset. Lark numbers nameless terminals from the deepest up."""
         levels, names = [[body]], dict[int, str]()
         while below := [part for node in levels[-1] for part in node.parts]:
             levels.append(below)
@@ -64,9 +64,8 @@ class Rules:
             if body is None or len(parameters) != len(given):
                 raise error_at(self._text, offset, f"`{template}` takes {len(parameters)} arguments, not {len(given)}")
             if len(self._instances) == MOST_INSTANCES:
-                raise error_at(
-                    self._text, offset, f"templates are used in more ways than the limit of {MOST_INSTANCES}"
-                )
+                reason = f"templates are used in more ways than the limit of {MOST_INSTANCES}"
+                raise error_at(self._text, offset, reason)
             self._instances[key] = f"{template}{{{len(self._instances)}}}"
             self._waiting.append((self._instances[key], body, dict(zip(parameters, given, strict=True))))
         return self._instances[key]
@@ -82,11 +81,13 @@ class Rules:
         if node.kind != "repeat":
             return [(self._names[node.offset],)]
         (low, high, _), bodies = node.value, self._alternatives(node.parts[0])
+        if not high:
+            return [()]
         if high > 1:
             return [(self._helper(bodies, low, high),)]
         if high == UNBOUNDED:
             bodies = [(self._helper(bodies, 1, high),)]
-        return bodies * bool(high) + [()] * (not low)
+        return bodies if low else [*bodies, ()]
 
     def _helper(self, bodies: Bodies, low: int = 1, high: int = 1) -> str:
         key = (tuple(bodies), low, high)
@@ -123,27 +124,19 @@ def read_lark(op: Operation, text: str, alphabet: CharSet, lexer: str | None = N
             elif name in used:
                 symbols[name] = lark_terminals.ranked(op, terminal, alphabet)
             if name in ignored:
-                skipped.append(
-                    (lark_terminals.ranked if lexer else lark_terminals.unranked_ignored)(op, terminal, alphabet)
-                )
+                as_ignored = lark_terminals.ranked if lexer else lark_terminals.unranked_ignored
+                skipped.append(as_ignored(op, terminal, alphabet))
         except ConstraintError as error:
             raise error_at(text, terminal.offset, str(error)) from None
     for name in used:
         if name not in symbols and name not in reached:
-            hint = '; indentation needs lexer="longest"' * (name in _INDENTERS)
-            is_template = definitions[name].parameters
-            reason = (
-                f"the template `{name}` needs arguments"
-                if is_template
-                else f"the terminal '{name}' has no pattern{hint}"
-            )
-            raise error_at(text, rules.offsets[name], reason)
+            if definitions[name].parameters:
+                raise error_at(text, rules.offsets[name], f"the template `{name}` needs arguments")
+            hint = '; indentation needs lexer="longest"' if name in _INDENTERS else ""
+            raise error_at(text, rules.offsets[name], f"the terminal '{name}' has no pattern{hint}")
     if (indenters := [name for name in _INDENTERS if name in used]) and not used.keys() >= {*_INDENTERS, "_NEWLINE"}:
-        raise error_at(
-            text,
-            rules.offsets.get(indenters[0], 0),
-            "indentation needs all of '_INDENT', '_DEDENT' and '_NEWLINE' in the rules",
-        )
+        reason = "indentation needs all of '_INDENT', '_DEDENT' and '_NEWLINE' in the rules"
+        raise error_at(text, rules.offsets.get(indenters[0], 0), reason)
     unseen = set(ignored if lexer else ())  # the parser never gets one
     productions: Productions = {
         name: [tuple(map(symbols.get, body, body)) for body in bodies if unseen.isdisjoint(body)]

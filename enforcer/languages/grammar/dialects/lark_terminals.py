@@ -8,13 +8,13 @@ from enforcer.engine.regular.terms import NEVER, Term
 from enforcer.engine.regular.translate import branches
 from enforcer.engine.regular.unicode import python_class
 from enforcer.engine.runtime.operation import Operation
-from enforcer.languages.grammar.dialects.lark_patterns import Named, Written
+from enforcer.languages.grammar.dialects.lark_patterns import LarkPattern, TerminalDef
 from enforcer.languages.grammar.engine.lookaround import Watching, watching
 from enforcer.languages.grammar.engine.patterns import Pattern
 from enforcer.languages.grammar.productions import Caseless, Symbol, Terminal
 
 
-def _literal(pattern: Written, alphabet: CharSet) -> bytes | Caseless | None:
+def _literal(pattern: LarkPattern, alphabet: CharSet) -> bytes | Caseless | None:
     text = pattern.value
     if not pattern.is_string or not text or LONE_SURROGATE.search(text):
         return None
@@ -22,8 +22,8 @@ def _literal(pattern: Written, alphabet: CharSet) -> bytes | Caseless | None:
     return Caseless(text) if is_caseless else None if pattern.flags else text.encode()
 
 
-def _options(op: Operation, pattern: Written, alphabet: CharSet, *, is_greedy: bool = False) -> list[Term]:
-    """In the order that Python tries them. One with a lazy repeat, as in ESCAPED_STRING, ends at its first match."""
+def _options(op: Operation, pattern: LarkPattern, alphabet: CharSet, *, is_greedy: bool = False) -> list[Term]:
+    """A pattern's alternatives, in the order that Python tries them. One with a lazy repeat ends at its first match."""
     found = []
     for term, is_lazy in reversed(branches(op, pattern.source(), alphabet)):
         if "(?<=" in pattern.value and not pattern.is_string and distance(op, term) == NEVER:
@@ -40,13 +40,13 @@ def _options(op: Operation, pattern: Written, alphabet: CharSet, *, is_greedy: b
 
 
 def _united(op: Operation, name: str, options: list[Term]) -> Term | Terminal:
-    """Where order does not matter."""
+    """Unite alternatives whose order does not matter."""
     plain, others = terms.either(op, [one for one in options if one.plain]), [one for one in options if not one.plain]
     return Terminal(name, (plain, *others)) if others else plain
 
 
-def unranked(op: Operation, terminal: Named, alphabet: CharSet, *, stays_apart: bool) -> Symbol:
-    """For the lexer under which a terminal may end wherever it has matched."""
+def unranked(op: Operation, terminal: TerminalDef, alphabet: CharSet, *, stays_apart: bool) -> Symbol:
+    """A terminal's symbol for the lexer under which it may end wherever it has matched."""
     literal = _literal(terminal.pattern, alphabet)
     if isinstance(literal, bytes):
         return literal
@@ -55,13 +55,13 @@ def unranked(op: Operation, terminal: Named, alphabet: CharSet, *, stays_apart: 
     return _united(op, terminal.name, _options(op, terminal.pattern, alphabet))
 
 
-def unranked_ignored(op: Operation, terminal: Named, alphabet: CharSet) -> Term | Terminal:
-    """Lark skips as much as it can, so a comment ends only where it cannot go on."""
+def unranked_ignored(op: Operation, terminal: TerminalDef, alphabet: CharSet) -> Term | Terminal:
+    """An ignored terminal's symbol for that lexer. As in Lark, a comment ends only where it cannot go on."""
     return _united(op, terminal.name, _options(op, terminal.pattern, alphabet, is_greedy=True))
 
 
-def ranked(op: Operation, terminal: Named, alphabet: CharSet) -> Terminal:
-    """Its rank is its place in the order in which Lark's lexer tries terminals."""
+def ranked(op: Operation, terminal: TerminalDef, alphabet: CharSet) -> Terminal:
+    """A terminal's symbol with its rank, which is its place in the order in which Lark's lexer tries terminals."""
     pattern, literal = terminal.pattern, _literal(terminal.pattern, alphabet)
     options = (literal,) if literal else tuple(_options(op, pattern, alphabet))
     rank = (-terminal.priority, -pattern.widths(op)[1], -len(pattern.value), *terminal.name.encode())

@@ -117,7 +117,7 @@ class LlguidanceParser(Parser):
             raise self.error(f"the attribute `{name}` is not supported", offset)
 
     def joined(self, kind: str, offset: int, parts: list[Node]) -> Node:
-        return parts[0] if len(parts) == 1 else super().joined(kind, offset, parts)
+        return parts[0] if len(parts) == 1 else Node(kind, offset, None, tuple(parts))
 
     def alternative(self, offset: int, sequence: Node) -> Node:
         parts = [sequence]

@@ -12,6 +12,7 @@ from enforcer.engine.runtime.operation import Operation
 from enforcer.languages.grammar.productions import error_at
 
 LITERALS = r"""(?P<string>"(?:[^"\\\n]|\\.)*+"i?) | (?P<regex>/(?:[^/\\]|\\[\s\S])++/[imslux]*+)"""
+_OPENS_COUNTS = frozenset([*QUANTIFIERS, "~", "{"])
 
 T = TypeVar("T")
 
@@ -52,7 +53,7 @@ class Parser(ABC):
         self.op.spend(5)
         found = self.lexemes.match(self.text, self.end)
         assert found
-        group = str(found.lastgroup)
+        group = found.lastgroup or ""
         self.lexeme, (self.offset, self.end) = found[group], found.span(group)
         self.kind = self.lexeme if group == "sign" else group
 
@@ -128,7 +129,8 @@ class Parser(ABC):
     def sequence(self) -> Node:
         offset, parts = self.offset, []
         while self.kind not in self.closers:
-            atom, counts = self.atom(), self.counts()
+            atom = self.atom()
+            counts = self.counts() if self.kind in _OPENS_COUNTS else None
             parts.append(Node("repeat", atom.offset, counts, (atom,)) if counts else atom)
         return self.joined("sequence", offset, parts)
 

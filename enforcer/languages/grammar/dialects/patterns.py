@@ -43,7 +43,7 @@ def _sealed(op: Operation, term: Term) -> Term:
 
 
 def xgrammar_match(op: Operation, pattern: str, flags: str, alphabet: CharSet) -> Term:
-    """Its classes and its letter case are ASCII's."""
+    """The term for a regex in XGrammar's dialect, whose classes and letter case are ASCII's."""
     if unknown := set(flags) - _XGRAMMAR_FLAGS.keys():
         raise ConstraintError(f"the regex flag {min(unknown)!r} is not supported")
     term = xgrammar_term(op, pattern, sum(_XGRAMMAR_FLAGS[flag] for flag in set(flags)), alphabet)
@@ -91,5 +91,5 @@ def _substring(op: Operation, chunks: _Chunks, offsets: tuple[int, ...]) -> Term
 
 @shared(lambda key, _: 60 * len(key) + 16 * sum(map(len, key)))
 def substrings(op: Operation, chunks: tuple[str, ...]) -> Term:
-    """Any run of neighbouring chunks, or none."""
+    """The term for any run of neighbouring chunks, or none."""
     return _substring(op, _Chunks(chunks), tuple(itertools.accumulate(map(len, filter(None, chunks)), initial=0)))

@@ -13,7 +13,7 @@ from enforcer.engine.regular.search import distance
 from enforcer.engine.regular.terms import NEVER, NOTHING, UNBOUNDED, Term
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.vocabulary.vocabulary import Vocabulary
-from enforcer.languages.grammar.dialects.followers import Followers
+from enforcer.languages.grammar.dialects.follow_sets import FollowSets
 from enforcer.languages.grammar.dialects.patterns import sealed, substrings
 from enforcer.languages.grammar.productions import Production, Productions, Symbol, error_at
 from enforcer.languages.parts.combinators import Capped
@@ -21,7 +21,7 @@ from enforcer.languages.parts.markers import some_text
 from enforcer.languages.parts.single_tokens import token_among, token_but, token_named
 
 
-class Surroundings(NamedTuple):
+class ReaderContext(NamedTuple):
     """What a reader is given by the constraint that the grammar is a part of."""
 
     op: Operation
@@ -34,11 +34,11 @@ class Surroundings(NamedTuple):
     hold: Callable[[int], None]
 
 
-class Draft:
-    """The empty text is the symbol b"", which `body` leaves out."""
+class Builder:
+    """Collects a grammar's productions. The empty text is the symbol b"", which `body` leaves out."""
 
-    def __init__(self, around: Surroundings, text: str) -> None:
-        self.around, self.op, self.text = around, around.op, text
+    def __init__(self, context: ReaderContext, text: str) -> None:
+        self.context, self.op, self.text = context, context.op, text
         self.rules: Productions = {}
         self.repeats: dict[str, tuple[int, int]] = {}
         self._ends: dict[str, int] = {}  # the rules that stand for an end token, and their offsets
@@ -49,7 +49,7 @@ class Draft:
 
     @contextlib.contextmanager
     def at(self, offset: int) -> Iterator[None]:
-        """Gives a place to an error from a regex or a schema."""
+        """Give a place to an error from a regex or a schema."""
         try:
             yield
         except ConstraintError as error:
@@ -73,32 +73,32 @@ class Draft:
         return name
 
     def any_text(self, least: int = 0, most: int = UNBOUNDED) -> Term:
-        return terms.repeat(self.op, terms.chars(self.op, self.around.alphabet), least, most)
+        return terms.repeat(self.op, terms.chars(self.op, self.context.alphabet), least, most)
 
     def within(self, term: Term, least: int, most: int = UNBOUNDED) -> Term:
-        """Its texts of these lengths."""
+        """Restrict a term to its texts of `least` to `most` characters."""
         return sealed(self.op, terms.both(self.op, [term, self.any_text(least, most)]))
 
     def substrings(self, offset: int, chunks: Iterable[str]) -> Term:
         pieces = tuple(chunks)
         with self.at(offset):
-            self.around.encode("".join(pieces))
+            self.context.encode("".join(pieces))
             return substrings(self.op, pieces)
 
     def capped(self, term: Term, most: int) -> Symbol:
         if distance(self.op, term) == NEVER:
             return NOTHING
-        self.around.counting.append(rule := Capped(some_text(term), most))
+        self.context.counting.append(rule := Capped(some_text(term), most))
         return rule
 
     def token_named(self, offset: int, name: str) -> int:
-        token = token_named(self.around.vocabulary, name)
+        token = token_named(self.context.vocabulary, name)
         if token is None:
             raise self.error(offset, f"{name[:60]} is not a token of this vocabulary")
         return token
 
     def tokens_listed(self, offset: int, listed: str) -> set[int]:
-        """From a list such as `1,5-8`."""
+        """Read the ids of tokens from a list such as `1,5-8`."""
         tokens: set[int] = set()
         for part in listed.removesuffix(",").split(","):
             ends = [int(end) if end.isascii() and end.isdigit() and len(end) < 19 else -1 for end in part.split("-")]
@@ -110,14 +110,14 @@ class Draft:
         return tokens
 
     def _check_token(self, offset: int, token: int) -> None:
-        if token >= len(self.around.vocabulary):
+        if token >= len(self.context.vocabulary):
             raise self.error(offset, f"{token} is not a token of this vocabulary")
 
     def one_token(self, offset: int, tokens: Collection[int], *, is_negated: bool = False) -> Symbol:
-        index = self.around.vocabulary._index
+        index = self.context.vocabulary._index
         self._check_token(offset, max(tokens, default=0))
         self.op.spend(50 + 2 * len(tokens))
-        self.around.hold(60 * len(tokens))
+        self.context.hold(60 * len(tokens))
         has_end = not is_negated and not set(tokens).isdisjoint(index.end_tokens)
         if rule := (token_but if is_negated else token_among)(index, tokens):
             if not has_end:
@@ -133,14 +133,14 @@ class Draft:
         return symbol in self._ends
 
     @functools.cached_property
-    def followers(self) -> Followers:
-        """For when all the rules are read."""
-        return Followers(self.op, self.rules, self.repeats)
+    def follow_sets(self) -> FollowSets:
+        """The follow sets. Ask for them only when all the rules are read."""
+        return FollowSets(self.op, self.rules, self.repeats)
 
     def check_ends(self) -> None:
         for name, offset in self._ends.items():
-            if not self.around.is_last or self.followers.of(name):
+            if not self.context.is_last or self.follow_sets.of(name):
                 raise self.error(offset, "an end token is supported only where nothing can follow it")
         for name in self._listed_ends:
-            if self.around.is_last and not self.followers.of(name):
+            if self.context.is_last and not self.follow_sets.of(name):
                 self.rules[name].append(())

@@ -1,11 +1,11 @@
-"""Which terminals may come after a rule."""
+"""Follow sets: the terminals that may come after a rule."""
 
 from enforcer.engine.regular.terms import Term
 from enforcer.engine.runtime.operation import Operation
 from enforcer.languages.grammar.productions import Production, Productions, Repeats, Symbol, names_in
 
 
-class Followers:
+class FollowSets:
     def __init__(self, op: Operation, rules: Productions, repeats: Repeats) -> None:
         self.op, self.rules, self.repeats = op, rules, repeats
         self.uses: dict[str, list[tuple[str, Production, int]]] = {}  # each with the offset after it
@@ -25,7 +25,7 @@ class Followers:
         return symbol.nullable if isinstance(symbol, Term) else symbol in self.nullable
 
     def _openers(self, body: Production) -> Production:
-        """Up to the first symbol that must have some text."""
+        """The symbols that may open a body: up to the first that must have some text."""
         self.op.spend(2 + len(body))
         return body[: next((end for end, symbol in enumerate(body, 1) if not self._may_be_empty(symbol)), len(body))]
 
