@@ -204,7 +204,6 @@ def test_a_bad_prompt_is_found_before_the_model_loads(run, lines, cause):
 )
 def test_a_missing_extra_is_named(run, monkeypatch, arguments, missing, extras):
     monkeypatch.setitem(sys.modules, missing, None)
-    monkeypatch.delitem(sys.modules, "enforcer_cli._transformers", raising=False)
     assert_refused(run(*arguments), f"pip install 'byte-enforcer[{extras}]'")
 
 
@@ -226,6 +225,7 @@ def test_a_misspelt_keyword_is_warned_of(run):
 )
 def test_a_limit_is_read_as_people_write_it(run, monkeypatch, field, text, amount):
     seen = limits_used(monkeypatch)
+    monkeypatch.setattr("enforcer.constraints.compiler.compile", enforcer.compile)  # `check` compiles through this one
     assert run("check", JSON, TOO_OLD, f"--{field}-limit", text)[0] == 1
     assert seen == {enforcer.Limits(**{field: amount})}
 
@@ -264,7 +264,7 @@ def test_serve_has_a_flag_for_each_option(run, monkeypatch):
             **defaults,
             "reasoning": ("<a>", "</a>"),
             "limits": enforcer.Limits(),
-            **dict.fromkeys(("describe", "draft", "end_loops"), False),
+            **dict.fromkeys(("describe", "end_loops"), False),
         },
     ]
 

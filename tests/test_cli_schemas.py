@@ -238,3 +238,15 @@ def test_lines_from_elsewhere_take_a_flag(run):
     assert run("check", JSON, "-", stdin=lines)[2].endswith("add --lines\n")
     assert run("check", JSON, "-", "--lines", stdin=lines)[1].endswith("matches, 2 in all.\n")
     assert_refused(run("check", JSON, "-", "--lines", stdin=b"\n"), "it holds no values")
+
+
+def test_a_stored_result_under_a_schema_of_several_files_resumes(run):
+    files = {
+        "s.json": '{"$id": "urn:s", "properties": {"a": {"$ref": "b%20c.yaml"}, "d": {"$ref": "a.json#/$defs/d"}}}',
+        "b c.yaml": "{type: array, items: {$ref: s.json}}",
+        "a.json": '{"$defs": {"d": {"const": 0.10}}}',
+        "in": '"Hi"',
+        "out": '{"line": 1, "input": "Hi", "output": {}, "settings": "9575e279122a"}\n',
+    }
+    command = ("generate", "--model", "m", "--schema", "s.json", "--prompts", "in", "--output", "out")
+    assert run(*command, files=files) == (0, "", "")

@@ -328,8 +328,7 @@ def test_offsets_count_a_broken_character_and_no_dummy_prefix(mistral_tokenizer)
 @pytest.mark.parametrize("fields", [{"choice": ["no", " yes"]}, {"regex": "\nyes"}, {"grammar": 'root ::= " yes"'}])
 def test_an_answer_that_layout_would_spoil_comes_after_an_empty_block(model, client, fields):
     model.says(text := fields.get("regex", " yes"))
-    reply = chat(client, extra_body={"structured_outputs": fields})
-    assert reply.choices[0].message.content in (text, "no")
+    assert chat(client, extra_body={"structured_outputs": fields}).message.content in (text, "no")
     assert model.prompts[-1].endswith("<think></think>")
 
 
@@ -338,7 +337,7 @@ def test_a_thinking_model_needs_no_flag(mistral_tokenizer):
     model = ScriptedModel(mistral_tokenizer, template=template)
     model.says("Easy</think>yes")
     with serving(model) as client:
-        message = chat(client, extra_body={"structured_outputs": {"choice": ["no", "yes"]}}).choices[0].message
+        message = chat(client, extra_body={"structured_outputs": {"choice": ["no", "yes"]}}).message
     assert (message.reasoning_content, message.content) == ("Easy", "yes")
 
 
