@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 import enforcer
 from enforcer.engine.regular.charsets import END, CharSet
 from enforcer.engine.regular.unicode import ecma_class, python_class
-from enforcer.engine.vocabulary import vocabulary as vocabularies
 from enforcer.engine.vocabulary.decoders import Decoder, byte_level_bytes
 from enforcer.engine.vocabulary.trie import Trie
 
@@ -29,7 +28,7 @@ def test_a_schema_needs_no_grammar_engine_and_no_library_but_numba():
 import sys, enforcer
 vocabulary = enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
 enforcer.compile({"$defs": {"a": {"pattern": r"^\\d\\s$"}}, "items": {"$ref": "#/$defs/a"}}, vocabulary)
-slow = {"enforcer.languages.grammar.engine", "enforcer.tools", "lark", "regex", "jinja2", "referencing", "numpy.ma"}
+slow = {"enforcer.languages.grammar.engine", "lark", "regex", "jinja2", "referencing", "numpy.ma"}
 slow.add("numba.np.arraymath")  # of numba's compiler, which is not needed to load the kernels from its cache
 print(sorted(slow & set(sys.modules)), enforcer.ToolCalls.__name__, set(enforcer.__all__) - set(dir(enforcer)))
 """
@@ -85,6 +84,6 @@ def test_priming_changes_no_mask_and_no_limit(singles, monkeypatch):
         return primed > 0, row.tolist(), vocabulary._store.limit
 
     was_primed, *with_priming = first_mask()
-    monkeypatch.setattr(vocabularies, "_WORTH_PRIMING", 1 << 30)
+    monkeypatch.setattr("enforcer.constraints.vocabulary._WORTH_PRIMING", 1 << 30)
     assert was_primed
     assert first_mask() == (False, *with_priming)

@@ -117,7 +117,7 @@ def test_every_field_has_its_pointer_and_its_place(value, indent, is_ascii):
     answer = reported(constraint, [{bytes([byte]): 1} for byte in text.encode()], BYTES)
     assert answer.probabilities == pytest.approx({pointer: 1 for pointer, _ in leaves(value)})
     for pointer, leaf in leaves(value):
-        assert json.loads(text[slice(*constraint._places(text)[pointer])]) == leaf
+        assert json.loads(text[slice(*constraint.places(text)[pointer])]) == leaf
 
 
 def test_an_answer_can_hold_its_error():

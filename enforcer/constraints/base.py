@@ -9,11 +9,16 @@ from enforcer.constraints.places import Places
 from enforcer.engine.budget.endings import Finishable
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.lexemes.text import LAST, RAW, Mode
+from enforcer.engine.matching.machine import Machine
+from enforcer.engine.matching.matcher import Matcher
+from enforcer.engine.matching.steps import Steps
 from enforcer.engine.regular import terms
 from enforcer.engine.regular.charsets import ANY, CharSet
 from enforcer.engine.regular.search import distance
 from enforcer.engine.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
+from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.stores import ConstraintStore
 from enforcer.engine.runtime.tables import shared
 from enforcer.engine.vocabulary.vocabulary import Vocabulary
 from enforcer.languages.describe.description import Description, written
@@ -22,7 +27,7 @@ from enforcer.languages.parts.free_text import free_text, until_triggers
 from enforcer.languages.parts.markers import Markers, some_text
 from enforcer.languages.schema.explain import Explanation
 from enforcer.languages.schema.nodes.spelling import Alphabet
-from enforcer.languages.styles import ToolStyle
+from enforcer.languages.styles import CallStyle
 
 
 @dataclasses.dataclass
@@ -33,9 +38,10 @@ class Build:
     vocabulary: Vocabulary
     alphabet: Alphabet
     markers: Markers
+    learn_style: Callable[[Vocabulary], CallStyle]  # from the chat template, for calls that were given none
     explainers: list[Callable[[], list[Explanation]]] = dataclasses.field(default_factory=list)  # one for each schema
     counting: list[Finishable] = dataclasses.field(default_factory=list)  # the rules that count tokens
-    learned: list[ToolStyle] = dataclasses.field(default_factory=list)  # the model's style, if some calls took it
+    learned: list[CallStyle] = dataclasses.field(default_factory=list)  # the model's style, if some calls took it
     mode: Mode = LAST  # of a text that ends where this part does
     is_last: bool = True  # nothing follows it
     opens_answer: bool = False
@@ -44,8 +50,8 @@ class Build:
     strict: bool = True  # as in `JsonSchema`, for the schemas inside a tag or a grammar
 
     @classmethod
-    def of(cls, op: Operation, vocabulary: Vocabulary) -> "Build":
-        return cls(op, vocabulary, _alphabet(op, vocabulary), markers_of(op, vocabulary, False))
+    def of(cls, op: Operation, vocabulary: Vocabulary, learn_style: Callable[[Vocabulary], CallStyle]) -> "Build":
+        return cls(op, vocabulary, _alphabet(op, vocabulary), markers_of(op, vocabulary, False), learn_style)
 
     def but(self, **fields: Any) -> "Build":
         twin = object.__new__(Build)  # `dataclasses.replace` would be much of the time for many tools
@@ -56,10 +62,10 @@ class Build:
         """Count bytes that the compiled constraint keeps outside its tables."""
         self.op.store.fixed += size
 
-    def model_style(self) -> ToolStyle:
+    def model_style(self) -> CallStyle:
         """Learn the style of calls from the vocabulary's chat template."""
         try:
-            self.learned[:] = [ToolStyle.from_tokenizer(self.vocabulary)]
+            self.learned[:] = [self.learn_style(self.vocabulary)]
         except ConstraintError as error:
             raise ConstraintError(
                 f'ToolCalls needs a style: pass the one that the prompt shows, such as style="hermes" ({error})'
@@ -131,11 +137,11 @@ class Constraint:
         """The value that a finished output stands for."""
         return text
 
-    def _so_far(self, text: str) -> Any:
+    def parse_partial(self, text: str) -> Any:
         """The same for the start of an output, as plain data. None if there is nothing yet."""
         return text or None
 
-    def _places(self, text: str) -> Places:
+    def places(self, text: str) -> Places:
         """Where each part of that value stands in the output."""
         return {"": (0, len(text))}
 
@@ -154,7 +160,7 @@ class Constraint:
         raise NotImplementedError
 
     @property
-    def tool_style(self) -> ToolStyle | None:
+    def tool_style(self) -> CallStyle | None:
         """That of the first tool calls in it that have one."""
         return None
 
@@ -162,7 +168,7 @@ class Constraint:
         """A copy in which each quote that has no source is a span of `text`. The same object if there is none."""
         return self._with_parts(lambda part: part.with_source(text))
 
-    def with_tool_style(self, style: ToolStyle) -> "Constraint":
+    def with_tool_style(self, style: CallStyle) -> "Constraint":
         """A copy with this style for the tool calls that were given none. The same object if there are none."""
         return self._with_parts(lambda part: part.with_tool_style(style))
 
@@ -172,6 +178,20 @@ class Constraint:
 
     def _rule(self, build: Build) -> Finishable:
         raise NotImplementedError
+
+
+def plain_matcher(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
+    """Make a matcher with no budget, for the samples that priming and learning try. Any calls must have a style."""
+    store = ConstraintStore(Limits(), vocabulary._store)
+    with Operation(store) as op:
+        build = Build.of(op, vocabulary, _no_style)
+        machine = Machine(op, constraint._rule(build), vocabulary._index)
+    steps = Steps(machine, store, counts_tokens=bool(build.counting))
+    return Matcher(steps, steps.start)
+
+
+def _no_style(vocabulary: Vocabulary) -> CallStyle:
+    raise ConstraintError("a sample does not learn one")
 
 
 def check_option(name: str, value: str, options: Sequence[str]) -> None:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from enforcer.constraints.base import Build, Constraint
 from enforcer.constraints.json_schema import as_constraint
+from enforcer.constraints.tool_styles import ToolStyle
+from enforcer.constraints.vocabulary import Vocabulary, single_bytes
 from enforcer.engine.budget.matcher import BudgetedMatcher
 from enforcer.engine.budget.options import Budget
 from enforcer.engine.matching.machine import RESUMED, STATES, Machine
@@ -14,7 +16,6 @@ from enforcer.engine.matching.steps import Steps
 from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
 from enforcer.languages.schema.explain import Explanation
 
 _DEFAULT_LIMITS = Limits()
@@ -40,7 +41,7 @@ class CompiledConstraint:
         self.vocabulary = vocabulary
         self._store = ConstraintStore(limits or _DEFAULT_LIMITS, vocabulary._store)
         with Operation(self._store) as op:
-            build = Build.of(op, vocabulary)
+            build = Build.of(op, vocabulary, ToolStyle.from_tokenizer)
             machine = Machine(op, constraint._rule(build), vocabulary._index)
         self.constraint = constraint.with_tool_style(build.learned[0]) if build.learned else constraint
         self._explainers = build.explainers
@@ -105,9 +106,4 @@ def compile(constraint: Any, vocabulary: Vocabulary, *, limits: Limits | None = 
 
 def compile_for_bytes(constraint: Constraint, limits: Limits | None = None) -> CompiledConstraint:
     """Compile where there is no tokenizer: each token is the byte of its own number."""
-    return compile(constraint, _single_bytes(), limits=limits)
-
-
-@functools.cache
-def _single_bytes() -> Vocabulary:
-    return Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
+    return compile(constraint, single_bytes(), limits=limits)

@@ -18,7 +18,7 @@ from enforcer.engine.vocabulary.vocabulary import special_bytes
 from enforcer.languages.describe.description import Description, any_of, in_turn
 from enforcer.languages.parts.combinators import Capped, InTurn, OneOf, one_of_texts, optional
 from enforcer.languages.parts.markers import some_text
-from enforcer.languages.styles import LAYOUT, ToolStyle, reasoning_markers
+from enforcer.languages.styles import LAYOUT, CallStyle, reasoning_markers
 
 DEEPEST_NESTING = 128
 MOST_COMPOSITES = 100_000  # a part that is used twice counts twice, as it is compiled twice
@@ -67,7 +67,7 @@ class _Joined(_Composite):
         return f"{type(self).__name__}({', '.join(map(repr, self._parts))})"
 
     @property
-    def tool_style(self) -> ToolStyle | None:
+    def tool_style(self) -> CallStyle | None:
         return next(filter(None, (part.tool_style for part in self._parts)), None)
 
     def _with_parts(self, change: Callable[[Constraint], Constraint]) -> Constraint:
@@ -137,17 +137,17 @@ class Reasoning(_Composite):
         """The answer's value. `text` must include the markers, even those that are special tokens."""
         return self._then.parse(self.answer_in(text))
 
-    def _so_far(self, text: str) -> Any:
+    def parse_partial(self, text: str) -> Any:
         try:
             is_opening = self._block != "opened" and self.markers[0].startswith(text)
-            return None if is_opening else self._then._so_far(self.answer_in(text))
+            return None if is_opening else self._then.parse_partial(self.answer_in(text))
         except ValueError:
             return None
 
-    def _places(self, text: str) -> Places:
+    def places(self, text: str) -> Places:
         answer = self.answer_in(text)
         skipped = len(text) - len(answer)
-        return {key: (skipped + start, skipped + end) for key, (start, end) in self._then._places(answer).items()}
+        return {key: (skipped + start, skipped + end) for key, (start, end) in self._then.places(answer).items()}
 
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
         """Those of the answer."""
@@ -170,7 +170,7 @@ class Reasoning(_Composite):
         return answer._replace(what=f"{thought}, and then {answer.what}")
 
     @property
-    def tool_style(self) -> ToolStyle | None:
+    def tool_style(self) -> CallStyle | None:
         return self._then.tool_style
 
     def opened(self) -> "Reasoning":

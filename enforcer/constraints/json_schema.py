@@ -173,10 +173,10 @@ class JsonSchema(Constraint):
         twin._set_key()
         return twin
 
-    def _so_far(self, text: str) -> Any:
+    def parse_partial(self, text: str) -> Any:
         return json_so_far(text)
 
-    def _places(self, text: str) -> Places:
+    def places(self, text: str) -> Places:
         return json_places(text)
 
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
@@ -214,7 +214,7 @@ class JsonSchema(Constraint):
             document = self._document(op)
             root = root_rule(op, document, self._style, alphabet, kinds, shares_leaves=False)
         return [
-            row._replace(pointer=name + row.pointer.removeprefix("#" * name.startswith("#")))
+            row._replace(pointer=name + (row.pointer.removeprefix("#") if name.startswith("#") else row.pointer))
             for row in explain(store, document, root)
         ]
 

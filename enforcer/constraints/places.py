@@ -3,6 +3,8 @@
 import json
 import re
 
+from enforcer.languages.pointers import pointer_to
+
 # Offsets in the text, by JSON Pointer. A value comes before those inside it.
 Places = dict[str, tuple[int, int]]
 
@@ -18,13 +20,13 @@ def json_places(text: str, start: int = 0, root: str = "") -> Places:
         if token[0] in ("]", "}"):
             closed, _ = pointers.pop(), names.pop()
             places[closed] = places[closed][0], token.end()
-        elif names and names[-1] is None:
-            names[-1] = json.loads(token[0]).replace("~", "~0").replace("/", "~1")
+        elif (name := names[-1] if names else "") is None:
+            names[-1] = json.loads(token[0])
         else:
-            pointer = f"{pointers[-1]}/{names[-1]}" if names else root
+            pointer = pointer_to(pointers[-1], name) if names else root
             places[pointer] = token.span()
             if names:
-                names[-1] = names[-1] + 1 if isinstance(names[-1], int) else None
+                names[-1] = name + 1 if isinstance(name, int) else None
             if token[0] in ("[", "{"):
                 pointers.append(pointer)
                 names.append(0 if token[0] == "[" else None)

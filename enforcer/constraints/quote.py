@@ -30,7 +30,7 @@ class Quote(Constraint):
 
     def __repr__(self) -> str:
         shown = self._source if len(self._source) < 200 else self._source[:197] + "..."
-        return f"Quote({shown!r}{', whole_words=False' * (not self._whole_words)})"
+        return f"Quote({shown!r}{'' if self._whole_words else ', whole_words=False'})"
 
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
         """Where the source first has that span, under the pointer "". Empty if it has none."""

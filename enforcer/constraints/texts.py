@@ -125,7 +125,7 @@ class Grammar(Constraint):
         self._key = (self._text, syntax, lexer)
 
     @classmethod
-    def _hosts_lark(cls, text: str, *, is_xgrammars: bool = False) -> "Grammar":
+    def in_hosts_lark(cls, text: str, *, is_xgrammars: bool = False) -> "Grammar":
         """With the meaning that Lark has in a request to vLLM, or in a structural tag."""
         grammar = cls(text)
         grammar._syntax = XGRAMMARS_LARK if is_xgrammars else VLLMS_LARK

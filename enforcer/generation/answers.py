@@ -9,7 +9,8 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-import enforcer
+from enforcer.constraints.json_schema import as_constraint
+from enforcer.engine.errors import CutShort
 from enforcer.generation.jobs import Job, Options
 from enforcer.generation.loop import check_drafts, write
 from enforcer.generation.model import Model, Read
@@ -42,13 +43,13 @@ def generate(model: Model, prompt: object, constraint: object, options: Options,
     is_single = is_one(prompt)
     prompts: Any = [prompt] if is_single else prompt
     has_each = isinstance(constraint, list | tuple) and not is_single
-    sources: Any = constraint if has_each else [enforcer.as_constraint(constraint)] * len(prompts)
+    sources: Any = constraint if has_each else [as_constraint(constraint)] * len(prompts)
     if len(sources) != len(prompts):
         raise ValueError(f"{len(prompts)} prompts need one constraint or one each, not {len(sources)}")
     jobs = []
     for index, (one, source) in enumerate(zip(prompts, sources, strict=True)):
         with _at(None if is_single else index):
-            jobs.append(Job(model, one, enforcer.as_constraint(source), options))
+            jobs.append(Job(model, one, as_constraint(source), options))
     is_quiet = True if is_single else None if options.progress is None else not options.progress
     found = dict(tqdm(run(model, jobs, options), total=len(jobs), unit="prompt", disable=is_quiet)) if jobs else {}
     answers = [job.without_reasoning(found[index]) for index, job in enumerate(jobs)]
@@ -64,7 +65,7 @@ def stream(model: Model, prompt: object, constraint: object, options: Options) -
     """The answer so far, whenever its value grows. Only the last one `is_complete`."""
     if not is_one(prompt):
         raise ValueError("stream takes one prompt")
-    job = Job(model, prompt, enforcer.as_constraint(constraint), dataclasses.replace(options, details=True))
+    job = Job(model, prompt, as_constraint(constraint), dataclasses.replace(options, details=True))
     output, shown, last = job.output(), job.follower.fork(), None
     for _ in write(model, [output], draft=options.draft, guesser=options.guesser):
         for token in output.tokens[shown.length : len(output.tokens) - output.held]:
@@ -113,7 +114,7 @@ def _refuse_what_is_not_the_models(answers: list[Answer[Any]], jobs: list[Job], 
                 raise answer.error
             if (place := overridden(answer, "budget")) is not None:
                 message = f"the output was cut short{place} to fit {job.max_tokens} tokens"
-                raise enforcer.CutShort(f"{message}, so it is not the model's own: allow more", answer, answers)
+                raise CutShort(f"{message}, so it is not the model's own: allow more", answer, answers)
         if (place := overridden(answer, "loop")) is not None:
             message = f"the output is valid, but was stopped from repeating itself{place}"
             warnings.warn(message if is_single else f"prompt {index}: {message}", RuntimeWarning, stacklevel=4)

@@ -12,7 +12,7 @@ import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from enforcer import Vocabulary
+from enforcer.constraints.vocabulary import Vocabulary
 
 _MARK = f"zq{secrets.token_hex(6)}qz"  # letters and digits, which no template escapes
 _LIKE_A_MARKER = re.compile(r"[<\[].+[>\]]")

@@ -5,13 +5,19 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import enforcer
+from enforcer.constraints.base import Constraint
+from enforcer.constraints.compiler import CompiledConstraint, compile
+from enforcer.constraints.composite import Reasoning
+from enforcer.constraints.tool_styles import ToolStyle
+from enforcer.constraints.vocabulary import Vocabulary
+from enforcer.engine.errors import ConstraintError
+from enforcer.engine.runtime.limits import Limits
 from enforcer.generation.loop import Guesser
 from enforcer.generation.model import Model, Prompt
 from enforcer.generation.output import Output
 from enforcer.generation.prompts import chat_text, checked, room_after, text_prompt, users_text
 from enforcer.generation.reasoning import Markers, ReasoningStyle, can_follow_reasoning, markers_of
-from enforcer.hosting import Answer, Follower, in_model_style
+from enforcer.hosting import Answer, Follower
 from enforcer.languages.styles import tool_style
 
 _USUAL_BUDGET, _BUDGET_WITH_REASONING = 512, 4096
@@ -38,7 +44,7 @@ class Options:
     """
 
     max_tokens: int | None = None
-    limits: enforcer.Limits | None = None
+    limits: Limits | None = None
     details: bool = False
     describe: bool = False
     draft: bool | None = None
@@ -51,31 +57,32 @@ class Options:
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any], max_tokens: int | None) -> "Options":
-        """Those that are among a function's arguments, with a budget that each host has its own name for."""
+        """Pick the options out of some arguments, with a budget that each host has its own name for."""
         names = {field.name for field in dataclasses.fields(cls)} & arguments.keys()
         return dataclasses.replace(cls(**{name: arguments[name] for name in names}), max_tokens=max_tokens)
 
     @classmethod
-    def others(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments that are the host's."""
-        names = {field.name for field in dataclasses.fields(cls)}
-        return {name: value for name, value in arguments.items() if name not in names}
+    def split(cls, arguments: Mapping[str, Any], budget: str = "max_tokens") -> tuple["Options", dict[str, Any]]:
+        """Part keyword arguments into our options and the host's. `budget` is the host's name for `max_tokens`."""
+        ours = {field.name for field in dataclasses.fields(cls)} - {"max_tokens"} | {budget}
+        others = {name: value for name, value in arguments.items() if name not in ours}
+        return cls.among(arguments, arguments.get(budget)), others
 
 
 class Job:
     """A prompt's tokens, and a follower at the start of its output."""
 
-    def __init__(self, model: Model, prompt: object, constraint: enforcer.Constraint, options: Options) -> None:
+    def __init__(self, model: Model, prompt: object, constraint: Constraint, options: Options) -> None:
         self._model, self._options = model, options
-        self._reasoning: tuple[enforcer.Reasoning, Markers] | None = None  # that the template calls for
+        self._reasoning: tuple[Reasoning, Markers] | None = None  # that the template calls for
         prompt = checked(prompt)
         constraint = constraint.with_source(model.control_tokens.plain(users_text(prompt)))
         continues = isinstance(prompt, str) and prompt and model.keeps_first_space
         vocabulary = model.continuing_vocabulary if continues else model.vocabulary
-        self._compile = functools.partial(enforcer.compile, vocabulary=vocabulary, limits=options.limits)
+        self._compile = functools.partial(compile, vocabulary=vocabulary, limits=options.limits)
         describes = options.describe
         if (describes or not isinstance(prompt, str)) and not _has_own_style(vocabulary, constraint):
-            constraint, describes = in_model_style(constraint, tool_style("hermes")), True
+            constraint, describes = constraint.with_tool_style(tool_style("hermes")), True
         compiled = self._compile(constraint)
         shown = compiled.constraint if describes else None
         if isinstance(prompt, str):
@@ -89,12 +96,10 @@ class Job:
         self.max_tokens = room_after(model, tokens, usual if options.max_tokens is None else options.max_tokens)
         self.follower = Follower(compiled, max_tokens=self.max_tokens, end_loops=options.end_loops)
 
-    def _with_reasoning(
-        self, text: str, compiled: enforcer.CompiledConstraint
-    ) -> tuple[str, enforcer.CompiledConstraint]:
+    def _with_reasoning(self, text: str, compiled: CompiledConstraint) -> tuple[str, CompiledConstraint]:
         """Let a model that thinks do so before its answer."""
         constraint = compiled.constraint
-        if isinstance(constraint, enforcer.Reasoning):
+        if isinstance(constraint, Reasoning):
             is_opened = Markers(*constraint.markers).block_after(text) == "opened"
             return text, self._compile(constraint.opened()) if is_opened else compiled
         markers = markers_of(self._model, self._options.reasoning or None, constraint.tool_style)
@@ -102,7 +107,7 @@ class Job:
             return text, compiled
         if self._options.reasoning is False or not can_follow_reasoning(compiled):
             return markers.closed(text), compiled
-        self._reasoning = enforcer.Reasoning(constraint, style=markers, block=block), markers
+        self._reasoning = Reasoning(constraint, style=markers, block=block), markers
         return text, self._compile(self._reasoning[0])
 
     def output(self) -> Output:
@@ -121,11 +126,11 @@ class Job:
         return dataclasses.replace(answer, text=text, reasoning=block.removeprefix(opening).strip() or None)
 
 
-def _has_own_style(vocabulary: enforcer.Vocabulary, constraint: enforcer.Constraint) -> bool:
+def _has_own_style(vocabulary: Vocabulary, constraint: Constraint) -> bool:
     """Whether any calls have been given a style, or can learn the model's."""
-    if in_model_style(constraint, tool_style("hermes")) is not constraint:
+    if constraint.with_tool_style(tool_style("hermes")) is not constraint:
         try:
-            enforcer.ToolStyle.from_tokenizer(vocabulary)
-        except enforcer.ConstraintError:
+            ToolStyle.from_tokenizer(vocabulary)
+        except ConstraintError:
             return False
     return True

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from enforcer import Vocabulary
+from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.generation.control_tokens import ControlTokens
 from enforcer.generation.pass_times import PassTimes
 from enforcer.generation.sampling import Sampler

@@ -4,7 +4,8 @@ import dataclasses
 import functools
 from typing import Any
 
-from enforcer import ConstraintError, Vocabulary
+from enforcer.constraints.vocabulary import Vocabulary
+from enforcer.engine.errors import ConstraintError
 from enforcer.generation.model import Prompt
 from enforcer.generation.sampling import Sampler
 from enforcer.hosting import Answer, Follower, Logits

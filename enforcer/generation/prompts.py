@@ -5,12 +5,13 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from enforcer import Constraint, ToolStyle
+from enforcer.constraints.base import Constraint
 from enforcer.constraints.calls.format import format_of
 from enforcer.generation.model import Message, Model
 from enforcer.hosting import show_calls
 from enforcer.hosting.history import read_calls
 from enforcer.hosting.prompts import opened_by
+from enforcer.languages.styles import CallStyle
 
 Chat = Sequence[Mapping[str, Any]]
 
@@ -70,8 +71,8 @@ def chat_text(
     *,
     shown: Constraint | None = None,
     tools: Sequence[Mapping[str, Any]] | None = None,
-    style: ToolStyle | Constraint | str = "hermes",
-    teaches: ToolStyle | None = None,
+    style: CallStyle | Constraint | str = "hermes",
+    teaches: CallStyle | None = None,
     **variables: Any,
 ) -> str:
     """A chat up to the start of the reply, for `model.tokenize`.

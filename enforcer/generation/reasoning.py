@@ -5,10 +5,12 @@ import os
 import re
 from typing import Any, Literal, NamedTuple
 
-from enforcer import Choice, CompiledConstraint, JsonSchema, ToolStyle
+from enforcer.constraints.compiler import CompiledConstraint
+from enforcer.constraints.json_schema import JsonSchema
+from enforcer.constraints.texts import Choice
 from enforcer.generation.model import Message, Model
 from enforcer.hosting import Follower
-from enforcer.languages.styles import REASONING_STYLES, reasoning_markers
+from enforcer.languages.styles import REASONING_STYLES, CallStyle, reasoning_markers
 
 # A style's name, an opening and a closing marker, None to learn them, or False for a model that does not reason.
 ReasoningStyle = str | tuple[str, str] | Literal[False] | None
@@ -43,7 +45,7 @@ class Markers(NamedTuple):
         return prompt if block is None else prompt + (self.closing if block == "opened" else "".join(self))
 
 
-def markers_of(model: Model, style: ReasoningStyle, calls: ToolStyle | None = None) -> Markers | None:
+def markers_of(model: Model, style: ReasoningStyle, calls: CallStyle | None = None) -> Markers | None:
     """The markers of a style, or else those that the template shows, before an answer or before `calls`."""
     if style is not None:
         return None if style is False else Markers(*reasoning_markers(style))

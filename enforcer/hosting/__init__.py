@@ -11,11 +11,10 @@ from enforcer.hosting.fields import read_constraint
 from enforcer.hosting.follower import Follower
 from enforcer.hosting.history import show_calls
 from enforcer.hosting.logits import Logits
-from enforcer.hosting.prompts import described
+from enforcer.hosting.prompts import described, in_model_style
 from enforcer.hosting.rows import fill_masks
 from enforcer.hosting.settings import is_switched_on, limits_in_environment, read_limit
 from enforcer.hosting.steps import Report, Step, diagnostics, step_of
-from enforcer.hosting.styles import in_model_style
 from enforcer.hosting.warm_up import fill_shared_tables, load_kernels
 from enforcer.hosting.witness import Witness
 from enforcer.languages.pointers import keys_in, pointer_to

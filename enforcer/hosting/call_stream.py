@@ -40,12 +40,12 @@ class CallStream:
     """
 
     def __init__(self, calls: ToolCalls) -> None:
-        form = calls._form
+        form = calls.call_format
         self._calls, self._notation = calls, form.learned.notation
-        self._raw_tools = calls._inputs if isinstance(calls, RawInputCalls) else {}
-        self._reader = CallReader(form, calls._tools, self._whole_arguments)
+        self._raw_tools = calls.inputs if isinstance(calls, RawInputCalls) else {}
+        self._reader = CallReader(form, calls.schemas, self._whole_arguments)
         self._store = store = ConstraintStore(Limits(), Store())
-        self._node = functools.cache(lambda name: calls._node(Operation(store), name))
+        self._node = functools.cache(lambda name: calls.arguments_node(Operation(store), name))
         self._text = ""
         self._given: list[tuple[str, str]] = []  # each call's name, and its arguments so far
         self._start = 0  # of the last of those calls
@@ -111,7 +111,7 @@ class CallStream:
             raise ValueError("the name comes last")
         if name in self._raw_tools:
             assert isinstance(self._calls, RawInputCalls)
-            written = self._calls._input_so_far(text, start)
+            written = self._calls.input_so_far(text, start)
             return name, json.dumps({INPUT: written}, ensure_ascii=False).removesuffix('"}')
         if self._notation:
             with self._reading() as reader:
@@ -136,6 +136,6 @@ class CallStream:
             with self._reading() as reader:
                 value, end = reader.object(self._notation, self._node(name), at)
         else:
-            value, end = self._calls._read_arguments(Operation(self._store), name, text, at)
+            value, end = self._calls.read_arguments(Operation(self._store), name, text, at)
         is_json = not self._notation and name not in self._raw_tools
         return text[at:end] if is_json else json.dumps(value, ensure_ascii=False), end

@@ -5,8 +5,8 @@ import itertools
 import operator
 from collections.abc import Callable, Sequence
 
+from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.engine.errors import ConstraintError
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
 from enforcer.hosting.drafts.proposing import Guess, Proposer
 from enforcer.hosting.follower import Follower
 

@@ -36,7 +36,7 @@ def read_constraint(
             return Choice(texts)
         case [("grammar", text)]:
             is_gbnf = isinstance(text, str) and _GBNF_RULE.search(text)
-            return Grammar(text, syntax="gbnf") if is_gbnf else Grammar._hosts_lark(text)
+            return Grammar(text, syntax="gbnf") if is_gbnf else Grammar.in_hosts_lark(text)
         case given:
             found = " and ".join(kind for kind, _ in given) or "no constraint"
             raise ValueError(f"expected exactly one of {', '.join(_KINDS)}, and found {found}")

@@ -158,7 +158,7 @@ class Follower:
         """A new mask of this length. If `unhurried`, it is the constraint's alone, without the budget or the guard."""
         row = np.empty(words, np.int32)
         if unhurried and self._is_writing():
-            self._fill_adjusted(row, functools.partial(Matcher.fill_mask, self._matcher))
+            self._fill_adjusted(row, self._matcher.fill_mask_without_budget)
         else:
             self.fill_mask(row)
         return row
@@ -168,7 +168,7 @@ class Follower:
 
     def is_hurried(self) -> bool:
         """Whether the budget or the guard removes a choice here."""
-        may_bind = self._has_budget and not self._matcher._has_states_mask()
+        may_bind = self._has_budget and not self._matcher.is_budget_slack()
         if not (self._is_writing() and (may_bind or self._loop())):
             return False
         words = self.vocabulary.mask_words
@@ -237,7 +237,7 @@ class Follower:
         last = b"".join([self.vocabulary.token_bytes(token) or b" " for token in tokens[-4:]])
         if codecs.utf_8_decode(last, "ignore", False)[1] < len(last):
             text = text[:-1]
-        value = self.compiled.constraint._so_far(text)
+        value = self.compiled.constraint.parse_partial(text)
         return Answer(value=value, text=text, is_complete=False)
 
     def tokens(self) -> list[int]:

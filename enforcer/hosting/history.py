@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from enforcer.constraints.base import Constraint
-from enforcer.constraints.calls.tool_calls import ToolCall
 from enforcer.languages import styles
-from enforcer.languages.styles import ToolStyle, tool_style
+from enforcer.languages.styles import CallStyle, ToolCall, tool_style
 
 Message = dict[str, Any]
 Rewrite = Callable[[list[Message]], list[Message]]
@@ -19,7 +18,7 @@ def show_calls(
     messages: Sequence[Mapping[str, Any]],
     render: Callable[[list[Message]], str],
     *,
-    style: str | ToolStyle | Constraint = "hermes",
+    style: str | CallStyle | Constraint = "hermes",
 ) -> list[Message]:
     """The messages, changed as little as it takes for `render` to show every call and every tool's result.
 
@@ -45,7 +44,7 @@ def read_calls(messages: Sequence[Mapping[str, Any]]) -> list[Message]:
     return _with_calls([*map(dict, messages)], _read_call)
 
 
-def _attempts(style: ToolStyle) -> Iterator[tuple[Rewrite, ...]]:
+def _attempts(style: CallStyle) -> Iterator[tuple[Rewrite, ...]]:
     for count in range(4):
         yield from itertools.combinations((_short_ids, _one_call_a_turn, _arguments_as_text), count)
 
@@ -136,7 +135,7 @@ def _one_call_a_turn(messages: list[Message]) -> list[Message]:
     return turns
 
 
-def _call_as_content(message: Message, style: ToolStyle) -> Message:
+def _call_as_content(message: Message, style: CallStyle) -> Message:
     if style.learned and (style.learned.notation or style.learned.reply):  # only its own template can write it
         style = tool_style("hermes")
     written = [_call_text(style, number, call["function"]) for number, call in enumerate(message["tool_calls"])]
@@ -145,7 +144,7 @@ def _call_as_content(message: Message, style: ToolStyle) -> Message:
     return {**others, "content": _joined(message["content"], text)}
 
 
-def _call_text(style: ToolStyle, number: int, function: Mapping[str, Any]) -> str:
+def _call_text(style: CallStyle, number: int, function: Mapping[str, Any]) -> str:
     name, arguments = _json(function["name"]), _json(function["arguments"])
     fillings = {
         styles.NAME: name[1:-1],

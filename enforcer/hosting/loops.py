@@ -8,8 +8,8 @@ import json
 import re
 from typing import NamedTuple
 
+from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.engine.matching.matcher import Matcher
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
 from enforcer.hosting.punctuation import punctuation_of
 
 RECENT_BYTES = 2048
@@ -35,7 +35,7 @@ def find_loop(recent: bytes, matcher: Matcher, vocabulary: Vocabulary) -> Loop |
     rest = _rest_of_item(unit)
     if recent[-1:].isspace() and _rest_of_item(_repeated(recent.rstrip())) == b"":
         rest = b""  # or a comma could still follow the whitespace
-    if rest is None or not matcher._takes(rest + b"]") or matcher._takes(rest + b"]["):
+    if rest is None or not matcher.allows_bytes(rest + b"]") or matcher.allows_bytes(rest + b"]["):
         return None
     punctuation = punctuation_of(vocabulary).items()
     after = {token: text[len(rest) :].lstrip()[:1] for token, text in punctuation if text.startswith(rest)}
@@ -47,9 +47,9 @@ def find_loop(recent: bytes, matcher: Matcher, vocabulary: Vocabulary) -> Loop |
 
 def _quote_closes(matcher: Matcher, vocabulary: Vocabulary) -> bool:
     """Whether a quote would close a string. In equal calls it might open one, or be the last of a raw one."""
-    if not matcher._takes(b'"') or matcher._takes(b'""'):
+    if not matcher.allows_bytes(b'"') or matcher.allows_bytes(b'""'):
         return False
-    if any(matcher._takes(b'"' + after) for after in (b",", b"}", b"]", b")", b":")):
+    if any(matcher.allows_bytes(b'"' + after) for after in (b",", b"}", b"]", b")", b":")):
         return True
     scout = matcher.fork()
     quote = next((token for token, text in punctuation_of(vocabulary).items() if text == b'"'), None)

@@ -3,7 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
+from enforcer.constraints.base import Constraint
 from enforcer.constraints.json_schema import as_constraint
+from enforcer.languages.styles import CallStyle
+
+
+def in_model_style(constraint: Constraint, style: CallStyle) -> Constraint:
+    """Give `style` to each `ToolCalls` that has none, at any depth. If there is none, return the same object."""
+    return constraint.with_tool_style(style)
 
 
 @overload

@@ -3,7 +3,7 @@
 import re
 import weakref
 
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
+from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.hosting.logits import Mask, mask_of
 
 _ENDS_VALUE = re.compile(rb'[]",}]|\A\s+\Z')

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
+from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.hosting.follower import Follower
 from enforcer.hosting.logits import Candidate, Logits, Mask, allows, mask_of
 from enforcer.hosting.punctuation import opening_with

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from enforcer.constraints.base import Constraint
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
+from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.hosting.answer import Cause
 
 AFTER_NUMBER = b",]} \t\r\n"
@@ -52,7 +52,7 @@ class Transcript:
         offsets = [0, *itertools.accumulate(len(character.encode()) for character in text)]
         return [
             Place(offsets[start], offsets[end], pointer, not text.endswith(('"', "]", "}"), start, end))
-            for pointer, (start, end) in self._constraint._places(text).items()
+            for pointer, (start, end) in self._constraint.places(text).items()
         ]
 
     def leaves(self) -> list[Place]:

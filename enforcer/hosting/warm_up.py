@@ -7,9 +7,9 @@ import numpy as np
 from enforcer.constraints.compiler import compile
 from enforcer.constraints.composite import Reasoning
 from enforcer.constraints.texts import Grammar
+from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.engine.matching.batches import fill_masks
 from enforcer.engine.runtime.limits import Limits
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
 from enforcer.hosting.follower import Follower
 
 # Free text and each kind of JSON value, whose tables all constraints share.

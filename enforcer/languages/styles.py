@@ -28,11 +28,8 @@ class Learned(NamedTuple):
     opening: str = ""  # with `reply`: the end of `start`, if the prompt lacks it, for the model to write before a call
 
 
-class ToolStyle(NamedTuple):
-    """The text of a run of calls: `start`, `before`, the calls with `between` them, and `after`.
-
-    Whitespace in all but `start` stands for a short run of any whitespace, or none.
-    """
+class CallStyle(NamedTuple):
+    """The fields of `enforcer.ToolStyle`, which adds the ways to learn them."""
 
     start: str  # once the model has written this, it is making a call
     call: str  # with NAME for the tool's name as a JSON string, and ARGUMENTS for its arguments
@@ -42,28 +39,12 @@ class ToolStyle(NamedTuple):
     lead: str = ""  # a special token, or whitespace, that may come just before `start`
     learned: Learned | None = None  # private to `from_template`
 
-    @classmethod
-    def of(cls, style: "str | ToolStyle") -> "ToolStyle":
-        """The style that has a name, or a style once it is checked. Raises ConstraintError for any other."""
-        return tool_style(style)
 
-    @classmethod
-    def from_template(cls, text: str, *, bos_token: str | None = None, eos_token: str | None = None) -> "ToolStyle":
-        """The style in which a Jinja chat template writes calls, learned from probes and checked by a round trip.
+class ToolCall(NamedTuple):
+    """A call to a tool, as `ToolCalls.parse` returns it."""
 
-        Raises:
-            ConstraintError: The template shows no calls, or writes them in a way that cannot be read.
-        """
-        from enforcer.languages.tools.learning.learner import style_of_template
-
-        return style_of_template(text, bos_token, eos_token)
-
-    @classmethod
-    def from_tokenizer(cls, tokenizer: Any) -> "ToolStyle":
-        """As `from_template`, for a transformers tokenizer. Of several templates, "tool_use" is preferred."""
-        from enforcer.languages.tools.learning.learner import style_of_tokenizer
-
-        return style_of_tokenizer(tokenizer)
+    name: str
+    arguments: dict[str, Any]
 
 
 REASONING_STYLES = {"think": ("<think>", "</think>"), "gemma4": ("<|channel>thought", "<channel|>")}
@@ -71,12 +52,12 @@ REASONING_STYLES = {"think": ("<think>", "</think>"), "gemma4": ("<|channel>thou
 LAYOUT = r"[ \t\r\n]{0,7}\n|[ \t]{0,8}"
 
 _JSON_LAYOUTS = ("", " ", "\n", "\n  ", "\n    ", "\n\t")
-_HERMES = ToolStyle("<tool_call>", '\n{"name": NAME, "arguments": ARGUMENTS}\n</tool_call>', "\n<tool_call>")
+_HERMES = CallStyle("<tool_call>", '\n{"name": NAME, "arguments": ARGUMENTS}\n</tool_call>', "\n<tool_call>")
 TOOL_STYLES = {
     "hermes": _HERMES,
     "qwen": _HERMES,
-    "llama3": ToolStyle('{"name":', ' NAME, "parameters": ARGUMENTS}', '; {"name":', lead="<|python_tag|>"),
-    "mistral": ToolStyle("[TOOL_CALLS]", '{"name": NAME, "arguments": ARGUMENTS}', ", ", before=" [", after="]"),
+    "llama3": CallStyle('{"name":', ' NAME, "parameters": ARGUMENTS}', '; {"name":', lead="<|python_tag|>"),
+    "mistral": CallStyle("[TOOL_CALLS]", '{"name": NAME, "arguments": ARGUMENTS}', ", ", before=" [", after="]"),
 }
 
 
@@ -87,13 +68,13 @@ def reasoning_markers(style: str | tuple[str, str]) -> tuple[str, str]:
     return markers[0], markers[1]
 
 
-def tool_style(style: str | ToolStyle) -> ToolStyle:
+def tool_style(style: str | CallStyle) -> CallStyle:
     found = TOOL_STYLES.get(style) if isinstance(style, str) else style
-    if not isinstance(found, ToolStyle):
+    if not isinstance(found, CallStyle):
         raise ConstraintError(f"a tool style is one of {list(TOOL_STYLES)} or a ToolStyle, not {style!r}")
     slots = call_pieces(found.call)[1::2]
     if not found.start or slots.count(ARGUMENTS) != 1 or set(slots).isdisjoint(NAMES):
-        raise ConstraintError("a ToolStyle needs a `start`, and in its `call` NAME and one ARGUMENTS")
+        raise ConstraintError("a CallStyle needs a `start`, and in its `call` NAME and one ARGUMENTS")
     return found
 
 
@@ -109,7 +90,7 @@ def call_pieces(call: str) -> list[str]:
     return pieces
 
 
-def call_openings(style: ToolStyle) -> dict[str, str]:
+def call_openings(style: CallStyle) -> dict[str, str]:
     """Each text that opens a call, and what must follow it to be as far as after `start`.
 
     A call that is bare JSON has no marker, so models lay it out in several ways, and may put its type first.
@@ -118,12 +99,13 @@ def call_openings(style: ToolStyle) -> dict[str, str]:
     if first := re.fullmatch(r'\{("\w+"):', style.start):
         for space in _JSON_LAYOUTS:
             found.setdefault("{" + space + style.start[1:], "")
-            for kind in ('"type": "function"', '"type":"function"') * (first[1] != '"type"'):
-                found["{" + space + kind] = f",{GAP}{first[1]}:"
+            if first[1] != '"type"':
+                for kind in ('"type": "function"', '"type":"function"'):
+                    found["{" + space + kind] = f",{GAP}{first[1]}:"
     return found
 
 
-def opens_output_only(style: ToolStyle) -> bool:
+def opens_output_only(style: CallStyle) -> bool:
     """Whether its `start` is mere punctuation, such as the `[` of Python's calls, which prose may hold too."""
     return bool(style.learned and style.learned.reply is None) and not any(map(str.isalpha, style.start))
 

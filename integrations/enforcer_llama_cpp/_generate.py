@@ -8,9 +8,8 @@ from typing import Any, Literal, TypeVar, overload
 
 import llama_cpp
 
-import enforcer
 from enforcer import generation
-from enforcer.generation import Chances, Chat, Labels, Model, Options, ReasoningStyle
+from enforcer.generation import Chances, Chat, Labels, Model, Options
 from enforcer.hosting import Answer
 from enforcer_llama_cpp._model import LlamaModel
 
@@ -32,26 +31,11 @@ def generate(
 ) -> Answer[T]: ...
 @overload
 def generate(llm: llama_cpp.Llama, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any) -> Any: ...
-def generate(
-    llm: llama_cpp.Llama,
-    prompt: Prompt | Sequence[Prompt],
-    constraint: object,
-    *,
-    max_tokens: int | None = None,
-    limits: enforcer.Limits | None = None,
-    details: bool = False,
-    describe: bool = False,
-    draft: bool | None = None,
-    end_loops: bool = False,
-    reasoning: ReasoningStyle = None,
-    batch_size: int = 8,
-    progress: bool | None = None,
-    **options: Any,
-) -> Any:
+def generate(llm: llama_cpp.Llama, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any) -> Any:
     """Generate an output that satisfies `constraint`, and return it parsed. A list of prompts gives a list.
 
     `options` are the sampling options of `create_chat_completion` or `create_completion`, with their defaults, and
-    `tools` for the chat template. `enforcer.generation.Options` explains the other arguments.
+    `tools` for the chat template. `enforcer.generation.Options` lists ours.
 
     Raises:
         enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
@@ -59,17 +43,18 @@ def generate(
         RuntimeError: A stopping criterion ended the output unfinished.
         ValueError: A prompt is too long, or the model cannot be combined with `draft=True`.
     """
-    model, ours = _prepared(llm, prompt, Options.among(locals(), max_tokens), options)
+    model, ours = _prepared(llm, prompt, options)
     return generation.generate(model, prompt, constraint, ours)
 
 
 def stream(llm: llama_cpp.Llama, prompt: Prompt, constraint: object, **options: Any) -> Iterator[Answer[Any]]:
-    """As `generate`, but it yields the answer so far whenever its value grows. Only the last one `is_complete`."""
-    model, ours = _prepared(llm, prompt, Options.among(options, options.get("max_tokens")), Options.others(options))
+    """Generate as `generate` does, and yield the answer whenever its value grows. Only the last `is_complete`."""
+    model, ours = _prepared(llm, prompt, options)
     return generation.stream(model, prompt, constraint, ours)
 
 
-def _prepared(llm: llama_cpp.Llama, prompt: Any, ours: Options, options: dict[str, Any]) -> tuple[Model, Options]:
+def _prepared(llm: llama_cpp.Llama, prompt: Any, arguments: dict[str, Any]) -> tuple[Model, Options]:
+    ours, options = Options.split(arguments)
     for name in _REFUSED:
         if options.pop(name, None) not in (None, False, "auto", "none"):
             raise ValueError(f"generate returns one value under its own constraint, so it takes no `{name}`")
@@ -94,7 +79,7 @@ def classify(
     question: str | None = None,
     balanced: bool = False,
 ) -> Chances | list[Chances]:
-    """Each label's probability for a text, the likeliest first. `enforcer.generation.classify` has the details."""
+    """Give each label's probability for a text, the likeliest first. See `enforcer.generation.classify`."""
     return generation.classify(LlamaModel(llm, {}), text, labels, question, balanced)
 
 

@@ -76,9 +76,14 @@ class ConstraintProcessor(KeptProcessor):
         return enforcer.compile(constraint, vocabulary, limits=self._limits)
 
     def _step(self, ids: NDArray[np.intc], scores: Scores, call: HostCall | None) -> None:
+        previous, settled = self._text, ids if call is None else ids[: call.length]
         text = self._text_of_loop(ids) if call is None else self._text_of_call(call)
-        text.read(ids if call is None else ids[: call.length])
+        self._see(settled, scores, is_first=text is not previous)
+        text.read(settled)
         text.mask(scores, call)
+
+    def _see(self, ids: NDArray[np.intc], scores: Scores, *, is_first: bool) -> None:
+        """Show a subclass each step's scores before they are masked."""
 
     def _new_text(self, compiled: enforcer.CompiledConstraint, budget: int | None, start: int) -> HostText:
         return HostText(Follower(compiled, max_tokens=budget, end_loops=self._end_loops), start)

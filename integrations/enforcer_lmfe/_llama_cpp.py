@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 import enforcer
 from enforcer_llama_cpp import ConstraintProcessor, read_vocabulary
-from enforcer_llama_cpp._host import HostCall
-from enforcer_llama_cpp._text import Scores
 from enforcer_lmfe._analyzer import Analyzer
 from enforcer_lmfe._rules import compile_rules
 
@@ -21,9 +19,6 @@ class LlamaProcessor(ConstraintProcessor):
     def _compile(self, constraint: Any, vocabulary: enforcer.Vocabulary) -> enforcer.CompiledConstraint:
         return compile_rules(constraint, vocabulary)
 
-    def _step(self, ids: NDArray[np.intc], scores: Scores, call: HostCall | None) -> None:
+    def _see(self, ids: NDArray[np.intc], scores: NDArray[np.single], *, is_first: bool) -> None:
         if self.analyzer is not None:
-            previous = self._text
-            text = self._text_of_loop(ids) if call is None else self._text_of_call(call)
-            self.analyzer._record(ids if call is None else ids[: call.length], scores, is_first=text is not previous)
-        super()._step(ids, scores, call)
+            self.analyzer._record(ids, scores, is_first=is_first)

@@ -9,6 +9,7 @@ from lmformatenforcer.external.jsonschemaobject import JsonSchemaObject
 from lmformatenforcer.external.jsonschemaobjectutil import UnionIntFloat
 
 import enforcer
+from enforcer.hosting import keys_in
 from enforcer_lmfe._config import array_limit, config_of, whitespace_style
 
 # They say nothing of validity, and may hold values that are not JSON.
@@ -97,8 +98,8 @@ def _target(root: Schema, reference: Any) -> Schema:
     if not str(reference).startswith("#/") or any("$id" in schema for schema in _within(root) if schema is not root):
         return root
     found: Any = root
-    for part in unquote(reference).split("/")[1:]:
-        found = found.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
+    for key in keys_in(unquote(reference)):
+        found = found.get(key) if isinstance(found, dict) else None
     return found if isinstance(found, dict) else root
 
 

@@ -10,9 +10,7 @@ from enforcer_lmfe._rules import compile_rules
 from enforcer_lmfe._sequences import Sequences, Tokens
 from enforcer_lmfe._tokenizer_data import TokenizerData
 from enforcer_torch import apply_masks
-from enforcer_transformers._call import GenerateCall, current_call, end_tokens
-from enforcer_transformers._diagnostics import diagnostics_of
-from enforcer_transformers._dropping import refuse_dropped_processors
+from enforcer_transformers import GenerateCall, current_call, diagnostics_of, end_tokens, refuse_dropped_processors
 
 
 class AllowedTokens:

@@ -8,9 +8,8 @@ from typing import Any, Literal, TypeVar, overload
 
 from mlx_lm.generate import generation_stream, wired_limit
 
-import enforcer
 from enforcer import generation
-from enforcer.generation import Assistant, Chances, Chat, Labels, Options, ReasoningStyle
+from enforcer.generation import Assistant, Chances, Chat, Labels, Options
 from enforcer.hosting import Answer
 from enforcer_mlx._model import MlxModel
 
@@ -31,46 +30,30 @@ def generate(
 def generate(
     model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any
 ) -> Any: ...
-def generate(
-    model: Any,
-    tokenizer: Any,
-    prompt: Prompt | Sequence[Prompt],
-    constraint: object,
-    *,
-    max_tokens: int | None = None,
-    limits: enforcer.Limits | None = None,
-    details: bool = False,
-    describe: bool = False,
-    draft: bool | None = None,
-    end_loops: bool = False,
-    reasoning: ReasoningStyle = None,
-    batch_size: int = 8,
-    progress: bool | None = None,
-    **options: Any,
-) -> Any:
+def generate(model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any) -> Any:
     """Generate an output that satisfies `constraint`, and return it parsed. A list of prompts gives a list.
 
     `options` are those of `mlx_lm.stream_generate`, such as `sampler`, `prompt_cache` and `draft_model`.
-    `enforcer.generation.Options` explains the other arguments.
+    `enforcer.generation.Options` lists ours.
 
     Raises:
         enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
         enforcer.CutShort: The budget overrode the model, and `details` is not set.
         RuntimeError: The sampler picked a token that the constraint had banned.
     """
-    with _running(model, tokenizer, Options.among(locals(), max_tokens), options) as (adapter, ours):
+    with _running(model, tokenizer, options) as (adapter, ours):
         return generation.generate(adapter, prompt, constraint, ours)
 
 
 def stream(model: Any, tokenizer: Any, prompt: Prompt, constraint: object, **options: Any) -> Iterator[Answer[Any]]:
-    """As `generate`, but it yields the answer so far whenever its value grows. Only the last one `is_complete`."""
-    ours = Options.among(options, options.get("max_tokens"))
-    with _running(model, tokenizer, ours, Options.others(options)) as (adapter, ours):
+    """Generate as `generate` does, and yield the answer whenever its value grows. Only the last `is_complete`."""
+    with _running(model, tokenizer, options) as (adapter, ours):
         yield from generation.stream(adapter, prompt, constraint, ours)
 
 
 @contextlib.contextmanager
-def _running(model: Any, tokenizer: Any, ours: Options, options: dict[str, Any]) -> Iterator[tuple[MlxModel, Options]]:
+def _running(model: Any, tokenizer: Any, arguments: dict[str, Any]) -> Iterator[tuple[MlxModel, Options]]:
+    ours, options = Options.split(arguments)
     small, count = options.pop("draft_model", None), options.pop("num_draft_tokens", 2)
     cache = options.get("prompt_cache")
     if small is not None:  # the host keeps its cache behind the model's
@@ -101,5 +84,5 @@ def classify(
     question: str | None = None,
     balanced: bool = False,
 ) -> Chances | list[Chances]:
-    """Each label's probability for a text, the likeliest first. `enforcer.generation.classify` has the details."""
+    """Give each label's probability for a text, the likeliest first. See `enforcer.generation.classify`."""
     return generation.classify(MlxModel(model, tokenizer), text, labels, question, balanced)

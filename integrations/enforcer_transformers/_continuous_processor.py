@@ -11,7 +11,7 @@ from transformers.generation.continuous_batching.cb_logits_processors import Con
 import enforcer
 from enforcer.hosting import Follower, fill_masks
 from enforcer_torch import apply_masks
-from enforcer_transformers._call import end_tokens
+from enforcer_transformers._host import end_tokens
 
 
 class RequestsProcessor(ContinuousBatchingLogitsProcessor):

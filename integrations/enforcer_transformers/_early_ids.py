@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 import enforcer_torch
-from enforcer_transformers._call import GenerateCall
+from enforcer_transformers._host import GenerateCall
 
 
 class _Sender:

@@ -4,11 +4,10 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeVar, overload
 
-import enforcer
 from enforcer import generation
-from enforcer.generation import Chances, Chat, Labels, Options, ReasoningStyle
+from enforcer.generation import Chances, Chat, Labels, Options
 from enforcer.hosting import Answer
-from enforcer_transformers._call import end_tokens, setting_of
+from enforcer_transformers._host import end_tokens, setting_of
 from enforcer_transformers._host_loop import HostLoop
 from enforcer_transformers._loading import adapt
 from enforcer_transformers._model import TransformersModel
@@ -33,29 +32,13 @@ def generate(
 def generate(
     model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any
 ) -> Any: ...
-def generate(
-    model: Any,
-    tokenizer: Any,
-    prompt: Prompt | Sequence[Prompt],
-    constraint: object,
-    *,
-    max_new_tokens: int | None = None,
-    limits: enforcer.Limits | None = None,
-    details: bool = False,
-    describe: bool = False,
-    draft: bool | None = None,
-    end_loops: bool = False,
-    reasoning: ReasoningStyle = None,
-    batch_size: int = 8,
-    progress: bool | None = None,
-    **options: Any,
-) -> Any:
+def generate(model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any) -> Any:
     """Generate an output that satisfies `constraint`, and return it parsed. A list of prompts gives a list.
 
         person = generate(model, tokenizer, [{"role": "user", "content": "Who wrote Emma?"}], Person)
 
     `max_new_tokens` is the budget: by default that of the generation config, if it has one. `options` are those of
-    `model.generate`. `enforcer.generation.Options` explains the other arguments.
+    `model.generate`. `enforcer.generation.Options` lists ours.
 
     Raises:
         enforcer.ConstraintError: The constraint is refused, or cannot be met within the budget.
@@ -63,11 +46,11 @@ def generate(
         RuntimeError: One of `options`, such as `stop_strings` or `max_time`, stopped the output unfinished.
         ValueError: A prompt is too long, or the model or one of `options` cannot be combined with `draft=True`.
     """
-    adapter, host_loop, ours = _prepared(model, tokenizer, Options.among(locals(), max_new_tokens), options)
-    if draft and host_loop.preferred_by:
+    adapter, host_loop, ours = _prepared(model, tokenizer, options)
+    if ours.draft and host_loop.preferred_by:
         raise ValueError(f"draft=True cannot be combined with {host_loop.preferred_by}")
     # The host can batch models that we cannot, and need not read a whole sequence again for each token.
-    is_slower = not adapter.cache_name or (adapter.max_rows == 1 and not generation.is_one(prompt) and not draft)
+    is_slower = not adapter.cache_name or (adapter.max_rows == 1 and not generation.is_one(prompt) and not ours.draft)
     if host_loop.preferred_by or is_slower:
         adapter.options.pop("streamer", None)
         return generation.generate(adapter, prompt, constraint, ours, host_loop)
@@ -77,17 +60,15 @@ def generate(
 
 
 def stream(model: Any, tokenizer: Any, prompt: Prompt, constraint: object, **options: Any) -> Iterator[Answer[Any]]:
-    """As `generate`, but it yields the answer so far whenever its value grows. Only the last one `is_complete`."""
-    ours = Options.among(options, options.pop("max_new_tokens", None))
-    adapter, host_loop, ours = _prepared(model, tokenizer, ours, Options.others(options))
+    """Generate as `generate` does, and yield the answer whenever its value grows. Only the last `is_complete`."""
+    adapter, host_loop, ours = _prepared(model, tokenizer, options)
     if host_loop.needed_by:
         raise ValueError(f"stream cannot be combined with {host_loop.needed_by}")
     return generation.stream(adapter, prompt, constraint, ours)
 
 
-def _prepared(
-    model: Any, tokenizer: Any, ours: Options, options: dict[str, Any]
-) -> tuple[TransformersModel, HostLoop, Options]:
+def _prepared(model: Any, tokenizer: Any, arguments: dict[str, Any]) -> tuple[TransformersModel, HostLoop, Options]:
+    ours, options = Options.split(arguments, "max_new_tokens")
     if (setting_of(model, options, "num_return_sequences") or 1) != 1:
         raise ValueError("generate returns one answer; for num_return_sequences > 1, use ConstraintProcessor")
     if ours.max_tokens is None:
@@ -115,7 +96,7 @@ def classify(
     question: str | None = None,
     balanced: bool = False,
 ) -> Chances | list[Chances]:
-    """Each label's probability for a text, the likeliest first. `enforcer.generation.classify` has the details.
+    """Give each label's probability for a text, the likeliest first. See `enforcer.generation.classify`.
 
     classify(model, tokenizer, "Never again.", ["positive", "negative"], question="What is the sentiment?")
     """

@@ -11,8 +11,8 @@ from transformers import GenerationConfig
 import enforcer
 from enforcer.generation import Job, Model, Options, reported
 from enforcer.hosting import Answer
-from enforcer_transformers._call import setting_of
 from enforcer_transformers._continuous import constrained_batching
+from enforcer_transformers._host import setting_of
 from enforcer_transformers._processor import ConstraintProcessor
 
 Answers = Iterator[tuple[int, Answer[Any]]]

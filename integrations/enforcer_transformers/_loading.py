@@ -10,7 +10,7 @@ import transformers
 
 from enforcer.generation import Model
 from enforcer_transformers._attention import AttentionModel, only_attends
-from enforcer_transformers._call import end_tokens
+from enforcer_transformers._host import end_tokens
 from enforcer_transformers._model import EncoderDecoderModel, TransformersModel
 
 

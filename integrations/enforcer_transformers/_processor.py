@@ -13,10 +13,14 @@ from transformers import LogitsProcessor
 import enforcer
 from enforcer.hosting import Answer, Batch, Follower, Report
 from enforcer_torch import TorchLogits, apply_masks
-from enforcer_transformers._call import GenerateCall, current_call, end_tokens
-from enforcer_transformers._diagnostics import diagnostics_of
-from enforcer_transformers._dropping import refuse_dropped_processors
 from enforcer_transformers._early_ids import outputs_on_host
+from enforcer_transformers._host import (
+    GenerateCall,
+    current_call,
+    diagnostics_of,
+    end_tokens,
+    refuse_dropped_processors,
+)
 
 # Outside `generate`, prompts are told apart by this many of their last tokens, so that a long one costs no more.
 _PROMPT_TAIL = 64

@@ -9,7 +9,7 @@ from transformers import EosTokenCriteria, MaxLengthCriteria, StopStringCriteria
 from enforcer.generation import Sampler
 from enforcer.hosting import Logits
 from enforcer_torch import TorchLogits
-from enforcer_transformers._call import setting_of
+from enforcer_transformers._host import setting_of
 
 
 def _place_of_mask(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

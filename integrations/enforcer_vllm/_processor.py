@@ -8,7 +8,7 @@ from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor as V2Processor
 
 from enforcer.hosting import Batch, compile_for_bytes, limits_in_environment
-from enforcer_torch._apply import apply_in_place
+from enforcer_torch import apply_in_place
 from enforcer_vllm._batches import RowBatch, SlotBatch
 from enforcer_vllm._fields import argument_constraint, refusing, wants_budget
 from enforcer_vllm._following import processor_follower

@@ -214,23 +214,25 @@ def test_switched_off_it_changes_nothing():
     assert "['enforcer_vllm', 'enforcer_vllm._plugin']" in run_python(code, "").stdout
 
 
-def test_a_bad_limit_stops_start_up_and_reading_it_loads_no_engine():
+def test_switched_on_it_loads_no_engine_before_the_workers_start():
     code = "import sys; from enforcer_vllm._plugin import register; register(); print('enforcer' in sys.modules)"
-    assert run_python(code, "1", ENFORCER_MEMORY_LIMIT="1GiB").stdout.endswith("False\n")
-    result = run_python(code, "1", ENFORCER_MEMORY_LIMIT="plenty")
-    assert result.returncode and "ENFORCER_MEMORY_LIMIT: expected a size such as 512MiB" in result.stderr
+    assert run_python(code, "1").stdout.endswith("False\n")
 
 
 @pytest.mark.parametrize(
-    ("variables", "message"),
-    [
-        ({"ENFORCER_VLLM_BUDGET": "yes"}, "ENFORCER_VLLM_BUDGET must be 1 or 0"),
-        ({"VLLM_USE_RUST_FRONTEND": "1", "VLLM_RUST_FRONTEND_PATH": "unused"}, "Unset VLLM_USE_RUST_FRONTEND"),
-    ],
+    ("variable", "message"),
+    [("ENFORCER_MEMORY_LIMIT", ": expected a size such as 512MiB"), ("ENFORCER_VLLM_BUDGET", " must be 1 or 0")],
 )
-def test_a_setting_that_cannot_work_stops_start_up(variables, message):
+def test_a_bad_setting_stops_start_up(host, monkeypatch, variable, message):
+    monkeypatch.setenv(variable, "plenty")
+    with pytest.raises(ValueError, match=variable + message):
+        type(host.manager)(host.config)
+
+
+def test_the_rust_front_end_stops_start_up():
+    variables = {"VLLM_USE_RUST_FRONTEND": "1", "VLLM_RUST_FRONTEND_PATH": "unused"}
     result = run_python("import vllm.plugins; vllm.plugins.load_general_plugins()", "1", **variables)
-    assert result.returncode and message in result.stderr
+    assert result.returncode and "Unset VLLM_USE_RUST_FRONTEND" in result.stderr
 
 
 def test_a_vllm_of_another_shape_fails_at_start_up():

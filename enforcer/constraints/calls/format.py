@@ -14,8 +14,8 @@ from enforcer.languages.styles import (
     INDEX,
     NAME,
     NAMES,
+    CallStyle,
     Learned,
-    ToolStyle,
     call_openings,
     call_pieces,
     opens_output_only,
@@ -29,7 +29,7 @@ ArgumentReader = Callable[[str | None, str, int], tuple[Any, int]]
 
 
 class CallFormat:
-    def __init__(self, style: ToolStyle) -> None:
+    def __init__(self, style: CallStyle) -> None:
         self.style, self.learned = style, style.learned or Learned()
         loose = (style.before, style.call, style.between, style.after)
         self.longest_gap = max([_SHORT_GAP, *map(len, re.findall(r"\s+", "\0".join(loose)))])

@@ -17,7 +17,7 @@ from enforcer.languages.notations import GAP, KEY, PYTHON, Notation
 from enforcer.languages.parts.combinators import InTurn
 from enforcer.languages.schema.notation.reading import pattern_of
 from enforcer.languages.schema.notation.unfinished import text_before
-from enforcer.languages.styles import ToolStyle
+from enforcer.languages.styles import CallStyle
 
 INPUT = "input"
 
@@ -34,36 +34,36 @@ class RawInputCalls(ToolCalls):
         tools: Iterable[Tool],
         inputs: Mapping[str, Constraint],
         *,
-        style: str | ToolStyle,
+        style: str | CallStyle,
         choice: str | Mapping[str, Any] = "auto",
     ) -> None:
         super().__init__(tools, style=style, choice=choice, parallel=False, strict=False)
-        self._inputs = dict(inputs)
-        self._key = (*self._key, tuple(self._inputs.items()))
-        form = self._form
+        self.inputs = dict(inputs)
+        self._key = (*self._key, tuple(self.inputs.items()))
+        form = self.call_format
         self._around = _around(form.learned.notation or PYTHON)  # whose first spellings are JSON's
         self._opening = re.compile(pattern_of(self._around[0]))
-        ending = CallReader(form, self._tools, lambda name, text, at: (None, at)).ending()
+        ending = CallReader(form, self.schemas, lambda name, text, at: (None, at)).ending()
         self._closing = f"{pattern_of(self._around[1])}(?={ending})"
         self._partial_closing = pattern_of(self._around[1]) + ending
 
     def _arguments(self, build: Build, name: str) -> Finishable:
-        if name not in self._inputs:
+        if name not in self.inputs:
             return super()._arguments(build, name)
         opening, closing = (build.markers.rule(build.op, text, LONGEST_WHITESPACE) for text in self._around)
         try:
-            text = self._inputs[name]._rule(build.within(first=False, last=False).but(takes_special=False))
+            text = self.inputs[name]._rule(build.within(first=False, last=False).but(takes_special=False))
         except ConstraintError as error:
             raise ConstraintError(f"tool {name!r}: {error}") from None
         return InTurn(opening, text, closing)
 
-    def _read_arguments(self, op: Operation, name: str | None, text: str, at: int) -> tuple[Any, int]:
-        if name is None or name in self._inputs:
+    def read_arguments(self, op: Operation, name: str | None, text: str, at: int) -> tuple[Any, int]:
+        if name is None or name in self.inputs:
             if found := re.compile(f"{self._opening.pattern}(?s:(.*)){self._closing}").match(text, at):
                 return {INPUT: found[1]}, found.end()
-        return super()._read_arguments(op, name, text, at)
+        return super().read_arguments(op, name, text, at)
 
-    def _input_so_far(self, text: str, at: int) -> str:
+    def input_so_far(self, text: str, at: int) -> str:
         """Raises ValueError until it has opened."""
         if not (opened := self._opening.match(text, at)):
             raise ValueError("the input has not opened")

@@ -5,7 +5,7 @@ import copy
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from enforcer.constraints.base import Build, Constraint
 from enforcer.constraints.calls.arguments import arguments_rule, read_arguments
@@ -29,15 +29,10 @@ from enforcer.languages.parts.combinators import InTurn, OneOf, one_of
 from enforcer.languages.schema.build import nodes_for
 from enforcer.languages.schema.nodes.node import Node
 from enforcer.languages.schema.nodes.spelling import Alphabet
-from enforcer.languages.styles import ToolStyle, opens_output_only, tool_style
+from enforcer.languages.styles import CallStyle, ToolCall, opens_output_only, tool_style
 
 _PLAIN_JSON = json.JSONDecoder()
 _ANY_ALPHABET = Alphabet(ANY, has_backslash=True)
-
-
-class ToolCall(NamedTuple):
-    name: str
-    arguments: dict[str, Any]
 
 
 class ToolCalls(Constraint):
@@ -59,7 +54,7 @@ class ToolCalls(Constraint):
         self,
         tools: Iterable[Tool],
         *,
-        style: str | ToolStyle | None = None,
+        style: str | CallStyle | None = None,
         choice: str | Mapping[str, Any] = "auto",
         parallel: bool = True,
         key_order: Literal["required", "schema", "any"] = "required",
@@ -72,25 +67,25 @@ class ToolCalls(Constraint):
         schemas = read_tools(tools := list(tools))
         self._purposes = dict(zip(schemas, map(purpose_of, tools), strict=True))
         names, self._is_optional, is_single = read_choice(choice, schemas)
-        self._tools = {name: JsonSchema(schemas[name], key_order=key_order, strict=strict) for name in names}
+        self.schemas = {name: JsonSchema(schemas[name], key_order=key_order, strict=strict) for name in names}
         self._most = max_calls if parallel and not is_single else 1
-        self._key: tuple[Any, ...] = (self._style, tuple(self._tools.items()), self._is_optional, self._most)
+        self._key: tuple[Any, ...] = (self._style, tuple(self.schemas.items()), self._is_optional, self._most)
 
     def __repr__(self) -> str:
-        return f"ToolCalls({list(self._tools)})"
+        return f"ToolCalls({list(self.schemas)})"
 
     @property
-    def tool_style(self) -> ToolStyle | None:
+    def tool_style(self) -> CallStyle | None:
         return self._style
 
     def with_source(self, text: str) -> Constraint:
-        if (tools := {name: schema.with_source(text) for name, schema in self._tools.items()}) == self._tools:
+        if (tools := {name: schema.with_source(text) for name, schema in self.schemas.items()}) == self.schemas:
             return self
         twin = copy.copy(self)
-        twin._tools, twin._key = tools, (self._style, tuple(tools.items()), *self._key[2:])
+        twin.schemas, twin._key = tools, (self._style, tuple(tools.items()), *self._key[2:])
         return twin
 
-    def with_tool_style(self, style: ToolStyle) -> Constraint:
+    def with_tool_style(self, style: CallStyle) -> Constraint:
         if self._style is not None:
             return self
         twin = copy.copy(self)
@@ -98,7 +93,7 @@ class ToolCalls(Constraint):
         return twin
 
     @property
-    def _form(self) -> CallFormat:
+    def call_format(self) -> CallFormat:
         if self._style is None:
             raise ConstraintError(
                 "this ToolCalls has no style to read calls in: use `enforcer.compile(calls, vocabulary).constraint`, "
@@ -110,23 +105,23 @@ class ToolCalls(Constraint):
         """The calls in a finished output. `text` must include the markers, even those that are special tokens."""
         return [call for call, _ in self._calls(text, {})]
 
-    def _so_far(self, text: str) -> list[ToolCall] | None:
+    def parse_partial(self, text: str) -> list[ToolCall] | None:
         """In another notation than JSON, a call comes when it is whole."""
         calls, opened = list[ToolCall](), dict[int, str]()
-        is_json = not self._form.learned.notation
+        is_json = not self.call_format.learned.notation
         with contextlib.suppress(ValueError):
             calls.extend(call for call, _ in self._calls(text, opened))
         if is_json:
             calls += [ToolCall(name, json_so_far(text[at:]) or {}) for at, name in opened.items()][len(calls) :]
         return calls or None
 
-    def _places(self, text: str) -> Places:
+    def places(self, text: str) -> Places:
         """Arguments in another notation than JSON are one place."""
         places: Places = {}
         for index, (_, (start, end)) in enumerate(self._calls(text, {})):
-            pointer, is_json = f"/{index}/arguments", not self._form.learned.notation
+            pointer, is_json = f"/{index}/arguments", not self.call_format.learned.notation
             places |= json_places(text, start, pointer) if is_json else {pointer: (start, end)}
-        return places or super()._places(text)
+        return places or super().places(text)
 
     def _calls(self, text: str, opened: dict[int, str]) -> Iterator[tuple[ToolCall, tuple[int, int]]]:
         """Each with the place of its arguments. `opened` gets each tool's name, by where its arguments start."""
@@ -136,40 +131,40 @@ class ToolCalls(Constraint):
             nonlocal place
             if name is not None:
                 opened[at] = name
-            value, end = self._read_arguments(op, name, text, at)
+            value, end = self.read_arguments(op, name, text, at)
             place = at, end
             return value, end
 
-        for call in CallReader(self._form, self._tools, arguments).calls(text):
+        for call in CallReader(self.call_format, self.schemas, arguments).calls(text):
             yield ToolCall(*call), place
 
     def _description(self, room: int) -> Description:
-        form = self._style and self._form
+        form = self._style and self.call_format
         most = 1 if form and form.learned.is_single else self._most
         calls = {1: "a call", None: "one or more calls"}.get(most, f"up to {most} calls")
-        tools = "this tool" if len(self._tools) == 1 else "one of these tools" if most == 1 else "these tools"
+        tools = "this tool" if len(self.schemas) == 1 else "one of these tools" if most == 1 else "these tools"
         what = f"plain text, or {calls} to {tools}" if self._is_optional else f"{calls} to {tools}"
         advice = (f"Write a call as {layout}",) if form and (layout := form.layout()) else ()
-        return Description(what, (self._tool_description(name, room) for name in self._tools), advice=advice)
+        return Description(what, (self._tool_description(name, room) for name in self.schemas), advice=advice)
 
     def _tool_description(self, name: str, room: int) -> Description:
-        arguments = self._tools[name]._values_description(room, OBJECT)
+        arguments = self.schemas[name]._values_description(room, OBJECT)
         return noted(arguments._replace(label=name_of(name)), [self._purposes.get(name, "")])
 
-    def _read_arguments(self, op: Operation, name: str | None, text: str, at: int) -> tuple[Any, int]:
-        notation = self._form.learned.notation
-        return read_arguments(op, notation, self._node(op, name) if notation else None, text, at, _PLAIN_JSON)
+    def read_arguments(self, op: Operation, name: str | None, text: str, at: int) -> tuple[Any, int]:
+        notation = self.call_format.learned.notation
+        return read_arguments(op, notation, self.arguments_node(op, name) if notation else None, text, at, _PLAIN_JSON)
 
-    def _node(self, op: Operation, name: str | None) -> Node:
-        schema = self._tools.get(name or "") or JsonSchema({})
+    def arguments_node(self, op: Operation, name: str | None) -> Node:
+        schema = self.schemas.get(name or "") or JsonSchema({})
         return nodes_for(op, schema._style, _ANY_ALPHABET).node(op, [schema._document(op).root])
 
     def _rule(self, build: Build) -> Finishable:
         if self._style is None:
             return self.with_tool_style(build.model_style())._rule(build)
-        op, style, form = build.op, self._style, self._form
+        op, style, form = build.op, self._style, self.call_format
         build = build.but(takes_special=style.learned is not None)  # its plain replies may have markers of their own
-        tools = {name: self._arguments(build, name) for name in self._tools}
+        tools = {name: self._arguments(build, name) for name in self.schemas}
         calls = run_of_calls(build, form, tools, 1 if form.learned.is_single else self._most)
         triggered = {
             opening: InTurn(build.marker(opening), build.markers.rule(op, rest, 2 * form.longest_gap), calls)
@@ -190,7 +185,7 @@ class ToolCalls(Constraint):
         return OneOf(InTurn(build.marker(form.learned.opening), calls), InTurn(build.marker(reply), one_of(ways)))
 
     def _arguments(self, build: Build, name: str) -> Finishable:
-        schema, learned = self._tools[name], self._form.learned
+        schema, learned = self.schemas[name], self.call_format.learned
         try:
             schema = schema._written(key_order="any") if learned.sorts_keys else schema
             return arguments_rule(build, schema, learned.notation, name=name, kinds=OBJECT)

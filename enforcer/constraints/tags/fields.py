@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from enforcer.engine.errors import ConstraintError
+from enforcer.languages.pointers import pointer_to
 
 _REQUIRED: Any = object()
 
@@ -33,8 +34,7 @@ class Field(NamedTuple):
         for name, value in self.expect([dict], "an object").items():
             if name not in names and name != "type" and value is not None:
                 hint = "".join(f"; did you mean `{match}`?" for match in difflib.get_close_matches(name, names, 1))
-                step = name.replace("~", "~0").replace("/", "~1")
-                raise ConstraintError(f"{self.pointer}/{step}: unknown field{hint}")
+                raise ConstraintError(f"{pointer_to(self.pointer, name)}: unknown field{hint}")
 
     def items(self, least: int = 0) -> list["Field"]:
         if len(self.expect([list], "an array")) < least:

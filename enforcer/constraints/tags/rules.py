@@ -118,7 +118,7 @@ def _regex(field: Field, place: Place) -> Finishable:
 def _grammar(field: Field, place: Place) -> Finishable:
     text, syntax = field.get("grammar").text(), field.get("syntax", "ebnf").among(["ebnf", "lark"])
     with _blaming(field.get("grammar")):
-        grammar = Grammar._hosts_lark(text, is_xgrammars=True) if syntax == "lark" else Grammar(text, syntax="gbnf")
+        grammar = Grammar.in_hosts_lark(text, is_xgrammars=True) if syntax == "lark" else Grammar(text, syntax="gbnf")
         return grammar._rule(place.build)
 
 

@@ -52,7 +52,8 @@ class BudgetedMatcher(Matcher):
         if plan and self._index.dummy_prefix:
             text = plan[0]
             loses_space = text and self._index.texts[self._index.spell(text).first].startswith(b" ")
-            plan = min([(b" " + text, *plan[1:])] + [plan] * (not loses_space), key=self._cost)
+            spaced = (b" " + text, *plan[1:])
+            plan = spaced if loses_space else min(spaced, plan, key=self._cost)
         if plan and self._cost(plan) > self._limit:  # written out, it may take fewer tokens than its pieces do
             plan = (in_full(plan),)
         needed = self._cost(plan)
@@ -100,7 +101,7 @@ class BudgetedMatcher(Matcher):
         if choice := self._binding():
             row[: len(choice.row)] = choice.row
 
-    def _has_states_mask(self) -> bool:
+    def is_budget_slack(self) -> bool:
         return self._is_slack(self._last)
 
     def advance(self, token: int) -> bool:

@@ -47,7 +47,7 @@ def fill_masks(matchers: Sequence[Matcher | None], rows: Ints) -> None:
 def _mask_or_fill(matcher: Any, row: Ints) -> Split | None:
     """The state's own mask, if that is the matcher's. Otherwise it fills the row itself."""
     mask: Split | None = matcher._state.mask if isinstance(matcher, Matcher) else None
-    if mask is None or mask.doubtful or len(row) < matcher._words or not matcher._has_states_mask():
+    if mask is None or mask.doubtful or len(row) < matcher._words or not matcher.is_budget_slack():
         matcher.fill_mask(row)
         return None
     matcher._steps.hits += 1

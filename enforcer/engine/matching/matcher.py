@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy import ndarray  # a module with `__getattr__` is slow to look into
 
+from enforcer.engine.matching.machine import Machine, Past, State
 from enforcer.engine.matching.steps import MOVES, Step, Steps
 from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.stores import ConstraintStore
 from enforcer.engine.runtime.tables import SPREAD
 from enforcer.engine.tokens.sets import write
 
@@ -67,7 +69,11 @@ class Matcher:
             check_rows(row, 1, self._words)
         write(row, mask.row, self._steps.decided(self._step(), mask) if mask.doubtful else mask.ids)
 
-    def _has_states_mask(self) -> bool:
+    # The constraint's own mask, which a matcher with a budget does not override.
+    fill_mask_without_budget = fill_mask
+
+    def is_budget_slack(self) -> bool:
+        """Whether it is certain that no budget removes a token here."""
         return True
 
     def advance(self, token: int) -> bool:
@@ -89,10 +95,14 @@ class Matcher:
         """
         return self._steps.forced(self._step())
 
-    def _takes(self, text: bytes) -> bool:
+    def allows_bytes(self, text: bytes) -> bool:
         """Whether the constraint allows this next, whatever the budget."""
         with Operation(self._store) as op:
             return self._steps.machine.advance(op, self._state, text, self._step().past) is not None
+
+    def position(self) -> tuple[ConstraintStore, Machine, State, Past]:
+        """The tables, machine, state and output so far, for code that walks ahead in bytes."""
+        return self._store, self._steps.machine, self._state, self._step().past
 
     def fork(self) -> "Matcher":
         """An independent matcher at the same place, in constant time on average."""

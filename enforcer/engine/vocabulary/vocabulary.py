@@ -1,10 +1,8 @@
-"""The public face of a tokenizer: bytes for each id, read once."""
+"""The bytes of each token, and the index of them that matchers use."""
 
-import contextlib
 import functools
 import operator
 import re
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,31 +13,15 @@ from enforcer.engine.errors import VocabularyError
 from enforcer.engine.runtime.recent import Recent
 from enforcer.engine.runtime.stores import Store
 from enforcer.engine.vocabulary.fewest import fewest_tokens
-from enforcer.engine.vocabulary.tokenizers import read_template, read_tokenizer
 from enforcer.engine.vocabulary.trie import UNSPELLABLE, Trie
 
 SPECIAL = b"\xff"  # never part of UTF-8, so no text can pass for a special token
 BY_ID = re.compile(SPECIAL + rb"(\d+);")  # a special token; in an ending, it may also stand for any other
-_WORTH_PRIMING = 20_000  # tokens
-_BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
 _Tokens = Sequence[bytes | None]
 
 
 class Vocabulary:
-    """The bytes of every token of one tokenizer. Build it once and share it: it is immutable.
-
-    Args:
-        tokens: The bytes of each id, or None for an id that is not text.
-        eos_token_ids: The tokens that end the output. They are never text.
-        special_tokens: The ids of special tokens, by name. They are never text.
-        dummy_prefix: Whether decoding drops a space that opens the first token, as SentencePiece does.
-        chat_template: The model's Jinja template for chats with tools. A `ToolCalls` with no style learns one from it.
-        bos_token: That variable of the template.
-        eos_token: Likewise. By default it is the name of the first end token.
-
-    >>> Vocabulary([b"yes", b"no", None], eos_token_ids=[2]).decode([0, 2])
-    'yes'
-    """
+    """The bytes of every token, with the tables that constraints share. Users make `enforcer.Vocabulary`."""
 
     def __init__(
         self,
@@ -54,7 +36,7 @@ class Vocabulary:
     ) -> None:
         if not isinstance(chat_template, str | None):
             raise VocabularyError(f"chat_template is {type(chat_template).__name__}, not a template's text or None")
-        self.eos_token_ids = _as_ids(eos_token_ids)
+        self.eos_token_ids = as_ids(eos_token_ids)
         self.special_tokens = dict(special_tokens or {})
         self.dummy_prefix = dummy_prefix
         self._tokens = _text_tokens(tokens, self.eos_token_ids, self.special_tokens)
@@ -65,54 +47,21 @@ class Vocabulary:
         self._index = TokenIndex(self._tokens, self.eos_token_ids, self._names, dummy_prefix)
         self._store = Store()
         self._recent: Recent[Any] = Recent(self._store)
-        if len(self._tokens) >= _WORTH_PRIMING:
-            from enforcer.constraints.priming import prime  # it is built on vocabularies
+        self._prime()
 
-            prime(self)
-
-    @classmethod
-    def from_tokenizer(
-        cls, tokenizer: Any, *, eos_token_ids: int | Iterable[int] | None = None, dummy_prefix: bool | None = None
-    ) -> "Vocabulary":
-        """Read a Hugging Face tokenizer. Another call with the same arguments returns the same vocabulary.
-
-        Args:
-            tokenizer: A `transformers` tokenizer or a `tokenizers.Tokenizer`.
-            eos_token_ids: The tokens that end the output; the tokenizer's own by default.
-            dummy_prefix: False if the output continues a text, so that its first space is real.
-
-        Raises:
-            VocabularyError: The tokenizer does not give each token exact bytes.
-        """
-        ends = None if eos_token_ids is None else _as_ids(eos_token_ids)
-        size = len(tokenizer) if hasattr(tokenizer, "__len__") else None  # tokens may be added later
-        template = read_template(tokenizer)
-        key = (ends, dummy_prefix, size, getattr(tokenizer, "eos_token_id", None), template)
-        known = _BY_TOKENIZER.get(id(tokenizer), {})
-        if key not in known:
-            contents = read_tokenizer(tokenizer)
-            known[key] = cls(
-                contents.tokens,
-                eos_token_ids=contents.eos_token_ids if ends is None else ends,
-                special_tokens=contents.special_tokens,
-                dummy_prefix=contents.dummy_prefix if dummy_prefix is None else dummy_prefix,
-                **template._asdict(),
-            )
-            with contextlib.suppress(TypeError):  # without a weak reference there is no safe time to forget it
-                weakref.finalize(tokenizer, _BY_TOKENIZER.pop, id(tokenizer), None)
-                _BY_TOKENIZER[id(tokenizer)] = known
-        return known[key]
+    def _prime(self) -> None:
+        """Fill the shared tables ahead of any constraint. The engine knows no language to fill them for."""
 
     def __len__(self) -> int:
         return len(self._tokens)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        names = ("eos_token_ids", "special_tokens", "dummy_prefix", "chat_template", "bos_token", "eos_token")
-        return functools.partial(Vocabulary, **{name: getattr(self, name) for name in names}), (self._tokens,)
-
     def token_bytes(self, token: int) -> bytes | None:
         """The bytes of a token, or None if it is not text."""
         return self._tokens[token] if 0 <= token < len(self._tokens) else None
+
+    def token_name(self, token: int) -> str:
+        """The name of a special token that is not an end token. Empty for any other."""
+        return self._names.get(token, "")
 
     def spell(self, data: bytes) -> list[int]:
         """Tokens that are text and spell these bytes, each as long as it can be."""
@@ -200,7 +149,7 @@ def special_bytes(token: int) -> bytes:
     return SPECIAL + b"%d;" % token
 
 
-def _as_ids(ids: int | Iterable[int]) -> tuple[int, ...]:
+def as_ids(ids: int | Iterable[int]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(map(operator.index, ids if isinstance(ids, Iterable) else [ids])))
 
 

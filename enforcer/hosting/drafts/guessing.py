@@ -73,7 +73,8 @@ def _ideas(op: Operation, machine: Machine, state: State, history: History) -> I
         yield from _choices(listed, history)
     elif any(getattr(getattr(one, "text", one), "mode", None) in QUOTING for one in lexemes):
         yield from _more_of_string(recent, history, copies)
-        copies = copies * (not recent.endswith(b'"'))
+        if recent.endswith(b'"'):
+            return
     yield from copies
 
 
@@ -138,8 +139,8 @@ def _choices(listed: list[tuple[Literals, Frame]], history: History) -> Iterator
 
 def _more_digits(number: bytes, history: History) -> Iterator[Piece]:
     if match := history.mention(number):
-        if digits := re.match(rb"\d*(?:\.\d+)?", history.text[match.end : match.end + 40]):
-            yield from [Piece(bytes(digits[0]), Reason.QUOTED)] * bool(digits[0])
+        if digits := re.match(rb"\d*\.\d+|\d+", history.text[match.end : match.end + 40]):
+            yield Piece(bytes(digits[0]), Reason.QUOTED)
 
 
 def _more_of_string(recent: bytes, history: History, copies: list[Piece]) -> Iterator[Piece]:

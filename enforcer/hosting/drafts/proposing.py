@@ -5,7 +5,6 @@ import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from enforcer.engine.matching.machine import Past
 from enforcer.engine.matching.matcher import Matcher
 from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
@@ -50,20 +49,19 @@ class Proposer:
 
     def propose(self, matcher: Matcher | None, most: int) -> list[Guess]:
         length = len(self._history.text)
+        store, machine, state, past = matcher.position() if matcher else (self._store, None, None, iter)
         try:
-            with Operation(matcher._store if matcher else self._store) as op:
-                pieces = list(self._likely(op, matcher, most))
+            with Operation(store) as op:
+                pieces = list(self._likely(guessed(op, machine, state, past, self._history), most))
                 self._guesses = list(self._as_tokens(op, pieces, length == self._history.start))[:most]
         finally:
             self._history.cut(length)
         chances = itertools.accumulate((self._odds.of(reason) for _, reason in self._guesses), operator.mul)
         return [Guess(token, chance) for (token, _), chance in zip(self._guesses, chances, strict=True)]
 
-    def _likely(self, op: Operation, matcher: Matcher | None, most: int) -> Iterator[Piece]:
-        machine, state = (matcher._steps.machine, matcher._state) if matcher else (None, None)
-        past: Past = matcher._step().past if matcher else iter
+    def _likely(self, pieces: Iterator[Piece], most: int) -> Iterator[Piece]:
         chance, size = 1.0, 0
-        for piece in guessed(op, machine, state, past, self._history):
+        for piece in pieces:
             yield piece
             chance, size = chance * self._odds.of(piece.reason), size + len(piece.text)
             if chance < _LEAST_CHANCE or size > _BYTES_PER_TOKEN * most:

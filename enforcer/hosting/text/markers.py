@@ -1,7 +1,7 @@
 """Markers as plain strings, in which one character stands for each special token."""
 
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
-from enforcer.languages.styles import ToolStyle, call_openings, marker_pieces, opens_output_only
+from enforcer.constraints.vocabulary import Vocabulary
+from enforcer.languages.styles import CallStyle, call_openings, marker_pieces, opens_output_only
 
 _FIRST_STAND_IN = 0xD800  # decoding never gives a surrogate, so no text can pass for a special token
 
@@ -9,7 +9,7 @@ _FIRST_STAND_IN = 0xD800  # decoding never gives a surrogate, so no text can pas
 class Markers:
     """The markers of one stream. One that is not in use is empty."""
 
-    def __init__(self, vocabulary: Vocabulary, opening: str, closing: str, style: ToolStyle | None) -> None:
+    def __init__(self, vocabulary: Vocabulary, opening: str, closing: str, style: CallStyle | None) -> None:
         self._vocabulary = vocabulary
         self.stand_ins: dict[int, str] = {}  # by token
         self.names: dict[str, str] = {}  # by stand-in
@@ -23,7 +23,8 @@ class Markers:
         self.reply = self._spell(reply or "")
 
     def _spell(self, marker: str) -> str:
-        pieces = marker_pieces(marker, self._vocabulary._names.values()) if marker else []
+        names = map(self._vocabulary.token_name, self._vocabulary.special_tokens.values())
+        pieces = marker_pieces(marker, names) if marker else []
         return "".join(self._stand_in(piece) if index % 2 else piece for index, piece in enumerate(pieces))
 
     def _stand_in(self, name: str) -> str:

@@ -3,13 +3,13 @@
 import operator
 from collections.abc import Iterable
 
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
+from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.hosting.text.channels import Router
 from enforcer.hosting.text.characters import Character, Decoder
 from enforcer.hosting.text.markers import Markers
 from enforcer.hosting.text.pieces import Cutter, Piece
 from enforcer.hosting.text.stops import Stops
-from enforcer.languages.styles import ToolStyle, reasoning_markers, tool_style
+from enforcer.languages.styles import CallStyle, reasoning_markers, tool_style
 
 
 class TextStream:
@@ -36,7 +36,7 @@ class TextStream:
         stop: str | Iterable[str] = (),
         reasoning: str | tuple[str, str] | None = None,
         reasoning_opened: bool = False,
-        tools: str | ToolStyle | None = None,
+        tools: str | CallStyle | None = None,
         sentences: bool = False,
         constrained: bool = False,
     ) -> None:
@@ -77,7 +77,7 @@ class TextStream:
             return [*self._decoder.flush(), Character(self._markers.stand_ins[token], (self._count,))]
         data = self._vocabulary.token_bytes(token) or b""
         if not data and self._router.channel == "tool_call":
-            data = self._vocabulary._names.get(token, "").encode()
+            data = self._vocabulary.token_name(token).encode()
         # A matcher drops the space of the very first token only, even if that one is special.
         if self._drops_space and (data or self._is_constrained):
             data, self._drops_space = data.removeprefix(b" "), False

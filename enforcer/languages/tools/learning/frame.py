@@ -3,10 +3,9 @@
 import re
 from typing import NamedTuple
 
-from enforcer.constraints.calls.tool_calls import ToolCall
 from enforcer.engine.errors import ConstraintError
 from enforcer.languages import styles
-from enforcer.languages.styles import Learned, ToolStyle
+from enforcer.languages.styles import CallStyle, Learned, ToolCall
 from enforcer.languages.tools.learning.arguments import SAMPLE
 from enforcer.languages.tools.learning.atoms import MARKER, closes, last_marker, shared_end, shared_start
 from enforcer.languages.tools.learning.probes import IDS, NAMES, Prober
@@ -20,7 +19,7 @@ _FIRST_JSON_KEY = re.compile(r'[^{]*\{\s*"[^"]*":')
 
 
 class Frame(NamedTuple):
-    style: ToolStyle
+    style: CallStyle
     # What a rendering has before the model's own text, and after it.
     skipped: str
     ending: str
@@ -68,7 +67,7 @@ def read_frame(prober: Prober, sample: str, learned: Learned) -> Frame:
         skipped = prompt
 
     head = before if gap is None else shared_end(before, between)
-    style = ToolStyle(
+    style = CallStyle(
         start=start,
         call=_as_call(head + core + tail),
         between=between.removesuffix(head),

@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from enforcer.constraints.calls.tool_calls import ToolCall
 from enforcer.engine.errors import ConstraintError
+from enforcer.languages.styles import ToolCall
 from enforcer.languages.tools.chat_templates import render_chat
 
 # Words that no template has of its own, so that each can be found in a rendering. Keys are in sorted order.

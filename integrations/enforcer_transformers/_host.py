@@ -1,4 +1,4 @@
-"""Find the `generate` call that is running the processor.
+"""What a logits processor must know of `generate`: the call that runs it, where it is dropped, and what is returned.
 
 transformers gives a logits processor only ids and scores, and ids cannot say where a call begins: a
 new prompt made of the last prompt and some of its output looks exactly like a next step, or like
@@ -9,16 +9,18 @@ This file holds all that we know of `generate`'s insides. If they change, no cal
 processor goes by the ids, as it does in a hand-written loop.
 """
 
+import functools
 import inspect
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from transformers import GenerationConfig, GenerationMixin
 
 import enforcer
-from enforcer.hosting import Follower
+from enforcer.hosting import Follower, Report, diagnostics, step_of
+from enforcer_torch import TorchLogits
 
 T = TypeVar("T")
 
@@ -104,3 +106,56 @@ def end_tokens(tokens: Any) -> tuple[int, ...]:
     if tokens is None:
         return ()
     return (tokens,) if isinstance(tokens, int) else tuple(tokens)
+
+
+@functools.cache
+def refuse_dropped_processors() -> None:
+    """Make `generate_batch` refuse any processor, since one of the caller's own may hold ours.
+
+    Continuous batching never touches `logits_processor`, so a processor cannot notice that it was left out.
+    """
+    generate_batch = GenerationMixin.generate_batch
+
+    @functools.wraps(generate_batch)
+    def checked(*arguments: Any, **options: Any) -> Any:
+        given = _arguments_of_generate() | options
+        for name in ("logits_processor", "prefix_allowed_tokens_fn"):
+            if given.get(name):
+                raise ValueError(
+                    f'continuous batching (`generate_batch`, cache_implementation="paged") ignores `{name}`, so the '
+                    "output would be unconstrained: leave it out, and use enforcer_transformers.constrained_batching"
+                )
+        return generate_batch(*arguments, **options)
+
+    GenerationMixin.generate_batch = checked  # type: ignore[method-assign]
+
+
+def _arguments_of_generate() -> dict[str, Any]:
+    """Those that a `generate` on the stack did not hand on as it switched to continuous batching."""
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code is not _GENERATE:
+        frame = frame.f_back
+    is_paged = frame is not None and frame.f_locals["kwargs"].get("cache_implementation") == "paged"
+    return dict(frame.f_locals) if frame and is_paged else {}
+
+
+def diagnostics_of(output: Any, vocabulary: enforcer.Vocabulary) -> list[Report]:
+    """For each sequence that `generate` returned with its logits, the columns up to its end token."""
+    reports = []
+    for picks in _picks(output):
+        ends = (count for count, (token, _) in enumerate(picks, 1) if token in vocabulary.eos_token_ids)
+        steps = [step_of(token, TorchLogits(logits)) for token, logits in picks[: next(ends, None)]]
+        reports.append(diagnostics(steps, vocabulary))
+    return reports
+
+
+def _picks(output: Any) -> Iterator[list[tuple[int, Any]]]:
+    logits = getattr(output, "logits", None)
+    if not logits:
+        raise ValueError("diagnostics need what `generate` returns with return_dict_in_generate and output_logits set")
+    # Beam search says which row each token came from, with -1 past a sequence's end.
+    beams = getattr(output, "beam_indices", None)
+    length = len(logits) if beams is None else beams.shape[1]
+    for index, sequence in enumerate(output.sequences[:, -length:].tolist()):
+        rows = [index] * length if beams is None else beams[index].tolist()
+        yield [(token, scores[row]) for token, row, scores in zip(sequence, rows, logits, strict=False) if row >= 0]

@@ -1,12 +1,12 @@
 """Checks a learned style on calls that it was not learned from: each rendering is accepted, and parses back."""
 
-import functools
 import json
 
-from enforcer.constraints.calls.tool_calls import ToolCall, ToolCalls
-from enforcer.constraints.compiler import compile
+from enforcer.constraints.base import plain_matcher
+from enforcer.constraints.calls.tool_calls import ToolCalls
+from enforcer.constraints.vocabulary import single_bytes
 from enforcer.engine.errors import ConstraintError
-from enforcer.engine.vocabulary.vocabulary import Vocabulary
+from enforcer.languages.styles import ToolCall
 from enforcer.languages.tools.learning.frame import Frame
 from enforcer.languages.tools.learning.probes import Prober, tools_for
 
@@ -31,10 +31,10 @@ def check_round_trip(prober: Prober, frame: Frame) -> None:
     if learned and not learned.is_single:
         turns.append([_NESTED, _BARE, _SCALARS])
     constraint = ToolCalls(tools_for([_SCALARS, _NESTED, _AWKWARD, _BARE]), style=frame.style, choice="required")
-    compiled = compile(constraint, _single_bytes())
+    start = plain_matcher(constraint, single_bytes())
     for calls in turns:
         text = prober.turn(calls).removeprefix(frame.skipped).removesuffix(frame.ending)
-        matcher, data = compiled.matcher(), text.encode()
+        matcher, data = start.fork(), text.encode()
         taken = next((count for count, byte in enumerate(data) if not matcher.advance(byte)), len(data))
         if taken < len(data) or not matcher.can_end:
             read, rest = data[:taken].decode(errors="ignore"), data[taken:].decode(errors="ignore")
@@ -45,8 +45,3 @@ def check_round_trip(prober: Prober, frame: Frame) -> None:
             raise ConstraintError(f"its rendering {text!r} cannot be read back: {error}") from None
         if json.dumps(parsed) != json.dumps(calls):  # to Python, False is equal to 0
             raise ConstraintError(f"its rendering {text!r} reads back as {parsed}")
-
-
-@functools.cache
-def _single_bytes() -> Vocabulary:
-    return Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
