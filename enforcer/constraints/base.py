@@ -77,7 +77,7 @@ class Build:
         return self.but(mode=mode, is_last=self.is_last and last, opens_answer=opens_answer)
 
     def before(self, markers: Iterable[str]) -> "Build":
-        """For a part that one of these follows. After an empty one comes whatever follows this part."""
+        """Make the build for a part that one of these follows. After an empty one comes what follows this part."""
         return self.but(mode=Markers.before(markers, self.mode), is_last=False, opens_answer=False)
 
     def marker(self, text: str) -> Finishable:
@@ -138,15 +138,15 @@ class Constraint:
         return text
 
     def parse_partial(self, text: str) -> Any:
-        """The same for the start of an output, as plain data. None if there is nothing yet."""
+        """Parse the start of an output, as plain data. None if there is nothing yet."""
         return text or None
 
     def places(self, text: str) -> Places:
-        """Where each part of that value stands in the output."""
+        """Find where each part of the parsed value stands in the output."""
         return {"": (0, len(text))}
 
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
-        """For each quoted string in a finished output, its JSON Pointer and where the source first has that span."""
+        """Map the JSON Pointer of each quote in a finished output to where the source first has that span."""
         return {}
 
     def describe(self, *, max_chars: int = 4000) -> str:
@@ -156,12 +156,12 @@ class Constraint:
         return written(self._description(max_chars), max_chars)
 
     def _description(self, room: int) -> Description:
-        """`room` is the characters for the whole text."""
+        """Describe what is allowed, given `room` characters for the whole text."""
         raise NotImplementedError
 
     @property
     def tool_style(self) -> CallStyle | None:
-        """That of the first tool calls in it that have one."""
+        """The style of the first tool calls in it that have one."""
         return None
 
     def with_source(self, text: str) -> "Constraint":
@@ -173,7 +173,7 @@ class Constraint:
         return self._with_parts(lambda part: part.with_tool_style(style))
 
     def _with_parts(self, change: Callable[["Constraint"], "Constraint"]) -> "Constraint":
-        """With each of the constraints in it changed. The same object if none is."""
+        """Copy it with each of the constraints in it changed. The same object if none is."""
         return self
 
     def _rule(self, build: Build) -> Finishable:

@@ -63,11 +63,11 @@ class CompiledConstraint:
         return matcher
 
     def explain(self) -> list[Explanation]:
-        """Each keyword of a JSON Schema, as enforced, narrowed (and how) or an annotation."""
+        """List each keyword of a JSON Schema, as enforced, narrowed (and how) or an annotation."""
         return [row for explainer in self._explainers for row in explainer()]
 
     def stats(self) -> Stats:
-        """Over all of its matchers."""
+        """Count the states, bytes and cache hits of all of its matchers."""
         store, steps = self._store, self._steps
         states = {*store.tables[STATES].copy().values(), *store.tables[RESUMED].copy().values()}
         return Stats(len(states), store.nbytes, steps.hits, steps.misses, store.times_emptied)

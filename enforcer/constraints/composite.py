@@ -82,7 +82,7 @@ class _Joined(_Composite):
 
 
 class Concat(_Joined):
-    """Each part in turn. A part is a constraint, a schema or type, or a `str` for literal text."""
+    """Matches each part in turn. A part is a constraint, a schema or type, or a `str` for literal text."""
 
     def _description(self, room: int) -> Description:
         return in_turn(part._description(room) for part in self._parts)
@@ -93,7 +93,7 @@ class Concat(_Joined):
 
 
 class AnyOf(_Joined):
-    """Any one of the parts, which are as for `Concat`."""
+    """Matches any one of the parts, which are as for `Concat`."""
 
     def _description(self, room: int) -> Description:
         return any_of(part._description(room) for part in self._parts)
@@ -150,7 +150,7 @@ class Reasoning(_Composite):
         return {key: (skipped + start, skipped + end) for key, (start, end) in self._then.places(answer).items()}
 
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
-        """Those of the answer."""
+        """Locate the quotes in the answer."""
         return self._then.quotes(self.answer_in(text))
 
     def answer_in(self, text: str) -> str:

@@ -180,14 +180,14 @@ class JsonSchema(Constraint):
         return json_places(text)
 
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
-        """For each string in a finished output that had to be a quote, its JSON Pointer and its offsets in `source`."""
+        """Map the JSON Pointer of each quote in a finished output to its offsets in `source`."""
         return {} if self._source is None else located_quotes(self._document, text)
 
     def _description(self, room: int) -> Description:
         return as_json(self._values_description(room))
 
     def _values_description(self, room: int, kinds: int = ALL_KINDS) -> Description:
-        """Whatever notation they are written in."""
+        """Describe the values, whatever notation they are written in."""
         with _unlimited() as op:
             return SchemaDescriber(self._document(op), room).whole(kinds)
 
@@ -247,12 +247,12 @@ def _checked_source(source: object) -> str:
 
 
 def _unlimited() -> Operation:
-    """For reading a schema, which may later compile under any limits."""
+    """Start an operation with no limit on work, to read a schema that may later compile under any limits."""
     return Operation(ConstraintStore(Limits(work=sys.maxsize), Store()))
 
 
 def _identity(source: object) -> Hashable:
-    """Two types may have one schema, and `parse` must still tell them apart."""
+    """Make a cache key for a type: two may have one schema, and `parse` must still tell them apart."""
     try:
         hash(source)
     except TypeError:

@@ -12,7 +12,7 @@ _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[][{}]|[^][{}\s,:"]+')
 
 
 def json_places(text: str, start: int = 0, root: str = "") -> Places:
-    """Of the valid value that opens at `start`, whose own pointer is `root`."""
+    """Find the places within the valid value that opens at `start`, whose own pointer is `root`."""
     places: Places = {}
     pointers: list[str] = []  # of the open objects and arrays
     names: list[int | str | None] = []  # for each, the next index, or the key if it has been read

@@ -33,7 +33,7 @@ class Quote(Constraint):
         return f"Quote({shown!r}{'' if self._whole_words else ', whole_words=False'})"
 
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
-        """Where the source first has that span, under the pointer "". Empty if it has none."""
+        """Find where the source first has that span, under the pointer "". Empty if it has none."""
         offsets = Source(self._source, self._whole_words).find(text)
         return {"": offsets} if offsets else {}
 

@@ -126,7 +126,7 @@ class Grammar(Constraint):
 
     @classmethod
     def in_hosts_lark(cls, text: str, *, is_xgrammars: bool = False) -> "Grammar":
-        """With the meaning that Lark has in a request to vLLM, or in a structural tag."""
+        """Read a grammar with the meaning that Lark has in a request to vLLM, or in a structural tag."""
         grammar = cls(text)
         grammar._syntax = XGRAMMARS_LARK if is_xgrammars else VLLMS_LARK
         grammar._key = (grammar._text, grammar._syntax, None)

@@ -99,7 +99,7 @@ def reported(model: Model, job: Job, tokens: Sequence[int], options: Options) ->
 
 
 def overridden(answer: Answer[Any], cause: str) -> str | None:
-    """Where an answer was overridden for a cause, as the end of a sentence. None if it was nowhere."""
+    """Say where an answer was overridden for a cause, as the end of a sentence. None if it was nowhere."""
     pointers = [repr(pointer) for pointer, one in (answer.overrides or {}).items() if one == cause]
     if pointers in ([], ["''"]):
         return "" if pointers else None

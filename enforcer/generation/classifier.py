@@ -19,7 +19,7 @@ _TASKS_KEPT = 8
 def classify(
     model: Model, text: str | Iterable[str], labels: Labels, question: str | None, balanced: bool
 ) -> Chances | list[Chances]:
-    """Each label's probability for a text, the likeliest first, with the model's bias among the labels divided out.
+    """Give each label's probability for a text, the likeliest first, with the model's bias among them divided out.
 
     Args:
         text: A text, or a list of them, which gives a list.
@@ -71,7 +71,7 @@ class Classifier:
         return Prompt(tokens)
 
     def scores(self, prompt: Prompt) -> Scores:
-        """Each label's log-probability, less the model's bias."""
+        """Give each label's log-probability, less the model's bias."""
         if self._prior is None:
             self._prior = self._find_prior()
         return self._raw_scores(prompt) - self._prior

@@ -15,7 +15,7 @@ _MARK = "\0"
 
 
 def answers_of(labels: Labels) -> dict[str, str]:
-    """For each label, the words that are scored."""
+    """List the words that are scored for each label."""
     if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
         raise TypeError(f"labels must be a list of strings, or a mapping from each to its description: {labels!r:.60}")
     pairs = list(labels.items()) if isinstance(labels, Mapping) else [(label, None) for label in labels]

@@ -28,7 +28,7 @@ class LabelTree:
                 self._longer[shorter[-1]].append(label)
 
     def scores(self, forks: Iterable[Fork]) -> NDArray[np.float64]:
-        """For each label, the log-probability that it is the longest with which the answer opens."""
+        """Give each label the log-probability that it is the longest with which the answer opens."""
         steps, reached = dict(forks), dict[Node, float]({(): 0.0})
         for node, tokens in self.next_tokens.items():
             for token, step in zip(tokens, steps[node], strict=True):

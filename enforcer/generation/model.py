@@ -97,7 +97,7 @@ class Model(abc.ABC):
 
     @functools.cached_property
     def continuing_vocabulary(self) -> Vocabulary:
-        """For an output whose first space is real."""
+        """The vocabulary for an output whose first space is real."""
         known = self.vocabulary
         if not known.dummy_prefix:
             return known
@@ -115,7 +115,7 @@ class Model(abc.ABC):
         return ControlTokens(self.vocabulary, self.added_tokens())
 
     def tokenize(self, text: str, *, add_special: bool = False) -> list[int]:
-        """As `encode`, but the names that `control_tokens` has escaped are text."""
+        """Tokenize as `encode` does, but keep as text the names that `control_tokens` has escaped."""
         text.encode()  # a lone surrogate gets a ValueError here, and a puzzling error from a tokenizer
         return self.control_tokens.unescaped(text, self.encode(text, add_special=add_special))
 

@@ -112,5 +112,5 @@ class Output:
 
 @functools.lru_cache(maxsize=8)
 def _every_token(size: int, words: int) -> Mask:
-    """A model's head may be padded."""
+    """Make the mask of every real token, since a model's head may be padded."""
     return mask_of(range(size), words)

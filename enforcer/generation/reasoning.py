@@ -33,7 +33,7 @@ class Markers(NamedTuple):
     closing: str
 
     def block_after(self, prompt: str) -> Literal["optional", "opened"] | None:
-        """`Reasoning`'s `block` for the output after a rendered chat, or None if the template has closed it."""
+        """Give `Reasoning`'s `block` for the output after a rendered chat, or None if the template has closed it."""
         prompt = prompt.rstrip()
         if prompt.endswith(self.closing.strip()):
             return None

@@ -25,7 +25,7 @@ class Sampling:
     seed: int | None = None
 
     def adjusted(self, logits: Logits, seen: Iterable[int], written: Iterable[int]) -> Logits:
-        """With the bias, the penalty for repeating a token that was `seen`, and those for each that was `written`."""
+        """Apply the bias, the penalty for repeating a token that was `seen`, and those for each that was `written`."""
         repeated = set(seen) if self.repetition_penalty != 1 else set()
         counts = Counter(written if self.presence_penalty or self.frequency_penalty else ())
         if not (tokens := [*{*repeated, *counts, *self.logit_bias}]):

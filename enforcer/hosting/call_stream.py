@@ -70,7 +70,7 @@ class CallStream:
         return [piece for number, call in calls for piece in self._news(number, *call)]
 
     def input_so_far(self, number: int) -> str:
-        """For a tool whose only argument is a string: its characters in the pieces that were given out."""
+        """The characters given out so far, for a tool whose only argument is a string."""
         arguments = self._given[number][1]
         opened = _FIRST_VALUE.match(arguments)
         return string_so_far(arguments, opened.end()) if opened else ""

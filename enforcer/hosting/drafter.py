@@ -49,7 +49,7 @@ class Drafter:
         return [guess.token for guess in guesses[: worthwhile([guess.chance for guess in guesses], usual_cost)]]
 
     def guess(self, output: Sequence[int]) -> list[Guess]:
-        """Tokens that the constraint allows after `output`, but no end token, each with the chance that it is kept.
+        """Guess allowed tokens after `output`, but no end token, each with the chance that it is kept.
 
         It learns from each output how much of its last guess was right.
         """

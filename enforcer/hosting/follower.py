@@ -119,7 +119,7 @@ class Follower:
             self._on_error(error)
 
     def fill_mask(self, row: Row, *, drafts: Sequence[int] = ()) -> None:
-        """As `Matcher.fill_mask`, after any `drafts`, which are not kept. The row may have any length."""
+        """Fill a row of any length with the mask after any `drafts`, which are not kept."""
         count = self._advance(drafts) if len(drafts) else 0
         is_broken = self.has_failed or self.refused is not None or count < len(drafts)
         try:
@@ -140,7 +140,7 @@ class Follower:
                 self.rollback(count)
 
     def _plain_matcher(self, words: int) -> Matcher | None:
-        """Its matcher, if that one's mask is the follower's in a row of this length."""
+        """The matcher, if its mask is the follower's in a row of this length."""
         is_adjusted = self._stops or self._ends_loops or words < self.vocabulary.mask_words
         return self._matcher if self._is_writing() and not is_adjusted else None
 
@@ -187,7 +187,7 @@ class Follower:
         return False
 
     def watch(self, logits: Callable[[], Logits]) -> int | None:
-        """As `want`, for the likeliest token, which it returns if that is taken away. Logits are read only then."""
+        """Note the likeliest token as `want` does, and return it if it is taken away. Logits are read lazily."""
         self.noted = self.noted or ()
         if not self.is_hurried():
             return None
@@ -196,7 +196,7 @@ class Follower:
         return None if self.want(token) else token
 
     def overrides(self) -> dict[str, Cause] | None:
-        """By JSON Pointer in a complete output, why the model's pick was taken away. None if it was told of none."""
+        """Say by JSON Pointer why the model's pick was taken away in a complete output. None if told of no pick."""
         if not self.noted:
             return None if self.noted is None else {}
         found: dict[str, Cause] = {}
@@ -241,7 +241,7 @@ class Follower:
         return Answer(value=value, text=text, is_complete=False)
 
     def tokens(self) -> list[int]:
-        """Those that the constraint has taken."""
+        """The tokens that the constraint has taken."""
         tokens, rest = [], self._tokens
         while rest is not None:
             token, rest = rest
@@ -277,7 +277,7 @@ class Follower:
         return scout.advance(token) and scout.can_end
 
     def _fill_adjusted(self, row: Row, fill: Callable[[Row], None]) -> None:
-        """With the stop tokens, and without those that were added to the tokenizer but not to the model."""
+        """Fill a row with the stop tokens, and without tokens that the tokenizer has and the model lacks."""
         whole = np.empty(max(len(row), self.vocabulary.mask_words), np.int32)
         fill(whole)
         own, stops = whole[: len(row)], _mask_of(self._stops, len(row))

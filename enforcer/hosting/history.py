@@ -76,7 +76,7 @@ def _with_arguments(call: Message, arguments: object) -> Message:
 
 
 def _read_call(call: Any) -> Message:
-    """In OpenAI's form, but with the arguments as an object, as most templates want them."""
+    """Put a call in OpenAI's form, but with the arguments as an object, as most templates want them."""
     fields = call._asdict() if isinstance(call, ToolCall) else call
     if hasattr(call, "model_dump"):  # from OpenAI's client
         fields = call.model_dump()
@@ -120,7 +120,7 @@ def _short_ids(messages: list[Message]) -> list[Message]:
 
 
 def _one_call_a_turn(messages: list[Message]) -> list[Message]:
-    """Each call is followed by its own result: the one with its id, or else the next."""
+    """Split calls into turns, each followed by its own result: the one with its id, or else the next."""
     turns, rest = [], messages[::-1]
     while rest:
         message, results = rest.pop(), []
@@ -176,7 +176,7 @@ def _results_from_user(messages: list[Message]) -> list[Message]:
 
 
 def _joined(first: Any, second: Any) -> Any:
-    """A message's content is a text, or a list of parts."""
+    """Join the contents of messages, each a text or a list of parts."""
     contents = [content for content in (first, second) if content]
     if all(isinstance(content, str) for content in contents):
         return "\n".join(contents)

@@ -26,7 +26,7 @@ class Loop(NamedTuple):
 
 
 def find_loop(recent: bytes, matcher: Matcher, vocabulary: Vocabulary) -> Loop | None:
-    """`recent` is the end of the matcher's output."""
+    """Find a string or an array that repeats itself in `recent`, the end of the matcher's output."""
     unit = _repeated(recent)
     if unit and not _BARE_QUOTE.search(unit * 2) and _quote_closes(matcher, vocabulary):
         return Loop(frozenset(token for token, text in punctuation_of(vocabulary).items() if text[:1] == b'"'), 0)

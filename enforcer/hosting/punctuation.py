@@ -12,7 +12,7 @@ _MASKS: weakref.WeakKeyDictionary[Vocabulary, dict[object, Mask]] = weakref.Weak
 
 
 def punctuation_of(vocabulary: Vocabulary) -> dict[int, bytes]:
-    """Those with a quote, a comma or a closing bracket, and those of whitespace."""
+    """Find the tokens with a quote, a comma or a closing bracket, and those of whitespace."""
     if (known := _KNOWN.get(vocabulary)) is None:
         texts = enumerate(map(vocabulary.token_bytes, range(len(vocabulary))))
         known = _KNOWN[vocabulary] = {token: text for token, text in texts if text and _ENDS_VALUE.search(text)}

@@ -12,7 +12,7 @@ from enforcer.hosting.follower import Follower
 def fill_masks(
     followers: Sequence[Follower | None], rows: NDArray[np.int32], *, drafts: Sequence[Sequence[int]] | None = None
 ) -> None:
-    """As `enforcer.fill_masks`, for followers, each after its `drafts`. None leaves its row as it is."""
+    """Fill each row with its follower's mask, after its `drafts`. None leaves its row as it is."""
     if rows.ndim != 2 or len(rows) != len(followers):
         raise ValueError(f"rows must have the shape ({len(followers)}, words), not {rows.shape}")
     words = rows.shape[1]

@@ -64,7 +64,7 @@ def _chance(token: int, logits: Logits, follower: Follower) -> Chance:
 
 
 def probabilities(steps: Sequence[Step], transcript: Transcript) -> dict[str, float]:
-    """By JSON Pointer, the chance of each value that holds no others."""
+    """Give the chance of each value that holds no others, by JSON Pointer."""
     chances = [step.chance for step in steps if step.chance]
     return {place.pointer: _probability(place, chances, transcript) for place in transcript.leaves()} if chances else {}
 
@@ -83,7 +83,7 @@ def _probability(place: Place, chances: list[Chance], transcript: Transcript) ->
 
 
 def diagnostics(steps: Sequence[Step], vocabulary: Vocabulary) -> Report:
-    """Each token beside the model's likeliest, in lm-format-enforcer's columns."""
+    """List each token beside the model's likeliest, in lm-format-enforcer's columns."""
     names = {token: name for name, token in vocabulary.special_tokens.items()}
     kinds = {
         "generated": [Candidate(step.token, step.logprob) for step in steps],

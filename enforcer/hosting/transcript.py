@@ -23,7 +23,7 @@ class Override(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Where a value stands in the output, in bytes."""
+    """The span of a value in the output, in bytes."""
 
     start: int
     end: int
@@ -47,7 +47,7 @@ class Transcript:
 
     @functools.cached_property
     def places(self) -> list[Place]:
-        """Each value comes before those inside it."""
+        """The place of each value, which comes before those inside it."""
         text = b"".join(self.texts).decode(errors="replace")
         offsets = [0, *itertools.accumulate(len(character.encode()) for character in text)]
         return [

@@ -15,7 +15,7 @@ from enforcer.hosting.steps import Step, probabilities, step_of
 
 
 class Witness:
-    """Is shown each token of one output with the logits that it was picked from, at the time or afterwards.
+    """Records each token of one output with the logits that it was picked from, at the time or afterwards.
 
     Args:
         follower: At the start of the output, with its budget and its guard. It is not changed.

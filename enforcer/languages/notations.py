@@ -32,7 +32,7 @@ class Brackets(NamedTuple):
 
 
 class Notation(NamedTuple):
-    """An object is its brackets around members, each a key and a wrapped value. An array is the same around items.
+    """A way to write values: an object is brackets around members, each a key and a wrapped value; an array, items.
 
     For each kind of value, the first wrap that has it must be able to write them all, so it is never "python".
     """

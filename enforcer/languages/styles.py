@@ -91,7 +91,7 @@ def call_pieces(call: str) -> list[str]:
 
 
 def call_openings(style: CallStyle) -> dict[str, str]:
-    """Each text that opens a call, and what must follow it to be as far as after `start`.
+    """Map each text that opens a call to what must follow it to be as far as after `start`.
 
     A call that is bare JSON has no marker, so models lay it out in several ways, and may put its type first.
     """

@@ -67,7 +67,7 @@ def check_host(llm: llama_cpp.Llama) -> None:
 
 
 def current_call() -> HostCall | None:
-    """None in a hand-written loop."""
+    """Find the host's call on the stack. None in a hand-written loop."""
     frame = _frame_of(_GENERATE)
     if frame is None:
         return None

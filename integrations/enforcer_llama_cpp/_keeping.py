@@ -65,7 +65,7 @@ def _biasing(bias: Mapping[Any, float], size: int) -> Processor:
 
 
 def _new_sampler(new_sampler: Callable[..., Any], llm: Any, options: dict[str, Any]) -> Any:
-    """After an exception in one processor, the host skips the rest and samples on. So ours stops it."""
+    """Make a sampler that stops at a processor's exception, after which the host would skip the rest and sample on."""
     processors = options["logits_processor"]
     if (kept := _kept_among(processors)) is None:
         return new_sampler(**options)
@@ -82,7 +82,7 @@ def _new_sampler(new_sampler: Callable[..., Any], llm: Any, options: dict[str, A
 
 
 def _sample(sample: Callable[..., Any], llm: Any, options: dict[str, Any]) -> Any:
-    """In a hand-written loop, the host ignores its arguments if an earlier completion has left a sampler behind."""
+    """Sample in a hand-written loop, where the host ignores its arguments if a completion has left a sampler."""
     if _kept_among(options["logits_processor"]) is None or current_call() is not None:
         return sample(**options)
     left_behind, llm._sampler = llm._sampler, None

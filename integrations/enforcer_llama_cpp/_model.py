@@ -20,7 +20,7 @@ _RECURRENT_LAYER = re.compile(r"[^.]+\.(ssm|shortconv|wkv)\.")
 
 
 class LlamaModel(Model):
-    """It leaves the `Llama`'s `n_tokens` and `input_ids` as `eval` would, so both go on from the other's prompt."""
+    """The adapter for a `Llama`. It keeps `n_tokens` and `input_ids` as `eval` would, so both share a prompt."""
 
     is_frozen = keeps_first_space = True
 
@@ -62,7 +62,7 @@ class LlamaModel(Model):
         return LlamaSampler(self.llm, prompt.tokens, self._format.stops, **self._options)
 
     def run(self, tokens: Sequence[int], keep: int) -> list[Logits]:
-        """`eval` gives the logits of one position or, with `logits_all`, keeps those of the whole context."""
+        """Decode tokens without `eval`, which gives one position's logits or keeps those of the whole context."""
         llm = self.llm
         last_batch = min((len(tokens) - 1) // llm.n_batch * llm.n_batch, len(tokens) - keep)
         llm.eval(tokens[:last_batch])

@@ -104,7 +104,7 @@ class ConstraintProcessor(KeptProcessor):
         return self._text
 
     def _text_of_loop(self, ids: NDArray[np.intc]) -> HostText:
-        """With no `Llama.generate` on the stack, only the ids can say whether a new output begins."""
+        """Go on with the last output or begin one, by the ids alone: no `Llama.generate` is on the stack."""
         last = self._ids
         goes_on = last is not None and len(ids) - len(last) in (0, 1) and np.array_equal(ids[: len(last)], last)
         if self._text is None or not goes_on:
@@ -114,6 +114,6 @@ class ConstraintProcessor(KeptProcessor):
 
 
 def _filler(vocabulary: enforcer.Vocabulary) -> int:
-    """Never an end token, at which the caller would stop before the error reached it."""
+    """Pick a token that is no end token, at which the caller would stop before the error reached it."""
     others = (token for token in range(len(vocabulary)) if token not in vocabulary.eos_token_ids)
     return next(others) if (silent := silent_token(vocabulary)) is None else silent

@@ -24,7 +24,7 @@ def read_bias(bias: Mapping[Any, float], size: int) -> dict[int, float]:
 
 
 class LlamaSampler(Sampler):
-    """Its keywords are those of `create_completion`. `filters` are `top_k`, `top_p`, `mirostat_mode` and their kin."""
+    """Samples by the keywords of `create_completion`. `filters` are `top_k`, `top_p`, `mirostat_mode` and the like."""
 
     def __init__(
         self,

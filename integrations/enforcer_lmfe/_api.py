@@ -48,7 +48,7 @@ def build_transformers_prefix_allowed_tokens_fn(
 def generate_enforced(
     model: Any, tokenizer: Any, character_level_parser: Any, *, max_tokens: int | None = None, **kwargs: Any
 ) -> Any:
-    """`model.generate(**kwargs)` under a parser; the rest is as in `build_transformers_prefix_allowed_tokens_fn`.
+    """Run `model.generate(**kwargs)` under a parser, as `build_transformers_prefix_allowed_tokens_fn` reads it.
 
     With one prompt, `return_dict_in_generate=True` and `output_scores=True`, the result has `enforced_scores`:
     columns that give, for each step of the first sequence, the token chosen and the one that the model wanted.

@@ -129,7 +129,7 @@ def _beginnings_of_text(characters: str) -> frozenset[bytes]:
 
 
 def _state_key(parser: CharacterLevelParser) -> Hashable | None:
-    """`cache_key`, made safe where parsers are mixed: two regexes, say, number their states alike."""
+    """Make `cache_key` safe where parsers are mixed: two regexes, say, number their states alike."""
     if (key := parser.cache_key()) is None:
         return None
     kind: Any = type(parser)

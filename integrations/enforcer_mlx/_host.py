@@ -22,7 +22,7 @@ class HostCall(NamedTuple):
 
 
 def current_call() -> HostCall | None:
-    """None in a loop that is not mlx-lm's."""
+    """Find the host's call on the stack. None in a loop that is not mlx-lm's."""
     frame = inspect.currentframe()
     while frame is not None:
         try:

@@ -14,7 +14,7 @@ from enforcer_mlx._logits import MlxLogits
 
 
 class MlxModel(TokenizerModel):
-    """Its keywords are those of `generate_step`. What a `prompt_cache` holds already comes before every prompt."""
+    """The adapter for MLX, with `generate_step`'s keywords. What a `prompt_cache` holds comes before each prompt."""
 
     def __init__(
         self,

@@ -62,7 +62,7 @@ class ConstraintProcessor:
         return self._latest.batch.followers[0].answer(raises=False)
 
     def __call__(self, tokens: mx.array, logits: mx.array) -> mx.array:
-        """`logits`, of shape (1, vocabulary), with -inf for each token that may not follow `tokens`."""
+        """Return `logits`, of shape (1, vocabulary), with -inf for each token that may not follow `tokens`."""
         if tokens.ndim != 1 or logits.ndim != 2 or len(logits) != 1:
             raise ValueError(f"expected tokens (length,) and logits (1, size), not {tokens.shape} and {logits.shape}")
         # In this order, we wait only for the last token, and the model runs while the mask is made.
@@ -99,7 +99,7 @@ class ConstraintProcessor:
         return self._running[call.identity]
 
     def _output_of_loop(self, ids: NDArray[Any]) -> _Output:
-        """Only the ids can say whether a new output begins."""
+        """Go on with the last output or begin one, by the ids alone."""
         if self._latest is not None and self._loop_ids is not None and np.array_equal(ids[:-1], self._loop_ids):
             return self._latest
         return _Output(len(ids), Batch([self._follower(None, self._max_tokens)]))

@@ -26,7 +26,7 @@ from enforcer_sglang._grammar import HostsMasks, RequestGrammar, Settings, print
 
 
 def create_backend(tokenizer: Any, vocab_size: int, eos_token_ids: set[int] | None) -> Any:
-    """In SGLang's reasoning wrapper, where it would put one of its own back ends. It leaves that to a plugin."""
+    """Make our back end, in the reasoning wrapper that SGLang puts around its own and leaves to a plugin."""
     serving = get_serving()
     whitespace: Whitespace = "compact" if serving.constrained_json_disable_any_whitespace else "flexible"
     backend = Backend(tokenizer, vocab_size, eos_token_ids, whitespace)
@@ -86,6 +86,6 @@ class Backend(HostsMasks, BaseGrammarBackend):  # type: ignore[misc]
 
 
 def _vocabulary_of(tokenizer: Any, eos_token_ids: set[int] | None) -> enforcer.Vocabulary:
-    """With every token at which SGLang stops. It decodes an output after the prompt's end, so a first space is real."""
+    """Read a vocabulary with each token at which SGLang stops. A first space is real, as SGLang decodes it."""
     ends = {*(eos_token_ids or ()), tokenizer.eos_token_id, *(tokenizer.additional_stop_token_ids or ())} - {None}
     return enforcer.Vocabulary.from_tokenizer(tokenizer, eos_token_ids=sorted(ends), dummy_prefix=False)

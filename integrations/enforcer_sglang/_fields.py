@@ -20,7 +20,7 @@ def json_constraint(text: str, whitespace: Whitespace) -> enforcer.Constraint:
 
 
 def tag_constraint(text: str) -> enforcer.StructuralTag:
-    """SGLang adds to a tag's older form: it may have `at_least_one`, and a structure need not have a schema."""
+    """Read a structural tag. In SGLang the older form may have `at_least_one`, and a structure no schema."""
     match _loaded(text):
         case {"structures": [*structures], **rest} if all(isinstance(one, dict) for one in structures):
             structures = [{**one, "schema": {} if one.get("schema") is None else one["schema"]} for one in structures]
@@ -36,7 +36,7 @@ def tag_constraint(text: str) -> enforcer.StructuralTag:
 
 
 def _loaded(text: str) -> Any:
-    """None if it is not JSON. The engine then says where the fault is."""
+    """Parse JSON, or return None, so that the engine says where the fault is."""
     try:
         return json.loads(text)
     except ValueError:

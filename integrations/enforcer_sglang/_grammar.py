@@ -23,7 +23,7 @@ class Settings:
 
 
 class HostsMasks:
-    """Our masks are packed as XGrammar's are, so SGLang's own code for each device holds, moves and applies them."""
+    """Has SGLang's own code for each device hold, move and apply our masks, which are packed as XGrammar's are."""
 
     allocate_vocab_mask = staticmethod(XGrammarGrammarBackend.allocate_vocab_mask)
     move_vocab_mask = staticmethod(XGrammarGrammarBackend.move_vocab_mask)
@@ -31,7 +31,7 @@ class HostsMasks:
 
 
 class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
-    """Only `accept_token` raises, and only ValueError, which SGLang makes that request's 500.
+    """One request's grammar. Only `accept_token` raises: a ValueError, which SGLang makes that request's 500.
 
     Any other exception would end the scheduler. So an error waits there for the request's next token.
     """
@@ -85,7 +85,7 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
         fill_masks(followers, vocab_mask.numpy())
 
     def copy(self) -> "RequestGrammar":
-        """At the start of the output, as the copies of SGLang's own back ends are."""
+        """Make a grammar at the start of the output, as the copies of SGLang's own back ends are."""
         stats = dataclasses.replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[])
         return RequestGrammar(self._compiled, self._settings, stats)
 
@@ -107,5 +107,5 @@ def adopt_stops(request: Any) -> None:
 
 
 def printable(error: Exception) -> str:
-    """A message may quote a lone surrogate, which no response can carry."""
+    """Escape any lone surrogate that a message quotes, which no response can carry."""
     return str(error).encode(errors="backslashreplace").decode()

@@ -39,14 +39,14 @@ def _is_picked() -> bool:
 
 
 def _with_auto_tags(original: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """SGLang writes a tag for `tool_choice: "auto"` only if the back end is named XGrammar."""
+    """Have SGLang write the tag for `tool_choice: "auto"`, which it does only for a back end named XGrammar."""
     if options.get("allow_auto_structural_tag") is False and _is_picked():
         options["allow_auto_structural_tag"] = True
     return original(*arguments, **options)
 
 
 def _with_turn_tags(original: Callable[..., Any], chat: Any) -> Any:
-    """Likewise the tag that frames every turn of a model with a response template."""
+    """Have SGLang write the tag that frames each turn of a model with a response template, as for XGrammar."""
     if chat.tokenizer_manager.config_value("grammar_backend") != NAME:
         return original(chat)
     manager = SimpleNamespace(config_value=lambda name: "xgrammar")
@@ -54,7 +54,7 @@ def _with_turn_tags(original: Callable[..., Any], chat: Any) -> Any:
 
 
 def _with_stops(original: Callable[..., Any], manager: Any, request: Any) -> Any:
-    """A back end is never shown a request. This is where one has just been given its own grammar."""
+    """Hand a request's stops to the grammar that it has just been given: a back end never sees a request."""
     if _is_picked():
         from enforcer_sglang._grammar import adopt_stops
 

@@ -36,7 +36,7 @@ def apply_masks(logits: torch.Tensor, masks: NDArray[np.int32]) -> torch.Tensor:
 
 
 def apply_in_place(logits: torch.Tensor, masks: NDArray[np.int32], rows: Sequence[int]) -> torch.Tensor:
-    """As `apply_masks`, but in the logits themselves, and only in `rows`, which are distinct and have a mask each."""
+    """Mask the logits themselves as `apply_masks` would, only in `rows`, which are distinct and have a mask each."""
     masks, indices = _checked(logits, masks, len(rows)), np.array(rows, np.int64)
     if not len(indices):
         return logits

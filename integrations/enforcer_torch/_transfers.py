@@ -45,5 +45,5 @@ def start_download(tensor: torch.Tensor) -> Callable[[], torch.Tensor]:
 
 @functools.cache
 def _side_stream(device: torch.device) -> Any:
-    """On the model's own stream, a copy would begin only when the forward pass has ended."""
+    """Make a stream for copies, which on the model's own would wait for the forward pass to end."""
     return streams_of(device).Stream(device)

@@ -9,7 +9,7 @@ import torch
 
 
 class Launcher:
-    """After a failure it rests for 1, 2, 4... calls, since trying may cost a compilation. A success ends that."""
+    """Tries Triton's kernels. After failures in a row it rests for 1, 2, 4... calls, since trying may compile."""
 
     def __init__(self) -> None:
         self.failures = 0  # in a row

@@ -26,7 +26,7 @@ def only_attends(adapter: TransformersModel) -> bool:
 
 
 class AttentionModel(TransformersModel):
-    """Its cache has a row for each of the last pass's sequences, padded on the left."""
+    """The adapter that batches: its cache has a row for each of the last pass's sequences, padded on the left."""
 
     cannot_drop = ""
 
@@ -107,7 +107,7 @@ class AttentionModel(TransformersModel):
             self.cache, self._rows = batch
 
     def _under_mask(self, root: Read, wanted: list[Node]) -> Iterator[tuple[Node, Logits]]:
-        """One pass, in which each node sees the root and its own ancestors, at the position of its depth."""
+        """Run one pass, in which each node sees the root and its own ancestors, at the position of its depth."""
         tokens, device, dtype = root.tokens, self.model.device, self.model.dtype
         count, length = self._arrange([root]), len(tokens)
         nodes = sorted({node[:end] for node in wanted for end in range(1, len(node) + 1)})

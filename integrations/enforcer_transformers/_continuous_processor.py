@@ -26,7 +26,7 @@ class RequestsProcessor(ContinuousBatchingLogitsProcessor):
         self.first_error: Exception | None = None
 
     def join(self, manager: Any) -> None:
-        """Before the manager starts. As in `generate`, it comes after other bans and before top-k and top-p."""
+        """Join a manager before it starts. As in `generate`, it comes after other bans and before top-k and top-p."""
         processors = manager.logit_processor
         if self in processors.logits_processor:
             return
@@ -44,7 +44,7 @@ class RequestsProcessor(ContinuousBatchingLogitsProcessor):
         return Follower(compiled, max_tokens=budget, end_loops=self._end_loops, **options)
 
     def _admit(self, put: Any, state: Any, *arguments: Any, **options: Any) -> None:
-        """In the caller's thread, where a bad constraint can be refused and no batch waits for it."""
+        """Compile in the caller's thread, where a bad constraint can be refused and no batch waits for it."""
         own = state.logit_processor_kwargs.pop("constraint", None)
         if (constraint := self._default if own is None else enforcer.as_constraint(own)) is not None:
             state.logit_processor_kwargs["constraint"] = constraint

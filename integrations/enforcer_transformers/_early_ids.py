@@ -14,7 +14,7 @@ from enforcer_transformers._host import GenerateCall
 
 
 class _Sender:
-    """It lives in one call's own list of stopping criteria, and dies with it."""
+    """Sends each step's ids to the host. It lives in one call's own list of stopping criteria, and dies with it."""
 
     def __init__(self, start: int) -> None:
         self.start = start
@@ -25,7 +25,7 @@ class _Sender:
         return False
 
     def receive(self, input_ids: torch.Tensor) -> torch.Tensor | None:
-        """None unless these are the very ids that were sent."""
+        """Take the ids on the host. None unless these are the very ids that were sent."""
         if self._sent is None:
             return None
         sent, edits, finish = self._sent

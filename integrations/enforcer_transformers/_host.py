@@ -93,7 +93,7 @@ def current_call() -> GenerateCall | None:
 
 
 def setting_of(model: Any, options: dict[str, Any], name: str) -> Any:
-    """As `generate` will read it: an argument, or else that of the given config, or else the model's own."""
+    """Read a setting as `generate` will: an argument, or else that of the given config, or else the model's own."""
     given = getattr(options.get("generation_config") or _UNSET, name, None)
     is_unset = given is None or given == getattr(_UNSET, name, None)
     return options.get(name, getattr(model.generation_config, name, None) if is_unset else given)
@@ -131,7 +131,7 @@ def refuse_dropped_processors() -> None:
 
 
 def _arguments_of_generate() -> dict[str, Any]:
-    """Those that a `generate` on the stack did not hand on as it switched to continuous batching."""
+    """Find the arguments that a `generate` on the stack dropped as it switched to continuous batching."""
     frame = inspect.currentframe()
     while frame is not None and frame.f_code is not _GENERATE:
         frame = frame.f_back
@@ -140,7 +140,7 @@ def _arguments_of_generate() -> dict[str, Any]:
 
 
 def diagnostics_of(output: Any, vocabulary: enforcer.Vocabulary) -> list[Report]:
-    """For each sequence that `generate` returned with its logits, the columns up to its end token."""
+    """Report on each sequence that `generate` returned with its logits, up to its end token."""
     reports = []
     for picks in _picks(output):
         ends = (count for count, (token, _) in enumerate(picks, 1) if token in vocabulary.eos_token_ids)

@@ -17,7 +17,7 @@ _MOST_SINGLE_STEPS = 16  # past this, reading a whole sequence again is quicker
 
 
 class TransformersModel(TokenizerModel):
-    """Any decoder. `options` are for `generate`, and say how to sample."""
+    """The adapter for any decoder. `options` are for `generate`, and say how to sample."""
 
     cannot_drop = "it keeps a recurrent state"
     heals_prompts = False
@@ -60,7 +60,7 @@ class TransformersModel(TokenizerModel):
 
     @torch.no_grad()
     def forward(self, keep: int, **inputs: Any) -> torch.Tensor:
-        """One pass on top of the cache, and the logits of the last `keep` positions of each row."""
+        """Run one pass on top of the cache, and return the logits of the last `keep` positions of each row."""
         if "logits_to_keep" in self.parameters:
             inputs["logits_to_keep"] = keep
         if self.cache_name:

@@ -120,7 +120,7 @@ class ConstraintProcessor(LogitsProcessor):
         return [_answer_of(follower) for follower in self.followers(sequences)]
 
     def diagnostics(self, output: Any) -> list[Report]:
-        """For each sequence, the token chosen at each step and the one that the model wanted, with their scores.
+        """Report each sequence's token at each step and the one that the model wanted, with their scores.
 
         Args:
             output: What `generate` returned, with `return_dict_in_generate=True` and `output_logits=True`.
@@ -132,7 +132,7 @@ class ConstraintProcessor(LogitsProcessor):
         return diagnostics_of(output, self._used().vocabulary)
 
     def followers(self, sequences: torch.Tensor | Sequence[Sequence[int]]) -> list[Follower]:
-        """As `answers`, but each sequence's `enforcer.hosting.Follower`, at its end."""
+        """Give each sequence's `enforcer.hosting.Follower`, at its end. It takes what `answers` does."""
         _, vocabulary, start, budget, _, wanted, pad = self._used()
         ids = torch.as_tensor(sequences).cpu().numpy()
         if ids.ndim != 2 or ids.shape[1] <= start:
@@ -180,7 +180,7 @@ class ConstraintProcessor(LogitsProcessor):
         return new
 
     def _of_loop(self, input_ids: torch.Tensor) -> _Generation:
-        """With no `generate` on the stack, only the ids can say whether a new generation begins."""
+        """Go on with the last generation or begin one, by the ids alone: no `generate` is on the stack."""
         last = self._latest
         if last is not None and last.prompt_tail is not None:
             width = last.prompt_tail.shape[1]

@@ -25,7 +25,7 @@ def _settings(
 
 
 class TransformersSampler(Sampler):
-    """For one prompt, given as `generate`'s `inputs`, of a `TransformersModel`."""
+    """Samples as `generate` would for one prompt, given as its `inputs`, of a `TransformersModel`."""
 
     def __init__(self, adapter: Any, inputs: dict[str, Any], max_tokens: int) -> None:
         model, options = adapter.model, dict(adapter.options)

@@ -11,8 +11,8 @@ import enforcer
 from enforcer_vllm._fields import asks_for_budget, refusing, schema_text
 from enforcer_vllm._grammar import compile_request, token_room
 from enforcer_vllm._handing_on import hand_on, is_wrong, with_remark
-from enforcer_vllm._manager import BACKEND
 from enforcer_vllm._reasoning import closing_tokens
+from enforcer_vllm._settings import BACKEND
 from enforcer_vllm._tags import has_free_text
 
 # The rules by which mistral-common's grammar lets a chat hold prose. It puts one on plain chats too.

@@ -11,7 +11,7 @@ from vllm.v1.structured_output import StructuredOutputManager
 
 
 class StepRows:
-    """While a step is gathered, our grammars leave their followers here by row, and fill nothing."""
+    """Gathers a step's followers by row. Meanwhile our grammars fill nothing."""
 
     def __init__(self) -> None:
         self.waiting: dict[int, Any] | None = None

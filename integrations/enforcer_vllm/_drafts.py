@@ -84,7 +84,7 @@ class _Output:
 
 
 def _answer_begun(request: Any) -> Follower | None:
-    """None for a request that is free, handed on, or still reasoning."""
+    """Find the follower of a request's answer. None if it is free, handed on, or still reasoning."""
     grammar = request.structured_output_request and request.structured_output_request.grammar
     follower = grammar.answer if isinstance(grammar, RequestGrammar) else None
     return follower if follower is not None and follower.length else None

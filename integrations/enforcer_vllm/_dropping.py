@@ -13,7 +13,7 @@ from enforcer_vllm._fields import names_constraint
 
 
 def check_processor_is_loaded(params: Any, model_config: Any) -> None:
-    """Only our logits processor reads a constraint in `extra_args`."""
+    """Refuse a constraint in `extra_args` unless our logits processor, its only reader, is loaded."""
     if not names_constraint(params.extra_args):
         return
     from enforcer_vllm._processor import ConstraintProcessor
@@ -30,7 +30,7 @@ def check_processor_is_loaded(params: Any, model_config: Any) -> None:
 
 @functools.cache
 def refuse_constrained_beams() -> None:
-    """Over HTTP, beam search takes none of a request's constraints."""
+    """Make beam search over HTTP refuse a request's constraints, which it would drop."""
     for kind in (ChatCompletionRequest, CompletionRequest):
         kind.to_beam_search_params = _checked(kind.to_beam_search_params)
 

@@ -62,7 +62,7 @@ def asks_for_budget(params: Any) -> bool:
 
 
 def wants_budget(params: Any) -> bool:
-    """As the request says, or else as the server does."""
+    """Whether to keep to a budget: as the request says, or else as the server does."""
     return asks_for_budget(params) if _BUDGET in (params.extra_args or ()) else is_switched_on(BUDGET_SETTING)
 
 

@@ -21,7 +21,7 @@ def log_failure(error: Exception) -> None:
 def processor_follower(
     params: Any, prompt: Sequence[int] | None, model_config: Any, tokenizer: Any, limits: enforcer.Limits
 ) -> Follower:
-    """A processor cannot fail one request, and an end token would pass a broken output off as complete.
+    """Start a follower for a processor, which cannot fail one request. An end token would pass it off as complete.
 
     So after an error it allows only a token that is neither text nor an end, and the request finishes by its length.
     """

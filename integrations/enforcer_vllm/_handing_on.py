@@ -51,7 +51,7 @@ def with_remark(refusal: ValueError, remark: str) -> ValueError:
 
 
 def _reason(refusal: ValueError) -> str:
-    """Without the lines that quote the client's grammar."""
+    """Give an error's message without the lines that quote the client's grammar."""
     return str(refusal).partition("\n")[0]
 
 

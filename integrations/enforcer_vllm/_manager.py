@@ -13,8 +13,6 @@ from vllm.v1.structured_output import StructuredOutputManager
 
 from enforcer_vllm._bitmask import StepRows
 
-BACKEND = "enforcer"  # in a request's `_backend`, where vLLM names its own
-
 
 def wrap_manager() -> None:
     start, grammar_init = StructuredOutputManager.__init__, StructuredOutputManager.grammar_init
@@ -36,6 +34,8 @@ def wrap_manager() -> None:
     def init_by_backend(self: Any, request: Any) -> None:
         if request.structured_output_request is None:
             return
+        from enforcer_vllm._settings import BACKEND
+
         name = request.sampling_params.structured_outputs._backend
         if name == BACKEND:
             request.structured_output_request.grammar = _our_grammar(self, request)
@@ -46,7 +46,7 @@ def wrap_manager() -> None:
 
 
 def _our_grammar(manager: Any, request: Any) -> Future[Any]:
-    """An error must travel in the future: the scheduler then fails this request alone."""
+    """Compile a request's grammar. An error travels in the future, so the scheduler fails this request alone."""
     from enforcer_vllm._grammar import RequestGrammar
 
     grammar: Future[Any] = Future()

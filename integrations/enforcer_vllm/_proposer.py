@@ -8,14 +8,14 @@ NAME = "enforcer_vllm.Proposer"
 
 
 class Proposer:
-    """vLLM makes it in the worker, which sees no request's constraint. So the plugin drafts in the scheduler."""
+    """Has the plugin draft in the scheduler: vLLM makes a proposer in the worker, which sees no constraint."""
 
     def __init__(self, vllm_config: Any) -> None:
         if os.environ.get("ENFORCER_VLLM") != "1":
             raise ValueError(f"{NAME} drafts through byte-enforcer's plugin: set ENFORCER_VLLM=1")
 
     def load_model(self, model: Any) -> None:
-        """vLLM's CPU runner expects this of every proposer."""
+        """Do nothing: vLLM's CPU runner expects this method of every proposer."""
 
     def propose(self, sampled_token_ids: Sequence[Any], *args: Any, **kwargs: Any) -> list[list[int]]:
         """An empty draft for each request, which the scheduler is then asked to take, and fills."""

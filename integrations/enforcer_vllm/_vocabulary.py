@@ -9,7 +9,7 @@ _SLOW_WINDOW = 7  # how many of the prompt's last tokens vLLM's Python detokeniz
 
 
 def vocabulary_for(tokenizer: Any, prompt: Sequence[int] | None, skip_special_tokens: bool) -> enforcer.Vocabulary:
-    """One of at most two for a tokenizer: nothing that a request sends can make another be built."""
+    """Give one of a tokenizer's two vocabularies: nothing that a request sends can make another be built."""
     tokenizer = getattr(tokenizer, "transformers_tokenizer", tokenizer)  # vLLM wraps Mistral's
     opening = enforcer.Vocabulary.from_tokenizer(tokenizer)
     if not opening.dummy_prefix or prompt is None:

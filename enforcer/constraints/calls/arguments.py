@@ -51,7 +51,7 @@ def _unstopped(op: Operation, node: Node) -> Node:
 def read_arguments(
     op: Operation, notation: Notation | None, node: Node | None, text: str, at: int, decoder: json.JSONDecoder
 ) -> Found:
-    """Only a notation needs the node."""
+    """Read the arguments at an offset, and say where they end. Only a notation needs the node."""
     if notation is None or node is None:
         found: tuple[Any, int] = decoder.raw_decode(text, at)
         return found

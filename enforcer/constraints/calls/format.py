@@ -39,14 +39,14 @@ class CallFormat:
         self.quotes_name = next(piece for piece in self.pieces[1::2] if piece in NAMES) == NAME
 
     def layout(self) -> str:
-        """One call on one line, for a model to read. Empty if it is not JSON, or would open a turn of its own."""
+        """Show a call on one line, for a model to read. Empty if it is not JSON, or would open a turn of its own."""
         if self.learned.notation is not None or self.learned.reply is not None:
             return ""
         call = "".join(piece.rpartition("_")[2] if index % 2 else piece for index, piece in enumerate(self.pieces))
         return " ".join((self.style.start + self.before + call + self.after).replace(GAP, " ").split())
 
     def spell_name(self, name: str, index: int) -> str:
-        """As the piece at that index."""
+        """Spell a tool's name as the placeholder at that index wants it."""
         return json.dumps(name, ensure_ascii=False)[1:-1] if self.pieces[index] == NAME else name
 
 
@@ -59,7 +59,7 @@ class CallReader:
         self._arguments_at = form.pieces.index(ARGUMENTS)
 
     def calls(self, text: str) -> Iterator[tuple[str, Any]]:
-        """All those of an output."""
+        """Yield the name and the arguments of each call in an output."""
         at = self.first_call(text)
         while at is not None:
             name, arguments, at = self.call(text, at)
@@ -112,7 +112,7 @@ class CallReader:
 
     @functools.cached_property
     def _patterns(self) -> tuple[str, str]:
-        """For the text before the arguments, and the text after them."""
+        """The patterns for the text before the arguments, and the text after them."""
         form, at = self._form, self._arguments_at
         known = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         patterns = []

@@ -23,7 +23,7 @@ INPUT = "input"
 
 
 class RawInputCalls(ToolCalls):
-    """As `ToolCalls`, but each tool in `inputs` has one argument, "input": a text that its constraint allows.
+    """Tool calls in which each tool in `inputs` has one argument, "input": a text that its constraint allows.
 
     The text stands where the style puts a string, and is not escaped. Only the end of the output shows where it ends,
     so there is one call at most.
@@ -64,7 +64,7 @@ class RawInputCalls(ToolCalls):
         return super().read_arguments(op, name, text, at)
 
     def input_so_far(self, text: str, at: int) -> str:
-        """Raises ValueError until it has opened."""
+        """Read a raw input as far as it is written. Raises ValueError until it has opened."""
         if not (opened := self._opening.match(text, at)):
             raise ValueError("the input has not opened")
         return text_before(self._partial_closing, text, opened.end())

@@ -14,7 +14,7 @@ from enforcer.languages.styles import ARGUMENTS, NAMES
 
 
 def run_of_calls(build: Build, form: CallFormat, tools: Mapping[str, Finishable], most: int | None) -> Finishable:
-    """All that follows the style's `start`. `tools` has the rule for each one's arguments.
+    """Make the rule for all that follows the style's `start`. `tools` has the rule for each one's arguments.
 
     The whitespace after a call is the call's own, so that it commits the model neither to another nor to the end.
     """
@@ -36,7 +36,7 @@ def _trimmed(layout: str) -> str:
 
 
 def _call(build: Build, form: CallFormat, tools: Mapping[str, Finishable]) -> Finishable:
-    """One call from its first placeholder on, with any whitespace after it."""
+    """Make the rule for one call from its first placeholder on, with any whitespace after it."""
     op, markers, pieces = build.op, build.markers, [*form.pieces[:-1], form.pieces[-1] + GAP]
     fixed: dict[int, Finishable] = {}
     for index, piece in enumerate(pieces):

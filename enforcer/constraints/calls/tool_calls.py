@@ -106,7 +106,7 @@ class ToolCalls(Constraint):
         return [call for call, _ in self._calls(text, {})]
 
     def parse_partial(self, text: str) -> list[ToolCall] | None:
-        """In another notation than JSON, a call comes when it is whole."""
+        """Parse the calls so far. In another notation than JSON, a call comes when it is whole."""
         calls, opened = list[ToolCall](), dict[int, str]()
         is_json = not self.call_format.learned.notation
         with contextlib.suppress(ValueError):
@@ -116,7 +116,7 @@ class ToolCalls(Constraint):
         return calls or None
 
     def places(self, text: str) -> Places:
-        """Arguments in another notation than JSON are one place."""
+        """Find where each argument stands. Arguments in another notation than JSON are one place."""
         places: Places = {}
         for index, (_, (start, end)) in enumerate(self._calls(text, {})):
             pointer, is_json = f"/{index}/arguments", not self.call_format.learned.notation
@@ -124,7 +124,7 @@ class ToolCalls(Constraint):
         return places or super().places(text)
 
     def _calls(self, text: str, opened: dict[int, str]) -> Iterator[tuple[ToolCall, tuple[int, int]]]:
-        """Each with the place of its arguments. `opened` gets each tool's name, by where its arguments start."""
+        """Yield each call and the place of its arguments. `opened` gets each name, by where its arguments start."""
         op, place = Operation(ConstraintStore(Limits(), Store())), (0, 0)
 
         def arguments(name: str | None, text: str, at: int) -> tuple[Any, int]:

@@ -23,14 +23,14 @@ class Field(NamedTuple):
         return self.value
 
     def get(self, name: str, default: Any = _REQUIRED) -> "Field":
-        """Null is as if it were left out."""
+        """Get a member of an object. Null is as if it were left out."""
         value = self.expect([dict], "an object").get(name)
         if value is None and default is _REQUIRED:
             raise self.error(f"`{name}` is missing")
         return Field(default if value is None else value, f"{self.pointer}/{name}")
 
     def only(self, names: Collection[str]) -> None:
-        """A field that is not known may ask for something, so it cannot be passed over."""
+        """Refuse any other field: an unknown one may ask for something, so it cannot be passed over."""
         for name, value in self.expect([dict], "an object").items():
             if name not in names and name != "type" and value is not None:
                 hint = "".join(f"; did you mean `{match}`?" for match in difflib.get_close_matches(name, names, 1))

@@ -33,7 +33,7 @@ _OBJECT_KEYWORDS = frozenset({"properties", "additionalProperties", "unevaluated
 
 
 class Place(NamedTuple):
-    """Where a format stands."""
+    """The context in which a format stands."""
 
     build: Build
     # What closes the nearest tag around it. Free text inside leaves that to the tag.
@@ -69,7 +69,7 @@ def _blaming(field: Field) -> Iterator[None]:
 
 
 def _marker(field: Field, build: Build) -> Finishable:
-    """If it closes with the name of an end token, the output may end there."""
+    """Make a marker's rule. If it closes with the name of an end token, the output may end there."""
     text = field.text()
     ends = [name for name in build.markers.end_names if text.endswith(name)]
     with _blaming(field):
@@ -144,7 +144,7 @@ def _token(field: Field, place: Place) -> Finishable:
 
 
 def _other_token(field: Field, build: Build, others: Iterable[int]) -> Finishable:
-    """One token that is not among `exclude_tokens` or the others."""
+    """Make the rule for one token that is not among `exclude_tokens` or the others."""
     listed = [_token_id(item, build) for item in field.get("exclude_tokens", []).items()]
     if (rule := token_but(build.markers.index, [*listed, *others])) is None:
         raise field.error("unsatisfiable: it excludes every token")
@@ -204,7 +204,7 @@ def _after_begin(tag: Field, build: Build) -> Finishable:
 
 
 def _openings(tags: list[Field], build: Build) -> list[list[tuple[bytes, Finishable]]]:
-    """For each tag, the spellings of its begin, each with the rule for the rest."""
+    """List the spellings of each tag's begin, each with the rule for the rest."""
     begins = [tag.get("begin") for tag in tags]
     found: list[list[tuple[bytes, Finishable]]] = []
     names = build.markers.names_in(begin.value for begin in begins if isinstance(begin.value, str))
@@ -237,7 +237,7 @@ def _is_single(field: Field) -> bool:
 
 
 def _among_text(field: Field, tags: Finishable, text: Finishable) -> Finishable:
-    """`text` is free text with the tags in it. With `at_least_one`, a tag comes before any of that."""
+    """Make the rule for tags in free `text`. With `at_least_one`, a tag comes before any of that."""
     if not field.get("at_least_one", False).flag():
         return text
     return tags if _is_single(field) else InTurn(tags, text)

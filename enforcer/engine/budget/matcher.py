@@ -119,7 +119,7 @@ class BudgetedMatcher(Matcher):
         return True
 
     def forced_bytes(self) -> bytes:
-        """As for any matcher, but empty unless the budget takes the text however it is spelled."""
+        """The text that must come next. Empty unless the budget takes it however it is spelled."""
         text, step = super().forced_bytes(), self._last
         if not text:
             return text
@@ -130,7 +130,7 @@ class BudgetedMatcher(Matcher):
         return text if fits and self._takes_every_spelling(text) else b""
 
     def _takes_every_spelling(self, text: bytes) -> bool:
-        """A text can fit and still be refused half-way, where the cost of finishing is only estimated."""
+        """Whether no spelling of a text is refused half-way, where the cost of finishing is only estimated."""
         # By offset, the way there in most tokens. The start is -1, since a lone dummy prefix leads to 0.
         slowest: dict[int, Step] = {-1: self._last}
         for place in range(-1, len(text)):
@@ -147,14 +147,14 @@ class BudgetedMatcher(Matcher):
         return True
 
     def _always_takes(self, op: Operation, step: Step, token: int) -> bool:
-        """With this many tokens left or more, and whatever the plan."""
+        """Whether a token is allowed with this many tokens left or more, whatever the plan."""
         if token in self._tried_alone(step.state):
             return self._budget.cost(op, self._plan(op, step, token)) < self._limit - step.count
         left = self._limit - step.count - 1
         return self._is_slack(step) or has_token(self._budget.affordable(op, step.state, left), token)
 
     def _plan(self, op: Operation, step: Step, token: int) -> Outline | None:
-        """After a token, if the constraint allows it."""
+        """Plan an ending after a token, if the constraint allows it."""
         past = extended(step.past, self._index.texts[token])
         return self._budget.plan(op, self._steps.move(step, token), past)
 
@@ -171,7 +171,7 @@ class BudgetedMatcher(Matcher):
         return reach < self._limit - step.count
 
     def _binding(self) -> _Choice | None:
-        """None if the budget surely removes nothing here."""
+        """Work out what the budget allows here. None if it surely removes nothing."""
         step = self._last
         if self._choice is None or self._choice.step is not step:
             mask = self._steps.mask(step.state)

@@ -15,7 +15,7 @@ _SKIP = _WHERE.pack(0, -1, 0, 0)
 
 
 def fill_masks(matchers: Sequence[Matcher | None], rows: Ints) -> None:
-    """As `matchers[i].fill_mask(rows[i])` for each i, but quicker, and other threads may run while rows are written.
+    """Fill each row with its matcher's mask, quicker than one by one. Other threads may run meanwhile.
 
     Args:
         matchers: A row whose matcher is None is left as it is.

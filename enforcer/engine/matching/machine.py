@@ -64,7 +64,7 @@ FORK = Fork()
 
 class Machine:
     def __init__(self, op: Operation, root: Rule, index: TokenIndex, depth: int = 0) -> None:
-        """`depth` is that of the frame around it, if it runs inside another machine's lexeme."""
+        """Start a rule. `depth` is that of the frame around it, if it runs inside another machine's lexeme."""
         self.index, self.end = index, End(index.end_ids, (index.trie, index.opening_trie))
         self.bottom = Frame()
         self.bottom.rule, self.bottom.position, self.bottom.depth = Bottom(self.end), None, depth
@@ -165,7 +165,7 @@ class Machine:
         return tuple(merged)
 
     def _fork(self, op: Operation, parents: frozenset[Frame]) -> Frame:
-        """The parents all have one depth."""
+        """Join parents, which all have one depth, into one frame."""
         found = _FORKS.entries(op).get(parents)
         if found is None:
             fork = Frame()

@@ -102,7 +102,7 @@ class Reached(NamedTuple):
 
 
 def reached(op: Operation, machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Iterator[Reached]:
-    """Each thread that a token gets to if the rule is the whole output."""
+    """Find each thread that a token gets to if the rule is the whole output."""
     stack = [Reached(first, push(op, rule, None, machine.bottom), trie)]
     while stack:
         op.spend(30)

@@ -26,7 +26,7 @@ SPREAD = 0x9E3779B97F4B
 
 
 def footprint(*parts: object) -> int:
-    """Bytes, with all that is in built-in containers. Any other object counts what its `__sizeof__` says it owns."""
+    """Count bytes, with all that is in built-in containers. Any other object counts what its `__sizeof__` says."""
     total = sum(map(getsizeof, parts))
     for part in parts:
         if isinstance(part, (tuple, list, frozenset, dict)):
@@ -43,7 +43,7 @@ class Table(Generic[Key, Value]):
         self._measure: Callable[[Key, Value], int] | None = size if callable(size) else None
 
     def entries(self, op: Operation) -> dict[Key, Value]:
-        """For reading."""
+        """The table's entries, for reading."""
         found: dict[Key, Value] = (op.shared if self.is_shared else op.own)[self]
         return found
 

@@ -19,7 +19,7 @@ _BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 
 def _byte_level_table() -> list[int]:
-    """For `str.translate`: GPT-2's alphabet to Latin-1, and any other character to outside Latin-1."""
+    """Make a `str.translate` table: GPT-2's alphabet to Latin-1, and any other character to outside Latin-1."""
     visible = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
     shifted = [byte for byte in range(0x100) if byte not in visible]
     return [code if code in visible else 0xFFFD for code in range(0x100)] + shifted
@@ -64,7 +64,7 @@ class Decoder(NamedTuple):
     erased_in_first_token: str | None
 
     def decode(self, pieces: list[str]) -> list[bytes]:
-        """Each piece's bytes; none for a piece that loses more, or less, than one leading space when it is first."""
+        """Give each piece's bytes; none for one that loses more, or less, than one leading space when it is first."""
         for old, new in self.replacements:
             pieces = [piece.replace(old, new) for piece in pieces]
         if self.erased_in_first_token is None:

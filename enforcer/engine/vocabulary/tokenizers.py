@@ -148,7 +148,7 @@ def _read_sentencepiece(tokenizer: Any, model: Any, pieces: list[str], added_spe
 
 
 def _drops_first_space(tokenizer: Any, tokens: list[bytes | None]) -> bool:
-    """Ask the tokenizer itself: wrappers override what the SentencePiece model says about its dummy prefix."""
+    """Whether decoding drops a first space. It is tried, since wrappers override what SentencePiece says."""
     for token_id, token in enumerate(tokens):
         if token and _SPACED_WORD.fullmatch(token):
             expected = token.decode() * 2

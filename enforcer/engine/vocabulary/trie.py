@@ -79,7 +79,7 @@ class Trie:
         return self.ids[self.nodes[FIRST, node] : self.nodes[FIRST, node + 1]].tobytes()
 
     def children(self, node: int, among: bytes | None = None) -> list[tuple[int, int]]:
-        """Each byte that leads on from `node`, or each of `among` that does, and the node that it leads to."""
+        """List each byte that leads on from `node`, or each of `among` that does, with the node that it leads to."""
         labels, starts, children = self.nodes[BRANCH].data, self.nodes[CHILDREN].data, self.nodes[CHILD].data
         if among is None:
             return [(labels[slot], children[slot]) for slot in range(starts[node], starts[node + 1])]

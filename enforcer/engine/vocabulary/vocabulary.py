@@ -64,7 +64,7 @@ class Vocabulary:
         return self._names.get(token, "")
 
     def spell(self, data: bytes) -> list[int]:
-        """Tokens that are text and spell these bytes, each as long as it can be."""
+        """Spell these bytes in tokens that are text, each as long as it can be."""
         tokens, ids = [], self._index.by_text
         while data:
             size = next((size for size in range(min(len(data), 256), 0, -1) if data[:size] in ids), 0)
@@ -124,18 +124,18 @@ class TokenIndex:
 
     @functools.cached_property
     def by_text(self) -> dict[bytes, int]:
-        """Of tokens with the same bytes, the later: SentencePiece lists first those that it falls back on."""
+        """Each text's token. Of equal ones the later wins: SentencePiece lists first those that it falls back on."""
         return {text: token for token, text in enumerate(self.texts) if text}
 
     def written(self, token: int) -> bytes:
-        """Its text, or its name."""
+        """A token's text, or its name if it is special."""
         return self._names[token].encode(errors="replace") if token in self._names else self.texts[token]
 
     def is_whole(self, trie: Trie) -> bool:
         return trie is self.trie or trie is self.opening_trie
 
     def spell(self, ending: bytes) -> Spelled:
-        """In the fewest tokens."""
+        """Spell an ending in the fewest tokens."""
         first, *others = BY_ID.split(ending)
         count, token = fewest_tokens(self.trie, first)
         count += sum([1 + fewest_tokens(self.trie, text)[0] for text in others[1::2]])

@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 def guessed(
     op: Operation, machine: Machine | None, state: State | None, past: Past, history: History
 ) -> Iterator[Piece]:
-    """With no machine, any text is allowed. The pieces are added to the history."""
+    """Guess the next pieces of text, and add them to the history. With no machine, any text is allowed."""
     while True:
         for piece in _ideas(op, machine, state, history) if machine and state else _copies(history):
             if not (machine and state) or (after := machine.advance(op, state, piece.text, past)):

@@ -52,6 +52,6 @@ class History:
         return None
 
     def word_at(self, offset: int) -> bytes:
-        """With the spaces before it."""
+        """The word at an offset, with the spaces before it."""
         found = _NEXT_WORD.match(self.text, offset)
         return bytes(found[0]) if found else b""

@@ -9,7 +9,7 @@ _USUAL_INDENT = b"  "
 
 
 class Layout:
-    """At a place between values. It reads only the last lines, so its cost does not grow with the output."""
+    """The output's habits of whitespace between values. It reads only the last lines, so its cost is constant."""
 
     def __init__(self, recent: bytes) -> None:
         self._text = _STRING.sub(b'""', recent)

@@ -16,7 +16,7 @@ _WORD = re.compile(rb"\xff\d+;|\d+| +(?= )|.[^ \d\xff]{0,40}(?:(?<=\n) +(?= ))?"
 
 
 def spelled(op: Operation, index: TokenIndex, text: bytes) -> Iterator[int]:
-    """It stops where the vocabulary has no token."""
+    """Spell a text in tokens, stopping where the vocabulary has none."""
     for word in _WORD.findall(text):
         for token in _word(op, index, word):
             if token < 0:

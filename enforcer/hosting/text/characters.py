@@ -46,7 +46,7 @@ def text_of(characters: Iterable[Character]) -> str:
 
 
 def undecided_from(text: str, targets: Iterable[str]) -> int:
-    """Where the longest end of `text` that may grow into a target begins, or its length if none may."""
+    """Find where the longest end of `text` that may grow into a target begins, or its length if none may."""
     earliest = len(text)
     for target in targets:
         start = text.find(target[0], max(0, len(text) - len(target) + 1))

@@ -12,7 +12,7 @@ def _padded(kinds: int, head: str, tail: str) -> Wrap:
 
 
 def _parameters(opening: str, *wraps: Wrap) -> Notation:
-    """Each argument is an element, and what nests inside one is JSON."""
+    """Make a notation in which each argument is an element, and what nests inside one is JSON."""
     stop = wraps[0].tail.removeprefix(GAP)
     return Notation(((GAP + opening, ""),), wraps, _AFTER_MEMBERS, stops=(stop,), first_key_characters=_IDENTIFIER)
 

@@ -19,7 +19,7 @@ _COMPARING_TESTS = ("in", "eq", "equalto", "==", "ne", "!=", "lt", "<", "le", "<
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    """Its templates count their work on the current `METER`."""
+    """A Jinja environment whose templates count their work on the current `METER`."""
 
     intercepted_binops = frozenset({"+", "-", "*", "**", "%"})
 
@@ -51,7 +51,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 
 def _listed(value: Any) -> Any:
-    """A generator has no size until it has been run."""
+    """Run a generator into a list, since it has no size until then."""
     return list(value) if isinstance(value, Iterator) and not isinstance(value, LoopContext) else value
 
 
@@ -119,7 +119,7 @@ def _filtered(name: str, node: nodes.Expr) -> nodes.Expr:
 
 
 class _GenerationTag(Extension):
-    """It marks the assistant's text for training, and writes its body unchanged."""
+    """The tag that marks the assistant's text for training. It writes its body unchanged."""
 
     tags = {"generation"}  # noqa: RUF012
 
@@ -129,7 +129,7 @@ class _GenerationTag(Extension):
 
 
 class _PublicNamespace(Namespace):
-    """With attributes such as `__html__`, a template's object could pose as another kind to Python code."""
+    """A namespace without attributes such as `__html__`, by which it could pose as another kind to Python code."""
 
     def __setitem__(self, name: str, value: Any) -> None:
         if str(name).startswith("_"):
@@ -145,7 +145,7 @@ def _namespace(*pairs: Any, **attributes: Any) -> Namespace:
 
 
 class _DictMaker:
-    """The type itself would lend a template its unbound methods, which change their argument."""
+    """Stands in for `dict`, which would lend a template its unbound methods, and they change their argument."""
 
     fromkeys = staticmethod(dict.fromkeys)
 

@@ -160,7 +160,7 @@ class _Members:
         return Notation((), tuple(wraps), nested="json" if is_json else PYTHON)
 
     def _same_again(self) -> Notation:
-        """For values that nest the markup of the arguments themselves."""
+        """Read the notation of values that nest the markup of the arguments themselves."""
         brackets, text = self._series.brackets, self._written(SAMPLE)
         objects = _wrap(OBJECT, text, brackets.opening + self._member(WORDS[0]) + brackets.closing)
         words, numbers = self._items(*WORDS), self._items(_NUMBER, _FRACTION)
@@ -211,7 +211,7 @@ class _Members:
 
 
 def _series(before: str, between: str, after: str) -> _Series:
-    """From the texts before the first of two things, between them, and after the second."""
+    """Read brackets from the texts before the first of two things, between them, and after the second."""
     head = shared_end(before, between)
     tail = shared_start(between.removesuffix(head), after)
     if not tail and not head.strip():  # a line break that both ends a thing and comes before the next
@@ -228,7 +228,7 @@ def _series(before: str, between: str, after: str) -> _Series:
 
 
 def _wrap(kind: int, text: str, *spellings: str) -> Wrap:
-    """The last spelling in the text is the value, since a head may have the same word, as `type="null"` does."""
+    """Read what wraps a value. It is the last spelling, since a head such as `type="null"` may have the word too."""
     for spelling in spellings:
         head, found, tail = text.rpartition(spelling)
         if found:
@@ -237,7 +237,7 @@ def _wrap(kind: int, text: str, *spellings: str) -> Wrap:
 
 
 def _merged(wraps: Iterable[Wrap]) -> tuple[Wrap, ...]:
-    """One wrap for all the kinds that are written alike."""
+    """Make one wrap for all the kinds that are written alike."""
     kinds: dict[Wrap, int] = {}
     for wrap in wraps:
         alike = wrap._replace(kinds=0)
@@ -256,7 +256,7 @@ def _with_gaps(wrap: Wrap) -> Wrap:
 
 
 def _gaps(text: str) -> str:
-    """A line break is layout. A space alone is kept, as it may be all that parts two words."""
+    """Turn line breaks into layout. A space alone is kept, as it may be all that parts two words."""
     return re.sub(r"\s*\n\s*", GAP, text)
 
 

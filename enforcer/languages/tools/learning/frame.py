@@ -26,7 +26,7 @@ class Frame(NamedTuple):
 
 
 class _Skeleton(NamedTuple):
-    """A turn is `opening`, a `core` for each call with `gap` between them, and `closing`."""
+    """The parts of a turn: `opening`, a `core` for each call with `gap` between them, and `closing`."""
 
     opening: str
     core: str  # from a call's first placeholder to its last
@@ -35,7 +35,7 @@ class _Skeleton(NamedTuple):
 
 
 def read_frame(prober: Prober, sample: str, learned: Learned) -> Frame:
-    """`sample` is how the template writes the arguments SAMPLE."""
+    """Read a style from probes. `sample` is how the template writes the arguments SAMPLE."""
     opening, core, gap, closing = _skeleton(prober, sample)
     prompt, (reply_head, reply_tail) = prober.prompt(), prober.plain_reply()
     end_token = prober.eos_token or last_marker(reply_tail)
@@ -80,7 +80,7 @@ def read_frame(prober: Prober, sample: str, learned: Learned) -> Frame:
 
 
 def _as_call(text: str) -> str:
-    """As the `call` of a style."""
+    """Rewrite a text with placeholders as the `call` of a style."""
     pieces = re.split(f'("{NAME}"|{_PLACEHOLDER})', text)
     pieces[::2] = [styles.PLACEHOLDER.sub(r"\\\1", piece) for piece in pieces[::2]]
     pieces[1::2] = [styles.NAME if piece.startswith('"') else piece[1:-1] for piece in pieces[1::2]]

@@ -28,14 +28,14 @@ class Manner(NamedTuple):
 
 
 def manners() -> Iterator[Manner]:
-    """The usual one first."""
+    """Yield each way in which a template may want an assistant's message, the usual one first."""
     for fields in ({"content": ""}, {"content": None}, {"content": "", "reasoning_content": ""}):
         yield Manner(fields, arguments_as_text=False)
         yield Manner(fields, arguments_as_text=True)
 
 
 class Prober:
-    """Each text that it gives is the part of a rendering that follows the user's question."""
+    """Renders probes, and gives the part of each rendering that follows the user's question."""
 
     def __init__(self, template: str, tokens: Mapping[str, str], manner: Manner) -> None:
         self._template, self._tokens, self._manner = template, tokens, manner
