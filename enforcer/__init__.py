@@ -1,5 +1,8 @@
 """Constrained decoding on exact token bytes: masks that keep a model's output inside a schema, pattern or grammar."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from enforcer.constraints.base import Constraint
 from enforcer.constraints.calls.tool_calls import ToolCalls
 from enforcer.constraints.compiler import CompiledConstraint, Stats, compile
@@ -14,10 +17,24 @@ from enforcer.engine.errors import ConstraintError, CutShort, VocabularyError
 from enforcer.engine.matching.batches import fill_masks
 from enforcer.engine.matching.matcher import Matcher
 from enforcer.engine.runtime.limits import Limits
-from enforcer.hosting.text.pieces import Piece
-from enforcer.hosting.text.stream import TextStream
 from enforcer.languages.schema.explain import Explanation
 from enforcer.languages.styles import ToolCall
+
+if TYPE_CHECKING:
+    from enforcer.hosting.text.pieces import Piece
+    from enforcer.hosting.text.stream import TextStream
+else:
+    # These bring all of `enforcer.hosting`, which a program that only makes masks should not wait for.
+    _ON_FIRST_USE = {"Piece": "enforcer.hosting.text.pieces", "TextStream": "enforcer.hosting.text.stream"}
+
+    def __getattr__(name: str) -> Any:
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module 'enforcer' has no attribute {name!r}")
+        return getattr(importlib.import_module(_ON_FIRST_USE[name]), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_ON_FIRST_USE]
+
 
 __all__ = [
     "AnyOf",
