@@ -1,6 +1,6 @@
 """Our own generation loop, written once above a small contract for models. It imports no host."""
 
-from enforcer.generation.answers import generate, overridden, reported, run_jobs, stream
+from enforcer.generation.answers import generate, overridden, reported, stream
 from enforcer.generation.assistant import Assistant
 from enforcer.generation.classifier import Chances, Classifier, classify
 from enforcer.generation.jobs import Job, Options
@@ -41,7 +41,6 @@ __all__ = [
     "overridden",
     "reported",
     "room_after",
-    "run_jobs",
     "shared_length",
     "stream",
     "text_prompt",
