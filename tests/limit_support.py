@@ -16,4 +16,5 @@ def limits_used(monkeypatch):
         return compile(constraint, vocabulary, limits=limits)
 
     monkeypatch.setattr(enforcer, "compile", recording)
+    monkeypatch.setattr("enforcer.generation.jobs.compile", recording)
     return seen
