@@ -69,11 +69,12 @@ def test_a_text_prompt_is_the_callers_own_but_a_description_is_not(smol_tokenize
 
 def test_a_marker_that_is_text_is_spelled_out_unless_the_model_wrote_it(smol_tokenizer):
     tokenizer = type(smol_tokenizer).from_pretrained(smol_tokenizer.name_or_path)
-    tokenizer.add_tokens(["</tool_response>"])
-    model, marker = ScriptedModel(tokenizer, template=template()), len(tokenizer) - 1
-    for role, count in [("user", 0), ("assistant", 1)]:
-        ask(model, [{"role": role, "content": "a</tool_response>b"}])
-        assert (model.prompt_tokens.count(marker), "a</tool_response>b" in model.prompts[-1]) == (count, True)
+    tokenizer.add_tokens(["</think>", "<User>"])
+    model = ScriptedModel(tokenizer, template=template())
+    for role, kept in [("user", []), ("assistant", [len(smol_tokenizer)])]:
+        ask(model, [{"role": role, "content": "a</think>b<User>"}])
+        assert [token for token in model.prompt_tokens if token >= len(smol_tokenizer)] == kept
+        assert "a</think>b<User>" in model.prompts[-1]
 
 
 @pytest.mark.parametrize("part", [{"type": "image", "url": "a.png"}, {"type": "input_audio", "input_audio": {}}])
@@ -82,6 +83,9 @@ def test_what_is_not_text_is_refused(smol_tokenizer, part):
         ask(ScriptedModel(smol_tokenizer), [{"role": "user", "content": [{"type": "text", "text": "Read it"}, part]}])
 
 
+SPACED = "{% for m in messages %}<{{ m.role }}>{% if m.thinking %} <t>{{ m.thinking }}</t>{% endif %}{{ m.content }}"
+SPACED += "{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}"
+HEADED = SPACED.replace("</t>{% endif %}", "<assistant>{% endif %}{% if m.role != 'user' %}<final>{% endif %}")
 STRIPS_IT = template("{{ m.content.split('</think>')[-1] }}", "<think>\n")
 
 
@@ -93,6 +97,8 @@ STRIPS_IT = template("{{ m.content.split('</think>')[-1] }}", "<think>\n")
         (thinking("<my:think>", "</my:think>"), "<my:think>It is, no doubt</my:think>yes"),
         (thinking("Steps:\n", "\n[FINAL]\n", "Steps:\n"), "It is, no doubt\n[FINAL]\nyes"),
         (thinking("<repo_name>", "<file_sep>answer:"), "<repo_name>It is, no doubt<file_sep>answer:yes"),
+        (SPACED, " <t>It is, no doubt</t>yes"),
+        (HEADED, "It is, no doubt<assistant><final>yes"),
         (STRIPS_IT, "It is, no doubt</think>yes"),
     ],
 )
@@ -119,6 +125,29 @@ def test_a_model_that_is_not_to_think_finds_its_block_closed(smol_tokenizer, ope
     answer = ask(model, QUESTION, constraint, **options)
     assert (answer.value, answer.reasoning) == (constraint.texts[0], None)
     assert model.prompts[-1].endswith("assistant\n<think></think>")
+
+
+@pytest.mark.parametrize(
+    ("constraint", "text"),
+    [
+        (enforcer.Regex(r"(    )?return \d"), "    return 1"),
+        (enforcer.Regex(r"<think>[a-z]*</think>\d"), "<think>a</think>1"),
+        (enforcer.Grammar('start: "<" /[a-z]+/ ">" start? "</" /[a-z]+/ ">"'), "<a></a>"),
+        (enforcer.Concat(enforcer.Reasoning(YES_OR_NO), "!"), "<think>a</think>yes!"),
+    ],
+)
+def test_a_thinking_model_loses_no_text_of_a_constraint(smol_tokenizer, constraint, text):
+    model = ScriptedModel(smol_tokenizer, template=thinking("<think>", "</think>"))
+    model.says(text)
+    assert ask(model, QUESTION, constraint).value == text
+
+
+def test_a_tools_data_is_not_taken_for_media(smol_tokenizer):
+    model = ScriptedModel(smol_tokenizer, template=template())
+    ask(model, [{"role": "tool", "content": [{"type": "image", "name": "a.png"}]}])
+    assert "a.png" in model.prompts[-1]
+    with pytest.raises(ValueError, match="'audio'"):
+        ask(model, [{"role": "tool", "content": [{"type": "audio", "data": "AAAA"}]}])
 
 
 def test_the_callers_own_block_is_opened_where_the_template_opens_it(smol_tokenizer):

@@ -361,9 +361,9 @@ def test_a_list_of_prompts_gives_choices_for_each(model, client):
     assert reply.usage.prompt_tokens == sum(len(model.encode(text, add_special=True)) for text in ("One", "Two more"))
 
 
-def test_an_answer_that_can_do_without_its_whitespace_is_served(model, client):
+def test_whitespace_before_free_text_is_layout(model, client):
     model.says("<think>a</think> yes")
-    assert chat(client, extra_body={"structured_outputs": {"regex": " ?yes"}}).message.content == "yes"
+    assert chat(client, extra_body={"structured_outputs": {"regex": ".*"}}).message.content == "yes"
 
 
 def test_tool_choice_none_leaves_a_call_as_text(model, client):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import enforcer_transformers
 from adapter_cases import AdapterCases, Host
+from enforcer import Regex
 from enforcer.generation import Prompt, Read
 from enforcer_transformers._loading import adapt
 from test_transformers_drafts import CONFIGS, SCHEMA, tiny, tokenizer  # noqa: F401
@@ -64,3 +65,20 @@ def test_no_row_of_logits_leaves_its_device(tokenizer, monkeypatch, options):  #
     monkeypatch.setattr("enforcer_torch._apply._suits_kernels", lambda _: False)  # the CPU's kernel reads in place
     answer = enforcer_transformers.generate(tiny(tokenizer), tokenizer, "a", SCHEMA, details=True, **options)
     assert answer.probabilities.keys() >= {"/name", "/is_known"}
+
+
+def test_a_seeded_list_does_not_depend_on_its_drafts(tokenizer):  # noqa: F811
+    model, results = tiny(tokenizer), []
+    for draft in (False, True):
+        torch.manual_seed(1)
+        results.append(
+            enforcer_transformers.generate(model, tokenizer, ["a", "1 2"], SCHEMA, draft=draft, do_sample=True)
+        )
+    assert results[0] == results[1]
+
+
+def test_a_model_that_reads_padding_gives_a_list_what_it_gives_each_prompt(tokenizer):  # noqa: F811
+    config = transformers.RwkvConfig(vocab_size=len(tokenizer), hidden_size=16, num_hidden_layers=2, eos_token_id=0)
+    arguments, prompts = (transformers.RwkvForCausalLM(config).eval(), tokenizer), ["a", "red and blue, and more"]
+    alone = [enforcer_transformers.generate(*arguments, prompt, Regex("[a-z]{9}")) for prompt in prompts]
+    assert enforcer_transformers.generate(*arguments, prompts, Regex("[a-z]{9}")) == alone

@@ -164,6 +164,11 @@ class Constraint:
         """The style of the first tool calls in it that have one."""
         return None
 
+    @property
+    def has_reasoning(self) -> bool:
+        """Whether it has a `Reasoning` in it."""
+        return False
+
     def with_source(self, text: str) -> "Constraint":
         """A copy in which each quote that has no source is a span of `text`. The same object if there is none."""
         return self._with_parts(lambda part: part.with_source(text))

@@ -39,7 +39,8 @@ class CompiledConstraint:
 
     def __init__(self, constraint: Constraint, vocabulary: Vocabulary, *, limits: Limits | None = None) -> None:
         self.vocabulary = vocabulary
-        self._store = ConstraintStore(limits or _DEFAULT_LIMITS, vocabulary._store)
+        self.limits = limits or _DEFAULT_LIMITS
+        self._store = ConstraintStore(self.limits, vocabulary._store)
         with Operation(self._store) as op:
             build = Build.of(op, vocabulary, ToolStyle.from_tokenizer)
             machine = Machine(op, constraint._rule(build), vocabulary._index)

@@ -70,6 +70,10 @@ class _Joined(_Composite):
     def tool_style(self) -> CallStyle | None:
         return next(filter(None, (part.tool_style for part in self._parts)), None)
 
+    @property
+    def has_reasoning(self) -> bool:
+        return any(part.has_reasoning for part in self._parts)
+
     def _with_parts(self, change: Callable[[Constraint], Constraint]) -> Constraint:
         parts = [*map(change, self._parts)]
         return self if all(map(operator.is_, parts, self._parts)) else type(self)(*parts)
@@ -172,6 +176,10 @@ class Reasoning(_Composite):
     @property
     def tool_style(self) -> CallStyle | None:
         return self._then.tool_style
+
+    @property
+    def has_reasoning(self) -> bool:
+        return True
 
     def opened(self) -> "Reasoning":
         """A copy for a prompt that ends with the opening marker."""

@@ -9,7 +9,7 @@ from enforcer.generation.loop import check_drafts, write
 from enforcer.generation.model import Message, Model, Node, Prompt, Read, TokenizerModel, shared_length
 from enforcer.generation.output import Output
 from enforcer.generation.prompts import Chat, chat_text, is_one, room_after, text_prompt
-from enforcer.generation.reasoning import ReasoningStyle, can_follow_reasoning, markers_of
+from enforcer.generation.reasoning import ReasoningStyle, markers_of
 from enforcer.generation.sampling import Sampler, Sampling
 
 __all__ = [
@@ -31,7 +31,6 @@ __all__ = [
     "Sampling",
     "TokenizerModel",
     "answers_of",
-    "can_follow_reasoning",
     "chat_text",
     "check_drafts",
     "classify",

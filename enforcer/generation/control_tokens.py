@@ -16,6 +16,7 @@ from enforcer.constraints.vocabulary import Vocabulary
 
 _MARK = f"zq{secrets.token_hex(6)}qz"  # letters and digits, which no template escapes
 _LIKE_A_MARKER = re.compile(r"[<\[].+[>\]]")
+_OWN = re.compile("think|thought|tool.?call", re.IGNORECASE)
 
 
 class ControlTokens:
@@ -23,17 +24,18 @@ class ControlTokens:
 
     def __init__(self, vocabulary: Vocabulary, added: Iterable[str]) -> None:
         self._vocabulary = vocabulary
-        self._special = frozenset(vocabulary.special_tokens)
-        self._all = self._special.union(filter(_LIKE_A_MARKER.fullmatch, added))
+        markers = frozenset(filter(_LIKE_A_MARKER.fullmatch, added))
+        self._all = markers.union(vocabulary.special_tokens)
+        self._foreign = frozenset(itertools.filterfalse(_OWN.search, markers)).union(vocabulary.special_tokens)
 
     def escaped(self, value: Any, *, is_own: bool = False) -> Any:
         """A copy of a text, or of plain data, in which no name will become a token.
 
         Args:
-            is_own: The model wrote it, so it keeps the markers that are text, by which templates find its reasoning.
+            is_own: The model wrote it, so it keeps its markers of reasoning and calls, if they are text.
         """
         if isinstance(value, str):
-            return _openings(self._special if is_own else self._all).sub(rf"\g<0>{_MARK}", value)
+            return _openings(self._foreign if is_own else self._all).sub(rf"\g<0>{_MARK}", value)
         if isinstance(value, Mapping):
             return {self.escaped(key): self.escaped(item, is_own=is_own) for key, item in value.items()}
         if isinstance(value, list | tuple):

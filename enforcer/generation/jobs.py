@@ -16,7 +16,7 @@ from enforcer.generation.loop import Guesser
 from enforcer.generation.model import Model, Prompt
 from enforcer.generation.output import Output
 from enforcer.generation.prompts import chat_text, checked, room_after, text_prompt, users_text
-from enforcer.generation.reasoning import Markers, ReasoningStyle, can_follow_reasoning, markers_of
+from enforcer.generation.reasoning import ReasoningStyle, markers_of, opens
 from enforcer.hosting import Answer, Follower
 from enforcer.languages.styles import tool_style
 
@@ -74,7 +74,7 @@ class Job:
 
     def __init__(self, model: Model, prompt: object, constraint: Constraint, options: Options) -> None:
         self._model, self._options = model, options
-        self._reasoning: tuple[Reasoning, Markers] | None = None  # that the template calls for
+        self._reasoning: Reasoning | None = None  # that the template calls for
         prompt = checked(prompt)
         constraint = constraint.with_source(model.control_tokens.plain(users_text(prompt)))
         continues = isinstance(prompt, str) and prompt and model.keeps_first_space
@@ -99,16 +99,15 @@ class Job:
     def _with_reasoning(self, text: str, compiled: CompiledConstraint) -> tuple[str, CompiledConstraint]:
         """Let a model that thinks do so before its answer."""
         constraint = compiled.constraint
-        if isinstance(constraint, Reasoning):
-            is_opened = Markers(*constraint.markers).block_after(text) == "opened"
-            return text, self._compile(constraint.opened()) if is_opened else compiled
-        markers = markers_of(self._model, self._options.reasoning or None, constraint.tool_style)
-        if markers is None or (block := markers.block_after(text)) is None:
+        if isinstance(constraint, Reasoning) and opens(text, constraint.markers[0]):
+            return text, self._compile(constraint.opened())
+        style, calls = self._options.reasoning, constraint.tool_style
+        if constraint.has_reasoning or not (markers := markers_of(self._model, style, calls)):
             return text, compiled
-        if self._options.reasoning is False or not can_follow_reasoning(compiled):
-            return markers.closed(text), compiled
-        self._reasoning = Reasoning(constraint, style=markers, block=block), markers
-        return text, self._compile(self._reasoning[0])
+        answer = self._compile(constraint, vocabulary=self._model.continuing_vocabulary)
+        text, block = markers.begin(text, answer, may_think=style is not False, has_calls=calls is not None)
+        self._reasoning = block.before(constraint) if block else None
+        return text, self._compile(self._reasoning) if self._reasoning else compiled
 
     def output(self) -> Output:
         """A new output for the prompt."""
@@ -120,8 +119,7 @@ class Job:
         """The answer, with the block that the template called for taken out of its text."""
         if self._reasoning is None or (answer.value is None and answer.error):
             return answer
-        constraint, (opening, closing) = self._reasoning
-        text = constraint.answer_in(answer.text)
+        text, (opening, closing) = self._reasoning.answer_in(answer.text), self._reasoning.markers
         block = answer.text[: len(answer.text) - len(text)].rpartition(closing)[0]
         return dataclasses.replace(answer, text=text, reasoning=block.removeprefix(opening).strip() or None)
 

@@ -48,7 +48,9 @@ def _with_text(message: Mapping[str, Any], index: int) -> Message:
 
 
 def _is_part(item: object) -> bool:
-    return isinstance(item, Mapping) and item.get("type") in ("text", "image", "image_url", "input_image")
+    """Whether it names a kind of content, and holds some."""
+    kinds = ("text", "image", "image_url", "input_image", "audio", "input_audio", "video", "video_url")
+    return isinstance(item, Mapping) and item.get("type") in kinds and any(map(item.get, (*kinds, "url", "data")))
 
 
 def users_text(prompt: str | Chat) -> str:

@@ -15,5 +15,7 @@ def load(name: str, *, device: str | None, max_context: int, temperature: float 
     if extra_for(name) == "llama-cpp":
         from enforcer_llama_cpp import load as load_in_host
     else:
+        import torch  # noqa: F401 (without it, transformers fails with an error that names no package)
+
         from enforcer_transformers import load as load_in_host
     return load_in_host(name, device=device, max_context=max_context, temperature=temperature, seed=seed)

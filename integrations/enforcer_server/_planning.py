@@ -45,10 +45,7 @@ class Planner:
             logging.getLogger("enforcer_server").warning("Prompts will ask for calls in the hermes style: %s", error)
             style, self._teaches = "hermes", True
         self._style = enforcer.ToolStyle.of(style)
-        self._markers = {
-            has_calls: generation.markers_of(self.model, self.reasoning or None, self._style if has_calls else None)
-            for has_calls in (False, True)
-        }
+        self._markers = generation.markers_of(self.model, self.reasoning, self._style)
 
     def check_model(self, name: str | None) -> None:
         """Refuse a request for another model."""
@@ -86,15 +83,13 @@ class Planner:
         may_answer = calls is None or tools.may_skip_calls
         shown = answer if self.describe and may_answer else None  # the tools are in the prompt already
         text = chat_text(model, request, tools.definitions, self._style, self._teaches, shown)
-        markers = self._markers[calls is not None]
-        block = markers and markers.block_after(text)
-        if markers and block and not self._may_reason(answer):
-            text, block = markers.closed(text), None
+        block = None
+        if self._markers:
+            plain = self._compile(answer, model.continuing_vocabulary) if answer else None
+            text, block = self._markers.begin(text, plain, may_think=self.reasoning is not False, has_calls=bool(calls))
 
         def compiled(then: enforcer.Constraint) -> enforcer.CompiledConstraint:
-            if markers and block:
-                then = enforcer.Reasoning(then, style=markers, block=block)
-            return self._compile(then, model.vocabulary)
+            return self._compile(block.before(then) if block else then, model.vocabulary)
 
         constraint, rivals = calls or answer, None
         if calls and answer and may_answer:
@@ -104,8 +99,8 @@ class Planner:
             stream = enforcer.TextStream(
                 model.vocabulary,
                 stop=request.stop,
-                reasoning=markers if block else None,
-                reasoning_opened=block == "opened",
+                reasoning=block.markers if block else None,
+                reasoning_opened=bool(block and block.is_opened),
                 tools=None if calls is None else self._style,
                 sentences=request.wants_sentences,
                 constrained=answer is not None,
@@ -118,11 +113,6 @@ class Planner:
         max_tokens = self._room(tokens, request.max_completion_tokens or request.max_tokens, request)
         whole = compiled(constraint) if constraint else None
         return self._choices(request, tokens, max_tokens, model.vocabulary, whole, readers)
-
-    def _may_reason(self, answer: enforcer.Constraint | None) -> bool:
-        if self.reasoning is False or answer is None:
-            return self.reasoning is not False
-        return generation.can_follow_reasoning(self._compile(answer, self.model.continuing_vocabulary))
 
     def _completion(
         self, request: CompletionRequest, tokens: list[int], constraint: enforcer.Constraint | None

@@ -53,9 +53,13 @@ def generate(model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], cons
     is_slower = not adapter.cache_name or (adapter.max_rows == 1 and not generation.is_one(prompt) and not ours.draft)
     if host_loop.preferred_by or is_slower:
         adapter.options.pop("streamer", None)
+        is_padded = adapter.cannot_drop and not (model.config.is_encoder_decoder or generation.is_one(prompt))
+        if is_padded and adapter.reads_padding():
+            ours = dataclasses.replace(ours, batch_size=min(ours.batch_size, 1))
         return generation.generate(adapter, prompt, constraint, ours, host_loop)
     if any(options.get(name) for name in _FOLLOWING):
         adapter.max_rows = 1
+    adapter.is_listing = not generation.is_one(prompt)
     return generation.generate(adapter, prompt, constraint, ours)
 
 

@@ -21,6 +21,7 @@ class TransformersModel(TokenizerModel):
 
     cannot_drop = "it keeps a recurrent state"
     heals_prompts = False
+    is_listing = False  # outputs are written together, in an order that depends on their drafts
     seed: int | None = None  # for each output afresh, in place of torch's global generator
 
     def __init__(self, model: Any, tokenizer: Any, ends: Iterable[int] | None, options: dict[str, Any]) -> None:
@@ -69,6 +70,13 @@ class TransformersModel(TokenizerModel):
         self.cache = getattr(output, self.cache_name, None)
         logits: torch.Tensor = output.logits[:, -keep:]
         return logits
+
+    def reads_padding(self) -> bool:
+        """Whether tokens that the attention mask hides still change its logits, as in some recurrent models."""
+        ids = torch.tensor([[0, 0, 2], [1, 1, 2]], device=self.model.device)
+        with torch.no_grad():
+            first, second = (self.model(row[None], attention_mask=row[None] // 2).logits[0, -1] for row in ids)
+        return not torch.equal(first, second)
 
     def run(self, tokens: Sequence[int], keep: int) -> list[TorchLogits]:
         goes_on, self._read = self.cache is not None, [*self._read, *tokens]

@@ -45,6 +45,8 @@ class TransformersSampler(Sampler):
         if stops:  # `generate` drops the tokenizer that they need when it has a custom loop
             self._criteria.append(StopStringCriteria(adapter.tokenizer, stops))
         seed, device = adapter.seed, self._ids.device
+        if seed is None and self._samples and adapter.is_listing:
+            seed = int(torch.randint(2**62, ()))
         self._generator = None if seed is None else torch.Generator(device).manual_seed(seed)
 
     def _with(self, output: Sequence[int]) -> torch.Tensor:
