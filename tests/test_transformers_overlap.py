@@ -88,9 +88,13 @@ def on_device(monkeypatch):
         device, fill_masks = Device(), enforcer.fill_masks
         with monkeypatch.context() as patch, contextlib.ExitStack() as stack:
             patch.setattr(_transfers, "streams_of", lambda _: device)
+            patch.setattr("enforcer_torch.streams_of", lambda _: device)
             patch.setattr(_apply, "_cpu", _plain)
             patch.setattr(torch.Tensor, "record_stream", lambda _, stream: device.log.append(f"keep for {stream.name}"))
-            patch.setattr(enforcer, "fill_masks", lambda *args: (device.log.append("masks"), fill_masks(*args)))
+            patch.setattr(
+                "enforcer.engine.matching.batches.fill_masks",
+                lambda *args: (device.log.append("masks"), fill_masks(*args)),
+            )
             if model is not None:
                 stack.enter_context(model.register_forward_pre_hook(lambda *_: device.log.append("forward")))
             stack.callback(_transfers._side_stream.cache_clear)

@@ -69,7 +69,8 @@ def test_a_batch_is_filled_in_one_call_and_free_rows_stay_free(new_backend, toke
         ended.accept_token(token)
     fill = enforcer.fill_masks
     monkeypatch.setattr(
-        enforcer, "fill_masks", lambda ones, rows: calls.append(list(map(bool, ones))) or fill(ones, rows)
+        "enforcer.engine.matching.batches.fill_masks",
+        lambda ones, rows: calls.append(list(map(bool, ones))) or fill(ones, rows),
     )
     assert allowed(None, first, ended, second) == [set(range(SIZE)), set(ids(["1", "2"])), set(range(SIZE)), {ids("3")}]
     assert calls == [[False, True, False, True]]
@@ -115,7 +116,7 @@ def test_an_error_fails_its_own_request_at_the_next_token(new_backend, tokenizer
     backend, one = new_backend(), tokenizer.convert_tokens_to_ids("1")
     failing, sound = (grammar_of(backend, "regex", "1*") for _ in range(2))
     real = getattr(enforcer.Matcher, method)
-    monkeypatch.setattr(enforcer, "fill_masks", lambda *_: 1 / 0)
+    monkeypatch.setattr("enforcer.engine.matching.batches.fill_masks", lambda *_: 1 / 0)
     monkeypatch.setattr(
         enforcer.Matcher, method, lambda self, given: 1 / 0 if self is failing._follower._matcher else real(self, given)
     )

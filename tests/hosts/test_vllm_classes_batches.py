@@ -35,7 +35,7 @@ def test_our_rows_are_filled_in_one_call_in_the_schedulers_thread(host, monkeypa
         calls.append((threading.current_thread(), sum(matcher is not None for matcher in matchers)))
         fill_masks(matchers, rows)
 
-    monkeypatch.setattr(enforcer, "fill_masks", recorded)
+    monkeypatch.setattr("enforcer.engine.matching.batches.fill_masks", recorded)
     monkeypatch.setattr(host.manager, "executor_for_fillmask", None)
     assert step(host, requests) == [host.ids(str(row % 10)) for row in range(size)]
     assert calls == [(threading.current_thread(), size)]
