@@ -24,7 +24,7 @@ RECORD = {
 
 
 @pytest.mark.parametrize(
-    "module", ["compiler", "constraints.texts", "constraints.json_schema", "vocabulary.vocabulary"]
+    "module", ["constraints.compiler", "constraints.texts", "constraints.json_schema", "constraints.vocabulary"]
 )
 def test_docstring_examples(module):
     result = doctest.testmod(__import__(f"enforcer.{module}", fromlist=["_"]))

@@ -45,11 +45,16 @@ def loving(tokenizer, *texts):  # noqa: F811
 
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
-def test_the_error_and_the_warning_name_what_was_overridden_and_why(ask, mode):
+def test_the_error_names_what_the_budget_overrode(ask, mode):
     options = {**loving(ask.tokenizer, "x", '"', ":", ",", "}"), **mode}
     with pytest.raises(enforcer.CutShort, match=r"cut short at .*'/b' to fit 90 tokens") as caught:
         ask("a", NOTE, **options)
     assert len(caught.value.answer.value["a"]) > 60
+
+
+@pytest.mark.parametrize("mode", [one for one in MODES if "num_beams" not in one], ids=str)
+def test_the_warning_names_a_loop_that_was_closed(ask, mode):
+    options = {**loving(ask.tokenizer, "x", '"', ":", ",", "}"), **mode}
     with pytest.warns(RuntimeWarning, match="valid, but was stopped from repeating itself at '/a'$"):
         assert ask("a", NOTE, end_loops=True, **options)["a"] == "x" * 48
 

@@ -80,15 +80,17 @@ class Job:
         continues = isinstance(prompt, str) and prompt and model.keeps_first_space
         vocabulary = model.continuing_vocabulary if continues else model.vocabulary
         self._compile = functools.partial(compile, vocabulary=vocabulary, limits=options.limits)
-        describes = options.describe
-        if (describes or not isinstance(prompt, str)) and not _has_own_style(vocabulary, constraint):
-            constraint, describes = constraint.with_tool_style(tool_style("hermes")), True
+        teaches = None
+        if (options.describe or not isinstance(prompt, str)) and not _has_own_style(vocabulary, constraint):
+            constraint = constraint.with_tool_style(hermes := tool_style("hermes"))
+            teaches = None if options.describe else hermes  # a description shows the format too
         compiled = self._compile(constraint)
-        shown = compiled.constraint if describes else None
+        shown = compiled.constraint if options.describe else None
         if isinstance(prompt, str):
             tokens = text_prompt(model, prompt, shown)
         else:
-            text = chat_text(model, prompt, shown=shown, style=compiled.constraint, **options.template_variables)
+            variables = options.template_variables
+            text = chat_text(model, prompt, shown=shown, style=compiled.constraint, teaches=teaches, **variables)
             text, compiled = self._with_reasoning(text, compiled)
             tokens = model.tokenize(text)
         usual = _BUDGET_WITH_REASONING if self._reasoning else _USUAL_BUDGET

@@ -103,7 +103,7 @@ def chat_text(
         if tools and text == render(chat, tools=None):
             lines = [json.dumps(tool.get("function", tool), ensure_ascii=False) for tool in tools]
             notes += ["You can call these tools:", *lines]
-    if tools and teaches:
+    if teaches:
         notes.append(f"Write a call as {format_of(teaches).layout()}")
     if not notes:
         return text

@@ -28,7 +28,7 @@ def chat_text(
             shown=shown,
             tools=tools if request.tool_choice != "none" else None,
             style=style,
-            teaches=style if teaches else None,
+            teaches=style if teaches and tools and request.tool_choice != "none" else None,
             **request.chat_template_kwargs.model_dump(exclude_none=True),
         )
     except (jinja2.TemplateError, TypeError, ValueError) as error:
