@@ -7,14 +7,14 @@ one replacement, each in C, and equal sets hash alike in every schema.
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from enforcer.engine.lexemes.lexeme import NO_TOKENS, Exit, Split, Stops, Tag
-from enforcer.engine.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, kernel, line
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.scratch import scratch
 from enforcer.engine.runtime.tables import Table
 from enforcer.engine.tokens import tails
 from enforcer.engine.tokens.sets import TokenSet
-from enforcer.engine.vocabulary.trie import BRANCH, CHILD, CHILDREN, FIRST, SKIP, Trie, child
+from enforcer.engine.vocabulary.trie import Trie
 
 _GAP = b"\xfe"  # never part of UTF-8
 _ENDED = _GAP + _GAP
@@ -56,33 +56,29 @@ class Literals(NamedTuple):
         key = (blob, read is None, trie.serial)
         found: Split | None = op.shared[_SPLITS].get(key)
         if found is None:
-            room = scratch(trie.size)
-            counts = _walk(trie.nodes, trie.ids, blob, room.table)
-            if counts < _FEW_TOKENS and len(blob) < _FEW_BYTES:  # and no exit, which would be in the high half
-                return Split(room.bytes[: 4 * counts].tobytes()) if counts else NO_TOKENS
-            found = _SPLITS.keep(op, key, self._walked(op, trie, room.table, counts))
+            ids, exit_nodes = trie.flat.along_texts(blob)
+            if not exit_nodes and len(ids) < 4 * _FEW_TOKENS and len(blob) < _FEW_BYTES:
+                return Split(ids) if ids else NO_TOKENS
+            found = _SPLITS.keep(op, key, self._walked(op, trie, ids, exit_nodes))
         if not read or not found.exits:
             return found
         exits: Any = found.exits
         return Split(found.ids, found.row, tuple([tuple.__new__(Exit, (read + text, rest)) for text, rest in exits]))
 
-    def _walked(self, op: Operation, trie: Trie, table: Ints, counts: int) -> Split:
+    def _walked(self, op: Operation, trie: Trie, ids: bytes, exit_nodes: list[int]) -> Split:
         """The split that a walk has found. A tag is only what is left of its text."""
-        exit_count, id_count = divmod(counts, 1 << 32)
-        nodes = table[_EXITS, :exit_count]
+        nodes = np.array(exit_nodes, np.int32)
         rests: dict[Tag, Trie | None] = {}
         if self.read is not None:
-            rests = {trie.path(node): tails.rest(op, trie, nodes[i : i + 1]) for i, node in enumerate(nodes.tolist())}
-        elif exit_count:
+            rests = {trie.path(node): tails.rest(op, trie, nodes[i : i + 1]) for i, node in enumerate(exit_nodes)}
+        elif exit_nodes:
             rests = {None: tails.rest(op, trie, nodes)}
         exits = tuple([Exit(text, rest) for text, rest in rests.items() if rest])
-        return Split.around(TokenSet.of(table[_IDS, :id_count], trie.words), exits)
+        return Split.around(TokenSet.of(np.frombuffer(ids, np.int32), trie.words), exits)
 
     def entries(self, trie: Trie) -> list[int]:
         """The trie's entries that stay inside."""
-        table = scratch(trie.size).table
-        entries: list[int] = table[_ENTRIES, : _walk(trie.nodes, trie.ids, self.blob, table) % (1 << 32)].tolist()
-        return entries
+        return trie.flat.entries_along_texts(self.blob)
 
     def first_and_last(self) -> tuple[bytes, bytes]:
         return self.blob[1 : self.blob.index(_GAP, 1)], self.blob[self.blob.rindex(_GAP, 0, -1) + 1 : -1]
@@ -119,34 +115,3 @@ class Strings(Literals):
 def _after_prefix(blob: bytes, prefix: bytes, first: int) -> bytes:
     """What is left of the texts that open with `prefix`, gap included. The first of them is at `first`."""
     return blob[first : blob.index(_GAP, blob.rfind(prefix) + 1) + 1].replace(prefix, _GAP)
-
-
-# What a walk writes: the ids and entries along the texts, the nodes where one ends and a token goes on, and the last
-# node reached at each depth.
-_IDS, _ENTRIES, _EXITS, _PATH = range(4)
-
-
-@kernel(TABLE, INTS, BYTES, TABLE)
-def _walk(nodes: Ints, ids: Ints, blob: bytes, out: Ints) -> int:
-    """Returns the count of exits in the high half, and of entries in the low."""
-    labels, starts, children = line(nodes, BRANCH), line(nodes, CHILDREN), line(nodes, CHILD)
-    firsts = line(nodes, FIRST)
-    text, path = bytes_in(blob), line(out, _PATH)
-    node = depth = deepest = entries = exits = 0
-    for offset in range(1, len(blob)):
-        if text[offset] == 0xFE:
-            if node >= 0 and line(nodes, SKIP)[node] > node + 1:
-                line(out, _EXITS)[exits] = node
-                exits += 1
-            node = depth = 0
-        elif node >= 0:
-            node = child(labels, starts, children, node + 0, text[offset] + 0)
-            if not node:
-                node = -1
-            elif depth >= deepest or path[depth] != node:  # sorted texts share a prefix only with their neighbours
-                path[depth], deepest = node, depth + 1
-                for entry in range(firsts[node], firsts[node + 1]):
-                    line(out, _IDS)[entries], line(out, _ENTRIES)[entries] = cells(ids)[entry], entry
-                    entries += 1
-            depth += 1
-    return exits << 32 | entries

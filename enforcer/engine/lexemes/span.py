@@ -5,7 +5,6 @@ Its states recur in no other constraint, so what it learns stays out of the voca
 
 import heapq
 import itertools
-from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,27 +13,16 @@ import numpy as np
 from enforcer.engine.lexemes.lexeme import Split, Stops
 from enforcer.engine.lexemes.text import QUOTING, Mode, spelled, split_at
 from enforcer.engine.regular import decoding
-from enforcer.engine.regular.acyclic import (
-    CHARACTER,
-    FARTHEST,
-    FIRST_EDGE,
-    NEAREST,
-    TARGET,
-    Acyclic,
-    charge,
-    count_words,
-    edge_from,
-)
+from enforcer.engine.regular.acyclic import Acyclic
 from enforcer.engine.regular.decoding import CLOSED, PARTIAL, decode
 from enforcer.engine.regular.heap import FAR
 from enforcer.engine.regular.terms import UNBOUNDED
 from enforcer.engine.regular.wordsets import NO_WORDS, WordSet, after_prefix
-from enforcer.engine.runtime.native import INT, INTS, TABLE, Ints, deferred, line
+from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.scratch import scratch
 from enforcer.engine.runtime.tables import Table
 from enforcer.engine.tokens.sets import TokenSet
-from enforcer.engine.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
+from enforcer.engine.vocabulary.trie import Trie
 
 _SPLITS = Table[tuple["Span", Trie], Split](lambda key, split: key[0].nbytes + split.__sizeof__(), is_shared=False)
 _CLOSED = -1  # in place of a state
@@ -71,17 +59,17 @@ class Span(NamedTuple):
             if character == PARTIAL:
                 continue
             if character != CLOSED:
-                if not (state := _target(spans, state, character)):
+                if not (state := spans.target(state, character)):
                     return None
                 count, rivals = count + 1, rivals and after_prefix(rivals, chr(character))
             if character == CLOSED or not quoting:
-                is_done = not spans.states[NEAREST, state] and least <= count and not 0 <= most < count
+                is_done = not spans.nearest[state] and least <= count and not 0 <= most < count
                 is_followed = offset + 1 == len(data) or isinstance(mode, str) or data[offset + 1] in mode
                 if is_done and is_followed and "" not in rivals:
                     stops.append((offset + 1, None))
                 if quoting:
                     return None
-        if 0 <= most < count or not (quoting or spans.states[FARTHEST, state]):
+        if 0 <= most < count or not (quoting or spans.farthest[state]):
             return None
         return self._after(state, pending, count).other_than(op, rivals or NO_WORDS)
 
@@ -99,15 +87,8 @@ class Span(NamedTuple):
 
     def _walk(self, op: Operation, trie: Trie) -> "_Walk":
         """Walk a trie as if the span had no rivals."""
-        spans, search = self.spans, self.spans.search(op, self.state)
-        stack, out = np.empty((trie.longest + 1, 3), np.int32), scratch(trie.size).table
-        exits = np.empty(trie.size, np.int32)
-        stack[0] = self.state, self.pending, 0
-        limits = (QUOTING.get(self.mode, 0), self.least, FAR if self.most == UNBOUNDED else self.most)
-        counts = _walk(trie.nodes, spans.states, spans.edges, search, stack, out, exits, *limits)
-        charge(op, search)
-        exit_count, found = divmod(counts, 1 << 32)
-        return _Walk(out[0, :found].copy(), out[1:4, :found].T.copy(), exits[:exit_count])
+        quoting = QUOTING.get(self.mode, 0)
+        return _Walk(*self.spans.walk(op, trie, quoting, self.state, self.pending, self.least, self.most))
 
     def _checked_walk(self, op: Operation, trie: Trie) -> "_Walk":
         walk = self._walk(op, trie)
@@ -133,7 +114,7 @@ class Span(NamedTuple):
             op.spend(10 * min(len(rival), longest))
             state = self.state
             for character in rival[:longest]:
-                if not (state := _target(self.spans, state, ord(character))):
+                if not (state := self.spans.target(state, ord(character))):
                     break
                 near.add(state)
         found: list[int] = np.flatnonzero(np.isin(walk.ends[:, 0], [*near])).tolist()
@@ -154,12 +135,12 @@ class Span(NamedTuple):
 
     def fewest_characters(self) -> int:
         """A lower bound on the length of a completion."""
-        return max(int(self.spans.states[NEAREST, self.state]), self.least)
+        return max(self.spans.nearest[self.state], self.least)
 
     def most_characters(self) -> int:
         """An upper bound on the length of `shortest` after any token."""
         bound = self.least + (len(self.rivals) + 1) * (self.spans.gap + 1)  # a longer word has enough words as prefixes
-        return min(bound, int(self.spans.states[FARTHEST, self.state]), FAR if self.most == UNBOUNDED else self.most)
+        return min(bound, self.spans.farthest[self.state], FAR if self.most == UNBOUNDED else self.most)
 
     def shortest(self, op: Operation) -> str:
         word = self.spans.short_word(op, self.state, self.pending, self.least, self.most)
@@ -168,8 +149,8 @@ class Span(NamedTuple):
     def completions(self, op: Operation) -> Iterator[str]:
         """The characters that complete it, shortest first, the partial one included."""
         spans, least, most = self.spans, self.least, FAR if self.most == UNBOUNDED else self.most
-        firsts, nearest, farthest = (spans.states[row].data for row in (FIRST_EDGE, NEAREST, FARTHEST))
-        characters, targets = spans.edges[CHARACTER].data, spans.edges[TARGET].data
+        firsts, nearest, farthest = spans.first_edges, spans.nearest, spans.farthest
+        characters, targets = spans.characters, spans.targets
         allowed, order = decoding.candidates(self.pending) if self.pending else None, itertools.count()
         # Each has the least length of a word through it, and its own text as a linked list, from the end.
         queue: list[tuple[int, int, int, int, Any]] = [(0, 0, next(order), self.state, None)]
@@ -198,61 +179,9 @@ class _Walk(NamedTuple):
     exits: Ints  # the nodes at which the lexeme may end and some token goes on
 
 
-def _target(spans: Acyclic, state: int, character: int) -> int:
-    """Where a character leads, or 0."""
-    first, stop = spans.states[FIRST_EDGE, state : state + 2].tolist()
-    characters = spans.edges[CHARACTER].data
-    edge = bisect_left(characters, character, first, stop)
-    return int(spans.edges[TARGET, edge]) if edge < stop and characters[edge] == character else 0
-
-
 def _text_of(path: Any) -> str:
     backwards = []
     while path:
         character, path = path
         backwards.append(chr(character))
     return "".join(reversed(backwards))
-
-
-@deferred(TABLE, TABLE, TABLE, INTS, TABLE, TABLE, INTS, INT, INT, INT)
-def _walk(
-    nodes: Ints,
-    states: Ints,
-    edges: Ints,
-    search: Ints,
-    stack: Ints,
-    out: Ints,
-    exits: Ints,
-    quoting: int,
-    least: int,
-    most: int,
-) -> int:
-    """Returns the count of exits in the high half, and of entries in the low."""
-    firsts, nearest, node, found, exit_count = line(nodes, FIRST), line(states, NEAREST), 1, 0, 0
-    one = node + found  # not a literal, for which the search would be compiled again
-    while node < nodes.shape[1] - 1:
-        depth, stop = line(nodes, DEPTH)[node] + 0, line(nodes, SKIP)[node] + 0
-        above = line(stack, depth - 1)
-        state, count = above[0] + 0, above[2] + 0
-        pending, character = decode(above[1] + 0, line(nodes, LABEL)[node] + 0, quoting)
-        is_alive = character == PARTIAL
-        if character >= 0:
-            edge = edge_from(states, edges, state, character)
-            if edge < line(states, FIRST_EDGE)[state + 1] and line(edges, CHARACTER)[edge] == character:
-                is_alive, state, count = True, line(edges, TARGET)[edge] + 0, count + 1
-        is_done = (nearest[state] == 0) & (least <= count) & (count <= most)
-        if character == CLOSED:
-            is_alive, state = is_done, _CLOSED
-        elif is_alive:
-            is_alive = count_words(states, edges, search, state, pending, least - count, most - count, one) > 0
-        if is_alive:
-            for entry in range(firsts[node], firsts[node + 1]):
-                out[0, found], out[1, found], out[2, found], out[3, found] = entry, state, pending, count
-                found += 1
-            if is_done & (stop > node + 1) & ((character == CLOSED) | (quoting == 0) & (character >= 0)):
-                exits[exit_count] = node
-                exit_count += 1
-            own = line(stack, depth)
-            own[0], own[1], own[2] = state, pending, count
-        node = node + 1 if is_alive & (character != CLOSED) else stop
-    return exit_count << 32 | found

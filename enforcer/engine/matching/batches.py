@@ -1,17 +1,12 @@
 """The masks of many matchers in one call."""
 
-import struct
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
+from enforcer.engine.kernels.rows import write_all
 from enforcer.engine.lexemes.lexeme import Split
 from enforcer.engine.matching.matcher import Matcher, check_rows
-from enforcer.engine.runtime.native import LONGS, TABLE, Ints, Longs, at_address, deferred
-
-_WHERE = struct.Struct("4q")  # the address and the length of a mask's row, and those of its ids
-_SKIP = _WHERE.pack(0, -1, 0, 0)
+from enforcer.engine.runtime.native import Ints
 
 
 def fill_masks(matchers: Sequence[Matcher | None], rows: Ints) -> None:
@@ -22,6 +17,7 @@ def fill_masks(matchers: Sequence[Matcher | None], rows: Ints) -> None:
         rows: A contiguous int32 array with a row for each matcher.
 
     >>> import enforcer
+    >>> import numpy as np
     >>> vocabulary = enforcer.Vocabulary([b"a", b"b", None], eos_token_ids=[2])
     >>> rows = np.zeros((2, vocabulary.mask_words), np.int32)
     >>> fill_masks([enforcer.compile(enforcer.Choice([text]), vocabulary).matcher() for text in "ab"], rows)
@@ -31,42 +27,16 @@ def fill_masks(matchers: Sequence[Matcher | None], rows: Ints) -> None:
     check_rows(rows, 2, 0)
     if len(rows) != len(matchers):
         raise ValueError(f"there are {len(matchers)} matchers and {len(rows)} rows")
-    places: list[bytes] = []
-    masks, words = [], rows.shape[1]  # the masks must outlive the use of their addresses
-    for matcher in matchers:
-        if type(matcher) is Matcher and (mask := matcher._state.mask) and mask.where and matcher._words <= words:
-            matcher._steps.hits += 1
-        elif matcher is None or (mask := _mask_or_fill(matcher, rows[len(places)])) is None:
-            places.append(_SKIP)
-            continue
-        masks.append(mask)
-        places.append(mask.where)
-    _write_all(rows, np.frombuffer(bytearray().join(places), np.int64))
+    write_all(rows, [_mask_or_fill(matcher, rows, index) for index, matcher in enumerate(matchers)])
 
 
-def _mask_or_fill(matcher: Any, row: Ints) -> Split | None:
+def _mask_or_fill(matcher: Any, rows: Ints, index: int) -> Split | None:
     """The state's own mask, if that is the matcher's. Otherwise it fills the row itself."""
+    if matcher is None:
+        return None
     mask: Split | None = matcher._state.mask if isinstance(matcher, Matcher) else None
-    if mask is None or mask.doubtful or len(row) < matcher._words or not matcher.is_budget_slack():
-        matcher.fill_mask(row)
+    if mask is None or mask.doubtful or rows.shape[1] < matcher._words or not matcher.is_budget_slack():
+        matcher.fill_mask(rows[index])
         return None
     matcher._steps.hits += 1
-    if not mask.where:
-        ids = np.frombuffer(mask.ids, np.int32)
-        mask.where = _WHERE.pack(mask.row.ctypes.data, len(mask.row), ids.ctypes.data, len(ids))
     return mask
-
-
-@deferred(TABLE, LONGS, unlocked=True)
-def _write_all(rows: Ints, places: Longs) -> None:
-    for index in range(len(rows)):
-        out, size = rows[index], places[4 * index + 1]
-        if size < 0:
-            continue
-        row, ids, rest = at_address(places[4 * index]), at_address(places[4 * index + 2]), out[size:]
-        for word in range(size):
-            out[word] = row[word]
-        for word in range(len(rest)):
-            rest[word] = 0
-        for number in range(places[4 * index + 3]):
-            out[ids[number] >> 5] |= 1 << (ids[number] & 31)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray  # a module with `__getattr__` is slow to look into
 
+from enforcer.engine.kernels.rows import write
 from enforcer.engine.matching.machine import Machine, Past, State
 from enforcer.engine.matching.steps import MOVES, Step, Steps
 from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore
 from enforcer.engine.runtime.tables import SPREAD
-from enforcer.engine.tokens.sets import write
 
 _INT32 = np.dtype(np.int32)
 
@@ -64,10 +64,7 @@ class Matcher:
             mask = self._steps.find_mask(self._state)
         else:
             self._steps.hits += 1
-        is_usual = type(row) is ndarray and row.dtype is _INT32 and row.ndim == 1 and row.flags.carray
-        if not is_usual or len(row) < self._words:
-            check_rows(row, 1, self._words)
-        write(row, mask.row, self._steps.decided(self._step(), mask) if mask.doubtful else mask.ids)
+        write(row, self._words, mask.row, self._steps.decided(self._step(), mask) if mask.doubtful else mask.ids)
 
     # The constraint's own mask, which a matcher with a budget does not override.
     fill_mask_without_budget = fill_mask

@@ -1,12 +1,16 @@
 """Finite languages as automata in flat arrays, for those that belong to one constraint and are too large for terms."""
 
+from bisect import bisect_left
+
 import numpy as np
 
-from enforcer.engine.regular.decoding import is_needless, span
+from enforcer.engine.regular.decoding import CLOSED, PARTIAL, decode, is_needless, span
 from enforcer.engine.regular.heap import CLASSES, CUT_COUNT, DISTANCE, FAR, TARGETS, borrow_heap, give_back, range_of
 from enforcer.engine.regular.terms import UNBOUNDED, Term
 from enforcer.engine.runtime.native import INT, INTS, TABLE, Ints, cells, deferred, helper, line
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.scratch import scratch
+from enforcer.engine.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
 
 # The rows for states, which have a last column past the end: the first edge, and the lengths of the shortest and the
 # longest word. Then those for edges.
@@ -19,8 +23,6 @@ STEPS_PER_WORK = 20
 
 class Acyclic:
     """An acyclic automaton from state 0. Every edge leads to a later state, from which some word can be finished."""
-
-    __slots__ = ("edges", "gap", "nbytes", "states", "widest")
 
     def __init__(self, origins: Ints, characters: Ints, targets: Ints, accepts: Ints) -> None:
         """Build it from edges in any order, which may lead nowhere."""
@@ -37,6 +39,27 @@ class Acyclic:
         is_escaped_at_length = (used < 32) & ~np.isin(used, [*b"\b\t\n\f\r"])
         self.widest = 6 if is_escaped_at_length.any() else 4 if (used > 127).any() else 2  # bytes, in a JSON string
         self.nbytes = 500 + states.nbytes + self.edges.nbytes
+
+        self.first_edges, self.nearest, self.farthest = (row.data for row in states)
+        self.characters, self.targets = (row.data for row in self.edges)
+
+    def target(self, state: int, character: int) -> int:
+        """Where a character leads, or 0."""
+        stop = self.first_edges[state + 1]
+        edge = bisect_left(self.characters, character, self.first_edges[state], stop)
+        return self.targets[edge] if edge < stop and self.characters[edge] == character else 0
+
+    def walk(
+        self, op: Operation, trie: Trie, quoting: int, state: int, pending: int, least: int, most: int
+    ) -> tuple[Ints, Ints, Ints]:
+        search, stack, out = self.search(op, state), np.empty((trie.longest + 1, 3), np.int32), scratch(trie.size).table
+        exits, stack[0] = np.empty(trie.size, np.int32), (state, pending, 0)
+        counts = _walk(
+            trie.nodes, self.states, self.edges, search, stack, out, exits, quoting, least, FAR if most < 0 else most
+        )
+        charge(op, search)
+        exit_count, found = divmod(counts, 1 << 32)
+        return out[0, :found].copy(), out[1:4, :found].T.copy(), exits[:exit_count]
 
     def search(self, op: Operation, state: int) -> Ints:
         """Allocate room for searches from a state, with all the operation's work as fuel. Pass it to `charge`."""
@@ -247,3 +270,47 @@ def _intersect(states: Ints, edges: Ints, terms: Ints, known: Ints, inboxes: Int
                 cursor[1] += 1
             line(made, _TO)[letter], letter = numbers[term], before[letter] + 0
     return _DONE
+
+
+@deferred(TABLE, TABLE, TABLE, INTS, TABLE, TABLE, INTS, INT, INT, INT)
+def _walk(
+    nodes: Ints,
+    states: Ints,
+    edges: Ints,
+    search: Ints,
+    stack: Ints,
+    out: Ints,
+    exits: Ints,
+    quoting: int,
+    least: int,
+    most: int,
+) -> int:
+    """Returns the count of exits in the high half, and of entries in the low."""
+    firsts, nearest, node, found, exit_count = line(nodes, FIRST), line(states, NEAREST), 1, 0, 0
+    one = node + found  # not a literal, for which the search would be compiled again
+    while node < nodes.shape[1] - 1:
+        depth, stop = line(nodes, DEPTH)[node] + 0, line(nodes, SKIP)[node] + 0
+        above = line(stack, depth - 1)
+        state, count = above[0] + 0, above[2] + 0
+        pending, character = decode(above[1] + 0, line(nodes, LABEL)[node] + 0, quoting)
+        is_alive = character == PARTIAL
+        if character >= 0:
+            edge = edge_from(states, edges, state, character)
+            if edge < line(states, FIRST_EDGE)[state + 1] and line(edges, CHARACTER)[edge] == character:
+                is_alive, state, count = True, line(edges, TARGET)[edge] + 0, count + 1
+        is_done = (nearest[state] == 0) & (least <= count) & (count <= most)
+        if character == CLOSED:
+            is_alive, state = is_done, -1
+        elif is_alive:
+            is_alive = count_words(states, edges, search, state, pending, least - count, most - count, one) > 0
+        if is_alive:
+            for entry in range(firsts[node], firsts[node + 1]):
+                out[0, found], out[1, found], out[2, found], out[3, found] = entry, state, pending, count
+                found += 1
+            if is_done & (stop > node + 1) & ((character == CLOSED) | (quoting == 0) & (character >= 0)):
+                exits[exit_count] = node
+                exit_count += 1
+            own = line(stack, depth)
+            own[0], own[1], own[2] = state, pending, count
+        node = node + 1 if is_alive & (character != CLOSED) else stop
+    return exit_count << 32 | found

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from enforcer.engine.runtime.native import BYTES, INTS, Ints, cells, ints_in, kernel
+from enforcer.engine.kernels import rows
+from enforcer.engine.runtime.native import Ints
 
 ROW_THRESHOLD = 2048
-NO_ROW = np.zeros(0, np.int32)
+NO_ROW: Ints = rows.NO_ROW
 
 
 class TokenSet:
@@ -50,7 +51,7 @@ class TokenSet:
 
     def as_row(self, words: int) -> Ints:
         out = np.empty(words, np.int32)
-        write(out, self.row, self.ids)
+        rows.write(out, words, self.row, self.ids)
         return out
 
     def within(self, row: Ints) -> "TokenSet":
@@ -61,15 +62,3 @@ class TokenSet:
 
 def has_token(row: Ints, token: int) -> bool:
     return bool(row[token >> 5] >> (token & 31) & 1)
-
-
-@kernel(INTS, INTS, BYTES)
-def write(out: Ints, row: Ints, ids: bytes) -> None:
-    """Write a set's two parts as one row. The caller has checked the type and the width of `out`."""
-    words, source, tokens = cells(out), cells(row), ints_in(ids)
-    for word in range(len(row)):
-        words[word] = source[word]
-    for word in range(len(row), len(out)):
-        words[word] = 0
-    for index in range(len(ids) >> 2):
-        words[tokens[index] >> 5] |= 1 << (tokens[index] & 31)

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from enforcer.engine.runtime.native import BYTES, INTS, TABLE, Ints, bytes_in, cells, kernel, line
+from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import Table, shared
 from enforcer.engine.tokens.sets import TokenSet
-from enforcer.engine.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
+from enforcer.engine.vocabulary.trie import Trie
 
 ANY_BYTE = bytes([1]) * 256
-_USUAL_TAILS = 4096
 
 # By the blob that the tokens are in, and their ids and lengths.
 _TRIES = Table[tuple[bytes, bytes, bytes], Trie](lambda _, trie: trie.nbytes + 2 * trie.ids.nbytes, is_shared=True)
@@ -24,13 +23,13 @@ def rest(op: Operation, trie: Trie, exits: Ints, follow: bytes = ANY_BYTE) -> Tr
 
 @shared(lambda key, _: len(key[1]))
 def _rest(op: Operation, trie: Trie, exits: bytes, follow: bytes) -> Trie | None:
-    nodes = np.frombuffer(exits, np.int32).copy()
-    return _of_tails(op, trie, *_tails(trie, nodes, follow))
+    nodes = np.frombuffer(exits, np.int32)
+    return _of_tails(op, trie, *trie.flat.tails(nodes, follow))
 
 
 def rest_without(op: Operation, trie: Trie, exits: Ints, tokens: TokenSet, follow: bytes) -> Trie | None:
     """The trie that `rest` gives, without some tokens."""
-    ids, lengths = _tails(trie, exits, follow)
+    ids, lengths = trie.flat.tails(exits, follow)
     is_kept = tokens.as_row(trie.words)[ids >> 5] >> (ids & 31) & 1 == 0
     return _of_tails(op, trie, ids[is_kept], lengths[is_kept])
 
@@ -53,29 +52,3 @@ def _of_tails(op: Operation, trie: Trie, ids: Ints, lengths: Ints) -> Trie | Non
         return None
     key = (trie.blob, ids.tobytes(), lengths.tobytes())
     return _TRIES.entries(op).get(key) or _TRIES.keep(op, key, Trie(trie.blob, trie.ends, ids, lengths))
-
-
-def _tails(trie: Trie, exits: Ints, follow: bytes) -> tuple[Ints, Ints]:
-    """The ids of the tokens that run past `exits`, and how many bytes are left of each."""
-    out = np.empty((2, _USUAL_TAILS), np.int32)
-    while (count := _list_tails(trie.nodes, trie.ids, trie.lengths, exits, follow, out)) > out.shape[1]:
-        out = np.empty((2, count), np.int32)
-    return out[0, :count].copy(), out[1, :count].copy()
-
-
-@kernel(TABLE, INTS, INTS, INTS, BYTES, TABLE)
-def _list_tails(nodes: Ints, ids: Ints, lengths: Ints, exits: Ints, follow: bytes, out: Ints) -> int:
-    """It counts them all, and writes those that fit."""
-    skips, firsts, count = line(nodes, SKIP), line(nodes, FIRST), 0
-    for index in range(len(exits)):
-        node = cells(exits)[index]
-        below = node + 1
-        while below < skips[node]:
-            if bytes_in(follow)[line(nodes, LABEL)[below]]:
-                for entry in range(firsts[below], firsts[skips[below]]):
-                    if count < out.shape[1]:
-                        line(out, 0)[count] = cells(ids)[entry]
-                        line(out, 1)[count] = cells(lengths)[entry] - line(nodes, DEPTH)[node]
-                    count += 1
-            below = skips[below] + 0
-    return count
