@@ -192,11 +192,11 @@ def test_a_late_item_adds_no_more_table_entries_than_an_early_one(item, make, ma
     compiled = enforcer.compile(unique(item, title=str(max_tokens)), BYTES)
     matcher, added = compiled.matcher(max_tokens=max_tokens), []
     for index, number in enumerate(numbers):
-        before = sum(map(len, compiled._store.tables.values()))
+        before = sum(map(len, filter(None, compiled._store.tables.slots)))
         for byte in (b"," if index else b"[") + json.dumps(make(number)).encode():
             assert byte in allowed(matcher, BYTES)
             assert matcher.advance(byte)
-        added.append(sum(map(len, compiled._store.tables.values())) - before)
+        added.append(sum(map(len, filter(None, compiled._store.tables.slots))) - before)
     assert sum(added[250:]) < 1.5 * sum(added[25:75])
 
 

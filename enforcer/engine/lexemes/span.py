@@ -111,7 +111,7 @@ class Span(NamedTuple):
             return []
         near, longest = {_CLOSED, self.state}, walk.ends[:, 2].max(initial=0)
         for rival in self.rivals:
-            op.spend(10 * min(len(rival), longest))
+            op.spend(10 * min(len(rival), int(longest)))
             state = self.state
             for character in rival[:longest]:
                 if not (state := self.spans.target(state, ord(character))):

@@ -1,16 +1,18 @@
 """One compilation, mask or step. Code that is not given one can build nothing."""
 
+# mypyc: machine
+
 from types import TracebackType
-from typing import Any
+from typing import Any, Final
 
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.runtime.stores import ConstraintStore
 
+_DEEPEST: Final = 1000  # as Python's own limit
+
 
 class Operation:
     """Meters the work, and leads to the tables of the constraint (`own`) and of its vocabulary (`shared`)."""
-
-    __slots__ = ("has_read_text", "own", "room", "scratch", "shared", "store", "work_left")
 
     def __init__(self, store: ConstraintStore) -> None:
         shared = store.shared
@@ -21,6 +23,7 @@ class Operation:
         self.shared = shared.tables
         self.work_left = store.work
         self.room = store.room
+        self.depth = 0
         self.has_read_text = False  # its result then holds for this output alone
         self.scratch: Any = None  # the state of a search that calls itself through other code
 
@@ -30,6 +33,25 @@ class Operation:
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         if kind is RecursionError:
             raise too_deep() from None
+
+    def descend(self) -> None:
+        """Count one level of a recursion, until `ascend`. Compiled code that overflows the stack ends the process."""
+        self.depth += 1
+        if self.depth > _DEEPEST:
+            raise too_deep()
+
+    def ascend(self) -> None:
+        self.depth -= 1
+
+    def hold(self, nbytes: int, is_shared: bool) -> None:
+        """Count the bytes of something that the vocabulary, or else the constraint, is about to keep."""
+        self.room -= nbytes
+        if self.room < 0:
+            self.spend(0)
+        if is_shared:
+            self.store.shared.nbytes += nbytes
+        else:
+            self.store.nbytes += nbytes
 
     def spend(self, work: int) -> None:
         self.work_left -= work

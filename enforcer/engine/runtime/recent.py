@@ -5,12 +5,14 @@ ones are kept, and many more of those that have been asked for again; and one ke
 found here. Threads share this without a lock: it loops only over copies, and a race costs one more compilation.
 """
 
+# mypyc: machine
+
 from collections.abc import Callable, Hashable
-from typing import Generic, Protocol, TypeVar
+from typing import Final, Generic, Protocol, TypeVar
 
 from enforcer.engine.runtime.stores import ConstraintStore, Store
 
-_QUICK_TO_REBUILD = 4 << 20  # bytes
+_QUICK_TO_REBUILD: Final = 4 << 20  # bytes
 MOST_NEW, MOST_REUSED, MOST_REMEMBERED = 4, 128, 4096
 
 

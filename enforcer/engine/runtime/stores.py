@@ -4,15 +4,35 @@ A store is emptied by replacing its tables, never by clearing them. An operation
 keeps the ones it began with, so no lock is needed.
 """
 
+# mypyc: machine
+
 import warnings
-from collections import defaultdict
-from typing import Any
+from typing import Any, Final
 
 from enforcer.engine.runtime.limits import Limits
 
-_SHARED_FACTOR = 4
-_OVERFLOWS_TO_WARN = 3
-_LEAST_ROOM = 128 << 20  # bytes that one operation may add to tables, however small the limit on keeping them
+_SHARED_FACTOR: Final = 4
+_OVERFLOWS_TO_WARN: Final = 3
+_LEAST_ROOM: Final = 128 << 20  # bytes that one operation may add to tables, however small the limit on keeping them
+
+
+class Tables:
+    """The entries of all of one owner's tables, each in the slot that its declaration was given."""
+
+    def __init__(self) -> None:
+        self.slots: list[dict[Any, Any] | None] = [None] * 64
+
+    def at(self, slot: int) -> dict[Any, Any]:
+        slots = self.slots
+        if slot >= len(slots):
+            slots += [None] * slot
+        found = slots[slot]
+        if found is None:
+            found = slots[slot] = {}
+        return found
+
+    def __getitem__(self, table: Any) -> Any:
+        return self.at(table.slot)
 
 
 class Store:
@@ -20,11 +40,10 @@ class Store:
         self.limit = limit
         self.times_emptied = 0  # for being over the limit
         self.filled_by: object = None  # the mark of the constraint that last found it so
-        self.empty()
+        self.nbytes, self.tables = 0, Tables()
 
     def empty(self) -> None:
-        self.nbytes = 0
-        self.tables: Any = defaultdict(dict)  # the entries of each table
+        self.nbytes, self.tables = 0, Tables()
 
 
 class ConstraintStore(Store):
@@ -45,7 +64,7 @@ class ConstraintStore(Store):
             shared.empty()
         self.generation = shared.times_emptied
         self.empty()
-        self.times_emptied += is_full
+        self.times_emptied += int(is_full)
         if is_full and self.times_emptied == _OVERFLOWS_TO_WARN:
             warnings.warn(
                 f"a constraint keeps outgrowing its {self.limit / 2**20:.3g} MiB of tables, and has to work out its "
