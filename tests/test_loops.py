@@ -11,6 +11,7 @@ import enforcer
 from chat_formats import FORMATS
 from enforcer import JsonSchema, Reasoning, Regex, ToolCalls, ToolStyle
 from enforcer.hosting import Follower, Witness
+from enforcer.hosting.loops import _repeated, quiet_bytes
 from support import BYTES, SMALL, is_valid
 from test_learned_styles import said
 
@@ -122,3 +123,26 @@ def test_free_text_is_left_alone(unit):
 def test_the_output_is_valid_whatever_repeats(first, opening, unit, budget):
     answer = parrot(JsonSchema(record(first)), SMALL, '{"a":' + opening, unit, '"],"b":""}', budget)
     assert is_valid(record(first), answer.text)
+
+
+@given(st.lists(st.tuples(st.text("ab, ", min_size=1, max_size=40), st.integers(1, 30)), max_size=4))
+def test_no_loop_shows_while_the_guard_rests(runs):
+    text, quiet = "".join(unit * copies for unit, copies in runs).encode()[:600], 0
+    for length in range(len(text) + 1):
+        recent = text[:length]
+        quiet = quiet - 1 if quiet > 1 else quiet_bytes(recent)
+        assert not (quiet and (_repeated(recent) or _repeated(recent.rstrip())))
+
+
+def test_a_mask_is_the_same_however_the_output_was_reached():
+    numbers = list(range(1500))
+    text, compiled = json.dumps([*numbers, *[numbers[:100]] * 4]).encode(), enforcer.compile({}, BYTES)
+    wanderer, closed = Follower(compiled, end_loops=True), []
+    places = [place + 1 for place, byte in enumerate(text[:-1]) if byte == ord("]")]
+    for length in [50, *places, places[2], places[0], 4000, places[3], 0, places[2]]:
+        direct, start = Follower(compiled, end_loops=True), min(length, wanderer.length)
+        direct.follow(text[:length])
+        wanderer.follow(text[start:length], start=start)
+        assert np.array_equal(wanderer.allowed(), direct.allowed())
+        closed += [length] if length in places and not direct.allowed()[ord(",")] else []
+    assert set(closed) == set(places[2:])

@@ -2,12 +2,14 @@
 
 import json
 
+import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import enforcer
 from enforcer import Reasoning, Regex, ToolCalls
 from enforcer.hosting import Follower
-from support import BYTES
+from support import BYTES, PREFIXED, SMALL
 from test_witness import VALUES
 
 
@@ -47,3 +49,33 @@ def test_calls_grow_after_reasoning():
     parts = values_along(constraint, f"<think>[1]</think>So: {call % 'xy'}\n{call % 'z'}")
     first = [[("f", arguments)] for arguments in ({}, {"a": ""}, {"a": "x"}, {"a": "xy"})]
     assert parts == first + [[*first[-1], ("f", arguments)] for arguments in ({}, {"a": ""}, {"a": "z"})]
+
+
+CALL = '<tool_call>\n{"name": "f", "arguments": {"a": %s}}\n</tool_call>'
+CALLS = ToolCalls([{"name": "f", "parameters": {"type": "object"}}], style="hermes")
+
+
+@pytest.mark.parametrize(
+    ("constraint", "text"),
+    [
+        ({}, "%s"),
+        (Reasoning({}), '<think>["{</think>\n\n%s'),
+        (CALLS, "So [: " + "\n".join(CALL % one for one in ("{}", 1, 2, "%s", "[3]", 4))),
+    ],
+    ids=["json", "reasoning", "calls"],
+)
+@given(VALUES, st.sampled_from([None, 1]), st.sampled_from([SMALL, PREFIXED]), st.randoms(use_true_random=False))
+def test_values_are_those_of_the_whole_text_and_stay_so(constraint, text, value, indent, vocabulary, chance):
+    value = [value, {'"],\\': [value, -1.5e-7], "é": {"": None}}, True]
+    tokens = vocabulary.spell((text % json.dumps(value, indent=indent, ensure_ascii=False)).encode())
+    follower, answers = Follower(enforcer.compile(constraint, vocabulary)), []
+    while follower.length < len(tokens):
+        assert follower.accept(tokens[follower.length :][: chance.choice([1, 1, 1, 9])])
+        answers.append(follower.so_far())
+        assert answers[-1].text == vocabulary.decode(follower.tokens()).removesuffix("\ufffd") or "\ufffd" in str(value)
+        if len(answers) % 37 == 0:
+            follower.rollback(1)
+        elif len(answers) % 41 == 0:
+            follower = follower.fork()
+    parse = follower.compiled.constraint.parse_partial
+    assert [repr(answer.value) for answer in answers] == [repr(parse(answer.text)) for answer in answers]

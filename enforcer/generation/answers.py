@@ -70,8 +70,8 @@ def stream(model: Model, prompt: object, constraint: object, options: Options) -
     for _ in write(model, [output], draft=options.draft, guesser=options.guesser):
         for token in output.tokens[shown.length : len(output.tokens) - output.held]:
             shown.follow([token])
-            if (answer := shown.so_far()).value is not None and repr(answer.value) != last:
-                last = repr(answer.value)
+            if (answer := shown.so_far()).value is not None and _has_grown(last, answer.value):
+                last = answer.value
                 yield job.without_reasoning(answer)
     answer = job.without_reasoning(output.answer())
     if answer.error:
@@ -79,6 +79,16 @@ def stream(model: Model, prompt: object, constraint: object, options: Options) -
     if not options.details:
         _refuse_what_is_not_the_models([answer], [job], is_single=True)
     yield answer
+
+
+def _has_grown(old: Any, new: Any) -> bool:
+    """Compare values that share their finished parts. Only the last leaf can be equal and yet new, as 1.0 is to 1."""
+    if old != new:
+        return True
+    while new and isinstance(new, list | tuple | dict):
+        last = next(reversed(new)) if isinstance(new, dict) else -1
+        old, new = old[last], new[last]
+    return not isinstance(new, str) and repr(old) != repr(new)
 
 
 def reported(model: Model, job: Job, tokens: Sequence[int], options: Options) -> Answer[Any]:

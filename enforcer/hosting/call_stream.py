@@ -13,12 +13,13 @@ from enforcer.constraints.calls.tool_calls import ToolCalls
 from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore, Store
+from enforcer.hosting.growing import Brackets
 from enforcer.languages.schema.notation.unfinished import UnfinishedReader, string_so_far
 
 _JSON = json.JSONDecoder()
 _FIRST_VALUE = re.compile(r'\{\s*"(?:[^"\\]|\\.)*"\s*:\s*')
-# An open call is read again from its start. So that the total is linear, the text must first have grown by a share of
-# that call's length, and by a character for each value that the last reading met, beyond the first few.
+# An open call that is not JSON is read again from its start. So that the total is linear, the text must first have
+# grown by a share of that call's length, and by a character for each value that the last reading met, beyond a few.
 _SHARE, _FEW_VALUES = 256, 32
 
 
@@ -32,7 +33,7 @@ class CallStream:
     """The calls of one output that `calls` constrains. Each call's pieces join to its arguments.
 
     JSON is passed on as the model wrote it, since a round trip through floats would change long numbers. Any other
-    notation is converted, as far as later text cannot change it. The longer a call, the larger its pieces.
+    notation is converted, as far as later text cannot change it, in pieces that grow with the call.
 
     >>> stream = CallStream(ToolCalls([{"name": "wait", "parameters": {"type": "object"}}], style="llama3"))
     >>> stream.push('{"name": "wait", "parameters": {"min'), stream.finish('utes": 5}}')
@@ -51,10 +52,16 @@ class CallStream:
         self._start = 0  # of the last of those calls
         self._due = 0  # the length of the text at which it is read again
         self._values_read = 0
+        self._brackets: Brackets | None = None  # of the last call's arguments, while they are unfinished JSON
 
     def push(self, text: str) -> list[CallPiece]:
         """Take more text, with its markers, and return what it settles."""
         self._text += text
+        if self._brackets and self._brackets.scan(self._text):
+            name, known = self._given[-1]
+            self._given[-1] = name, known + text
+            return [CallPiece(len(self._given) - 1, name, text)] if text else []
+        self._brackets = None
         if len(self._text) < self._due:
             return []
         self._values_read = 0
@@ -121,6 +128,7 @@ class CallStream:
         try:
             return name, text[start : _JSON.raw_decode(text, start)[1]]
         except json.JSONDecodeError:
+            self._brackets = Brackets(start)
             return name, text[start:]
 
     @contextlib.contextmanager

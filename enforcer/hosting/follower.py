@@ -1,9 +1,8 @@
 """One output as a host sees it: with padding, drafts that are taken back, and tokens that should not have come."""
 
-import codecs
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +11,23 @@ from enforcer.constraints.compiler import CompiledConstraint
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.matching.matcher import Matcher
 from enforcer.hosting.answer import Answer, Cause
+from enforcer.hosting.growing import GrowingOutput
 from enforcer.hosting.logits import Logits, allows, mask_of
-from enforcer.hosting.loops import RECENT_BYTES, Loop, find_loop
+from enforcer.hosting.loops import RECENT_BYTES, Loop, find_loop, quiet_bytes
 from enforcer.hosting.transcript import Override, Transcript
 
 Row = NDArray[np.int32]
+
+_KEPT_BYTES = 2 * RECENT_BYTES  # so that enough are left when a draft is taken back
+# For the loop guard: the last bytes of the first tokens, how many tokens those are, and whether bytes came before.
+_NOTHING_RECENT = b"", 0, False
+
+
+class _Reading(NamedTuple):
+    """What `so_far` has read."""
+
+    output: GrowingOutput
+    taken: int
 
 
 class Follower:
@@ -57,6 +68,9 @@ class Follower:
         self._taken = 0  # by the matcher
         self._tokens: Any = None  # those, as a chain of (last, rest) that forks share
         self.noted: tuple[Override, ...] | None = None  # once it is told of the model's picks
+        self._reading: _Reading | None = None
+        self._recent = _NOTHING_RECENT
+        self._quiet = 0  # no loop can show until this many more bytes have come
 
     @property
     def can_end(self) -> bool:
@@ -100,14 +114,19 @@ class Follower:
             self.refused = None
         while self.length < self._taken:
             self._matcher.rollback(1)
+            if self._recent[1] == self._taken:
+                self._take_back_recent()
             self._taken, self._tokens, self.is_finished = self._taken - 1, self._tokens[1], False
+            self._quiet = 0
+        if self._reading and self._reading.taken > self._taken:
+            self._reading = None
         if self.noted:
             self.noted = tuple(one for one in self.noted if one.position <= self.length)
 
     def fork(self) -> "Follower":
         """An independent follower at the same place, in constant time."""
         twin = object.__new__(type(self))  # `copy.copy` would take longer than a beam's whole step
-        twin.__dict__ = {**self.__dict__, "_matcher": self._matcher.fork()}
+        twin.__dict__ = {**self.__dict__, "_matcher": self._matcher.fork(), "_reading": None}
         return twin
 
     def fail(self, error: Exception) -> None:
@@ -129,9 +148,8 @@ class Follower:
                 self._fill_adjusted(row, self._matcher.fill_mask)
             else:
                 self._matcher.fill_mask(row)
-            if not (is_broken or self.is_finished) and (loop := self._loop()):
-                closing = row & _mask_of(loop.closers, len(row))
-                row[:] = closing if closing.any() else row
+            if self._ends_loops and self._quiet <= 0 and self._is_writing() and count == len(drafts):
+                self._close_loop(row)
         except Exception as error:
             self.fail(error)
             row[:] = _mask_of(self._fallback, len(row))
@@ -141,18 +159,30 @@ class Follower:
 
     def _plain_matcher(self, words: int) -> Matcher | None:
         """The matcher, if its mask is the follower's in a row of this length."""
-        is_adjusted = self._stops or self._ends_loops or words < self.vocabulary.mask_words
+        is_adjusted = self._stops or (self._ends_loops and self._quiet <= 0) or words < self.vocabulary.mask_words
         return self._matcher if self._is_writing() and not is_adjusted else None
 
+    def _close_loop(self, row: Row) -> None:
+        if loop := self._loop():
+            closing = row & _mask_of(loop.closers, len(row))
+            row[:] = closing if closing.any() else row
+
     def _loop(self) -> Loop | None:
-        if not self._ends_loops:
+        if not self._ends_loops or self._quiet > 0:
             return None
-        pieces, size, rest = [], 0, self._tokens
-        while rest is not None and size < RECENT_BYTES:
-            token, rest = rest
-            pieces.append(self.vocabulary.token_bytes(token) or b"\xff")
-            size += len(pieces[-1])
-        return find_loop(b"".join(reversed(pieces)), self._matcher, self.vocabulary)
+        kept, taken, has_lost_start = self._recent
+        new = self._last_tokens(min(self._taken - taken, _KEPT_BYTES))
+        text_of = self.vocabulary.token_bytes
+        kept = (kept + b"".join([text_of(token) or b"\xff" for token in new]))[-_KEPT_BYTES:]
+        self._recent, recent = (kept, self._taken, has_lost_start or len(kept) == _KEPT_BYTES), kept[-RECENT_BYTES:]
+        self._quiet = quiet_bytes(recent)
+        return None if self._quiet else find_loop(recent, self._matcher, self.vocabulary)
+
+    def _take_back_recent(self) -> None:
+        kept, taken, has_lost_start = self._recent
+        kept = kept[: -len(self.vocabulary.token_bytes(self._tokens[0]) or b"\xff")]
+        is_too_short = has_lost_start and len(kept) < RECENT_BYTES
+        self._recent = _NOTHING_RECENT if is_too_short else (kept, taken - 1, has_lost_start)
 
     def mask(self, words: int, *, unhurried: bool = False) -> Row:
         """A new mask of this length. If `unhurried`, it is the constraint's alone, without the budget or the guard."""
@@ -231,19 +261,23 @@ class Follower:
             return answer(value=None, error=error)
 
     def so_far(self) -> Answer[Any]:
-        """The whole characters that have been written, and as plain data the value that they begin, or None."""
-        tokens = self.tokens()
-        text = self.vocabulary.decode(tokens, keep_special=True)
-        last = b"".join([self.vocabulary.token_bytes(token) or b" " for token in tokens[-4:]])
-        if codecs.utf_8_decode(last, "ignore", False)[1] < len(last):
-            text = text[:-1]
-        value = self.compiled.constraint.parse_partial(text)
+        """The whole characters that have been written, and as plain data the value that they begin, or None.
+
+        Later calls never change a value, but they share its finished parts: copy it before you change it.
+        """
+        output, taken = self._reading or (GrowingOutput(self.compiled.constraint, self.vocabulary), 0)
+        self._reading = None  # an error may leave it half way
+        text, value = output.add(self._last_tokens(self._taken - taken))
+        self._reading = _Reading(output, self._taken)
         return Answer(value=value, text=text, is_complete=False)
 
     def tokens(self) -> list[int]:
         """The tokens that the constraint has taken."""
+        return self._last_tokens(self._taken)
+
+    def _last_tokens(self, count: int) -> list[int]:
         tokens, rest = [], self._tokens
-        while rest is not None:
+        for _ in range(count):
             token, rest = rest
             tokens.append(token)
         return tokens[::-1]
@@ -261,6 +295,8 @@ class Follower:
                     if not self._matcher.advance(token):
                         break
                     self._taken, self._tokens, self.is_finished = self._taken + 1, (token, self._tokens), is_end
+                    if self._quiet > 0:
+                        self._quiet -= len(self.vocabulary.token_bytes(token) or b"\xff")
                 elif not is_end:
                     break
                 self.length += 1

@@ -16,6 +16,8 @@ RECENT_BYTES = 2048
 _LEAST_COPIES, _LEAST_BYTES = 3, 48
 _LEAST_CALLS = 16  # a model may well mean to make one call a few times
 _PROBE, _MOST_PERIODS = 12, 30  # the last bytes, and how many of their earlier places are tried
+_LEAST_ECHO = _LEAST_BYTES - _LEAST_BYTES // _LEAST_COPIES  # bytes of any loop that repeat those before them
+_QUIET = 24
 _BARE_QUOTE = re.compile(rb'[^\\]"')
 _OBJECT_MEMBER = re.compile(rb'":\s*\{')
 
@@ -23,6 +25,25 @@ _OBJECT_MEMBER = re.compile(rb'":\s*\{')
 class Loop(NamedTuple):
     closers: frozenset[int]
     ahead: int  # bytes of the open item that are still to come
+
+
+def quiet_bytes(recent: bytes) -> int:
+    """Give a count of bytes that must be added before `find_loop` can find anything. It is 0 if one may be near."""
+    return 0 if _may_repeat_soon(recent) or (recent[-1:].isspace() and _may_repeat_soon(recent.rstrip())) else _QUIET
+
+
+def _may_repeat_soon(text: bytes) -> bool:
+    """Whether the text ends with all but `_QUIET` bytes of some loop.
+
+    Such an end also stands one period earlier. Its nearest place is a least period, which asks for a longer end.
+    """
+    echo = _LEAST_ECHO
+    while (start := text.rfind(text[_QUIET - echo :], 0, -1)) >= 0:
+        needed = (_LEAST_COPIES - 1) * (len(text) + _QUIET - echo - start)
+        if needed <= echo:
+            return True
+        echo = needed
+    return False
 
 
 def find_loop(recent: bytes, matcher: Matcher, vocabulary: Vocabulary) -> Loop | None:
