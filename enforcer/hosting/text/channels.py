@@ -35,6 +35,16 @@ class Router:
         runs, self._runs = self._runs, []
         return runs
 
+    def awaited(self) -> list[str] | None:
+        """The markers without which text passes as it is. None if any is held, or the channel is yet to be decided."""
+        if self.held:
+            return None
+        if self._step == self._content:
+            return self._markers.calls
+        if self._step == self._reasoning:
+            return [self._markers.closing]
+        return [] if self._step == self._rest else None
+
     def _start(self, text: str) -> bool:
         if opening := self._markers.opening:
             # `Reasoning` has no layout before its block, so there the whitespace would be the value's own.

@@ -35,6 +35,11 @@ class Cutter:
         self._context = ""
         self._last_position = -1
 
+    @property
+    def passes_tokens(self) -> bool:
+        """Whether the next token's whole characters would be a piece."""
+        return not self._held and not self._by_sentence
+
     def add(self, characters: list[Character]) -> None:
         self._held += characters
         if self._by_sentence and characters:

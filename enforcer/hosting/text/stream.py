@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.hosting.text.channels import Router
-from enforcer.hosting.text.characters import Character, Decoder
+from enforcer.hosting.text.characters import Character, Decoder, first_match, undecided_from
 from enforcer.hosting.text.markers import Markers
 from enforcer.hosting.text.pieces import Cutter, Piece
 from enforcer.hosting.text.stops import Stops
@@ -52,6 +52,9 @@ class TextStream:
         self._cutter = Cutter(sentences=sentences)
         self._count = 0
         self._drops_space, self._is_finished = vocabulary.dummy_prefix, False
+        # While nothing is held: the texts that would end that, and their first characters.
+        self._awaited: list[str] | None = None
+        self._initials: frozenset[str] = frozenset()
 
     @property
     def stopped(self) -> bool:
@@ -60,16 +63,37 @@ class TextStream:
 
     def push(self, token: int) -> list[Piece]:
         """Take the next token, and return the pieces that it settles."""
+        if self._awaited is not None and (data := self._vocabulary.token_bytes(operator.index(token))):
+            try:
+                text = data.decode()
+            except UnicodeDecodeError:
+                text = ""
+            if text and (self._initials.isdisjoint(text) or _is_clear_of(text, self._awaited)):
+                self._count += 1
+                # A named tuple's own constructor would take a third of the time.
+                return [tuple.__new__(Piece, (self._cutter.channel, text, (self._count - 1,)))]
         if self._is_finished:
             raise RuntimeError("this stream has finished: each output needs a TextStream of its own")
         characters = self._read(operator.index(token))
         self._count += 1
-        return self._pieces(characters, final=False)
+        pieces = self._pieces(characters, final=False)
+        self._find_awaited()
+        return pieces
 
     def finish(self) -> list[Piece]:
         """End the output, and return all that was held back."""
-        self._is_finished = True
+        self._is_finished, self._awaited = True, None
         return self._pieces(self._decoder.flush(), final=True)
+
+    def _find_awaited(self) -> None:
+        stops, cutter = self._stops, self._cutter
+        is_busy = stops.held or stops.has_matched or self._decoder.waiting or self._drops_space
+        awaited = self._router.awaited() if cutter.passes_tokens and not is_busy else None
+        if awaited is not None:
+            if cutter.channel == "content" and not self._is_constrained:
+                awaited = [*awaited, *stops.strings]
+            self._initials = frozenset([text[0] for text in awaited])
+        self._awaited = awaited
 
     def _read(self, token: int) -> list[Character]:
         if token in self._markers.stand_ins:
@@ -102,3 +126,7 @@ class TextStream:
     def _flush(self) -> list[Piece]:
         self._cutter.add(self._stops.flush())
         return self._cutter.flush(self._count)
+
+
+def _is_clear_of(text: str, targets: list[str]) -> bool:
+    return undecided_from(text, targets) == len(text) and first_match(text, targets) is None
