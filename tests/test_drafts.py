@@ -148,3 +148,15 @@ def test_a_skipped_key_is_drafted_once_the_output_asks_for_another():
     drafter, _ = drafting({"type": "object", "properties": {"first": TEXT, "second": TEXT}}, BYTES)
     assert bytes(drafter.propose(b'{"second": "a"')) == b"}"
     assert bytes(drafter.propose(b'{"second": "a", "')).startswith(b'first"')
+
+
+@pytest.mark.parametrize("layout", [{}, {"indent": 2}], ids=str)
+def test_guesses_that_are_kept_from_earlier_steps_are_those_of_a_new_drafter(real, layout):
+    vocabulary, encode = real
+    wanted, schema = encode(json.dumps([BOOKED] * 2, **layout)), {"type": "array", "items": BOOKING}
+    drafter, _ = drafting(schema, vocabulary, encode(REQUEST))
+    for length in range(len(wanted)):
+        new, _ = drafting(schema, vocabulary, encode(REQUEST))
+        # They have learned different odds, so one may stop sooner, and within a token.
+        kept, made = (vocabulary.decode(one.token for one in each.guess(wanted[:length])) for each in (drafter, new))
+        assert kept.startswith(made) or made.startswith(kept)

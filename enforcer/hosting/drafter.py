@@ -1,7 +1,5 @@
 """Proposes an output's next tokens, so that a model can check several in one pass."""
 
-import contextlib
-import itertools
 import operator
 from collections.abc import Callable, Sequence
 
@@ -20,8 +18,12 @@ def usual_cost(width: int) -> float:
 
 def worthwhile(chances: Sequence[float], cost: Callable[[int], float]) -> int:
     """How many tokens of a draft save the most, given the chance that each is kept."""
-    gains = [0, *(saved - cost(width) for width, saved in enumerate(itertools.accumulate(chances), 1))]
-    return gains.index(max(gains))
+    best, best_gain, saved = 0, 0.0, 0.0
+    for width, chance in enumerate(chances, 1):
+        saved += chance
+        if (gain := saved - cost(width)) > best_gain:
+            best, best_gain = width, gain
+    return best
 
 
 class Drafter:
@@ -45,29 +47,50 @@ class Drafter:
 
     def propose(self, output: Sequence[int]) -> list[int]:
         """The guesses that would usually pay for a wider pass, which may be none."""
-        guesses = self.guess(output)
-        return [guess.token for guess in guesses[: worthwhile([guess.chance for guess in guesses], usual_cost)]]
+        tokens, chances = self._guess(output)
+        width = worthwhile(chances, usual_cost)
+        if width and (allowed := self._count_allowed(tokens[:width])) < width:
+            width = worthwhile(chances[:allowed], usual_cost)
+        return tokens[:width]
 
     def guess(self, output: Sequence[int]) -> list[Guess]:
         """Guess allowed tokens after `output`, but no end token, each with the chance that it is kept.
 
         It learns from each output how much of its last guess was right.
         """
-        output, known, follower = list(output), len(self._output), self._follower
-        if output[:known] != self._output:
+        tokens, chances = self._guess(output)
+        return list(map(Guess, tokens[: self._count_allowed(tokens)], chances))
+
+    def _guess(self, output: Sequence[int]) -> tuple[list[int], list[float]]:
+        output, known, follower = output if type(output) is list else list(output), len(self._output), self._follower
+        self._output += output[known:]  # so that the two are compared with no copy
+        if self._output != output:
+            del self._output[known:]
             pairs = enumerate(zip(output, self._output, strict=False))
             known = next((index for index, (new, old) in pairs if new != old), len(output))
             self._proposer.take_back(self._output[known:])
-        self._output, added = output, list(map(int, output[known:]))
+            self._output[known:] = output[known:]
+        added = list(map(int, output[known:]))
         self._proposer.follow(added)
         if follower is None:
             return self._proposer.propose(None, self._most)
         follower.follow(added, start=known)
         if follower.is_finished or follower.has_failed or follower.refused is not None:
-            return []
-        with contextlib.suppress(ConstraintError):  # a guess may go past a limit that the output never meets
-            draft = self._proposer.propose(follower._matcher, self._most)
-            scout = follower._matcher.fork()
-            ends = follower.end_tokens
-            return list(itertools.takewhile(lambda one: one.token not in ends and scout.advance(one.token), draft))
-        return []
+            return [], []
+        try:
+            return self._proposer.propose(follower._matcher, self._most)
+        except ConstraintError:  # a guess may go past a limit that the output never meets
+            return [], []
+
+    def _count_allowed(self, tokens: list[int]) -> int:
+        """How many guesses come before an end token, or one that the budget or the constraint refuses."""
+        if self._follower is None:
+            return len(tokens)
+        scout, ends = self._follower._matcher.fork(), self._follower.end_tokens
+        try:
+            for count, token in enumerate(tokens):
+                if token in ends or not scout.advance(token):
+                    return count
+        except ConstraintError:
+            return 0
+        return len(tokens)

@@ -9,7 +9,7 @@ from enforcer.engine.lexemes.lexeme import Lexeme
 from enforcer.engine.lexemes.literals import Literals, Strings
 from enforcer.engine.lexemes.punctuation import Punctuation
 from enforcer.engine.lexemes.text import QUOTING
-from enforcer.engine.matching.machine import Machine, Past, State, extended
+from enforcer.engine.matching.machine import Machine, Past, State
 from enforcer.engine.matching.masks import fold
 from enforcer.engine.matching.rules import Frame
 from enforcer.engine.runtime.operation import Operation
@@ -21,8 +21,9 @@ from enforcer.hosting.drafts.odds import Reason
 from enforcer.languages.schema.rules.object_rule import ObjectRule
 from enforcer.languages.schema.unique.items import UniqueItems
 
-_RECENT = 600  # bytes of the output that layout and values are read from
 _MOST_CHOICES = 200  # that are looked for in the prompt
+_BYTES = [bytes([byte]) for byte in range(256)]
+_OPENERS, _CLOSERS, _IN_NUMBER = {b'"', b"[", b"{"}, {b"]", b"}"}, b"-.0123456789"
 _OPEN_STRING = re.compile(rb'"((?:[^"\\]|\\.)*)\Z')
 _OPEN_NUMBER = re.compile(rb"[-\d.]+\Z")
 
@@ -32,27 +33,25 @@ class Piece(NamedTuple):
     reason: Reason
 
 
-def guessed(
+def next_piece(
     op: Operation, machine: Machine | None, state: State | None, past: Past, history: History
-) -> Iterator[Piece]:
-    """Guess the next pieces of text, and add them to the history. With no machine, any text is allowed."""
-    while True:
-        for piece in _ideas(op, machine, state, history) if machine and state else _copies(history):
-            if not (machine and state) or (after := machine.advance(op, state, piece.text, past)):
-                break
-        else:
-            return
-        if machine and state:
-            state, past = after, extended(past, piece.text)
-        history.add(piece.text)
-        yield piece
+) -> tuple[Piece, State | None] | None:
+    """Guess the next piece of text, and give the state after it. With no machine, any text is allowed."""
+    if machine is None or state is None:
+        return (copy, None) if (copy := _copy(history)) else None
+    for piece in _ideas(op, machine, state, history):
+        if (after := machine.advance(op, state, piece.text, past)) is not None:
+            return piece, after
+    return None
 
 
 def _ideas(op: Operation, machine: Machine, state: State, history: History) -> Iterator[Piece]:
-    threads = list(_opened(state))
-    lexemes = [lexeme for lexeme, _ in threads]
-    listed = [(lexeme, frame) for lexeme, frame in threads if isinstance(lexeme, Literals)]
-    punctuations = [lexeme for lexeme in lexemes if isinstance(lexeme, Punctuation)]
+    threads, listed, punctuations = _opened(state), [], []
+    for lexeme, frame in threads:
+        if isinstance(lexeme, Punctuation):
+            punctuations.append(lexeme)
+        elif isinstance(lexeme, Literals):
+            listed.append((lexeme, frame))
     if len(listed) == len(threads):
         firsts_and_lasts = [text for lexeme, _ in listed for text in lexeme.first_and_last()]
         if shared := os.path.commonprefix(firsts_and_lasts):  # noqa: RUF071 (these are not paths)
@@ -61,32 +60,40 @@ def _ideas(op: Operation, machine: Machine, state: State, history: History) -> I
         options = bytes(fold(op, machine, state, SINGLE_BYTES).listed())
         if len(options) == 1 and options != SPECIAL and not machine.can_end(state):
             yield Piece(options, Reason.FORCED)
-    copies = list(_copies(history))
-    yield from (piece for piece in copies if piece.reason is Reason.LONG_COPY)
-    recent = history.recent(_RECENT)
+    if (copy := _copy(history)) and copy.reason is Reason.LONG_COPY:
+        yield copy
     if punctuations:
-        if number := _OPEN_NUMBER.search(recent[-40:]):
+        if history.text[-1:] in _IN_NUMBER and (number := _OPEN_NUMBER.search(history.recent(40))):
             yield from _more_digits(number[0], history)
-        yield from _between_values(punctuations, Layout(recent), is_done=_is_past_last_key(op, threads))
-        copies = [piece for piece in copies if piece.reason is not Reason.SHORT_COPY]
+        marks = {_BYTES[byte] for punctuation in punctuations for byte in punctuation.marks}
+        if b"}" in marks and b"," in marks and _is_past_last_key(op, threads):
+            marks.discard(b",")
+        is_bare = any(punctuation.is_bare for punctuation in punctuations)
+        yield from _between_values(marks, Layout(history.skeleton()), is_bare=is_bare)
+        if copy and copy.reason is Reason.SHORT_COPY:
+            return
     elif listed:
         yield from _choices(listed, history)
-    elif any(getattr(getattr(one, "text", one), "mode", None) in QUOTING for one in lexemes):
-        yield from _more_of_string(recent, history, copies)
-        if recent.endswith(b'"'):
+    elif any(getattr(getattr(one, "text", one), "mode", None) in QUOTING for one, _ in threads):
+        yield from _more_of_string(history.recent(), history, copy)
+        if history.recent(1) == b'"':
             return
-    yield from copies
+    if copy:
+        yield copy
 
 
-def _opened(state: State) -> Iterator[tuple[Lexeme, Frame]]:
+def _opened(state: State) -> list[tuple[Lexeme, Frame]]:
+    threads: list[tuple[Lexeme, Frame]] = []
     for lexeme, frame in state.threads:
-        yield from _opened(lexeme.state) if isinstance(lexeme, UniqueItems) else [(lexeme, frame)]
+        threads += _opened(lexeme.state) if isinstance(lexeme, UniqueItems) else [(lexeme, frame)]
+    return threads
 
 
-def _copies(history: History) -> Iterator[Piece]:
+def _copy(history: History) -> Piece | None:
     if (match := history.longest_match()) and (word := history.word_at(match.end)):
         is_long = match.length >= (24 if match.end > history.start else 48)  # an output tends to repeat itself
-        yield Piece(word, Reason.LONG_COPY if is_long else Reason.SHORT_COPY if match.length < 12 else Reason.COPY)
+        return Piece(word, Reason.LONG_COPY if is_long else Reason.SHORT_COPY if match.length < 12 else Reason.COPY)
+    return None
 
 
 def _is_past_last_key(op: Operation, threads: list[tuple[Lexeme, Frame]]) -> bool:
@@ -98,19 +105,15 @@ def _is_past_last_key(op: Operation, threads: list[tuple[Lexeme, Frame]]) -> boo
     )
 
 
-def _between_values(punctuations: list[Punctuation], layout: Layout, *, is_done: bool) -> Iterator[Piece]:
-    marks = {bytes([byte]) for punctuation in punctuations for byte in punctuation.marks}
-    if is_done and b"}" in marks:
-        marks.discard(b",")
-    is_bare = any(punctuation.is_bare for punctuation in punctuations)
-    openers, closers = sorted(marks & {b'"', b"[", b"{"}), sorted(marks & {b"]", b"}"})
+def _between_values(marks: set[bytes], layout: Layout, *, is_bare: bool) -> Iterator[Piece]:
+    openers, closers = sorted(marks & _OPENERS), sorted(marks & _CLOSERS)
     if b":" in marks or b" " in marks:
         yield Piece(b":" if b":" in marks else b" ", Reason.FORCED)
     if b"," in marks and not layout.written:
         yield Piece(b",", Reason.MORE_ITEMS if closers == [b"]"] else Reason.MORE if closers else Reason.FORCED)
     if (openers or is_bare) and layout.last:
         gap = layout.after(layout.last) if layout.last in b",:[{" else b""
-        reason = Reason.FIRST_LAYOUT if layout.is_first_bracket else Reason.LAYOUT
+        reason = Reason.FIRST_LAYOUT if layout.is_first_bracket() else Reason.LAYOUT
         if gap.startswith(layout.written) and gap != layout.written:
             yield Piece(gap[len(layout.written) :], reason)
     if openers and not is_bare:
@@ -143,7 +146,7 @@ def _more_digits(number: bytes, history: History) -> Iterator[Piece]:
             yield Piece(bytes(digits[0]), Reason.QUOTED)
 
 
-def _more_of_string(recent: bytes, history: History, copies: list[Piece]) -> Iterator[Piece]:
+def _more_of_string(recent: bytes, history: History, copy: Piece | None) -> Iterator[Piece]:
     found = _OPEN_STRING.search(recent, max(recent.rfind(b'"'), 0))
     value = found[1] if found else b""
     if not value:
@@ -157,5 +160,6 @@ def _more_of_string(recent: bytes, history: History, copies: list[Piece]) -> Ite
         ):
             yield Piece(word, Reason.QUOTED)
         yield Piece(b'"', Reason.ENDED)
-    yield from (piece for piece in copies if piece.reason is Reason.COPY)
+    if copy and copy.reason is Reason.COPY:
+        yield copy
     yield Piece(b'"', Reason.UNSOURCED)

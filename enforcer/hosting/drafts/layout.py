@@ -2,44 +2,61 @@
 
 import re
 
-_STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*"')
 _CLOSED = re.compile(rb"\[[^][{}]*]|\{[^][{}]*}")
 _INDENTED = re.compile(rb"(?m)^([ \t]*)[^\n]*[\[{]\r?\n\1([ \t]*)\S")
+_GAP = re.compile(rb"(\s*+)[^\]}]")
+_GAP_IN_LINE = re.compile(rb"([^\S\n]*+)[^\s\]}]")
+_ONE_SPACE = re.compile(rb"( ?)\S")
 _USUAL_INDENT = b"  "
 
 
 class Layout:
-    """The output's habits of whitespace between values. It reads only the last lines, so its cost is constant."""
+    """The output's habits of whitespace between values, from its last lines with their strings emptied."""
 
-    def __init__(self, recent: bytes) -> None:
-        self._text = _STRING.sub(b'""', recent)
-        self._body = self._text.rstrip()
-        self.written = self._text[len(self._body) :]  # of the whitespace
+    def __init__(self, skeleton: bytes) -> None:
+        self._text, self._body = skeleton, skeleton.rstrip()
+        self.written = skeleton[len(self._body) :]  # of the whitespace
         self.last = self._body[-1:]
-        self.is_first_bracket = self.last in (b"[", b"{") and self._body.count(self.last) == 1 and not self.written
-        line = self._body.rpartition(b"\n")[2]
-        self._indent = line[: len(line) - len(line.lstrip())]
-        count = 1
-        while count:
-            line, count = _CLOSED.subn(b"0", line)
-        self._is_inline = b"\n" not in self._body or b"[" in line or b"{" in line
-        self._newline = b"\r\n" if b"\r\n" in self._text else b"\n"
+
+    def is_first_bracket(self) -> bool:
+        return self.last in (b"[", b"{") and not self.written and self._body.count(self.last) == 1
 
     def after(self, mark: bytes) -> bytes:
         """A colon, a comma or an opening bracket."""
-        if mark == b"," and not self._is_inline:
-            return self._newline + self._indent
-        earlier = re.findall(re.escape(mark) + rb"(\s*)[^\s\]}]", self._text)
+        if mark == b"," and not self._is_inline():
+            return self._new_line()
         if mark in b",:":
-            earlier = [gap for gap in earlier if b"\n" not in gap] or re.findall(rb":( ?)\S", self._text)
-            return earlier[-1] if earlier else b" "
-        is_broken = b"\n" in (earlier[-1] + self.written if earlier else self._text if mark == b"{" else self.written)
+            gap = self._latest(mark, _GAP_IN_LINE)
+            gap = self._latest(b":", _ONE_SPACE) if gap is None else gap
+            return b" " if gap is None else gap
+        gap = self._latest(mark, _GAP)
+        is_broken = b"\n" in (gap + self.written if gap is not None else self._text if mark == b"{" else self.written)
         if is_broken or (self._body == b"{" and self.written in (b"", b"\r")):
-            return self._newline + self._indent + self._step()
-        return earlier[-1] if earlier else b""
+            return self._new_line() + self._step()
+        return gap or b""
 
     def before_closing(self) -> bytes:
-        return b"" if self._is_inline else self._newline + self._indent.removesuffix(self._step())
+        return b"" if self._is_inline() else self._new_line().removesuffix(self._step())
+
+    def _latest(self, mark: bytes, gap: re.Pattern[bytes]) -> bytes | None:
+        """The last gap of a kind that followed a mark."""
+        text, at = self._text, len(self._body) - 1
+        while at > 0 and (at := text.rfind(mark, 0, at)) >= 0:
+            if found := gap.match(text, at + 1):
+                return found[1]
+        return None
+
+    def _is_inline(self) -> bool:
+        _, is_broken, line = self._body.rpartition(b"\n")
+        count = len(is_broken)
+        while count:
+            line, count = _CLOSED.subn(b"0", line)
+        return not is_broken or b"[" in line or b"{" in line
+
+    def _new_line(self) -> bytes:
+        """A line break, and the indent of the last line."""
+        line = self._body.rpartition(b"\n")[2]
+        return (b"\r\n" if b"\r\n" in self._text else b"\n") + line[: len(line) - len(line.lstrip())]
 
     def _step(self) -> bytes:
         found = _INDENTED.search(self._text)

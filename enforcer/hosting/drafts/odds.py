@@ -1,7 +1,6 @@
 """How often each kind of guess is right. It starts from what is usual, and learns from this output."""
 
 import enum
-from collections import Counter
 
 
 class Reason(enum.Enum):
@@ -23,18 +22,19 @@ class Reason(enum.Enum):
     COPY = 0.5, "some words match"
     LONG_COPY = 0.75, "a line matches"
 
+    __hash__ = object.__hash__  # an enum's own is written in Python
 
+
+_USUAL: dict[Reason, float] = {reason: reason.value[0] for reason in Reason}
 _WEIGHT = 4  # of what is usual, in guesses
 
 
 class Odds:
     def __init__(self) -> None:
-        self._right: Counter[Reason] = Counter()
-        self._all: Counter[Reason] = Counter()
-
-    def of(self, reason: Reason) -> float:
-        return (self._right[reason] + _WEIGHT * reason.value[0]) / (self._all[reason] + _WEIGHT)
+        self._right, self._all = dict.fromkeys(Reason, 0), dict.fromkeys(Reason, 0)
+        self.chances: dict[Reason, float] = dict(_USUAL)
 
     def record(self, reason: Reason, was_right: bool) -> None:
         self._right[reason] += was_right
         self._all[reason] += 1
+        self.chances[reason] = (self._right[reason] + _WEIGHT * _USUAL[reason]) / (self._all[reason] + _WEIGHT)

@@ -5,7 +5,6 @@ Where that is not so, more drafts are rejected, and nothing else changes.
 """
 
 import re
-from collections.abc import Iterator
 
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import shared
@@ -15,20 +14,22 @@ from enforcer.engine.vocabulary.vocabulary import BY_ID, TokenIndex
 _WORD = re.compile(rb"\xff\d+;|\d+| +(?= )|.[^ \d\xff]{0,40}(?:(?<=\n) +(?= ))?", re.DOTALL)
 
 
-def spelled(op: Operation, index: TokenIndex, text: bytes) -> Iterator[int]:
+def spelled(op: Operation, index: TokenIndex, text: bytes) -> list[int]:
     """Spell a text in tokens, stopping where the vocabulary has none."""
+    tokens, ids = list[int](), index.by_text
     for word in _WORD.findall(text):
-        for token in _word(op, index, word):
-            if token < 0:
-                return
-            yield token
+        if word in ids:
+            tokens.append(ids[word])
+        else:
+            tokens += _word(op, index, word)
+    return tokens[: tokens.index(-1)] if -1 in tokens else tokens
 
 
 @shared(lambda key, _: 200 + len(key[1]))
 def _word(op: Operation, index: TokenIndex, word: bytes) -> tuple[int, ...]:
     ids = index.by_text
-    if word in ids or BY_ID.match(word):
-        return (ids.get(word, -1),)
+    if BY_ID.match(word):
+        return (-1,)
     if word.isdigit():
         size = next((size for size in (3, 2) if len(word) > size and word[:size] in ids), 1)
         return tuple([ids.get(word[start : start + size], -1) for start in range(0, len(word), size)])
