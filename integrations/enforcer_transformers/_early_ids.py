@@ -7,7 +7,9 @@ processors. Ids that are asked for there come after that pass. So a criterion th
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 import enforcer_torch
 from enforcer_transformers._host import GenerateCall
@@ -32,7 +34,7 @@ class _Sender:
         return finish() if sent is input_ids and edits == _edits(input_ids) else None
 
 
-def outputs_on_host(call: GenerateCall | None, input_ids: torch.Tensor, start: int) -> torch.Tensor:
+def outputs_on_host(call: GenerateCall | None, input_ids: torch.Tensor, start: int) -> NDArray[np.int64]:
     """The ids from column `start` on."""
     # Beam search and assisted decoding show their stopping criteria other ids than their processors.
     criteria = call.stopping_criteria if call is not None and call.keeps_every_token else None
@@ -41,10 +43,12 @@ def outputs_on_host(call: GenerateCall | None, input_ids: torch.Tensor, start: i
         if sender is None:
             criteria.append(_Sender(start))
         elif (outputs := sender.receive(input_ids)) is not None:
-            return outputs
+            return outputs.numpy()
+    if input_ids.is_cpu:
+        return input_ids.numpy()[:, start:]  # torch takes ten times as long to slice
     if input_ids.shape[1] == start:  # the first masks need nothing of the device, which is reading the prompts
-        return torch.empty((len(input_ids), 0), dtype=input_ids.dtype, device="cpu")
-    return input_ids[:, start:].cpu()
+        return np.empty((len(input_ids), 0), np.int64)
+    return input_ids[:, start:].cpu().numpy()
 
 
 def _edits(tensor: torch.Tensor) -> int | None:

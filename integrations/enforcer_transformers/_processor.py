@@ -31,7 +31,7 @@ class _Generation(NamedTuple):
     vocabulary: enforcer.Vocabulary
     start: int  # The column of the ids at which the outputs begin.
     budget: int | None
-    prompt_tail: NDArray[np.int64] | None  # Only in a hand-written loop.
+    prompt_tail: bytes | None  # Only in a hand-written loop.
     # The model's own pick where it was taken away, by the constraint's index and the tokens before.
     wanted: dict[tuple[int, ...], int]
     pad: int | None = None
@@ -94,21 +94,23 @@ class ConstraintProcessor(LogitsProcessor):
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         """Return masked scores. The input stays as it is: transformers keeps it as raw logits, and reuses it."""
         call = current_call()
-        if call is not None and call.foreign_ids:
+        if call is None:
+            generation = self._follow_loop(input_ids)
+        elif call.foreign_ids:
             return scores  # The main model checks this draft, under the constraint.
-        generation = self._of_loop(input_ids) if call is None else self._of_call(call, input_ids)
-        batch, vocabulary, start, *_ = generation
-        if input_ids.shape[1] < start:
-            return scores  # A forced opening token.
-        batch.follow(outputs_on_host(call, input_ids, start).numpy())
-        if call is not None:
-            call.check_nothing_refused(batch.followers)
+        else:
+            generation = self._of_call(call, input_ids)
+            if input_ids.shape[1] < generation.start:
+                return scores  # A forced opening token.
+            generation.batch.follow(outputs_on_host(call, input_ids, generation.start))
+            call.check_nothing_refused(generation.batch.followers)
+        batch = generation.batch
         if generation.budget is not None or self._end_loops:
             for row, follower in enumerate(batch.followers):
                 if (wanted := follower.watch(functools.partial(_row, scores, row))) is not None:
                     generation.wanted[self._constraint_of(row, len(scores)), *follower.tokens()] = wanted
         masks = batch.masks()
-        if scores.shape[-1] < len(vocabulary):
+        if scores.shape[-1] < len(generation.vocabulary):
             _check_within_logits(masks, scores.shape[-1])
         return apply_masks(scores, masks)
 
@@ -179,16 +181,20 @@ class ConstraintProcessor(LogitsProcessor):
         call.keep(self._running, new)
         return new
 
-    def _of_loop(self, input_ids: torch.Tensor) -> _Generation:
+    def _follow_loop(self, input_ids: torch.Tensor) -> _Generation:
         """Go on with the last generation or begin one, by the ids alone: no `generate` is on the stack."""
         last = self._latest
         if last is not None and last.prompt_tail is not None:
-            width = last.prompt_tail.shape[1]
-            recent = input_ids[:, last.start - width :].cpu().numpy()
-            if np.array_equal(recent[:, :width], last.prompt_tail) and last.batch.is_next_step(recent[:, width:]):
-                return last
+            batch, width = last.batch, min(last.start, _PROMPT_TAIL)
+            recent = outputs_on_host(None, input_ids, last.start - width)
+            if recent[:, :width].tobytes() == last.prompt_tail:
+                if batch.extend(outputs := recent[:, width:]):
+                    return last
+                if batch.is_next_step(outputs):
+                    batch.follow(outputs)
+                    return last
         (rows, start), vocabulary, budget = input_ids.shape, self._vocabulary, self._max_new_tokens
-        tail = input_ids[:, -_PROMPT_TAIL:].cpu().numpy().copy()
+        tail = outputs_on_host(None, input_ids, max(start - _PROMPT_TAIL, 0)).tobytes()
         self._latest = new = _Generation(self._new_batch(vocabulary, rows, budget), vocabulary, start, budget, tail, {})
         return new
 
