@@ -13,7 +13,18 @@ from pathlib import Path
 
 from harness import Figure, corpus_parser, in_new_process, llama3, load_kernels
 
-PARTS = ("masks", "glrmask", "startup", "keywords", "batches", "vocabulary_size", "grammars", "tools")
+PARTS = (
+    "masks",
+    "glrmask",
+    "startup",
+    "keywords",
+    "batches",
+    "vocabulary_size",
+    "grammars",
+    "tools",
+    "interfaces",
+    "features",
+)
 _MEASURED_IN_MANY_PROCESSES = ("startup", "vocabulary_size")
 
 
