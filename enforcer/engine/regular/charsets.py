@@ -3,35 +3,50 @@
 An automaton's state needs one transition for each class, not for each of a million characters.
 """
 
+# mypyc: regular
+
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
 from string import ascii_lowercase, ascii_uppercase, digits
+from typing import Final, final
 
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import shared
 
-END = 0x110000
+END: Final = 0x110000
 # The characters that the engine picks when it must write something, best first.
-_PREFERRED = ascii_lowercase + digits + ascii_uppercase + "_-. !#$%&'()*+,/:;<=>?@[]^`{|}~\"\\\n\t\r"
-_RANK = {ord(character): rank for rank, character in enumerate(_PREFERRED)}
-_WORST_FIRST = itemgetter(*reversed(_RANK))
+_PREFERRED: Final = ascii_lowercase + digits + ascii_uppercase + "_-. !#$%&'()*+,/:;<=>?@[]^`{|}~\"\\\n\t\r"
+_RANK: Final = {ord(character): rank for rank, character in enumerate(_PREFERRED)}
+_BEST_FIRST: Final = tuple(_RANK)
+# The regions of two sets. The bit's number is 1 for being in the first, plus 2 for being in the second.
+_IN_FIRST: Final = 1 << 1
+_IN_SECOND: Final = 1 << 2
+_IN_BOTH: Final = 1 << 3
 
 
 def rank(character: int) -> int:
     return _RANK.get(character, len(_RANK) + character)
 
 
+def _cuts_up_to(cuts: tuple[int, ...], character: int) -> int:
+    """Count the cuts at or below a character. Compiled, this is quicker than a call of `bisect_right`."""
+    low, high = 0, len(cuts)
+    while low < high:
+        middle = (low + high) >> 1
+        if cuts[middle] <= character:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@final
 class CharSet:
     """An immutable set of code points. A character is a member when an odd number of `cuts` are at or below it."""
-
-    __slots__ = ("_hash", "_preferred", "cuts")
 
     def __init__(self, cuts: Iterable[int]) -> None:
         self.cuts = tuple(cuts)
         self._hash = hash(self.cuts)
-        self._preferred: tuple[int, ...] | None = None
 
     @classmethod
     def of_ranges(cls, ranges: Iterable[tuple[int, int]]) -> "CharSet":
@@ -41,15 +56,16 @@ class CharSet:
             if cuts and low <= cuts[-1]:
                 cuts[-1] = max(cuts[-1], high + 1)
             elif low <= high:
-                cuts += (low, high + 1)
+                cuts.append(low)
+                cuts.append(high + 1)
         return cls(cuts)
 
     @classmethod
     def of(cls, characters: Iterable[str]) -> "CharSet":
-        return cls.of_ranges((ord(character), ord(character)) for character in characters)
+        return cls.of_ranges([(ord(character), ord(character)) for character in characters])
 
     def ranges(self) -> list[tuple[int, int]]:
-        return [(low, stop - 1) for low, stop in zip(self.cuts[::2], self.cuts[1::2], strict=True)]
+        return [(self.cuts[index], self.cuts[index + 1] - 1) for index in range(0, len(self.cuts), 2)]
 
     def __hash__(self) -> int:
         return self._hash
@@ -67,73 +83,90 @@ class CharSet:
         return sum(self.cuts[1::2]) - sum(self.cuts[::2])
 
     def __contains__(self, character: int) -> bool:
-        return bisect_right(self.cuts, character) & 1 == 1
+        return _cuts_up_to(self.cuts, character) & 1 == 1
 
     def __invert__(self) -> "CharSet":
-        cuts = self.cuts[1:] if self.cuts[:1] == (0,) else (0, *self.cuts)
-        return CharSet(cuts[:-1] if cuts[-1:] == (END,) else (*cuts, END))
+        return _ALL - self
 
     def __or__(self, other: "CharSet") -> "CharSet":
-        return CharSet.of_ranges(self.ranges() + other.ranges())
+        return _merged(self.cuts, other.cuts, _IN_FIRST | _IN_SECOND | _IN_BOTH)
 
     def __and__(self, other: "CharSet") -> "CharSet":
-        if len(other.cuts) != 2:
-            return ~(~self | ~other)
-        low, stop = other.cuts
-        start, end = bisect_right(self.cuts, low), bisect_right(self.cuts, stop - 1)
-        opening, closing = (low,) if start & 1 else (), (stop,) if end & 1 else ()
-        return CharSet(opening + self.cuts[start:end] + closing)
+        return _merged(self.cuts, other.cuts, _IN_BOTH)
 
     def __sub__(self, other: "CharSet") -> "CharSet":
-        return ~(~self | other)
+        return _merged(self.cuts, other.cuts, _IN_FIRST)
 
     def __iter__(self) -> Iterator[int]:
         """The members, best first."""
-        if self._preferred is None:
-            self._preferred = tuple([character for character in _RANK if bisect_right(self.cuts, character) & 1])
-        yield from self._preferred
+        for character in _BEST_FIRST:
+            if character in self:
+                yield character
         for low, high in self.ranges():
-            yield from (character for character in range(low, high + 1) if character not in _RANK)
+            for character in range(low, high + 1):
+                if character not in _RANK:
+                    yield character
 
 
-SURROGATES = CharSet((0xD800, 0xE000))
-ANY = ~SURROGATES
-LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+def _merged(first: tuple[int, ...], second: tuple[int, ...], kept: int) -> CharSet:
+    """Combine the cuts of two sets in one pass. `kept` has the regions whose characters are members."""
+    cuts: list[int] = []
+    i = j = 0
+    while i < len(first) or j < len(second):
+        cut = first[i] if j == len(second) or (i < len(first) and first[i] < second[j]) else second[j]
+        if i < len(first) and first[i] == cut:
+            i += 1
+        if j < len(second) and second[j] == cut:
+            j += 1
+        region = (i & 1) + 2 * (j & 1)
+        if (kept >> region) & 1 != len(cuts) & 1:
+            cuts.append(cut)
+    return CharSet(cuts)
 
 
+_ALL: Final = CharSet((0, END))
+SURROGATES: Final = CharSet((0xD800, 0xE000))
+ANY: Final = ~SURROGATES
+LONE_SURROGATE: Final = re.compile(r"[\ud800-\udfff]")
+
+
+@final
 class Partition:
     """The coarsest classes that some sets cannot tell apart. Class 0 is the surrogates, which are never text."""
 
-    __slots__ = ("best", "classes", "cuts", "members", "of_ascii")
-
     def __init__(self, sets: frozenset[CharSet]) -> None:
-        flips = {0: 0}
-        for bit, members in enumerate((SURROGATES, *sets)):
+        flips, bit = {0: 0}, 1  # at each cut, the sets that open or close there
+        for members in (SURROGATES, *sets):
             for cut in members.cuts:
-                flips[cut] = flips.get(cut, 0) ^ (1 << bit)
+                flips[cut] = flips.get(cut, 0) ^ bit
+            bit <<= 1
         flips.pop(END, None)
-        self.cuts = sorted(flips)
-        self.classes: list[int] = []  # of the range that each cut opens
+        cuts = tuple(sorted(flips))
+        classes: list[int] = []
+        of_ascii: list[int] = []
         numbers, inside = {1: 0}, 0
         cuts_by_class: list[list[int]] = [[]]
-        for cut, stop in zip(self.cuts, [*self.cuts[1:], END], strict=True):
+        for index, cut in enumerate(cuts):
+            stop = cuts[index + 1] if index + 1 < len(cuts) else END
             inside ^= flips[cut]
             number = 0 if inside & 1 else numbers.setdefault(inside, len(numbers))
             if number == len(cuts_by_class):
                 cuts_by_class.append([])
-            cuts_by_class[number] += (cut, stop)
-            self.classes.append(number)
-        self.members = [CharSet(cuts) for cuts in cuts_by_class]
-        self.of_ascii = [0] * 128
-        for cut, stop, number in zip(self.cuts, [*self.cuts[1:], END], self.classes, strict=True):
-            if cut >= 128:
-                break
-            self.of_ascii[cut:stop] = [number] * (min(stop, 128) - cut)
-        preferred = dict(zip(_WORST_FIRST(self.of_ascii), _WORST_FIRST(range(128)), strict=True))
-        self.best = [preferred.get(number, cuts[0]) for number, cuts in enumerate(cuts_by_class)]
+            cuts_by_class[number].append(cut)
+            cuts_by_class[number].append(stop)
+            classes.append(number)
+            for _ in range(cut, min(stop, 128)):
+                of_ascii.append(number)
+        best = [own[0] for own in cuts_by_class]
+        for character in reversed(_BEST_FIRST):
+            best[of_ascii[character]] = character
+        self.cuts, self.of_ascii = cuts, of_ascii
+        self.classes = classes  # of the range that each cut opens
+        self.members = [CharSet(own) for own in cuts_by_class]
+        self.best = best  # the character that stands for each class
 
     def class_of(self, character: int) -> int:
-        return self.classes[bisect_right(self.cuts, character) - 1]
+        return self.classes[_cuts_up_to(self.cuts, character) - 1]
 
 
 @shared(lambda _, found: 1600 + 100 * len(found.cuts) + 600 * len(found.members))

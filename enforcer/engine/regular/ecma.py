@@ -1,24 +1,27 @@
 """Respells an ECMA-262 pattern, or XGrammar's near copy of one, so that Python's parser reads the same structure."""
 
+# mypyc: regular
+
 import re
+from typing import Final, final
 
 from enforcer.engine.regular.charsets import CharSet
 from enforcer.engine.regular.extensions import FOREIGN_ESCAPE, foreign_escape, set_notation
 from enforcer.engine.regular.unicode import class_source
 from enforcer.engine.runtime.operation import Operation
 
-_PIECE = re.compile(
+_PIECE: Final = re.compile(
     rf"""{FOREIGN_ESCAPE} | \\u[dD][89abAB][0-9a-fA-F]{{2}}\\u[dD][c-fC-F][0-9a-fA-F]{{2}}
       | \\c[a-zA-Z] | \\k<[^>]*> | \\. | .""",
     re.VERBOSE | re.DOTALL,
 )
-_NAMED_GROUP = re.compile(r"\(\?<(?![=!])[^>]*>")
-_BRACED_CODE = re.compile(r"\\u\{(0*(?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4})\}")  # which may be a surrogate
-_KNOWN_LETTERS = "AZabBdDfnrsStuUvwWxpPz"
-_EVERY_CHARACTER = r"\x00-\U0010ffff"
-_NO_FLAGS = frozenset("u")
-_XGRAMMAR_SPACES = CharSet.of("\t\n\v\f\r \xa0")
-_XGRAMMAR_ESCAPES = {"\\s": _XGRAMMAR_SPACES, "\\S": ~_XGRAMMAR_SPACES}
+_NAMED_GROUP: Final = re.compile(r"\(\?<(?![=!])[^>]*>")
+_BRACED_CODE: Final = re.compile(r"\\u\{(0*(?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4})\}")  # which may be a surrogate
+_KNOWN_LETTERS: Final = "AZabBdDfnrsStuUvwWxpPz"
+_EVERY_CHARACTER: Final = r"\x00-\U0010ffff"
+_NO_FLAGS: Final = frozenset("u")
+_XGRAMMAR_SPACES: Final = CharSet.of("\t\n\v\f\r \xa0")
+_XGRAMMAR_ESCAPES: Final = {"\\s": _XGRAMMAR_SPACES, "\\S": ~_XGRAMMAR_SPACES}
 
 
 def respell(op: Operation, pattern: str, *, xgrammar: bool = False) -> str:
@@ -29,6 +32,7 @@ def _is_class(piece: str) -> bool:
     return piece[0] == "\\" and piece[1:2] in "dDsSwWpP"
 
 
+@final
 class _Respeller:
     def __init__(self, op: Operation, pattern: str, xgrammar: bool) -> None:
         self.op, self.pattern, self.xgrammar, self.offset = op, pattern, xgrammar, 0

@@ -1,5 +1,7 @@
 """Unions of the counts that some repeats in a row may have."""
 
+# mypyc: regular
+
 from collections.abc import Iterable
 
 from enforcer.engine.runtime.operation import Operation

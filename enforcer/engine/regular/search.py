@@ -1,9 +1,11 @@
 """Questions about a term's language: is it empty, how short is its shortest word, and what are its words?"""
 
+# mypyc: regular
+
 import heapq
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from enforcer.engine.regular import terms
 from enforcer.engine.regular.charsets import ANY, CharSet, Partition, partition, rank
@@ -11,12 +13,12 @@ from enforcer.engine.regular.terms import EVERYTHING, NEVER, NOTHING, UNBOUNDED,
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import Table, shared
 
-_DISTANCES = Table[Term, int](0, is_shared=True)
+_DISTANCES: Final = Table[Term, int](0, is_shared=True)
 
 # The distances of whole automata: with each term, it has all that can be reached from it.
-_CHARTED = Table[Term, int](0, is_shared=True)
+_CHARTED: Final = Table[Term, int](0, is_shared=True)
 # A search that has expanded so many states charts its term's patterns, if they have no more states than this.
-_MOST_CHARTED = {512: 4096, 2048: 16384}
+_MOST_CHARTED: Final = {512: 4096, 2048: 16384}
 
 
 class Edges(NamedTuple):
@@ -24,10 +26,17 @@ class Edges(NamedTuple):
     targets: list[Term]  # its derivative by each
 
 
-@shared(lambda _, found: 120 + 8 * len(found.targets))
+_EDGES: Final = Table[Term, Edges](120, is_shared=True)
+
+
 def edges(op: Operation, term: Term) -> Edges:
-    classes = partition(op, term.firsts)
-    return Edges(classes, [NOTHING, *[term.derive(op, best) for best in classes.best[1:]]])
+    found = _EDGES.get(op, term)
+    if found is not None:
+        return found
+    classes, targets = partition(op, term.firsts), [NOTHING]
+    for best in classes.best[1:]:
+        targets.append(term.derive(op, best))
+    return _EDGES.keep_sized(op, term, Edges(classes, targets), 8 * len(targets))
 
 
 def distance(op: Operation, term: Term) -> int:
@@ -36,7 +45,7 @@ def distance(op: Operation, term: Term) -> int:
         return term.least
     if term.nullable:
         return 0
-    found = _DISTANCES.entries(op).get(term)
+    found = _DISTANCES.get(op, term)
     return _search(op, term) if found is None else found
 
 
@@ -87,7 +96,8 @@ def _search(op: Operation, start: Term) -> int:
 
 def _without_counts(op: Operation, term: Term) -> tuple[Term, int]:
     """The parts of an intersection that count no characters, and the longest word that the others allow."""
-    lengths = {part: _longest(op, part) for part in (term.parts if isinstance(term, terms.Both) else [term])}
+    parts = list(term.parts) if isinstance(term, terms.Both) else [term]
+    lengths = {part: _longest(op, part) for part in parts}
     op.spend(2 * len(lengths))
     patterns = [part for part, length in lengths.items() if length == NEVER and not part.span]
     return terms.both(op, patterns), min(lengths.values())
@@ -182,10 +192,9 @@ def shortest(op: Operation, term: Term, least: int = 0) -> str:
 @shared()
 def _shortest(op: Operation, term: Term) -> str:
     characters = []
-    for left in reversed(range(distance(op, term))):
+    for left in range(distance(op, term) - 1, -1, -1):
         classes, targets = edges(op, term)
-        options = zip(classes.best, targets, strict=True)
-        character = min((best for best, target in options if distance(op, target) == left), key=rank)
+        character = min([classes.best[i] for i, target in enumerate(targets) if distance(op, target) == left], key=rank)
         characters.append(chr(character))
         term = term.derive(op, character)
     return "".join(characters)

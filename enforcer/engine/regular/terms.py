@@ -8,33 +8,34 @@ A lookahead is a zero-width term that holds a language for the whole remaining i
 refers to a tracker, an expression that runs beside the main one from the start of the input.
 """
 
+# mypyc: regular
+
 import itertools
 from collections.abc import Iterable
-from operator import attrgetter
 from sys import getsizeof
-from typing import Any
+from typing import Any, Final, final
 
 from enforcer.engine.regular.charsets import ANY, CharSet
 from enforcer.engine.regular.intervals import Counts, joined
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.subclassing import mypyc_attr
 from enforcer.engine.runtime.tables import Table
 
-NEVER = 1 << 62  # the length of the shortest word of an empty language
-UNBOUNDED = -1
-QUANTIFIERS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
+NEVER: Final = 1 << 60  # the length of the shortest word of an empty language
+UNBOUNDED: Final = -1
+QUANTIFIERS: Final = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 
 # For each tracker: what the remaining input must be for the tracker to match up to here.
 Context = tuple["Term", ...]
-_NO_SETS: frozenset[CharSet] = frozenset()
-_SERIALS = itertools.count(0, 0x110001)
-_TRAITS = attrgetter("nullable", "least", "firsts", "plain", "looks_back")
-_SPAN = attrgetter("span")
-_MOST_JOINED = 32  # options, and parts of each. Those that can be joined stay few, and the others should cost no more.
+_NO_SETS: Final[frozenset[CharSet]] = frozenset()
+_SERIALS: Final = itertools.count(0, 0x110001)
+_MOST_JOINED: Final = (
+    32  # options, and parts of each. Those that can be joined stay few, and others should cost no more.
+)
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Term:
-    __slots__ = ("firsts", "least", "looks_back", "nullable", "plain", "serial", "span")
-
     def __init__(self, nullable: bool, least: int, firsts: frozenset[CharSet], plain: bool, looks_back: bool) -> None:
         self.nullable = nullable  # matches at the end of the input; meaningless if it looks back
         self.least = least  # no word is shorter
@@ -45,15 +46,26 @@ class Term:
         self.serial = next(_SERIALS)  # plus a character, it is a key that the garbage collector need not visit
 
     def derive(self, op: Operation, character: int, context: Context = ()) -> "Term":
-        key = (self, character, context) if self.looks_back else self.serial + character
-        found: Term | None = op.shared[DERIVATIVES].get(key)
-        return found or DERIVATIVES.keep(op, key, self._derive(op, character, context))
+        """The term for what may follow a character."""
+        key: object = (self, character, context) if self.looks_back else self.serial + character
+        found = DERIVATIVES.get(op, key)
+        if found is not None:
+            return found
+        op.descend()
+        try:
+            return DERIVATIVES.keep(op, key, self._derive(op, character, context))
+        finally:
+            op.ascend()
 
     def guard(self, op: Operation, context: Context) -> "Term":
         """What the remaining input must be for this term to match the empty text here."""
         if self.plain or self.least:
             return NOTHING if self.least else EVERYTHING
-        return self._guard(op, context)
+        op.descend()
+        try:
+            return self._guard(op, context)
+        finally:
+            op.ascend()
 
     def follower(self, op: Operation) -> "Term | None":
         """For a grammar's terminal, the characters that may follow if it ends here, or None for any."""
@@ -61,7 +73,13 @@ class Term:
 
     def ends(self, op: Operation, context: Context) -> bool:
         """Whether it matches at the end of the input."""
-        return self._ends(op, context) if self.looks_back else self.nullable
+        if not self.looks_back:
+            return self.nullable
+        op.descend()
+        try:
+            return self._ends(op, context)
+        finally:
+            op.ascend()
 
     def _derive(self, op: Operation, character: int, context: Context) -> "Term":
         return NOTHING
@@ -73,9 +91,8 @@ class Term:
         return self.guard(op, context).ends(op, context)
 
 
+@final
 class Chars(Term):
-    __slots__ = ("members",)
-
     def __init__(self, members: CharSet) -> None:
         super().__init__(False, 1, frozenset([members]), True, False)
         self.members = members
@@ -84,25 +101,24 @@ class Chars(Term):
         return EMPTY_TEXT if character in self.members else NOTHING
 
 
+@final
 class Pair(Term):
     """A head, which is never a pair, and then a tail."""
 
-    __slots__ = ("head", "tail")
-
     def __init__(self, head: Term, tail: Term) -> None:
         nullable, least = head.nullable and tail.nullable, min(head.least + tail.least, NEVER - 1)
-        firsts = head.firsts if head.least else head.firsts | tail.firsts
+        firsts = head.firsts if head.least else _union(head.firsts, tail.firsts)
         super().__init__(nullable, least, firsts, head.plain and tail.plain, head.looks_back or tail.looks_back)
         self.head, self.tail, self.span = head, tail, head.span if head.span > tail.span else tail.span
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
-        if type(self.head) is Chars:
+        if isinstance(self.head, Chars):
             return self.tail if character in self.head.members else NOTHING
-        options = []
+        options: list[Term] = []
         rest: Term = self
         condition = EMPTY_TEXT  # what the skipped heads ask of the input after this character
         while condition is not NOTHING:
-            head, tail = (rest.head, rest.tail) if isinstance(rest, Pair) else (rest, EMPTY_TEXT)
+            head, tail = _split(rest)
             for option in _options(head.derive(op, character, context)):
                 options.append(then(op, condition, then(op, option, tail)))
             if head.least or tail is EMPTY_TEXT:
@@ -114,12 +130,16 @@ class Pair(Term):
         return either(op, options)
 
     def _guard(self, op: Operation, context: Context) -> Term:
-        return both(op, (part.guard(op, context) for part in _parts(self)))
+        guards: list[Term] = []
+        for part in _parts(self):
+            guards.append(part.guard(op, context))
+            if guards[-1] is NOTHING:
+                break
+        return both(op, guards)
 
 
+@final
 class Repeat(Term):
-    __slots__ = ("body", "high", "low")
-
     def __init__(self, body: Term, low: int, high: int) -> None:
         least = min(body.least * low, NEVER - 1)
         super().__init__(body.nullable or not low, least, body.firsts, body.plain, body.looks_back)
@@ -130,6 +150,8 @@ class Repeat(Term):
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
         body, high = self.body, max(self.high - 1, UNBOUNDED)
         first = _options(body.derive(op, character, context))
+        if not first:
+            return NOTHING
         rest = repeat(op, body, max(self.low - 1, 0), high)
         options = [then(op, option, rest) for option in first]
         if self.low > 1 and not body.least:  # the rounds that are owed may be empty, if their assertions hold
@@ -142,19 +164,23 @@ class Repeat(Term):
         return self.body.guard(op, context) if self.low else EVERYTHING
 
 
+@final
 class Either(Term):
-    __slots__ = ("options",)
-
     def __init__(self, options: frozenset[Term]) -> None:
-        nullable, least, firsts, plain, looks_back = zip(*map(_TRAITS, options), strict=True)
-        super().__init__(any(nullable), min(least), _NO_SETS.union(*firsts), all(plain), any(looks_back))
-        self.options, self.span = options, max(map(_SPAN, options))
+        nullable, least, plain, looks_back, span = False, NEVER, True, False, 0
+        firsts: set[CharSet] = set()
+        for option in options:
+            nullable, least, span = nullable or option.nullable, min(least, option.least), max(span, option.span)
+            plain, looks_back = plain and option.plain, looks_back or option.looks_back
+            firsts.update(option.firsts)
+        super().__init__(nullable, least, frozenset(firsts), plain, looks_back)
+        self.options, self.span = options, span
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
         op.spend(2 * len(self.options))
         found = []
         for option in self.options:
-            if type(option) is not Pair or type(option.head) is not Chars:
+            if not isinstance(option, Pair) or not isinstance(option.head, Chars):
                 found.append(option.derive(op, character, context))
             elif character in option.head.members:  # not worth remembering
                 found.append(option.tail)
@@ -167,25 +193,31 @@ class Either(Term):
         return any(option.ends(op, context) for option in self.options)
 
 
+@final
 class Both(Term):
-    __slots__ = ("parts",)
-
     def __init__(self, parts: frozenset[Term]) -> None:
-        nullable, least, firsts, _, looks_back = zip(*map(_TRAITS, parts), strict=True)
-        super().__init__(all(nullable), max(least), _NO_SETS.union(*firsts), False, any(looks_back))
+        nullable, least, firsts, looks_back = True, 0, _NO_SETS, False
+        for part in parts:
+            nullable, least = nullable and part.nullable, max(least, part.least)
+            firsts, looks_back = _union(firsts, part.firsts), looks_back or part.looks_back
+        super().__init__(nullable, least, firsts, False, looks_back)
         self.parts = parts
 
     def _derive(self, op: Operation, character: int, context: Context) -> Term:
         op.spend(2 * len(self.parts))
-        return both(op, (part.derive(op, character, context) for part in self.parts))
+        derived: list[Term] = []
+        for part in self.parts:
+            derived.append(part.derive(op, character, context))
+            if derived[-1] is NOTHING:
+                return NOTHING
+        return both(op, derived)
 
     def _ends(self, op: Operation, context: Context) -> bool:
         return all(part.ends(op, context) for part in self.parts)
 
 
+@final
 class Except(Term):
-    __slots__ = ("body",)
-
     def __init__(self, body: Term) -> None:
         super().__init__(not body.nullable, 0, body.firsts, False, body.looks_back)
         self.body = body
@@ -197,9 +229,8 @@ class Except(Term):
         return not self.body.ends(op, context)
 
 
+@final
 class Ahead(Term):
-    __slots__ = ("remainder",)
-
     def __init__(self, remainder: Term) -> None:
         super().__init__(remainder.nullable, 0, remainder.firsts, False, remainder.looks_back)
         self.remainder = remainder
@@ -208,9 +239,8 @@ class Ahead(Term):
         return self.remainder
 
 
+@final
 class Behind(Term):
-    __slots__ = ("holds", "tracker")
-
     def __init__(self, tracker: int, holds: bool) -> None:
         super().__init__(False, 0, _NO_SETS, False, True)
         self.tracker, self.holds = tracker, holds
@@ -219,13 +249,12 @@ class Behind(Term):
         return context[self.tracker] if self.holds else complement(op, context[self.tracker])
 
 
+@final
 class Tracked(Term):
     """A whole expression with its trackers, each of which refers only to those before it."""
 
-    __slots__ = ("body", "context", "trackers")
-
     def __init__(self, body: Term, trackers: tuple[Term, ...], context: Context, nullable: bool) -> None:
-        firsts = body.firsts.union(*(tracker.firsts for tracker in trackers))
+        firsts = body.firsts.union(*[tracker.firsts for tracker in trackers])
         super().__init__(nullable, body.least, firsts, False, False)
         self.body, self.trackers, self.context = body, trackers, context
 
@@ -234,10 +263,9 @@ class Tracked(Term):
         return tracked(op, self.body.derive(op, character, self.context), trackers)
 
 
+@final
 class FirstMatch(Term):
     """The words of a language that no shorter word of it opens."""
-
-    __slots__ = ("body",)
 
     def __init__(self, body: Term) -> None:
         super().__init__(False, body.least, body.firsts, False, False)
@@ -247,29 +275,40 @@ class FirstMatch(Term):
         return first_match(op, self.body.derive(op, character))
 
 
-NOTHING = Term(False, NEVER, _NO_SETS, True, False)
-EMPTY_TEXT = Term(True, 0, _NO_SETS, True, False)
-ANY_CHARACTER = Chars(ANY)
-EVERYTHING: Term = Repeat(ANY_CHARACTER, 0, UNBOUNDED)
+NOTHING: Final = Term(False, NEVER, _NO_SETS, True, False)
+EMPTY_TEXT: Final = Term(True, 0, _NO_SETS, True, False)
+ANY_CHARACTER: Final = Chars(ANY)
+EVERYTHING: Final[Term] = Repeat(ANY_CHARACTER, 0, UNBOUNDED)
 
-DERIVATIVES = Table[int | tuple[Term, int, Context], Term](0, is_shared=True)
+DERIVATIVES: Final = Table[object, Term](0, is_shared=True)
 # By a term's class and the arguments that make it.
-_TERMS = Table[tuple[Any, ...], Term](lambda key, new: 160 + getsizeof(key[-1]) + getsizeof(new.firsts), is_shared=True)
-_TRACKED = Table[tuple[Term, tuple[Term, ...]], Term](lambda key, _: 600 + 16 * len(key[1]), is_shared=True)
+_TERMS: Final = Table[object, Term](160, is_shared=True)
+_TRACKED: Final = Table[tuple[Term, tuple[Term, ...]], Term](lambda key, _: 600 + 16 * len(key[1]), is_shared=True)
 
 
 def _intern(op: Operation, *key: Any) -> Term:
-    found: Term | None = op.shared[_TERMS].get(key)
+    """The one term of a class, which comes first, for these arguments."""
+    found = _TERMS.get(op, key)
     if found is None:
         op.spend(30)
-        found = _TERMS.keep(op, key, key[0](*key[1:]))
+        new: Term = key[0](*key[1:])
+        return _TERMS.keep_sized(op, key, new, getsizeof(key[-1]) + getsizeof(new.firsts))
     return found
 
 
-def _options(term: Term) -> Iterable[Term]:
+def _union(first: frozenset[CharSet], second: frozenset[CharSet]) -> frozenset[CharSet]:
+    """Their union, which is one of them if it can be: a set that is shared is hashed once."""
+    return first if second <= first else second if first <= second else first | second
+
+
+def _split(term: Term) -> tuple[Term, Term]:
+    return (term.head, term.tail) if isinstance(term, Pair) else (term, EMPTY_TEXT)
+
+
+def _options(term: Term) -> list[Term]:
     if isinstance(term, Either):
-        return term.options
-    return () if term is NOTHING else (term,)
+        return list(term.options)
+    return [] if term is NOTHING else [term]
 
 
 def _parts(term: Term) -> list[Term]:
@@ -277,13 +316,14 @@ def _parts(term: Term) -> list[Term]:
     while isinstance(term, Pair):
         parts.append(term.head)
         term = term.tail
-    return [*parts, term]
+    parts.append(term)
+    return parts
 
 
 def chars(op: Operation, members: CharSet) -> Term:
     if members.cuts and members.cuts[-1] > 0xD800:
         members &= ANY
-    if members == ANY:
+    if members.cuts == ANY.cuts:
         return ANY_CHARACTER
     return _intern(op, Chars, members) if members else NOTHING
 
@@ -304,7 +344,7 @@ def then(op: Operation, head: Term, tail: Term) -> Term:
     if tail is EVERYTHING and head.plain and head.nullable:
         return tail
     if isinstance(head, Ahead):  # neighbouring lookaheads become one, or they would pile up without end
-        first, rest = (tail.head, tail.tail) if isinstance(tail, Pair) else (tail, EMPTY_TEXT)
+        first, rest = _split(tail)
         if isinstance(first, Ahead):
             return then(op, ahead(op, both(op, [head.remainder, first.remainder])), rest)
     return _intern(op, Pair, head, tail)
@@ -322,30 +362,33 @@ def repeat(op: Operation, body: Term, low: int, high: int = UNBOUNDED) -> Term:
         return EMPTY_TEXT
     if body is NOTHING:
         return NOTHING if low else EMPTY_TEXT
-    if low == high == 1:
+    if low == 1 and high == 1:
         return body
     if body.plain and body.nullable:
         low = 0
     if isinstance(body, Repeat) and body.low <= 1 and body.high == UNBOUNDED:
         if low or not body.low or high == UNBOUNDED:
             return repeat(op, body.body, body.low * low)
-    if body is ANY_CHARACTER and (low, high) == (0, UNBOUNDED):
+    if body is ANY_CHARACTER and low == 0 and high == UNBOUNDED:
         return EVERYTHING
     return _intern(op, Repeat, body, low, high)
 
 
 def either(op: Operation, options: Iterable[Term]) -> Term:
+    live = [option for option in options if option is not NOTHING]
+    if len(live) <= 1:
+        return live[0] if live else NOTHING
     flat: set[Term] = set()
-    for option in options:
-        if type(option) is Either:
-            flat |= option.options
-        elif option is not NOTHING:
+    for option in live:
+        if isinstance(option, Either):
+            flat.update(option.options)
+        else:
             flat.add(option)
-    if len(flat) <= 1:
-        return flat.pop() if flat else NOTHING
+    if len(flat) == 1:
+        return flat.pop()
     if EVERYTHING in flat:
         return EVERYTHING
-    counted = [*filter(_SPAN, flat)]
+    counted = [option for option in flat if option.span]
     if 1 < len(counted) <= _MOST_JOINED and len(fewer := _fewer(op, counted)) < len(counted):
         return either(op, [*flat.difference(counted), *fewer])
     return _intern(op, Either, frozenset(flat))
@@ -362,8 +405,8 @@ def _fewer(op: Operation, options: list[Term]) -> list[Term]:
             rest = rest.tail
         parts.append(rest)
         op.spend(len(parts))
-        outline = tuple([(part.body,) if type(part) is Repeat else part for part in parts])
-        counts = [(part.low, NEVER if part.high < 0 else part.high) for part in parts if type(part) is Repeat]
+        outline = tuple([(part.body,) if isinstance(part, Repeat) else part for part in parts])
+        counts = [(part.low, NEVER if part.high < 0 else part.high) for part in parts if isinstance(part, Repeat)]
         alike.setdefault(outline, {})[tuple(counts)] = option
     if len(alike) == len(options):
         return options
@@ -375,8 +418,14 @@ def _fewer(op: Operation, options: list[Term]) -> list[Term]:
 
 
 def _filled(op: Operation, outline: tuple[Term | tuple[Term], ...], counts: Counts) -> Term:
-    bounds = ((low, UNBOUNDED if high == NEVER else high) for low, high in counts)
-    return sequence(op, [part if isinstance(part, Term) else repeat(op, part[0], *next(bounds)) for part in outline])
+    parts, bounds = [], iter(counts)
+    for part in outline:
+        if isinstance(part, Term):
+            parts.append(part)
+        else:
+            low, high = next(bounds)
+            parts.append(repeat(op, part[0], low, UNBOUNDED if high == NEVER else high))
+    return sequence(op, parts)
 
 
 def both(op: Operation, parts: Iterable[Term]) -> Term:
@@ -384,8 +433,10 @@ def both(op: Operation, parts: Iterable[Term]) -> Term:
     for part in parts:
         if part is NOTHING:
             return NOTHING
-        flat.update(part.parts if isinstance(part, Both) else (part,))
-    flat.discard(EVERYTHING)
+        if isinstance(part, Both):
+            flat.update(part.parts)
+        elif part is not EVERYTHING:
+            flat.add(part)
     if len(flat) <= 1:
         return flat.pop() if flat else EVERYTHING
     if any(isinstance(part, Except) and part.body in flat for part in flat):
@@ -428,7 +479,7 @@ def behind(op: Operation, tracker: int, holds: bool) -> Term:
 def tracked(op: Operation, body: Term, trackers: tuple[Term, ...]) -> Term:
     if not body.looks_back:
         return body
-    found = _TRACKED.entries(op).get((body, trackers))
+    found = _TRACKED.get(op, (body, trackers))
     if found is None:
         context: Context = ()
         for tracker in trackers:

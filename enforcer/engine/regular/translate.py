@@ -4,10 +4,13 @@ A JSON Schema pattern is checked by some users with ECMA-262 and by others with 
 two readings: what both surely accept, and what either may. A negation swaps them.
 """
 
+# mypyc: regular
+
 import enum
 import importlib
 import re
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, Final, Literal, final
 
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.regular import extensions, terms
@@ -22,17 +25,23 @@ from enforcer.engine.runtime.tables import shared
 # Private to CPython, but the only exact definition of its syntax. The tests compare us with `re` itself.
 _parser: Any = importlib.import_module("re._parser")
 
-LONGEST_PATTERN = 200_000
+LONGEST_PATTERN: Final = 200_000
 
-_NEWLINE = CharSet.of("\n")
-_ECMA_NEWLINES = CharSet.of("\n\r\u2028\u2029")
-_REFUSED = {
+# As plain integers, since arithmetic on `re.RegexFlag` is slow.
+_ASCII: Final = re.ASCII.value
+_UNICODE: Final = re.UNICODE.value
+_MULTILINE: Final = re.MULTILINE.value
+_DOTALL: Final = re.DOTALL.value
+_IGNORECASE: Final = re.IGNORECASE.value
+_NEWLINE: Final = CharSet.of("\n")
+_ECMA_NEWLINES: Final = CharSet.of("\n\r\u2028\u2029")
+_REFUSED: Final = {
     "GROUPREF": "backreferences",
     "GROUPREF_EXISTS": "conditions on backreferences",
     "ATOMIC_GROUP": "atomic groups",
     "POSSESSIVE_REPEAT": "possessive repeats",
 }
-_LETTERS = {"DIGIT": "d", "SPACE": "s", "WORD": "w"}
+_LETTERS: Final = {"DIGIT": "d", "SPACE": "s", "WORD": "w"}
 Items = list[tuple[Any, Any]]
 
 
@@ -54,7 +63,7 @@ def full_match(op: Operation, pattern: str, flags: int = 0, alphabet: CharSet = 
 @shared()
 def xgrammar_term(op: Operation, pattern: str, flags: int, alphabet: CharSet) -> Term:
     """The texts over `alphabet` that a pattern in XGrammar's dialect matches whole."""
-    return _whole(op, _parse(op, pattern, flags | re.ASCII, "xgrammar"), alphabet)
+    return _whole(op, _parse(op, pattern, flags | _ASCII, "xgrammar"), alphabet)
 
 
 def _whole(op: Operation, tree: Any, alphabet: CharSet) -> Term:
@@ -153,6 +162,7 @@ def _anchor(item: tuple[Any, Any]) -> str:
     return str(item[1].name.removeprefix("AT_")) if item[0].name == "AT" else ""
 
 
+@final
 class _Translator:
     def __init__(self, op: Operation, alphabet: CharSet) -> None:
         self.op, self.alphabet = op, alphabet
@@ -167,7 +177,7 @@ class _Translator:
     def anywhere(self, items: Items, flags: int, reading: Reading, pinned: tuple[bool, bool], depth: int) -> Term:
         """Pad a pattern to match anywhere. An anchor at the edge of a branch drops the padding, and no more."""
         start, end = pinned
-        if not flags & re.MULTILINE:
+        if not flags & _MULTILINE:
             while items and _anchor(items[0]).startswith("BEGINNING"):
                 items, start = items[1:], True
             while items and _anchor(items[-1]).startswith("END") and reading is Reading.BOTH:
@@ -183,7 +193,7 @@ class _Translator:
         body = self.sequence(items, flags, reading, depth)
         return terms.sequence(self.op, [EMPTY_TEXT if start else EVERYTHING, body, EMPTY_TEXT if end else EVERYTHING])
 
-    def sequence(self, items: Items, flags: int, reading: Reading, depth: int) -> Term:
+    def sequence(self, items: Iterable[tuple[Any, Any]], flags: int, reading: Reading, depth: int) -> Term:
         if depth > DEEPEST_GROUP:
             raise ConstraintError(f"the pattern's groups nest deeper than the limit of {DEEPEST_GROUP}")
         return terms.sequence(self.op, [self.item(code.name, value, flags, reading, depth) for code, value in items])
@@ -196,8 +206,8 @@ class _Translator:
             return terms.either(self.op, [self.sequence(branch, flags, reading, depth + 1) for branch in value[1]])
         if name == "SUBPATTERN":
             _, added, removed, body = value
-            if added & (re.ASCII | re.UNICODE):
-                flags &= ~(re.ASCII.value | re.UNICODE.value)
+            if added & (_ASCII | _UNICODE):
+                flags &= ~(_ASCII | _UNICODE)
             return self.sequence(body, (flags | added) & ~removed, reading, depth + 1)
         if name in ("MAX_REPEAT", "MIN_REPEAT"):
             low, high, body = value
@@ -226,15 +236,15 @@ class _Translator:
         op = self.op
         newline = terms.chars(op, _ECMA_NEWLINES if reading is Reading.EITHER else _NEWLINE)
         if name.startswith("BEGINNING"):
-            lines = [terms.then(op, EVERYTHING, newline)] if name == "BEGINNING" and flags & re.MULTILINE else []
+            lines = [terms.then(op, EVERYTHING, newline)] if name == "BEGINNING" and flags & _MULTILINE else []
             return self.after(terms.either(op, [EMPTY_TEXT, *lines]), start=EMPTY_TEXT)
-        if name == "END" and flags & re.MULTILINE:
+        if name == "END" and flags & _MULTILINE:
             return terms.ahead(op, terms.either(op, [EMPTY_TEXT, terms.then(op, newline, EVERYTHING)]))
         if name == "END" and reading is not Reading.BOTH:  # Python's `$` also matches before a last newline
             return terms.ahead(op, terms.either(op, [EMPTY_TEXT, terms.chars(op, _NEWLINE)]))
         if name.startswith("END"):
             return terms.ahead(op, EMPTY_TEXT)
-        python = self.boundary(python_class("w", bool(flags & re.ASCII)), name == "BOUNDARY")
+        python = self.boundary(python_class("w", bool(flags & _ASCII)), name == "BOUNDARY")
         if name != "BOUNDARY" and not re.fullmatch(r"\B", ""):  # before Python 3.14
             has_text = [self.after(EMPTY_TEXT, False, start=EMPTY_TEXT), self.before(terms.ANY_CHARACTER)]
             python = terms.then(op, python, terms.either(op, has_text))
@@ -251,10 +261,11 @@ class _Translator:
 
 def _members(op: Operation, name: str, value: Any, flags: int, reading: Reading) -> CharSet:
     if name == "ANY":
-        return ANY if flags & re.DOTALL else ANY - (_ECMA_NEWLINES if reading is Reading.BOTH else _NEWLINE)
-    if name == "LITERAL" and not flags & re.IGNORECASE:
+        return ANY if flags & _DOTALL else ANY - (_ECMA_NEWLINES if reading is Reading.BOTH else _NEWLINE)
+    if name == "LITERAL" and not flags & _IGNORECASE:
         return CharSet((value, value + 1))
-    negated, ranges, letters = name == "NOT_LITERAL", [] if name == "IN" else [(value, value)], ""
+    negated, letters = name == "NOT_LITERAL", ""
+    ranges: list[tuple[int, int]] = [] if name == "IN" else [(value, value)]
     for operation, argument in value if name == "IN" else ():
         if operation.name == "NEGATE":
             negated = True
@@ -263,7 +274,7 @@ def _members(op: Operation, name: str, value: Any, flags: int, reading: Reading)
             letters += letter.upper() if "_NOT_" in argument.name else letter
         else:
             ranges.append(argument if operation.name == "RANGE" else (argument, argument))
-    return _class(op, name, CharSet.of_ranges(ranges), letters, negated, flags & (re.ASCII | re.IGNORECASE), reading)
+    return _class(op, name, CharSet.of_ranges(ranges), letters, negated, flags & (_ASCII | _IGNORECASE), reading)
 
 
 @shared()
@@ -274,14 +285,14 @@ def _class(
     # Where ECMA-262's class is all ASCII and is the narrower, the rest of Python's cannot matter.
     is_moot = reading is not Reading.PYTHON and (reading is Reading.BOTH) != negated and set(letters) <= {"d", "w"}
     for letter in letters:
-        python |= python_class(letter, bool(flags & re.ASCII) or (is_moot and not flags))
+        python |= python_class(letter, bool(flags & _ASCII) or (is_moot and not flags))
         ecma |= ecma_class(letter)
     if negated:
         python, ecma = ~python, ~ecma
-    if flags & re.IGNORECASE:  # ECMA-262 has no inline flag for a whole pattern, so only Python's reading counts
+    if flags & _IGNORECASE:  # ECMA-262 has no inline flag for a whole pattern, so only Python's reading counts
         inside = class_source(listed) + "".join("\\" + letter for letter in letters)
         inside = inside if name == "IN" else f"\\U{listed.cuts[0]:08x}"
-        python = ecma = ignoring_case(f"[{'^' if negated else ''}{inside}]", python, bool(flags & re.ASCII))
+        python = ecma = ignoring_case(f"[{'^' if negated else ''}{inside}]", python, bool(flags & _ASCII))
         op.spend(2000)
     if reading is not Reading.PYTHON and letters:
         python = python & ecma if reading is Reading.BOTH else python | ecma

@@ -4,15 +4,17 @@ A small set is a frozenset. A large one branches on its first character, and sha
 branches with the set that it grew from.
 """
 
+# mypyc: regular
+
 from collections.abc import Iterable, Iterator
+from typing import Final, final
 
-_FLAT_SIZE = 64
-_DEEPEST = 32
+_FLAT_SIZE: Final = 64
+_DEEPEST: Final = 32
 
 
+@final
 class Branches:
-    __slots__ = ("branches", "common", "size")
-
     def __init__(self, branches: dict[str, "WordSet"], size: int) -> None:
         self.branches, self.size = branches, size  # the empty word is under ""
         self.common: dict[frozenset[str], frozenset[str]] = {}
@@ -24,11 +26,13 @@ class Branches:
         return word[1:] in self.branches.get(word[:1], NO_WORDS)
 
     def __iter__(self) -> Iterator[str]:
-        return (first + rest for first, branch in self.branches.items() for rest in branch)
+        for first, branch in self.branches.items():
+            for rest in branch:
+                yield first + rest
 
 
 WordSet = frozenset[str] | Branches
-NO_WORDS: WordSet = frozenset()
+NO_WORDS: Final[WordSet] = frozenset()
 
 
 def word_set(words: Iterable[str], depth: int = 0) -> WordSet:
@@ -56,7 +60,8 @@ def after_prefix(words: WordSet, prefix: str) -> WordSet:
     if not prefix:
         return words
     size = len(prefix)
-    return frozenset([word[size:] for word in words if word.startswith(prefix)])
+    rests = [word[size:] for word in words if word.startswith(prefix)]
+    return frozenset(rests) if rests else NO_WORDS
 
 
 def common(words: WordSet, others: frozenset[str]) -> frozenset[str]:
