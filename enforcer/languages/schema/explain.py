@@ -41,7 +41,8 @@ def explain(store: ConstraintStore, document: Document, root: Node) -> list[Expl
     with contextlib.suppress(ConstraintError), Operation(store) as op:
         _visit(op, root)
     found: list[Explanation] = []
-    for schema, raw, (_, draft, _) in document.subschemas:
+    for schema, raw, scope in document.subschemas:
+        draft = scope.draft
         if schema not in document.translations:
             found += (_keyword(root, schema, raw, draft, name) for name in raw)
         elif schema not in document.or_null:  # its first option stands for it

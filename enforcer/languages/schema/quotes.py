@@ -11,7 +11,7 @@ from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore, Store
 from enforcer.languages.pointers import pointer_to
-from enforcer.languages.schema.algebra.object_shapes import Members
+from enforcer.languages.schema.algebra.object_shapes import member_schemas, members_of
 from enforcer.languages.schema.algebra.shapes import constant
 from enforcer.languages.schema.build import nodes_for
 from enforcer.languages.schema.nodes.node import Style
@@ -104,7 +104,7 @@ class _Finder:
             own: list[Subschema] = []
             for schema in schemas:
                 if is_object:
-                    own += Members.of(schema).schemas_for(Operation(self.store), step)
+                    own += member_schemas(Operation(self.store), members_of(schema), step)
                 else:
                     own += self._for_item(step, item, schema.keywords)
             yield step, item, own or others

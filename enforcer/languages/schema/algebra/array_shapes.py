@@ -1,8 +1,10 @@
 """The shape of arrays."""
 
+# mypyc: schema
+
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, final
 
 from enforcer.engine.kinds import ARRAY
 from enforcer.engine.regular.terms import UNBOUNDED
@@ -28,14 +30,22 @@ class Contains(NamedTuple):
     start: int = 0
 
 
+@final
 class ArrayShape(Shape):
-    kind = ARRAY
-    size_keywords = ("minItems", "maxItems")
-    layers: tuple[Slots, ...] = ()
-    contains: tuple[Contains, ...] = ()
-    unique = False
-    # For `unevaluatedItems`: counts of first items (UNBOUNDED for all), and `contains` schemas.
-    evaluated: tuple[int | Subschema, ...] = ()
+    def __init__(self) -> None:
+        super().__init__(ARRAY, "minItems", "maxItems")
+        self.layers: tuple[Slots, ...] = ()
+        self.contains: tuple[Contains, ...] = ()
+        self.unique = False
+        # For `unevaluatedItems`: counts of first items (UNBOUNDED for all), and `contains` schemas.
+        self.evaluated: tuple[int | Subschema, ...] = ()
+
+    def copy(self) -> "ArrayShape":
+        twin = ArrayShape()
+        self._copy_common(twin)
+        twin.layers, twin.contains, twin.unique = self.layers, self.contains, self.unique
+        twin.evaluated = self.evaluated
+        return twin
 
     def prefix_length(self) -> int:
         """The index from which `schemas_at` gives the same schemas."""
@@ -67,7 +77,7 @@ class ArrayShape(Shape):
             self.layers += (Slots((ANYTHING,) * count, Derived("anyOf", (schema, *matched)) if matched else schema),)
         self.evaluated = (UNBOUNDED,)
 
-    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
+    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator["ArrayShape"]:
         if slots := _slots(name, value, schema):
             for index, item in enumerate(slots.first):
                 if item.keywords:
@@ -84,19 +94,19 @@ class ArrayShape(Shape):
             if "maxContains" in counts:
                 yield self.but(contains=(*self.contains, Contains(value, counts["maxContains"] + 1)))
         else:
-            yield from super().violations(op, name, value, schema)
+            yield from self._size_violations(name, value)
 
-    def _with_item(self, index: int, schema: Subschema) -> Self:
+    def _with_item(self, index: int, schema: Subschema) -> "ArrayShape":
         return self.but(layers=(*self.layers, Slots((*[ANYTHING] * index, schema))), least=max(self.least, index + 1))
 
-    def among(self, payloads: frozenset[Any]) -> list[Self]:
+    def among(self, payloads: frozenset[Any]) -> list["ArrayShape"]:
         found = []
         for items in sorted(payloads, key=repr):
             layers, size = (*self.layers, Slots(tuple(map(constant, items)))), len(items)
             found.append(self.but(layers=layers, least=max(self.least, size), most=tighter(self.most, size)))
         return found
 
-    def without(self, payloads: frozenset[Any]) -> Iterator[Self]:
+    def without(self, payloads: Any) -> Iterator["ArrayShape"]:
         """The shapes of the arrays that differ from the listed ones: at the first item, or the second, and so on."""
         queue = deque([(self, 0, sorted(payloads, key=repr))])
         while queue:

@@ -4,12 +4,14 @@ A prefix of digits stands for an interval, so whether it can be completed is a m
 integers, in units of the last decimal place. Prefixes that no bound or step can tell apart share a state.
 """
 
+# mypyc: schema
+
 import itertools
 import math
 import sys
 from bisect import bisect_right
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple, final
 
 from enforcer.engine.regular import terms
 from enforcer.engine.regular.charsets import CharSet
@@ -18,12 +20,12 @@ from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import Table, shared
 from enforcer.languages.schema.read.values import Number, exact
 
-MOST_DIGITS = 24  # before the point, and after it, unless a bound or a step needs more
-_DOUBLE_DIGITS = 15  # decimals this long stay distinct as doubles
-_LARGEST: Number = exact(sys.float_info.max)
-_LEAST_EXPONENT = -307
-_FEW_EXCLUDED = 16  # with more excluded values there are no exponents, since each needs states of its own
-_FIRSTS = frozenset(map(CharSet.of, [*"0123456789-.", "eE"]))
+MOST_DIGITS: Final = 24  # before the point, and after it, unless a bound or a step needs more
+_DOUBLE_DIGITS: Final = 15  # decimals this long stay distinct as doubles
+_LARGEST: Final[Number] = exact(sys.float_info.max)
+_LEAST_EXPONENT: Final = -307
+_FEW_EXCLUDED: Final = 16  # with more excluded values there are no exponents, since each needs states of its own
+_FIRSTS: Final = frozenset(map(CharSet.of, [*"0123456789-.", "eE"]))
 
 
 class Numbers(NamedTuple):
@@ -59,7 +61,7 @@ class Numbers(NamedTuple):
         if self.off_steps or (self.step or 0) > 1000:
             return False
         far = 10**14
-        low, high = (float(min(max(end, -far), far)) for end in ((self.low or [-far])[0], (self.high or [far])[0]))
+        low, high = [float(min(max(end, -far), far)) for end in ((self.low or [-far])[0], (self.high or [far])[0])]
         return high - low > 1e8 * max(float(self.step or 0), float(self.whole), max(abs(low), abs(high), 1) / 1e13)
 
 
@@ -94,7 +96,7 @@ def _hole(number: Number) -> tuple[Number, Number]:
     if number >= 10**_DOUBLE_DIGITS:
         return number, number
     double = float(number)
-    low, high = ((Fraction(double) + Fraction(math.nextafter(double, end))) / 2 for end in (-math.inf, math.inf))
+    low, high = [(Fraction(double) + Fraction(math.nextafter(double, end))) / 2 for end in (-math.inf, math.inf)]
     return low, high
 
 
@@ -102,6 +104,7 @@ def _compare(first: Any, second: Any) -> int:
     return int(first > second) - int(first < second)
 
 
+@final
 class _Side:
     """The members of one sign, as magnitudes in units of the last decimal place."""
 
@@ -117,14 +120,14 @@ class _Side:
         self.low, self.high = math.ceil(low * unit), min(math.floor(high * unit), 10**self.digits * unit - 1)
         self.step = (numbers.step * unit).numerator if numbers.step else 1
         self.off_steps = [(step * unit).numerator for step in numbers.off_steps]
-        holes = (_hole(number * sign) for number in numbers.excluded if number * sign >= 0)
-        self.holes = sorted((max(math.ceil(low * unit), 0), math.floor(high * unit)) for low, high in holes)
-        texts = (f"{size // unit}.{size % unit:0{self.places}}" for hole in self.holes for size in hole)
+        holes = [_hole(number * sign) for number in numbers.excluded if number * sign >= 0]
+        self.holes = sorted([(max(math.ceil(start * unit), 0), math.floor(end * unit)) for start, end in holes])
+        texts = [f"{size // unit}.{size % unit:0{self.places}}" for hole in self.holes for size in hole]
         self.edge_prefixes = {text[:size] for text in texts for size in range(1, len(text) + 1)}
         op.spend(10 * len(self.edge_prefixes))
         self.excluded = [number * sign for number in numbers.excluded if number * sign >= 0]
         has_exponents = not numbers.whole and len(numbers.excluded) <= _FEW_EXCLUDED
-        ends = (end for number in self.excluded if number and has_exponents for end in _hole(number))
+        ends = [end for number in self.excluded if number and has_exponents for end in _hole(number)]
         self.leading_digits = {
             str(math.floor(end * Fraction(10) ** (_DOUBLE_DIGITS - _magnitude(end)))) for end in ends
         }
@@ -256,13 +259,14 @@ def _in_range(op: Operation, low: int, high: int, width: int) -> Term:
     if high - low + 1 == 10**width:
         return terms.repeat(op, terms.chars(op, CharSet.of("0123456789")), width, width)
     size = 10 ** (width - 1)
-    rests = (_padded(op, low - digit * size, high - digit * size, width - 1) for digit in range(10))
+    rests = [_padded(op, low - digit * size, high - digit * size, width - 1) for digit in range(10)]
     return terms.either(op, [terms.then(op, terms.literal(op, str(digit)), rest) for digit, rest in enumerate(rests)])
 
 
-_STATES = Table[tuple[Any, ...], Term](300, is_shared=True)  # by a side and a signature
+_STATES: Final = Table[tuple[Any, ...], Term](300, is_shared=True)  # by a side and a signature
 
 
+@final
 class _Spelling:
     def __init__(self, op: Operation, numbers: Numbers) -> None:
         low, high = _inner_bound(numbers.low, -1, numbers.whole), _inner_bound(numbers.high, 1, numbers.whole)
@@ -286,7 +290,7 @@ class _Spelling:
         if len(decimals or "") > side.places:
             return NOTHING
         key = (side, *side.signature(whole, decimals))
-        found = _STATES.entries(op).get(key)
+        found = _STATES.get(op, key)
         if found is None:
             length = side.distance(op, whole, decimals)
             state = NOTHING if length == NEVER else _Prefix(self, length, negative, whole, decimals)
@@ -294,10 +298,9 @@ class _Spelling:
         return found
 
 
+@final
 class _Prefix(Term):
     """A state of a number being written, held as the first prefix that reached it."""
-
-    __slots__ = ("decimals", "negative", "spelling", "whole")
 
     def __init__(self, spelling: _Spelling, length: int, negative: bool, whole: str, decimals: str | None) -> None:
         super().__init__(not length, length, _FIRSTS, True, False)

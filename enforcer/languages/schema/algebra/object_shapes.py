@@ -1,9 +1,11 @@
 """The shape of objects."""
 
+# mypyc: schema
+
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Iterator
+from typing import Any, Final, NamedTuple, final
 
 from enforcer.engine.kinds import OBJECT
 from enforcer.engine.regular.search import matches
@@ -14,32 +16,36 @@ from enforcer.languages.schema.algebra.shapes import Derived, Shape, constant, n
 from enforcer.languages.schema.read.subschema import ANYTHING, NO_VALUE, Subschema
 from enforcer.languages.schema.read.values import Value
 
-_NONE: Mapping[str, Subschema] = {}
-_MEMBER_KEYWORDS = ("properties", "patternProperties", "additionalProperties")
+_NONE: Final[dict[str, Subschema]] = {}
+_MEMBER_KEYWORDS: Final = ("properties", "patternProperties", "additionalProperties")
 
 
 class Members(NamedTuple):
     """`properties`, `patternProperties` and `additionalProperties` of one schema, which only make sense together."""
 
-    named: Mapping[str, Subschema]
-    patterns: Mapping[str, Subschema] = _NONE
+    named: dict[str, Subschema]
+    patterns: dict[str, Subschema] = _NONE
     rest: Subschema | None = None
 
-    @classmethod
-    def of(cls, schema: Subschema) -> "Members":
-        get = schema.keywords.get
-        return cls(get("properties", _NONE), get("patternProperties", _NONE), get("additionalProperties"))
 
-    def schemas_for(self, op: Operation, key: str, reading: Reading = Reading.EITHER) -> list[Subschema]:
-        """The schemas that may apply to a key or, with the other reading, those that surely do."""
-        named, patterns, rest = self
-        found = [named[key]] if key in named else []
-        covered = bool(found)
-        for pattern, schema in patterns.items():
-            if matches(op, search(op, pattern, reading), key):
-                found.append(schema)
-            covered = covered or matches(op, search(op, pattern, reading.negated()), key)
-        return found if covered or rest is None else [*found, rest]
+def members_of(schema: Subschema) -> Members:
+    keywords = schema.keywords
+    named, patterns = keywords.get("properties", _NONE), keywords.get("patternProperties", _NONE)
+    return Members(named, patterns, keywords.get("additionalProperties"))
+
+
+def member_schemas(op: Operation, members: Members, key: str, reading: Reading = Reading.EITHER) -> list[Subschema]:
+    """The schemas that may apply to a key or, with the other reading, those that surely do."""
+    named, patterns, rest = members
+    found = [named[key]] if key in named else []
+    covered = bool(found)
+    for pattern, schema in patterns.items():
+        if matches(op, search(op, pattern, reading), key):
+            found.append(schema)
+        covered = covered or matches(op, search(op, pattern, reading.negated()), key)
+    if not covered and rest is not None:
+        found.append(rest)
+    return found
 
 
 class Wanted(NamedTuple):
@@ -49,29 +55,39 @@ class Wanted(NamedTuple):
     key_schema: Subschema
     value: Subschema
 
-    def joined(self, op: Operation, other: "Wanted") -> "Wanted":
-        pairs = (self.key_schema, other.key_schema), (self.value, other.value)
-        key_schema, value = (Derived("allOf", pair) for pair in pairs)
-        return Wanted(both(op, [self.key, other.key]), key_schema, value)
+
+def _joined(op: Operation, first: Wanted, second: Wanted) -> Wanted:
+    key_schema = Derived("allOf", (first.key_schema, second.key_schema))
+    value = Derived("allOf", (first.value, second.value))
+    return Wanted(both(op, [first.key, second.key]), key_schema, value)
 
 
+@final
 class ObjectShape(Shape):
-    kind = OBJECT
-    size_keywords = ("minProperties", "maxProperties")
-    layers: tuple[Members, ...] = ()
-    declared: tuple[Mapping[str, Subschema], ...] = ()  # the `properties` that set the order of keys
-    required: tuple[str, ...] = ()
-    leading: tuple[str, ...] = ()  # the required keys that later ones wait for; see `as_branch_of`
-    key_schemas: tuple[Subschema, ...] = ()
-    wanted: tuple[Wanted, ...] = ()
-    evaluated: tuple[Members, ...] = ()  # for `unevaluatedProperties`
+    def __init__(self) -> None:
+        super().__init__(OBJECT, "minProperties", "maxProperties")
+        self.layers: tuple[Members, ...] = ()
+        self.declared: tuple[dict[str, Subschema], ...] = ()  # the `properties` that set the order of keys
+        self.required: tuple[str, ...] = ()
+        self.leading: tuple[str, ...] = ()  # the required keys that later ones wait for; see `as_branch_of`
+        self.key_schemas: tuple[Subschema, ...] = ()
+        self.wanted: tuple[Wanted, ...] = ()
+        self.evaluated: tuple[Members, ...] = ()  # for `unevaluatedProperties`
+
+    def copy(self) -> "ObjectShape":
+        twin = ObjectShape()
+        self._copy_common(twin)
+        twin.layers, twin.declared, twin.evaluated = self.layers, self.declared, self.evaluated
+        twin.required, twin.leading = self.required, self.leading
+        twin.key_schemas, twin.wanted = self.key_schemas, self.wanted
+        return twin
 
     def schemas_for(self, op: Operation, key: str) -> list[Subschema]:
-        found = []
+        found: list[Subschema] = []
         for layer in self.layers:
             if layer.patterns:
-                found += layer.schemas_for(op, key)
-            elif schema := layer.named.get(key, layer.rest):
+                found += member_schemas(op, layer, key)
+            elif (schema := layer.named.get(key, layer.rest)) is not None:
                 found.append(schema)
         return found
 
@@ -83,8 +99,8 @@ class ObjectShape(Shape):
         if name in _MEMBER_KEYWORDS:
             if name == "properties":
                 self.declared += (value,)
-            if name == next(filter(schema.keywords.__contains__, _MEMBER_KEYWORDS)):
-                members = Members.of(schema)
+            if name == next(first for first in _MEMBER_KEYWORDS if first in schema.keywords):
+                members = members_of(schema)
                 self.layers += (members,)
                 self.evaluated += (members,)
         elif name == "required":
@@ -103,7 +119,7 @@ class ObjectShape(Shape):
             self.layers += (Members(named, patterns, schema),)
         self.evaluated = (Members(_NONE, _NONE, ANYTHING),)
 
-    def as_branch_of(self, trunk: "ObjectShape", shared_keys: Iterable[str]) -> Self:
+    def as_branch_of(self, trunk: "ObjectShape", shared_keys: Iterable[str]) -> "ObjectShape":
         """This option of a union, in which only the keys that it alone declares are added to the leading ones.
 
         A key that all options share is optional to the model. If it led in one, to skip it would rule that one out.
@@ -113,57 +129,67 @@ class ObjectShape(Shape):
         own = set().union(*self.declared[len(trunk.declared) :]).difference(shared_keys, *trunk.declared)
         return self.but(leading=(*trunk.leading, *filter(own.__contains__, self.leading[len(trunk.leading) :])))
 
-    def having(self, key: str, schema: Subschema = ANYTHING) -> Self:
+    def having(self, key: str, schema: Subschema = ANYTHING) -> "ObjectShape":
         return self.but(layers=(*self.layers, Members({key: schema})), required=(*self.required, key))
 
-    def lacking(self, key: str) -> Self:
+    def lacking(self, key: str) -> "ObjectShape":
         return self.but(layers=(*self.layers, Members({key: NO_VALUE})))
 
-    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
+    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator["ObjectShape"]:
         if name == "required":
-            yield from (self.lacking(key) for key in value if key not in self.required)
+            for key in value:
+                if key not in self.required:
+                    yield self.lacking(key)
         elif name == "properties":
-            yield from (self.having(key, negation(item)) for key, item in value.items() if item.keywords)
+            for key, item in value.items():
+                if item.keywords:
+                    yield self.having(key, negation(item))
         elif name == "patternProperties":
             for pattern, item in value.items():
                 yield from self._with_a_member(op, search(op, pattern, Reading.BOTH), _NONE, negation(item))
         elif name == "additionalProperties":
-            named, patterns, _ = Members.of(schema)
+            named, patterns, _ = members_of(schema)
             matched = either(op, [search(op, pattern, Reading.EITHER) for pattern in patterns])
             yield from self._with_a_member(op, complement(op, matched), named, negation(value))
         elif name == "propertyNames":
             yield self.but(wanted=(*self.wanted, Wanted(EVERYTHING, negation(value), ANYTHING)))
         else:
-            yield from super().violations(op, name, value, schema)
+            yield from self._size_violations(name, value)
 
-    def _with_a_member(self, op: Operation, key: Term, but_not: Iterable[str], value: Subschema) -> Iterator[Self]:
+    def _with_a_member(
+        self, op: Operation, key: Term, but_not: Iterable[str], value: Subschema
+    ) -> Iterator["ObjectShape"]:
         if value is NO_VALUE:
             return
         others = dict.fromkeys(but_not, ANYTHING)
         if not any(layer.rest is NO_VALUE and not layer.patterns for layer in self.layers):
             wanted = tuple(dict.fromkeys((*self.wanted, Wanted(key, ANYTHING, value))))
             yield self.but(layers=(*self.layers, Members(others)), wanted=wanted)
-        yield from (self.having(name, value) for name in self.names() if name not in others and matches(op, key, name))
+        for name in self.names():
+            if name not in others and matches(op, key, name):
+                yield self.having(name, value)
 
-    def fitted(self, op: Operation) -> Iterator[Self]:
+    def fitted(self, op: Operation) -> Iterator["ObjectShape"]:
         """The shapes in which the wanted members fit: with a key each or, lacking room, sharing in every way."""
         room = len(self.wanted) if self.most == UNBOUNDED else self.most - len(set(self.required))
-
-        def spread(groups: tuple[Wanted, ...], done: int) -> Iterator[tuple[Wanted, ...]]:
+        if not 0 < room < len(self.wanted):
+            yield self
+            return
+        # The groups of the first so many wanted members, and the group that the next one joins.
+        stack: list[tuple[tuple[Wanted, ...], int, int]] = [((), 0, 0)]
+        while stack:
+            groups, done, index = stack.pop()
             op.spend(20)
-            if done == len(self.wanted):
-                yield groups
-                return
+            member = self.wanted[done] if index == len(groups) else _joined(op, groups[index], self.wanted[done])
+            groups = (*groups[:index], member, *groups[index + 1 :])
+            if done + 1 == len(self.wanted):
+                yield self.but(wanted=groups)
+                continue
+            stack += [(groups, done + 1, joining) for joining in range(len(groups) - 1, -1, -1)]
             if len(groups) < room:
-                yield from spread((*groups, self.wanted[done]), done + 1)
-            for index, group in enumerate(groups):
-                yield from spread(
-                    (*groups[:index], group.joined(op, self.wanted[done]), *groups[index + 1 :]), done + 1
-                )
+                stack.append((groups, done + 1, len(groups)))
 
-        return (self.but(wanted=groups) for groups in spread((), 0)) if 0 < room < len(self.wanted) else iter([self])
-
-    def among(self, payloads: frozenset[Any]) -> list[Self]:
+    def among(self, payloads: frozenset[Any]) -> list["ObjectShape"]:
         found = []
         for members in sorted(map(_in_order, payloads), key=repr):
             named = {key: constant(value) for key, value in members.items()}
@@ -171,10 +197,13 @@ class ObjectShape(Shape):
             found.append(self.but(layers=layers, required=(*self.required, *named), most=most))
         return found
 
-    def without(self, payloads: frozenset[Any], first: Iterable[str] = ()) -> Iterator[Self]:
+    def without(self, payloads: Any) -> Iterator["ObjectShape"]:
+        return self.differing(payloads, [])
+
+    def differing(self, payloads: frozenset[Any], first: list[str]) -> Iterator["ObjectShape"]:
         """The shapes of the objects that differ from the listed ones: at one key, or else at the next."""
         listed = sorted(map(_in_order, payloads), key=repr)
-        keys = list(dict.fromkeys([*first, *(key for rival in listed for key in rival)]))
+        keys = list(dict.fromkeys([*first, *[key for rival in listed for key in rival]]))
         queue = deque([(self, 0, listed)])
         while queue:
             shape, index, rivals = queue.popleft()

@@ -1,5 +1,7 @@
 """Which options of a `oneOf` could hold together. Most are told apart by a constant, and need not be compared."""
 
+# mypyc: schema
+
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -19,7 +21,7 @@ def rivals_of(options: Sequence[Subschema], kind: int, required: Collection[str]
             holders.setdefault(tag, []).append(index)
     found = []
     for index, own in enumerate(tags):
-        near = range(len(tags)) if own is None else sorted({*untagged, *(i for tag in own for i in holders[tag])})
+        near = range(len(tags)) if own is None else sorted({*untagged, *[i for tag in own for i in holders[tag]]})
         found.append([options[other] for other in near if other != index])
     return found
 
@@ -39,6 +41,6 @@ def _tags_by_key(options: list[Subschema], required: Collection[str]) -> list[li
         properties = option.keywords.get("properties", {})
         keys = filter(properties.__contains__, (*required, *option.keywords.get("required", ())))
         by_key.append({key: own for key in keys if (own := _listed(resolved(properties[key]))) is not None})
-    counts = Counter(key for own in by_key for key in own)
+    counts = Counter([key for own in by_key for key in own])
     best = max(counts, key=counts.__getitem__, default="")
     return [own.get(best) for own in by_key]

@@ -5,44 +5,52 @@ turn and `anyOf` branches. A negation is pushed down to the keywords as written,
 shape: a shape may have been narrowed, and its complement would then be too wide.
 """
 
-import functools
+# mypyc: schema
+
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Final, final
 
-from enforcer.engine.kinds import ALL_KINDS, ARRAY, CONTAINERS, KINDS, OBJECT, STRING
+from enforcer.engine.kinds import ALL_KINDS, ARRAY, CONTAINERS, KINDS, NUMBER, OBJECT, STRING
 from enforcer.engine.regular.translate import Reading
 from enforcer.engine.regular.wordsets import word_set
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import Table
 from enforcer.languages.schema.algebra.array_shapes import ArrayShape
-from enforcer.languages.schema.algebra.object_shapes import Members, ObjectShape
+from enforcer.languages.schema.algebra.object_shapes import ObjectShape, member_schemas, members_of
 from enforcer.languages.schema.algebra.overlap import rivals_of
 from enforcer.languages.schema.algebra.scalar_shapes import (
-    BooleanShape,
-    NullShape,
     NumberShape,
     ScalarShape,
     StringShape,
+    WordShape,
 )
 from enforcer.languages.schema.algebra.shapes import Shape, negation
-from enforcer.languages.schema.read.subschema import ANYTHING, NO_VALUE, Location, Subschema, kinds_of, resolved
+from enforcer.languages.schema.read.subschema import (
+    ANYTHING,
+    INTEGER,
+    NO_VALUE,
+    Location,
+    Subschema,
+    kinds_of,
+    resolved,
+)
 
 # Combining branches keeps this many shapes, or as many as one keyword lists if that is more.
-MOST_SHAPES = 128
+MOST_SHAPES: Final = 128
 # Ways to fail a schema overlap, so they all stay alive together, and each may nest more of them.
-MOST_FAILURES = 24
-_DISJOINT_DEPTH = 3
+MOST_FAILURES: Final = 24
+_DISJOINT_DEPTH: Final = 3
 
-_BLANK: dict[int, type[Shape]] = {
-    blank.kind: blank for blank in (NullShape, BooleanShape, NumberShape, StringShape, ArrayShape, ObjectShape)
-}
-_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
-_DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
-_LOGIC = frozenset(
+_REFERENCES: Final = ("$ref", "$dynamicRef", "$recursiveRef")
+_DEPENDENCIES: Final = ("dependencies", "dependentRequired", "dependentSchemas")
+_LOGIC: Final = frozenset(
     {*_REFERENCES, *_DEPENDENCIES, "allOf", "anyOf", "oneOf", "not", "if", "enum", "const", "none of", "not taken"}
 )
-_UNEVALUATED = {OBJECT: "unevaluatedProperties", ARRAY: "unevaluatedItems"}
+_UNEVALUATED: Final = {OBJECT: "unevaluatedProperties", ARRAY: "unevaluatedItems"}
+
+# One subschema for each bare type, so that all such schemas share a node.
+_OF_TYPE: Final = [Subschema({"type": kinds}) for kinds in range(2 * INTEGER)]
 
 Conjunction = tuple[Subschema, ...]
 
@@ -56,16 +64,10 @@ def conjunction(schemas: Iterable[Subschema]) -> Conjunction:
             schema = resolved(schema)
             keywords = schema.keywords
         if len(keywords) == 1 and keywords.get("type"):
-            found[_of_type(keywords["type"])] = None
+            found[_OF_TYPE[keywords["type"]]] = None
         elif keywords:
             found[schema] = None
     return tuple(found)
-
-
-@functools.cache
-def _of_type(kinds: int) -> Subschema:
-    """The one subschema for a bare type, so that all such schemas share a node."""
-    return Subschema({"type": kinds})
 
 
 def possible_kinds(schemas: Iterable[Subschema]) -> int:
@@ -73,6 +75,18 @@ def possible_kinds(schemas: Iterable[Subschema]) -> int:
     for schema in schemas:
         kinds &= kinds_of(schema)
     return kinds
+
+
+def _blank(kind: int) -> Shape:
+    """The shape of all the values of a kind."""
+    if kind & CONTAINERS:
+        return ObjectShape() if kind == OBJECT else ArrayShape()
+    return StringShape() if kind == STRING else NumberShape() if kind == NUMBER else WordShape(kind)
+
+
+def _width(name: str, value: Any) -> int:
+    """The number of values or options that a keyword lists."""
+    return sum(map(len, value.values())) if name == "enum" else len(value) if name.endswith("Of") else 0
 
 
 def _conditional(shape: Shape, cases: list[Shape]) -> list[Shape]:
@@ -84,23 +98,27 @@ def _conditional(shape: Shape, cases: list[Shape]) -> list[Shape]:
 Cuts = set[tuple[Location | None, str]]
 
 
-class _Reduced(NamedTuple):
-    shapes: list[Any]
-    is_partial: bool  # some were dropped
+@final
+class _Reduced:
+    def __init__(self, shapes: list[Any], is_partial: bool) -> None:
+        self.shapes = shapes
+        self.is_partial = is_partial  # some were dropped
 
 
 def _reduced_bytes(_: object, reduced: _Reduced) -> int:
     return 150 + sum([400 + 50 * len(shape.only or ()) for shape in reduced.shapes])
 
 
-_SCALARS = {flag: Table[tuple[Conjunction, int], _Reduced](_reduced_bytes, is_shared=flag) for flag in (False, True)}
+_OWN_SCALARS: Final = Table[tuple[Conjunction, int], _Reduced](_reduced_bytes, is_shared=False)
+_SHARED_SCALARS: Final = Table[tuple[Conjunction, int], _Reduced](_reduced_bytes, is_shared=True)
 
 
+@final
 class Algebra:
     """Reduces schemas to shapes within one operation. It adds to `cuts`, and caches scalars for their owner."""
 
     def __init__(self, op: Operation, cuts: Cuts, is_shared: bool) -> None:
-        self._op, self._cuts, self._table = op, cuts, _SCALARS[is_shared]
+        self._op, self._cuts, self._table = op, cuts, _SHARED_SCALARS if is_shared else _OWN_SCALARS
         self._cut_count = 0
         self._annotating = 0  # how many enclosing schemas have an `unevaluated` keyword
 
@@ -109,33 +127,41 @@ class Algebra:
         return self._reduce(schemas, kind) if kind & CONTAINERS else self._scalars(schemas, kind).shapes
 
     def _scalars(self, schemas: Conjunction, kind: int) -> _Reduced:
-        found = self._table.entries(self._op).get((schemas, kind))
+        found = self._table.get(self._op, (schemas, kind))
         if found is None:
             before, shapes = self._cut_count, self._reduce(schemas, kind)
             found = self._table.keep(self._op, (schemas, kind), _Reduced(shapes, self._cut_count > before))
         return found
 
     def _reduce(self, schemas: Conjunction, kind: int) -> list[Shape]:
-        shapes: list[Any] = [_BLANK[kind]()]
+        shapes = [_blank(kind)]
         for schema in schemas:
             shapes = self._meet(shapes, schema)
         if any(shape.unless for shape in shapes):
             shapes = self._settle(shapes)
-        if kind == OBJECT and any(len(shape.wanted) > 1 and shape.most >= 0 for shape in shapes):
-            shapes = self._branch([shape.fitted(self._op) for shape in shapes], MOST_SHAPES, schemas[0].place, "not")
+        objects = [shape for shape in shapes if isinstance(shape, ObjectShape)]
+        if any(len(shape.wanted) > 1 and shape.most >= 0 for shape in objects):
+            shapes = self._branch([shape.fitted(self._op) for shape in objects], MOST_SHAPES, schemas[0].place, "not")
         return [shape for shape in shapes if shape.is_plausible(self._op)]
 
-    def _meet(self, shapes: list[Any], schema: Subschema) -> list[Shape]:
+    def _meet(self, shapes: list[Shape], schema: Subschema) -> list[Shape]:
         """Narrow `shapes`, which are all of one kind and may be changed in place, to what meets a schema."""
         if not shapes or not kinds_of(schema) & shapes[0].kind:
             return []
         closing = schema.keywords.get(_UNEVALUATED.get(shapes[0].kind, ""))
-        if closing is None:
-            return self._meet_keywords(shapes, schema)
+        self._op.descend()
+        try:
+            return self._meet_keywords(shapes, schema) if closing is None else self._close(shapes, schema, closing)
+        finally:
+            self._op.ascend()
+
+    def _close(self, shapes: list[Any], schema: Subschema, closing: Subschema) -> list[Shape]:
+        """Meet a schema whose `unevaluated` keyword is `closing`."""
         found: list[Any] = []
         self._annotating += 1
         for shape in shapes:  # the keyword sees only what its own schema evaluated
-            for result in self._meet_keywords([shape.but(evaluated=())], schema):
+            results: list[Any] = self._meet_keywords([shape.but(evaluated=())], schema)
+            for result in results:
                 seen = result.evaluated
                 result.close(closing)
                 if _UNEVALUATED[result.kind] in schema.foreign:
@@ -144,7 +170,7 @@ class Algebra:
         self._annotating -= 1
         return found
 
-    def _meet_keywords(self, shapes: list[Any], schema: Subschema) -> list[Any]:
+    def _meet_keywords(self, shapes: list[Shape], schema: Subschema) -> list[Shape]:
         self._op.spend(20 * len(shapes))
         for name, value in schema.keywords.items():
             if self._annotating and name in schema.foreign and shapes and shapes[0].kind & CONTAINERS:
@@ -159,65 +185,85 @@ class Algebra:
                 for shape in shapes:
                     shape.unless += (value,)
             elif name in _DEPENDENCIES:
-                for key, needed in value.items() if shapes and shapes[0].kind == OBJECT else ():
-                    ways = [self._depending(shape, key, needed) for shape in shapes]
-                    shapes = self._branch(ways, MOST_SHAPES, schema.place, name)
+                shapes = self._meet_dependencies(shapes, name, value, schema)
             else:
-                width = sum(map(len, value.values())) if name == "enum" else len(value) if name.endswith("Of") else 0
                 cases = [self._cases(shape, name, value, schema) for shape in shapes]
-                shapes = self._branch(cases, max(MOST_SHAPES, 2 * width), schema.place, name)
+                shapes = self._branch(cases, max(MOST_SHAPES, 2 * _width(name, value)), schema.place, name)
+        return shapes
+
+    def _meet_dependencies(self, shapes: list[Any], name: str, value: Any, schema: Subschema) -> list[Shape]:
+        for key, needed in value.items() if shapes and shapes[0].kind == OBJECT else ():
+            ways = [self._depending(shape, key, needed) for shape in shapes]
+            shapes = self._branch(ways, MOST_SHAPES, schema.place, name)
         return shapes
 
     def _meet_unseen(self, shapes: list[Any], name: str, schema: Subschema) -> list[Any]:
         """Apply a keyword that a validator may ignore, and which therefore evaluates nothing."""
         helpers = {"if": ("then", "else"), "contains": ("minContains", "maxContains")}.get(name, ())
-        alone = Subschema({key: value for key, value in schema.keywords.items() if key in (name, *helpers)})
-        cases = ((shape, self._meet_keywords([shape.copy()], alone)) for shape in shapes)
+        alone = Subschema({key: value for key, value in schema.keywords.items() if key == name or key in helpers})
+        cases = [(shape, self._meet_keywords([shape.copy()], alone)) for shape in shapes]
         return [found.but(evaluated=shape.evaluated) for shape, results in cases for found in results]
 
     def _branch(self, cases: Sequence[Iterable[Shape]], most: int, place: Location | None, name: str) -> list[Shape]:
         """The plausible cases, taking turns among the shapes that they came from, up to the limit."""
-        turns = itertools.chain.from_iterable(itertools.zip_longest(*cases) if len(cases) > 1 else cases)
-        limit = max(most, len(cases))
-        found = list(itertools.islice(filter(self._is_plausible, filter(None, turns)), limit + 1))
-        if len(found) > limit:
-            self._cuts.add((place, name))
-            self._cut_count += 1
-        return found[:limit]
+        found: list[Shape] = []
+        limit, sources = max(most, len(cases)), [iter(own) for own in cases]
+        while sources:
+            turns = [(source, next(source, None)) for source in sources]
+            for _, shape in turns:
+                if shape is not None and self._is_plausible(shape):
+                    if len(found) == limit:
+                        self._cuts.add((place, name))
+                        self._cut_count += 1
+                        return found
+                    found.append(shape)
+            sources = [source for source, shape in turns if shape is not None]
+        return found
 
-    def _cases(self, shape: Shape, name: str, value: Any, schema: Subschema) -> Iterator[Shape]:
-        kind = shape.kind
+    def _cases(self, shape: Shape, name: str, value: Any, schema: Subschema) -> Iterable[Shape]:
+        """The shapes into which a branching keyword splits one. They are made only as they are taken."""
         if name in ("enum", "const"):
-            yield from shape.among(value.get(kind, frozenset()))
-        elif name in ("none of", "not taken"):
+            return shape.among(value.get(shape.kind, frozenset()))
+        if name == "not taken" and shape.kind == STRING:
+            return self._without(shape, value.strings)
+        if name in ("none of", "not taken"):
             listed = value if name == "none of" else value.others
-            payloads = frozenset([payload for listed_kind, payload in listed if listed_kind == kind])
-            yield from self._without(shape, value.strings if name == "not taken" and kind == STRING else payloads)
-        elif name == "if":
-            then, otherwise = schema.keywords.get("then", ANYTHING), schema.keywords.get("else", ANYTHING)
-            if not self._annotating and not then.keywords and not otherwise.keywords:
-                yield shape
-                return
-            holding = self._meet([shape.copy()], value)
-            if isinstance(shape, ObjectShape):  # a condition declares no keys
-                holding = [found.but(declared=shape.declared) for found in holding]
-            yield from _conditional(shape, self._meet(holding, then))
-            if not then.keywords and not self._annotating:  # a value that meets `else` is valid either way
-                failing = [shape.copy()]
-            else:
-                failing = self._settle([shape.but(unless=(*shape.unless, value))])
-            yield from _conditional(shape, self._meet(failing, otherwise))
+            return self._without(shape, frozenset([payload for kind, payload in listed if kind == shape.kind]))
+        if name == "if":
+            return self._outcomes(shape, value, schema)
+        options = [option for option in value if kinds_of(option) & shape.kind]
+        required = shape.required if isinstance(shape, ObjectShape) else ()
+        overlaps = rivals_of(options, shape.kind, required) if name == "oneOf" else [[]] * len(options)
+        each = self._options(shape, options, overlaps, schema)
+        return itertools.chain(each, self._together(shape, options, schema)) if name == "anyOf" else each
+
+    def _outcomes(self, shape: Shape, condition: Subschema, schema: Subschema) -> Iterator[Shape]:
+        then, otherwise = schema.keywords.get("then", ANYTHING), schema.keywords.get("else", ANYTHING)
+        if not self._annotating and not then.keywords and not otherwise.keywords:
+            yield shape
+            return
+        holding = self._meet([shape.copy()], condition)
+        if isinstance(shape, ObjectShape):  # a condition declares no keys
+            holding = [found.but(declared=shape.declared) for found in holding]
+        yield from _conditional(shape, self._meet(holding, then))
+        if not then.keywords and not self._annotating:  # a value that meets `else` is valid either way
+            failing = [shape.copy()]
         else:
-            options = [option for option in value if kinds_of(option) & kind]
-            required = shape.required if isinstance(shape, ObjectShape) else ()
-            overlaps = rivals_of(options, kind, required) if name == "oneOf" else [[]] * len(options)
-            for option, rivals in zip(options, overlaps, strict=True):
-                self._op.spend(len(rivals))
-                yield from self._option(shape.but(unless=(*shape.unless, *rivals)), option, schema)
-            if name == "anyOf" and self._annotating:  # every option that holds counts as having evaluated
-                for size in range(2, len(options) + 1):
-                    for chosen in itertools.combinations(options, size):
-                        yield from self._option(shape, Subschema({"allOf": chosen}), schema)
+            failing = self._settle([shape.failing((condition,))])
+        yield from _conditional(shape, self._meet(failing, otherwise))
+
+    def _options(
+        self, shape: Shape, options: list[Subschema], overlaps: list[list[Subschema]], union: Subschema
+    ) -> Iterator[Shape]:
+        for index, rivals in enumerate(overlaps):
+            self._op.spend(len(rivals))
+            yield from self._option(shape.failing(tuple(rivals)), options[index], union)
+
+    def _together(self, shape: Shape, options: list[Subschema], union: Subschema) -> Iterator[Shape]:
+        """Under an `unevaluated` keyword, every option of an `anyOf` that holds counts as having evaluated."""
+        for size in range(2, len(options) + 1 if self._annotating else 0):
+            for chosen in itertools.combinations(options, size):
+                yield from self._option(shape, Subschema({"allOf": chosen}), union)
 
     def _option(self, shape: Shape, option: Subschema, union: Subschema) -> list[Shape]:
         found: list[Any] = self._meet([shape.copy()], option)
@@ -231,11 +277,11 @@ class Algebra:
                 return [shape]
         return [shape.lacking(key), *_conditional(shape, self._meet([shape.having(key)], needed))]
 
-    def _without(self, shape: Shape, payloads: Any) -> Iterator[Shape]:
+    def _without(self, shape: Shape, payloads: Any) -> Iterable[Shape]:
         if not payloads:
-            return iter([shape.copy()])
+            return [shape.copy()]
         if isinstance(shape, ObjectShape):
-            return shape.without(payloads, self.plentiful_keys(shape)[:1])
+            return shape.differing(payloads, self.plentiful_keys(shape)[:1])
         if shape.kind == STRING and isinstance(payloads, frozenset):
             payloads = word_set(payloads)
         return shape.without(payloads)
@@ -253,14 +299,15 @@ class Algebra:
             self._op.spend(2 * len(shape.required) * len(shape.layers))
             for key in shape.required:
                 schemas = shape.schemas_for(self._op, key)
-                if (len(schemas) > 1 or NO_VALUE in schemas) and self._is_empty(conjunction(schemas)):
+                if (len(schemas) > 1 or (schemas and schemas[0] is NO_VALUE)) and self._is_empty(conjunction(schemas)):
                     return False
         return shape.is_plausible(self._op)
 
     def _is_empty(self, schemas: Conjunction) -> bool:
         """Whether a shape surely has no value. Containers are not looked into, so this cannot recurse."""
         kinds = possible_kinds(schemas)
-        if {resolved(schema.keywords["not"]) for schema in schemas if "not" in schema.keywords}.intersection(schemas):
+        negated = {resolved(schema.keywords["not"]) for schema in schemas if "not" in schema.keywords}
+        if negated and not negated.isdisjoint(schemas):
             return True
         return not kinds & CONTAINERS and not any(self.shapes(schemas, kind) for kind in KINDS if kinds & kind)
 
@@ -275,14 +322,18 @@ class Algebra:
                 self._op.spend(10 + len(pending))
                 while pending and self._is_disjoint(shape, pending[-1], _DISJOINT_DEPTH):
                     pending.pop()
-                shape = shape.but(unless=tuple(pending[:-1]))
+                shape = shape.copy()
+                shape.unless = tuple(pending[:-1])
                 if pending:
                     blamed = pending[-1]
                     cases.append(self._violations(shape, blamed))
                 else:
                     settled.append(shape)
-            outer, steps = blamed.place or (None, ())
-            shapes = self._branch(cases, MOST_FAILURES, outer, steps[0] if outer else "") if cases else []
+            outer: Location | None = None
+            name = ""
+            if blamed.place is not None and blamed.place[0] is not None:
+                outer, name = blamed.place[0], blamed.place[1][0]
+            shapes = self._branch(cases, MOST_FAILURES, outer, name)
         return settled
 
     def _violations(self, shape: Shape, schema: Subschema) -> Iterator[Shape]:
@@ -291,12 +342,9 @@ class Algebra:
             self._op.spend(50)
             if isinstance(shape, ObjectShape):
                 found = found.but(declared=shape.declared, leading=shape.leading)
-            yield found.but(evaluated=shape.evaluated) if isinstance(shape, ObjectShape | ArrayShape) else found
+            yield found.but(evaluated=shape.evaluated) if isinstance(shape, (ObjectShape, ArrayShape)) else found
 
     def _failures(self, shape: Shape, schema: Subschema) -> Iterator[Shape]:
-        def failing(start: Shape, *schemas: Subschema) -> Shape:
-            return start.but(unless=(*start.unless, *schemas))
-
         # A missing key is how a value usually fails, so those cases come first and are the last to be dropped.
         for name, value in sorted(schema.keywords.items(), key=lambda keyword: keyword[0] != "required"):
             if name in schema.foreign:
@@ -304,30 +352,33 @@ class Algebra:
             if name not in _LOGIC:
                 yield from shape.violations(self._op, name, value, schema)
                 if name == "propertyNames" and isinstance(shape, ObjectShape):
-                    yield from map(shape.having, self._known_names(shape, negation(value)))
+                    for key in self._known_names(shape, negation(value)):
+                        yield shape.having(key)
             elif name in _REFERENCES or name == "allOf":
-                yield from (failing(shape, part) for part in (value if name == "allOf" else [value]))
+                for part in value if name == "allOf" else [value]:
+                    yield shape.failing((part,))
             elif name in ("enum", "const"):
                 yield from self._without(shape, value.get(shape.kind))
             elif name == "not":
                 yield from self._meet([shape.copy()], value)
             elif name in ("anyOf", "oneOf"):
-                yield failing(shape, *value)
+                yield shape.failing(tuple(value))
                 for first, second in itertools.combinations(value, 2) if name == "oneOf" else ():
                     self._op.spend(10)
                     yield from self._meet(self._meet([shape.copy()], first), second)
             elif name == "if":
                 if "then" in schema.keywords:
-                    yield from self._meet([failing(shape, schema.keywords["then"])], value)
+                    yield from self._meet([shape.failing((schema.keywords["then"],))], value)
                 if "else" in schema.keywords:
-                    yield failing(shape, schema.keywords["else"], value)
+                    yield shape.failing((schema.keywords["else"], value))
             elif name in _DEPENDENCIES and isinstance(shape, ObjectShape):
-                yield from (failing(shape.having(key), needed) for key, needed in value.items())
+                for key, needed in value.items():
+                    yield shape.having(key).failing((needed,))
 
     def _known_names(self, shape: ObjectShape, schema: Subschema) -> list[str]:
         """The keys that meet a schema, among those that it lists or the shape names."""
         strings = self.shapes(conjunction([schema]), STRING)
-        lists = (shape.names() if one.only is None else sorted(one.only) for one in strings)
+        lists = [list(shape.names()) if one.only is None else sorted(one.only) for one in strings]
         return [key for one, keys in zip(strings, lists, strict=True) for key in keys if one.accepts(self._op, key)]
 
     def _is_disjoint(self, shape: Shape, schema: Subschema, depth: int) -> bool:
@@ -335,6 +386,13 @@ class Algebra:
         if not kinds_of(schema) & shape.kind:
             return True
         self._op.spend(10)
+        self._op.descend()
+        try:
+            return self._misses(shape, schema, depth)
+        finally:
+            self._op.ascend()
+
+    def _misses(self, shape: Shape, schema: Subschema, depth: int) -> bool:
         if isinstance(shape, ScalarShape) and shape.misses(self._op, schema):
             return True
         if isinstance(shape, ArrayShape) and depth and self._items_differ(shape, schema, depth):
@@ -348,9 +406,10 @@ class Algebra:
 
     def _members_differ(self, shape: ObjectShape, schema: Subschema, depth: int) -> bool:
         """Whether some key that one side requires can have no value that suits both."""
-        members = Members.of(schema)
+        members = members_of(schema)
         for key in dict.fromkeys((*shape.required, *schema.keywords.get("required", ()))):
-            if self._differ(shape.schemas_for(self._op, key), members.schemas_for(self._op, key, Reading.BOTH), depth):
+            theirs = member_schemas(self._op, members, key, Reading.BOTH)
+            if self._differ(shape.schemas_for(self._op, key), theirs, depth):
                 return True
         return False
 
@@ -369,8 +428,11 @@ class Algebra:
             return not kinds
         if any(resolved(one.keywords["not"]) in theirs for one in ours if "not" in one.keywords):
             return True
-        values = (value for kind in KINDS if kinds & kind for value in self._outline(ours, kind))
-        return all(any(self._is_disjoint(value, other, depth - 1) for other in theirs) for value in values)
+        for kind in KINDS:
+            for value in self._outline(ours, kind) if kinds & kind else []:
+                if not any(self._is_disjoint(value, other, depth - 1) for other in theirs):
+                    return False
+        return True
 
     def _outline(self, schemas: Conjunction, kind: int) -> list[Shape]:
         """Shapes that cover all the values which the schemas will be allowed."""
@@ -378,7 +440,7 @@ class Algebra:
             exact = self._scalars(schemas, kind)
             if not exact.is_partial:
                 return exact.shapes
-        shapes = [_BLANK[kind]()]
+        shapes = [_blank(kind)]
         for schema in schemas:  # only keywords that do not branch, so that nothing is dropped or looked into
             for name, value in schema.keywords.items():
                 if name not in _LOGIC:

@@ -1,11 +1,13 @@
 """The shapes of null, booleans, numbers and strings."""
 
-import math
-from collections.abc import Iterator
-from fractions import Fraction
-from typing import Any, Self
+# mypyc: schema
 
-from enforcer.engine.kinds import BOOLEAN, NULL, NUMBER, STRING
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any, Final, Self, final
+
+from enforcer.engine.kinds import NULL, NUMBER, STRING
 from enforcer.engine.lexemes.distinct import Distinct, distinct
 from enforcer.engine.lexemes.span import Span
 from enforcer.engine.lexemes.text import ANY_PLAIN_STRING, ANY_STRING, PLAIN, QUOTED, Text
@@ -15,16 +17,26 @@ from enforcer.engine.regular.search import distance, is_infinite, matches
 from enforcer.engine.regular.source import Source
 from enforcer.engine.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
 from enforcer.engine.regular.translate import Reading, full_match, search
-from enforcer.engine.regular.wordsets import NO_WORDS, WordSet, word_set
+from enforcer.engine.regular.wordsets import NO_WORDS, word_set
 from enforcer.engine.runtime.operation import Operation
 from enforcer.languages.schema.algebra.numbers import Numbers
 from enforcer.languages.schema.algebra.shapes import Shape, tighter
 from enforcer.languages.schema.read.formats import FORMATS, INTEGER_FORMATS
 from enforcer.languages.schema.read.subschema import INTEGER, QUOTE, Subschema
 
+_NULL: Final = frozenset([None])
+_BOOLEANS: Final = frozenset([False, True])
+_ALL_NUMBERS: Final = Numbers()
+
 
 class ScalarShape(Shape):
-    only: frozenset[Any] | None = None
+    def __init__(self, kind: int, only: frozenset[Any] | None, least_keyword: str = "", most_keyword: str = "") -> None:
+        super().__init__(kind, least_keyword, most_keyword)
+        self.only = only  # its values are among these
+
+    def _copy_scalar(self, twin: "ScalarShape") -> None:
+        self._copy_common(twin)
+        twin.only = self.only
 
     def accepts(self, op: Operation, payload: Any) -> bool:
         """Whether a value meets all but `only`."""
@@ -37,9 +49,9 @@ class ScalarShape(Shape):
         self.only = payloads if self.only is None else self.only & payloads
         return [self] if self.only else []
 
-    def without(self, payloads: frozenset[Any]) -> Iterator[Self]:
+    def without(self, payloads: Any) -> Iterable[Self]:
         assert self.only is not None
-        yield self.but(only=self.only - payloads)
+        return [self.but(only=self.only - payloads)]
 
     def is_plausible(self, op: Operation) -> bool:
         return super().is_plausible(op) and (self.only is None or any(self.accepts(op, one) for one in self.only))
@@ -61,23 +73,35 @@ class ScalarShape(Shape):
         return False
 
 
-class NullShape(ScalarShape):
-    kind = NULL
-    only = frozenset([None])
+@final
+class WordShape(ScalarShape):
+    """Null, or the booleans."""
+
+    def __init__(self, kind: int) -> None:
+        super().__init__(kind, _NULL if kind == NULL else _BOOLEANS)
+
+    def copy(self) -> "WordShape":
+        twin = WordShape(self.kind)
+        self._copy_scalar(twin)
+        return twin
 
 
-class BooleanShape(ScalarShape):
-    kind = BOOLEAN
-    only = frozenset([False, True])
-
-
+@final
 class NumberShape(ScalarShape):
-    kind = NUMBER
-    numbers = Numbers()
+    def __init__(self) -> None:
+        super().__init__(NUMBER, None)
+        self.numbers = _ALL_NUMBERS
+
+    def copy(self) -> "NumberShape":
+        twin = NumberShape()
+        self._copy_scalar(twin)
+        twin.numbers = self.numbers
+        return twin
 
     def restrict(self, op: Operation, name: str, value: Any, schema: Subschema) -> None:
         if name in _BOUNDS:
-            self.numbers = self.numbers.bounded(value, *_BOUNDS[name])
+            lower, exclusive = _BOUNDS[name]
+            self.numbers = self.numbers.bounded(value, lower, exclusive)
         elif name == "multipleOf":
             old = self.numbers.step or value
             common = Fraction(math.lcm(old.numerator, value.numerator), math.gcd(old.denominator, value.denominator))
@@ -88,17 +112,18 @@ class NumberShape(ScalarShape):
             half = 1 << INTEGER_FORMATS[value] - 1
             self.numbers = self.numbers.bounded(-half, True, False).bounded(half - 1, False, False)
 
-    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
+    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterable[Self]:
         numbers = self.numbers
         if name in _BOUNDS:
             lower, exclusive = _BOUNDS[name]
-            yield self.but(numbers=numbers.bounded(value, not lower, not exclusive))
-        elif name == "multipleOf" or (name == "type" and value & INTEGER):
+            return [self.but(numbers=numbers.bounded(value, not lower, not exclusive))]
+        if name == "multipleOf" or (name == "type" and value & INTEGER):
             off_steps = numbers.off_steps | {1 if name == "type" else value}
-            yield self.but(numbers=numbers._replace(off_steps=off_steps))
+            return [self.but(numbers=numbers._replace(off_steps=off_steps))]
+        return []
 
-    def without(self, payloads: frozenset[Any]) -> Iterator[Self]:
-        yield self.but(numbers=self.numbers._replace(excluded=self.numbers.excluded | payloads))
+    def without(self, payloads: Any) -> Iterable[Self]:
+        return [self.but(numbers=self.numbers._replace(excluded=self.numbers.excluded | payloads))]
 
     def accepts(self, op: Operation, payload: Any) -> bool:
         return self.numbers.has(payload)
@@ -111,7 +136,7 @@ class NumberShape(ScalarShape):
 
 
 # Whether each is a lower bound, and whether it is exclusive.
-_BOUNDS = {
+_BOUNDS: Final = {
     "minimum": (True, False),
     "exclusiveMinimum": (True, True),
     "maximum": (False, False),
@@ -119,14 +144,22 @@ _BOUNDS = {
 }
 
 
+@final
 class StringShape(ScalarShape):
-    kind = STRING
-    size_keywords = ("minLength", "maxLength")
-    term: Term = EVERYTHING
-    excluded: WordSet = NO_WORDS
-    is_plain = False  # printable ASCII is written as itself
-    quoted: Source | None = None  # it is a span of this
-    unquoted: Source | None = None  # it is nowhere in this
+    def __init__(self) -> None:
+        super().__init__(STRING, None, "minLength", "maxLength")
+        self.term: Term = EVERYTHING
+        self.excluded: Any = NO_WORDS  # a `WordSet`
+        self.is_plain = False  # printable ASCII is written as itself
+        self.quoted: Source | None = None  # it is a span of this
+        self.unquoted: Source | None = None  # it is nowhere in this
+
+    def copy(self) -> "StringShape":
+        twin = StringShape()
+        self._copy_scalar(twin)
+        twin.term, twin.excluded, twin.is_plain = self.term, self.excluded, self.is_plain
+        twin.quoted, twin.unquoted = self.quoted, self.unquoted
+        return twin
 
     def restrict(self, op: Operation, name: str, value: Any, schema: Subschema) -> None:
         if name == "pattern":
@@ -147,15 +180,12 @@ class StringShape(ScalarShape):
             term = terms.repeat(op, term.body, term.low)
         self.term = terms.both(op, [self.term, term])
 
-    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
+    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterable[Self]:
         if name == "pattern":
-            yield self.but(term=terms.without(op, self.term, [search(op, value, Reading.EITHER)]))
-        elif name == "format" and value in FORMATS:
-            yield self.but(term=terms.without(op, self.term, [full_match(op, FORMATS[value].possible)]))
-        elif name == QUOTE:
-            yield self.but(unquoted=value)
-        else:
-            yield from super().violations(op, name, value, schema)
+            return [self.but(term=terms.without(op, self.term, [search(op, value, Reading.EITHER)]))]
+        if name == "format" and value in FORMATS:
+            return [self.but(term=terms.without(op, self.term, [full_match(op, FORMATS[value].possible)]))]
+        return [self.but(unquoted=value)] if name == QUOTE else self._size_violations(name, value)
 
     def misses(self, op: Operation, schema: Subschema) -> bool:
         if self.only is None and "pattern" in schema.keywords and self.term is not EVERYTHING:
@@ -166,14 +196,13 @@ class StringShape(ScalarShape):
 
     def listed(self, op: Operation) -> list[Any]:
         is_free = self.term is EVERYTHING and not self.least and self.most == UNBOUNDED and not self.excluded
-        is_free = is_free and not (self.quoted or self.unquoted)
+        is_free = is_free and self.quoted is None and self.unquoted is None
         return list(self.only or ()) if is_free else super().listed(op)
 
-    def without(self, payloads: Any) -> Iterator[Self]:
+    def without(self, payloads: Any) -> Iterable[Self]:
         if self.only is not None:
-            yield self.but(only=self.only.difference(payloads))
-        else:
-            yield self.but(excluded=word_set([*self.excluded, *payloads]) if self.excluded else payloads)
+            return [self.but(only=self.only.difference(payloads))]
+        return [self.but(excluded=word_set([*self.excluded, *payloads]) if self.excluded else payloads)]
 
     def accepts(self, op: Operation, payload: Any) -> bool:
         fits = self.least <= len(payload) and not 0 <= self.most < len(payload)
@@ -213,7 +242,7 @@ class StringShape(ScalarShape):
         if self.quoted:
             return self._span(op, self.quoted) if self.is_plausible(op) else None
         text = self.text(op)
-        return text and distinct(op, text, self.excluded)
+        return None if text is None else distinct(op, text, self.excluded)
 
     def _span(self, op: Operation, source: Source) -> Span | None:
         term, least, size = self.term, self.least, len(source.text)

@@ -5,8 +5,10 @@ a keyword (`violations`). Both may leave valid values out, and neither ever lets
 algebra changes a shape only while it owns it, and copies it at each branch.
 """
 
-from collections.abc import Iterator
-from typing import Any, Self
+# mypyc: schema
+
+from collections.abc import Iterable
+from typing import Any, Self, final
 
 from enforcer.engine.regular.terms import UNBOUNDED
 from enforcer.engine.runtime.operation import Operation
@@ -15,44 +17,52 @@ from enforcer.languages.schema.read.values import Value
 
 
 class Shape:
-    """Conditions on values of one kind. Fields are immutable, with class-level defaults, so a copy is cheap."""
+    """Conditions on values of one kind. The fields' values are immutable, so a copy is cheap."""
 
-    kind = 0
-    unless: tuple[Subschema, ...] = ()  # schemas that the value must fail, still to be worked in
-    # The size, in characters, items or members.
-    least = 0
-    most = UNBOUNDED
-    size_keywords: tuple[str, ...] = ()
+    def __init__(self, kind: int, least_keyword: str = "", most_keyword: str = "") -> None:
+        self.kind = kind
+        self.unless: tuple[Subschema, ...] = ()  # schemas that the value must fail, still to be worked in
+        # The size, in characters, items or members, and the keywords that bound it.
+        self.least, self.most = 0, UNBOUNDED
+        self._least_keyword, self._most_keyword = least_keyword, most_keyword
 
     def copy(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
-        return twin
+        raise NotImplementedError
+
+    def _copy_common(self, twin: "Shape") -> None:
+        twin.unless, twin.least, twin.most = self.unless, self.least, self.most
 
     def but(self, **fields: Any) -> Self:
         twin = self.copy()
-        twin.__dict__.update(fields)
+        for name, value in fields.items():
+            setattr(twin, name, value)
+        return twin
+
+    def failing(self, schemas: tuple[Subschema, ...]) -> Self:
+        """A copy whose values must also fail these schemas."""
+        twin = self.copy()
+        twin.unless += schemas
         return twin
 
     def restrict(self, op: Operation, name: str, value: Any, schema: Subschema) -> None:
-        if name in self.size_keywords:
-            if name.startswith("min"):
-                self.least = max(self.least, value)
-            else:
-                self.most = tighter(self.most, value)
+        if name == self._least_keyword:
+            self.least = max(self.least, value)
+        elif name == self._most_keyword:
+            self.most = tighter(self.most, value)
 
-    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterator[Self]:
-        if name in self.size_keywords:
-            if name.startswith("max"):
-                yield self.but(least=max(self.least, value + 1))
-            elif value:
-                yield self.but(most=tighter(self.most, value - 1))
+    def violations(self, op: Operation, name: str, value: Any, schema: Subschema) -> Iterable[Self]:
+        return self._size_violations(name, value)
+
+    def _size_violations(self, name: str, value: Any) -> list[Self]:
+        if name == self._most_keyword:
+            return [self.but(least=max(self.least, value + 1))]
+        return [self.but(most=tighter(self.most, value - 1))] if name == self._least_keyword and value else []
 
     def among(self, payloads: frozenset[Any]) -> list[Self]:
         """The shapes for those of its values that are listed."""
         raise NotImplementedError
 
-    def without(self, payloads: frozenset[Any]) -> Iterator[Self]:
+    def without(self, payloads: Any) -> Iterable[Self]:
         """The shapes for those of its values that are not listed, the widest first."""
         raise NotImplementedError
 
@@ -62,7 +72,7 @@ class Shape:
 
 
 def tighter(most: int, other: int) -> int:
-    return max(most, other) if UNBOUNDED in (most, other) else min(most, other)
+    return max(most, other) if most == UNBOUNDED or other == UNBOUNDED else min(most, other)
 
 
 def negation(schema: Subschema) -> Subschema:
@@ -75,17 +85,17 @@ def constant(value: Value) -> Subschema:
     return Derived("is", value)
 
 
+@final
 class Derived(Subschema):
     """A one-keyword schema that the algebra made. Equal ones are interchangeable, which keeps recursion finite."""
 
-    __slots__ = ("_key",)
-
     def __init__(self, name: str, value: Any) -> None:
         self._key = (name, value)
+        self._hash = hash(self._key)  # or hashing would recurse as deep as they nest
         super().__init__({"enum": {value[0]: frozenset([value[1]])}} if name == "is" else {name: value})
 
     def __hash__(self) -> int:
-        return hash(self._key)
+        return self._hash
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Derived) and self._key == other._key

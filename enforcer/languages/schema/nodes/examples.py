@@ -4,9 +4,11 @@ Nodes may need each other in a cycle, so this is a least fixed point: a node sta
 looked at again whenever one that it asked about gets a shorter one.
 """
 
+# mypyc: schema
+
 import heapq
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from typing import Any, Final, Protocol, final
 
 from enforcer.engine.kinds import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.engine.lexemes.distinct import Distinct
@@ -18,13 +20,13 @@ from enforcer.engine.runtime.tables import Table
 from enforcer.languages.schema.read.subschema import ANYTHING, Subschema, resolved
 from enforcer.languages.schema.read.values import Value, parse
 
-_DEEPEST_CALL = 12  # beyond this, a node waits its turn rather than growing Python's stack
-_LOOKS_DEEPEST = 6
-_STRING_LIMITS = frozenset({"pattern", "format", "minLength", "maxLength"})
-_NUMBER_LIMITS = frozenset({"multipleOf", "exclusiveMinimum", "exclusiveMaximum", "format"})
-_OBJECT_LIMITS = frozenset({"minProperties", "maxProperties", "propertyNames", "patternProperties"})
+_DEEPEST_CALL: Final = 12  # beyond this, a node waits its turn rather than growing Python's stack
+_LOOKS_DEEPEST: Final = 6
+_STRING_LIMITS: Final = frozenset({"pattern", "format", "minLength", "maxLength"})
+_NUMBER_LIMITS: Final = frozenset({"multipleOf", "exclusiveMinimum", "exclusiveMaximum", "format"})
+_OBJECT_LIMITS: Final = frozenset({"minProperties", "maxProperties", "propertyNames", "patternProperties"})
 # The keywords that concern one kind of value each.
-_PLAIN = frozenset(
+_PLAIN: Final = frozenset(
     {"type", "properties", "required", "additionalProperties", "items", "prefixItems", "additionalItems", "uniqueItems"}
     | {"minItems", "maxItems", "minimum", "maximum", *_STRING_LIMITS, *_NUMBER_LIMITS, *_OBJECT_LIMITS}
 )
@@ -36,7 +38,7 @@ class Solvable(Protocol):
     def shortest(self, op: Operation) -> bytes | None: ...
 
 
-_SOLVED = {flag: Table[Solvable, bytes](lambda _, text: len(text), is_shared=flag) for flag in (False, True)}
+_SOLVED: Final = {flag: Table[Solvable, bytes](lambda _, text: len(text), is_shared=flag) for flag in (False, True)}
 
 
 def example(op: Operation, node: Solvable) -> bytes | None:
@@ -48,6 +50,7 @@ def example(op: Operation, node: Solvable) -> bytes | None:
     return solver.guess(op, node) if op.scratch else solver.solve(op, node)
 
 
+@final
 class _Solver:
     """Finds the fixed point. Its guesses stay with one operation, and are stored only once they are final."""
 
@@ -97,24 +100,24 @@ def obviously_has_value(schema: Subschema, depth: int = _LOOKS_DEEPEST) -> bool:
 
 
 def _is_obvious(keywords: dict[str, Any], depth: int) -> bool:
-    get = keywords.get
-    kinds = get("type", ALL_KINDS)
+    kinds: int = keywords.get("type", ALL_KINDS)
     if not _PLAIN.issuperset(keywords):
         names = keywords.keys() - {"type"}
         if names in ({"enum"}, {"const"}):
             return bool(kinds & STRING) and any(text.isascii() for text in keywords[names.pop()].get(STRING, ()))
         return keywords.keys() == {"anyOf"} and any(obviously_has_value(option, depth) for option in keywords["anyOf"])
-    if kinds & (NULL | BOOLEAN) or (kinds & ARRAY and not get("minItems")):
+    if kinds & (NULL | BOOLEAN) or (kinds & ARRAY and not keywords.get("minItems")):
         return True
     if kinds & STRING and "pattern" not in keywords:
         if len(_STRING_LIMITS.intersection(keywords)) <= 1:
             return True
         return "format" not in keywords and keywords["minLength"] <= keywords["maxLength"]
     if kinds & NUMBER and _NUMBER_LIMITS.isdisjoint(keywords):
-        return any(get("minimum", small) <= small <= get("maximum", small) for small in (0, 1))
+        return any(keywords.get("minimum", small) <= small <= keywords.get("maximum", small) for small in (0, 1))
     if kinds & OBJECT and _OBJECT_LIMITS.isdisjoint(keywords):
-        named, rest = get("properties", {}), get("additionalProperties", ANYTHING)
-        return all(key.isascii() and obviously_has_value(named.get(key, rest), depth) for key in get("required", ()))
+        named, rest = keywords.get("properties", {}), keywords.get("additionalProperties", ANYTHING)
+        required = keywords.get("required", ())
+        return all(key.isascii() and obviously_has_value(named.get(key, rest), depth) for key in required)
     return False
 
 
@@ -131,9 +134,11 @@ def distinct_scalars(op: Operation, strings: list[Any], bare: list[Any]) -> Iter
 
 def _texts(op: Operation, lexeme: Literals | Text | Distinct | Span) -> Iterable[bytes]:
     if isinstance(lexeme, Literals):
-        return sorted(lexeme.texts(), key=len)
-    if isinstance(lexeme, Span):
-        return map(lexeme.spelled, lexeme.completions(op))
-    text = lexeme.text if isinstance(lexeme, Distinct) else lexeme
-    words = () if text.is_too_long(op) else lexeme.completions(op)
-    return (text.spelled(word) for word in words if text.mode in QUOTING or "e" not in word.lower())
+        yield from sorted(lexeme.texts(), key=len)
+    elif isinstance(lexeme, Span):
+        yield from map(lexeme.spelled, lexeme.completions(op))
+    else:
+        text = lexeme.text if isinstance(lexeme, Distinct) else lexeme
+        for word in () if text.is_too_long(op) else lexeme.completions(op):
+            if text.mode in QUOTING or "e" not in word.lower():
+                yield text.spelled(word)

@@ -1,8 +1,10 @@
 """Checks every subschema that the root can reach, once and at compile time, so that errors come with their place."""
 
-from collections.abc import Callable, Iterable, Mapping
+# mypyc: schema
+
+from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, Final, final
 from urllib.parse import unquote
 
 from enforcer.engine.errors import ConstraintError
@@ -25,31 +27,33 @@ from enforcer.languages.schema.read.references import Base, Draft
 from enforcer.languages.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, QUOTE, DocumentName, Subschema
 from enforcer.languages.schema.read.values import Number, exact, freeze
 
-DEEPEST_SCHEMA = 128
-MOST_SUBSCHEMAS = 200_000
+DEEPEST_SCHEMA: Final = 128
+MOST_SUBSCHEMAS: Final = 200_000
 
-TYPES = {"null": NULL, "boolean": BOOLEAN, "number": NUMBER, "string": STRING, "array": ARRAY, "object": OBJECT}
+TYPES: Final = {"null": NULL, "boolean": BOOLEAN, "number": NUMBER, "string": STRING, "array": ARRAY, "object": OBJECT}
 TYPES["integer"] = NUMBER | INTEGER
-DEFINITIONS = frozenset({"$defs", "definitions", "defs"})
-ANNOTATIONS = frozenset(
+DEFINITIONS: Final = frozenset({"$defs", "definitions", "defs"})
+ANNOTATIONS: Final = frozenset(
     {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment", "nullable"}
     | {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"}
     | {"contentEncoding", "contentMediaType", "contentSchema", "discriminator", "example"}
 )
 # In the schema of a type: the checks that no mask can make, a `Decimal`, and a bound that was read from the clock.
 UNENFORCED, DECIMAL, CLOCK = "x-unenforced", "x-decimal", "x-clock"
-ASKING_NOTHING = ANNOTATIONS | DEFINITIONS | {UNENFORCED, DECIMAL, CLOCK, "x-format"}
-_SKIP = object()  # from a reader: the keyword asks nothing
+ASKING_NOTHING: Final = ANNOTATIONS | DEFINITIONS | {UNENFORCED, DECIMAL, CLOCK, "x-format"}
+_NUMBER_TYPES: Final = (int, float, Decimal)
+_SKIP: Final = object()  # from a reader: the keyword asks nothing
 
 
-class Scope(NamedTuple):
+@final
+class Scope:
     """Where a subschema stands."""
 
-    base: Base
-    draft: Draft
-    depth: int
+    def __init__(self, base: Base, draft: Draft, depth: int) -> None:
+        self.base, self.draft, self.depth = base, draft, depth
 
 
+@final
 class Document:
     def __init__(self, op: Operation, schema: Any, registry: Mapping[str, Any], source: Source | None = None) -> None:
         self._op = op  # a document is read within it, and only its subschemas are kept
@@ -70,13 +74,13 @@ class Document:
             self.root = self._subschema(schema, None, (), Scope(Base(schema, draft, registry), draft, 0))
         except ValueError as error:
             raise ConstraintError(f"{'#/$schema' if isinstance(schema, dict) else '#'}: {error}") from None
-        for entry in self.subschemas:  # grows as it goes
-            self._fill(*entry)
+        for part, raw, scope in self.subschemas:  # grows as it goes
+            self._fill(part, raw, scope)
         self._check_cycles()
         self._check_dynamic_references()
         if self.translations:
             self._list_translated()
-            schemas = [schema for schema, _, _ in self.subschemas]
+            schemas = [entry[0] for entry in self.subschemas]
             check_respelled(schemas)
             require_flagged(schemas, self.translations, self.or_null)
 
@@ -90,12 +94,12 @@ class Document:
             raise ValueError(message) if parent is None else ConstraintError(f"{parent.pointer(*path)}: {message}")
         found = self._read.get(id(raw))
         if found is None:
-            found = self._read[id(raw)] = Subschema({}, (parent and parent.place, path))
+            found = self._read[id(raw)] = Subschema({}, (None if parent is None else parent.place, path))
             self.subschemas.append((found, raw, scope))
         return found
 
     def _fill(self, schema: Subschema, raw: dict[str, Any], scope: Scope) -> None:
-        base, draft, depth = scope
+        base, draft, depth = scope.base, scope.draft, scope.depth
         keywords, name = schema.keywords, ""
         try:
             if depth > DEEPEST_SCHEMA:
@@ -106,18 +110,17 @@ class Document:
                 name = draft.id_keyword
                 draft = references.draft_of(raw, draft)
                 base = Base(raw, draft, base)
-            inner = tuple.__new__(Scope, (base, draft, depth + 1))
+            inner = Scope(base, draft, depth + 1)
+            members = raw
             if draft.lone_ref and "$ref" in raw:
                 if "nullable" in raw:
                     _in_dialect()
-                members: Iterable[tuple[str, Any]] = [("$ref", raw["$ref"])]
-            else:
-                members = raw.items()
-            for name, value in members:
-                if name == "type" and type(value) is str and value in TYPES:  # the commonest by far
+                members = {"$ref": raw["$ref"]}
+            for name, value in members.items():
+                if name == "type" and isinstance(value, str) and value in TYPES:  # the commonest by far
                     keywords[name] = TYPES[value]
-                elif name in _READERS_WITH_DIALECTS:
-                    value = _READERS_WITH_DIALECTS[name](self, value, schema, name, inner)
+                elif (read := _READERS_WITH_DIALECTS.get(name)) is not None:
+                    value = read(self, value, schema, name, inner)
                     if value is not _SKIP:
                         keywords[name] = value
                         if name in draft.foreign:
@@ -132,7 +135,7 @@ class Document:
             raise ConstraintError(f"{schema.pointer(name) if name else schema.pointer()}: {error}") from None
         if len(keywords) == 1 and keywords.get("type"):  # spares the search for a value later
             schema.obvious = True
-        if len(raw) > 1 and not _RESPELLED.isdisjoint(raw):
+        if len(raw) > 1 and ("exclusiveMinimum" in raw or "exclusiveMaximum" in raw or "additionalItems" in raw):
             _respell(keywords, raw)
 
     def _fill_translated(self, schema: Subschema, raw: dict[str, Any], scope: Scope) -> bool:
@@ -181,7 +184,7 @@ class Document:
         key = (scope.base, name + value)
         if key not in self._targets:
             target, base, draft = scope.base.lookup(name, value, scope.draft)
-            if not isinstance(target, dict | bool) and not isinstance(target := as_subschema(target), dict | bool):
+            if not isinstance(target, (dict, bool)) and not isinstance(target := as_subschema(target), (dict, bool)):
                 raise ValueError(f"{value!r} points to {_describe(target)}, not to a schema")
             document, _, fragment = value.partition("#")
             if base is not scope.base:
@@ -232,8 +235,8 @@ class Document:
         return (self._list if isinstance(value, list) else self._one)(value, schema, name, scope)
 
     def _map(self, value: Any, schema: Subschema, name: str, scope: Scope) -> dict[str, Subschema]:
-        _expect(value, dict, "an object of schemas")
-        return {key: self._subschema(item, schema, (name, key), scope) for key, item in value.items()}
+        members: dict[str, Any] = _expect(value, dict, "an object of schemas")
+        return {key: self._subschema(item, schema, (name, key), scope) for key, item in members.items()}
 
     def _pattern(self, value: Any, schema: Subschema, name: str, scope: Scope) -> Any:
         search(self._op, _expect(value, str, "a string"), Reading.BOTH)
@@ -301,8 +304,9 @@ def _type(value: Any) -> int:
 
 
 def _enum(values: Any) -> dict[int, frozenset[Any]]:
-    if set(map(type, _expect(values, list, "an array"))) == {str}:
-        return {STRING: frozenset(values)}
+    listed: list[Any] = _expect(values, list, "an array")
+    if listed and all(isinstance(value, str) for value in listed):
+        return {STRING: frozenset(listed)}
     by_kind: dict[int, list[Any]] = {}
     for kind, payload in map(freeze, values):
         by_kind.setdefault(kind, []).append(payload)
@@ -310,7 +314,7 @@ def _enum(values: Any) -> dict[int, frozenset[Any]]:
 
 
 def _names(value: Any) -> list[str]:
-    if not isinstance(value, list) or not {str}.issuperset(map(type, value)):
+    if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
         raise ValueError(f"must be an array of strings, not {_describe(value)}")
     return value
 
@@ -318,7 +322,7 @@ def _names(value: Any) -> list[str]:
 def _number(value: Any) -> Number:
     if isinstance(value, bool):
         raise ValueError(f"must be a number, not {_describe(value)}")
-    return exact(_expect(value, int | float | Decimal, "a number"))
+    return exact(_expect(value, _NUMBER_TYPES, "a number"))
 
 
 def _size(value: Any) -> int:
@@ -338,9 +342,8 @@ def _plain(read: Callable[[Any], Any]) -> Callable[..., Any]:
     return lambda document, value, schema, name, scope: read(value)
 
 
-_EXCLUSIVE = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
-_RESPELLED = frozenset({*_EXCLUSIVE.values(), "additionalItems"})
-_REFUSING_NULL = frozenset(
+_EXCLUSIVE: Final = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
+_REFUSING_NULL: Final = frozenset(
     {"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "not", "if", "enum", "const"}
 )
 
@@ -354,7 +357,7 @@ def _respell(keywords: dict[str, Any], raw: dict[str, Any]) -> None:
         keywords.pop("additionalItems", None)
 
 
-READERS: dict[str, Callable[..., Any]] = {
+READERS: Final[dict[str, Callable[..., Any]]] = {
     **dict.fromkeys(("$ref", "$dynamicRef", "$recursiveRef"), Document._reference),
     **dict.fromkeys(("allOf", "anyOf", "oneOf", "prefixItems"), Document._list),
     **dict.fromkeys(("not", "if", "then", "else", "contains", "propertyNames"), Document._one),
@@ -377,5 +380,5 @@ READERS: dict[str, Callable[..., Any]] = {
     "format": Document._format,
     "uniqueItems": _plain(lambda value: _expect(value, bool, "true or false") or _SKIP),
 }
-KEYWORDS = frozenset({*READERS, *PROPER_NAMES})  # those that constrain a value, in any spelling
-_READERS_WITH_DIALECTS = READERS | dict.fromkeys(DIALECT_KEYWORDS, _in_dialect)
+KEYWORDS: Final = frozenset({*READERS, *PROPER_NAMES})  # those that constrain a value, in any spelling
+_READERS_WITH_DIALECTS: Final = READERS | dict.fromkeys(DIALECT_KEYWORDS, _in_dialect)

@@ -1,38 +1,45 @@
 """Resolves references by each draft's rules. Other documents come from the caller's registry, and none is fetched."""
 
+# mypyc: schema
+
 import functools
+import importlib
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Final, final
 
-_SINCE_6 = frozenset({"const", "contains", "propertyNames"})
-_SINCE_7 = frozenset({"if"})
-_SINCE_2019 = frozenset(
+_SINCE_6: Final = frozenset({"const", "contains", "propertyNames"})
+_SINCE_7: Final = frozenset({"if"})
+_SINCE_2019: Final = frozenset(
     {"dependentRequired", "dependentSchemas", "minContains", "maxContains", "unevaluatedItems", "unevaluatedProperties"}
 )
-_SINCE_2020 = frozenset({"prefixItems"})
+_SINCE_2020: Final = frozenset({"prefixItems"})
 
 
-class Draft(NamedTuple):
-    name: str  # in `referencing.jsonschema`
-    foreign: frozenset[str]  # keywords that other drafts define
-    lone_ref: bool  # whether `$ref` switches off the keywords beside it
-    id_keyword: str = "$id"
+@final
+class Draft:
+    """The rules that differ among the drafts of JSON Schema."""
+
+    def __init__(self, name: str, foreign: frozenset[str], lone_ref: bool, id_keyword: str = "$id") -> None:
+        self.name = name  # in `referencing.jsonschema`
+        self.foreign = foreign  # keywords that other drafts define
+        self.lone_ref = lone_ref  # whether `$ref` switches off the keywords beside it
+        self.id_keyword = id_keyword
 
     def resource(self, schema: Any) -> Any:
         return getattr(_library().jsonschema, self.name).create_resource(schema)
 
 
-DRAFT_2020 = Draft("DRAFT202012", frozenset({"dependencies"}), False)
-_DRAFTS = {
+DRAFT_2020: Final = Draft("DRAFT202012", frozenset({"dependencies"}), False)
+_DRAFTS: Final = {
     "draft-04": Draft("DRAFT4", _SINCE_6 | _SINCE_7 | _SINCE_2019 | _SINCE_2020, True, "id"),
     "draft-06": Draft("DRAFT6", _SINCE_7 | _SINCE_2019 | _SINCE_2020, True),
     "draft-07": Draft("DRAFT7", _SINCE_2019 | _SINCE_2020, True),
     "2019-09": Draft("DRAFT201909", _SINCE_2020 | {"dependencies"}, False),
     "2020-12": DRAFT_2020,
 }
-_PLAIN_POINTER = re.compile("#(?:/[^/~%]+)*")
-_DRAFT_NAME = re.compile(r"json-schema\.org/(?:draft/)?(draft-0\d|\d{4}-\d\d)/")
+_PLAIN_POINTER: Final = re.compile("#(?:/[^/~%]+)*")
+_DRAFT_NAME: Final = re.compile(r"json-schema\.org/(?:draft/)?(draft-0\d|\d{4}-\d\d)/")
 
 
 def draft_of(schema: Any, default: Draft) -> Draft:
@@ -46,23 +53,26 @@ def draft_of(schema: Any, default: Draft) -> Draft:
     return _DRAFTS[found[1]]
 
 
+@final
 class Base:
     """Resolves references against one base URI. Most are plain pointers, so the resolver is built only on demand."""
 
-    name = ""  # of another document, as the reference to it has it
-
     def __init__(self, schema: Any, draft: Draft, around: "Base | Mapping[str, Any]", resolver: Any = None) -> None:
         self._schema, self._draft, self._around = schema, draft, around  # the root has the other documents around it
-        if resolver is not None:
-            self._resolver = resolver
+        self._built = resolver
+        self.name = ""  # of another document, as the reference to it has it
 
-    @functools.cached_property
     def _resolver(self) -> Any:
+        if self._built is None:
+            self._built = self._new_resolver()  # it recurses no deeper than a schema may nest
+        return self._built
+
+    def _new_resolver(self) -> Any:
         around, draft = self._around, self._draft
         if isinstance(around, Base):
-            return around._resolver.in_subresource(draft.resource(self._schema))
+            return around._resolver().in_subresource(draft.resource(self._schema))
         try:
-            resources = ((uri, draft_of(raw, draft).resource(raw)) for uri, raw in around.items())
+            resources = [(uri, draft_of(raw, draft).resource(raw)) for uri, raw in around.items()]
             return _library().Registry().with_resources(resources).resolver_with_root(draft.resource(self._schema))
         except (AttributeError, TypeError):
             raise ValueError(f"the root's {draft.id_keyword} must be a string") from None
@@ -71,10 +81,10 @@ class Base:
         """Return a reference's target, with its base and its draft."""
         if keyword == "$ref" and (found := self._pointed_to(reference)) is not None:
             return found, self, draft_of(found, draft)
-        target = _lookup(self._resolver, keyword, reference)
+        target = _lookup(self._resolver(), keyword, reference)
         home = target.resolver.lookup("").contents if reference.partition("#")[0] else target.contents
         # A target in the same resource shares the base, and so what has been looked up through it.
-        is_here = target.resolver._base_uri == self._resolver._base_uri
+        is_here = target.resolver._base_uri == self._resolver()._base_uri
         return target.contents, self if is_here else Base(None, draft, self, target.resolver), draft_of(home, draft)
 
     def _pointed_to(self, reference: str) -> Any:
@@ -91,10 +101,8 @@ class Base:
 
 @functools.cache
 def _library() -> Any:
-    import referencing.exceptions
-    import referencing.jsonschema
-
-    return referencing
+    importlib.import_module("referencing.jsonschema")
+    return importlib.import_module("referencing")
 
 
 def _lookup(resolver: Any, keyword: str, reference: str) -> Any:

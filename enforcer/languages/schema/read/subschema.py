@@ -1,8 +1,11 @@
 """One schema object, checked and with its references resolved."""
 
-from typing import Any
+# mypyc: schema
+
+from typing import Any, Final, NamedTuple
 
 from enforcer.engine.kinds import ALL_KINDS
+from enforcer.engine.runtime.operation import too_deep
 from enforcer.languages.pointers import pointer_to
 
 # The place of the schema around it, if any, and the steps from there. Not the schema itself: without that cycle,
@@ -12,8 +15,6 @@ Location = tuple[Any, tuple[Any, ...]]
 
 class Subschema:
     """A checked schema object. `keywords` has those that constrain a value, in order, with subschemas for dicts."""
-
-    __slots__ = ("foreign", "keywords", "kinds", "obvious", "place")
 
     def __init__(self, keywords: dict[str, Any], place: Location | None = None) -> None:
         self.keywords = keywords
@@ -28,8 +29,9 @@ class Subschema:
         steps = list(more)
         place = self.place
         while place is not None:
-            place, steps[:0] = place
-        document = steps.pop(0) if steps and isinstance(steps[0], DocumentName) else ""
+            steps = [*place[1], *steps]
+            place = place[0]
+        document = steps.pop(0).name if steps and isinstance(steps[0], DocumentName) else ""
         return pointer_to(f"{document}#", *steps)
 
     def in_place(self) -> list["Subschema"]:
@@ -45,16 +47,17 @@ class Subschema:
         return found
 
 
-class DocumentName(str):
-    """Opens the path of a subschema in another document."""
+class DocumentName(NamedTuple):
+    """Opens the path of a subschema that a reference leads to."""
 
-    __slots__ = ()
+    name: str  # empty for the root's own document
 
 
-ANYTHING = Subschema({})
-NO_VALUE = Subschema({"type": 0})
-QUOTE = "format: quote"  # the keyword that this format becomes if there is a source, which is its value
-INTEGER = 64  # beside NUMBER in `type`: only whole numbers
+ANYTHING: Final = Subschema({})
+NO_VALUE: Final = Subschema({"type": 0})
+QUOTE: Final = "format: quote"  # the keyword that this format becomes if there is a source, which is its value
+INTEGER: Final = 64  # beside NUMBER in `type`: only whole numbers
+_DEEPEST: Final = 500  # of schemas that apply to one value. Only those that the algebra nests can get there.
 
 
 def resolved(schema: Subschema) -> Subschema:
@@ -64,9 +67,11 @@ def resolved(schema: Subschema) -> Subschema:
     return schema
 
 
-def kinds_of(schema: Subschema) -> int:
+def kinds_of(schema: Subschema, depth: int = 0) -> int:
     """The kinds that a valid value might have."""
     if schema.kinds is None:
+        if depth > _DEEPEST:
+            raise too_deep()
         kinds = ALL_KINDS
         for name, value in schema.keywords.items():
             if name == "type":
@@ -76,14 +81,14 @@ def kinds_of(schema: Subschema) -> int:
             elif name in ("enum", "const"):
                 kinds &= sum(value)
             elif name == "$ref":
-                kinds &= kinds_of(value)
+                kinds &= kinds_of(value, depth + 1)
             elif name == "allOf":
                 for part in value:
-                    kinds &= kinds_of(part)
+                    kinds &= kinds_of(part, depth + 1)
             elif name in ("anyOf", "oneOf"):
                 some = 0
                 for option in value:
-                    some |= kinds_of(option)
+                    some |= kinds_of(option, depth + 1)
                 kinds &= some
         schema.kinds = kinds
     return schema.kinds
