@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from enforcer.constraints.base import Build, Constraint
 from enforcer.constraints.json_schema import as_constraint
-from enforcer.constraints.tool_styles import ToolStyle
 from enforcer.constraints.vocabulary import Vocabulary, single_bytes
 from enforcer.engine.budget.matcher import BudgetedMatcher
 from enforcer.engine.budget.options import Budget
@@ -17,6 +16,7 @@ from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore
 from enforcer.languages.schema.explain import Explanation
+from enforcer.languages.styles import CallStyle
 
 _DEFAULT_LIMITS = Limits()
 
@@ -42,7 +42,7 @@ class CompiledConstraint:
         self.limits = limits or _DEFAULT_LIMITS
         self._store = ConstraintStore(self.limits, vocabulary._store)
         with Operation(self._store) as op:
-            build = Build.of(op, vocabulary, ToolStyle.from_tokenizer)
+            build = Build.of(op, vocabulary, _learn_style)
             machine = Machine(op, constraint._rule(build), vocabulary._index)
         self.constraint = constraint.with_tool_style(build.learned[0]) if build.learned else constraint
         self._explainers = build.explainers
@@ -75,6 +75,12 @@ class CompiledConstraint:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(compile, limits=self._store.limits), (self.constraint, self.vocabulary)
+
+
+def _learn_style(vocabulary: Vocabulary) -> CallStyle:
+    from enforcer.constraints.tool_styles import ToolStyle
+
+    return ToolStyle.from_tokenizer(vocabulary)
 
 
 def compile(constraint: Any, vocabulary: Vocabulary, *, limits: Limits | None = None) -> CompiledConstraint:

@@ -1,5 +1,6 @@
 """The constraint for JSON."""
 
+import contextlib
 import copy
 import functools
 import itertools
@@ -8,7 +9,7 @@ import logging
 import re
 import sys
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, Literal
 
 from enforcer.constraints.base import Build, Constraint, check_option
@@ -21,12 +22,10 @@ from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore, Store
 from enforcer.languages.describe.description import Description
-from enforcer.languages.describe.schemas import SchemaDescriber, as_json
 from enforcer.languages.schema.build import root_rule
 from enforcer.languages.schema.explain import Explanation, explain
 from enforcer.languages.schema.nodes.node import Node, Style
 from enforcer.languages.schema.nodes.spelling import Alphabet
-from enforcer.languages.schema.quotes import located_decimals, located_quotes
 from enforcer.languages.schema.read import clock, mistakes
 from enforcer.languages.schema.read.document import CLOCK, DECIMAL, Document
 from enforcer.languages.schema.read.sources import as_json_text, load_json, schema_of_type
@@ -141,20 +140,26 @@ class JsonSchema(Constraint):
         return f"JsonSchema({self._text if len(self._text) < 200 else self._text[:197] + '...'})"
 
     def parse(self, text: str) -> Any:
-        """An instance of the type, if the schema came from one, and otherwise plain JSON data."""
+        """An instance of the type, if the schema came from one, and otherwise plain JSON data.
+
+        Raises:
+            ValueError: The text is not valid, or nests deeper than Python's parser can follow.
+        """
         if self._type is None:
-            return json.loads(text)
+            with _within_recursion_limit():
+                return json.loads(text)
         from enforcer.languages.schema.read.pydantic_types.instances import instance
 
         return instance(self._type, self._with_exact_decimals(text) if f'"{DECIMAL}"' in self._text else text)
 
     def _with_exact_decimals(self, text: str) -> str:
         """Respells the numbers that are to be a `Decimal`."""
+        from enforcer.languages.schema.quotes import located_decimals
         from enforcer.languages.schema.read.pydantic_types.instances import exact_decimal
 
         try:
             decimals = [*located_decimals(self._document, text)]
-        except (ValueError, ArithmeticError):  # pydantic says what is wrong with the text
+        except (ValueError, ArithmeticError, RecursionError):  # pydantic says what is wrong with the text
             return text
         places = json_places(text) if decimals else {}
         pieces, at = list[str](), 0
@@ -181,13 +186,22 @@ class JsonSchema(Constraint):
 
     def quotes(self, text: str) -> dict[str, tuple[int, int]]:
         """Map the JSON Pointer of each quote in a finished output to its offsets in `source`."""
-        return {} if self._source is None else located_quotes(self._document, text)
+        if self._source is None:
+            return {}
+        from enforcer.languages.schema.quotes import located_quotes
+
+        with _within_recursion_limit():
+            return located_quotes(self._document, text)
 
     def _description(self, room: int) -> Description:
+        from enforcer.languages.describe.schemas import as_json
+
         return as_json(self._values_description(room))
 
     def _values_description(self, room: int, kinds: int = ALL_KINDS) -> Description:
         """Describe the values, whatever notation they are written in."""
+        from enforcer.languages.describe.schemas import SchemaDescriber
+
         with _unlimited() as op:
             return SchemaDescriber(self._document(op), room).whole(kinds)
 
@@ -244,6 +258,17 @@ def _checked_source(source: object) -> str:
     if not isinstance(source, str):
         raise ConstraintError(f"source must be a text, not {type(source).__name__}")
     return source
+
+
+@contextlib.contextmanager
+def _within_recursion_limit() -> Iterator[None]:
+    """Explain the failure to read an output that is valid, and too deep for `json`."""
+    try:
+        yield
+    except RecursionError:
+        raise ValueError(
+            "the output nests deeper than Python's JSON parser can follow: bound its depth in the schema"
+        ) from None
 
 
 def _unlimited() -> Operation:
