@@ -187,10 +187,12 @@ class Follower:
     def mask(self, words: int, *, unhurried: bool = False) -> Row:
         """A new mask of this length. If `unhurried`, it is the constraint's alone, without the budget or the guard."""
         row = np.empty(words, np.int32)
-        if unhurried and self._is_writing():
+        if not (unhurried and self._is_writing()):
+            self.fill_mask(row)
+        elif self._stops or words < self.vocabulary.mask_words:
             self._fill_adjusted(row, self._matcher.fill_mask_without_budget)
         else:
-            self.fill_mask(row)
+            self._matcher.fill_mask_without_budget(row)
         return row
 
     def _is_writing(self) -> bool:
