@@ -105,8 +105,9 @@ def decode_stream(tokenizer: Any, tokens: list[int]) -> None:
 
 
 def processor_times(tokenizer: Any, tokens: list[int], rounds: int) -> list[float]:
-    """The seconds of transformers' processor in a hand-written loop, and of only applying the same masks."""
+    """The seconds of only applying the masks; then of transformers' processor in a loop of ours, and in `generate`."""
     import torch
+    import transformers
 
     from enforcer_torch import apply_masks
     from enforcer_transformers import ConstraintProcessor
@@ -130,7 +131,17 @@ def processor_times(tokenizer: Any, tokens: list[int], rounds: int) -> list[floa
         for mask in masks:
             apply_masks(scores, mask)
 
-    return quickest(rounds, process, apply)
+    def from_within(_: Any, logits: Any) -> Any:
+        process()  # the processor finds `generate` on the stack, and the model never runs again
+        return logits
+
+    sizes = {"hidden_size": 2, "intermediate_size": 2, "num_hidden_layers": 1, "num_attention_heads": 1}
+    ends = {"eos_token_id": tokenizer.eos_token_id, "pad_token_id": tokenizer.eos_token_id}
+    model: Any = transformers.AutoModelForCausalLM.from_config(
+        transformers.AutoConfig.for_model("llama", vocab_size=len(tokenizer), **sizes, **ends)
+    )
+    generate = partial(model.generate, steps[0], logits_processor=[from_within], max_new_tokens=1)
+    return quickest(rounds, apply, process, generate)
 
 
 def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
@@ -156,5 +167,6 @@ def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
         for name, ours, against, theirs in rows:
             own, other = quickest(options.rounds, ours, theirs)
             yield Figure(group, name, own / len(tokens), against, other / len(tokens))
-        own, other = processor_times(tokenizer, tokens, options.rounds)
-        yield Figure(group, "ConstraintProcessor", own / len(tokens), "applying the mask", other / len(tokens))
+        other, *own_times = processor_times(tokenizer, tokens, options.rounds)
+        for name, own in zip(("ConstraintProcessor", "ConstraintProcessor, in generate"), own_times, strict=True):
+            yield Figure(group, name, own / len(tokens), "applying the mask", other / len(tokens))

@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -121,6 +122,12 @@ def test_every_draft_is_allowed_however_the_output_moves(constraint, vocabulary,
 def test_nothing_is_drafted_after_a_refused_token():
     drafter, _ = drafting(Regex("abcdef"), BYTES)
     assert (drafter.propose(b"ax"), bytes(drafter.propose(b"ab"))) == ([], b"cdef")
+
+
+def test_ids_may_be_numpys():
+    drafter, _ = drafting(Regex("abcdef"), BYTES, np.array([97]), most=np.int64(3))
+    drafts = [drafter.propose(np.frombuffer(text, np.uint8)) for text in (b"abc", b"a")]
+    assert list(map(bytes, drafts)) == [b"def", b"bcd"]
 
 
 def test_a_follower_that_has_begun_is_refused():

@@ -42,7 +42,7 @@ class Drafter:
             raise ValueError(f"most must be at least 1, not {most}")
         if follower is not None and (follower.length or follower.vocabulary is not vocabulary):
             raise ValueError("the follower must have the same vocabulary, and be at the start of its output")
-        self._follower, self._most = follower and follower.fork(), most
+        self._follower, self._most = follower and follower.fork(), operator.index(most)
         self._proposer, self._output = Proposer(vocabulary, list(map(int, prompt))), list[int]()
 
     def propose(self, output: Sequence[int]) -> list[int]:
@@ -68,7 +68,7 @@ class Drafter:
             del self._output[known:]
             pairs = enumerate(zip(output, self._output, strict=False))
             known = next((index for index, (new, old) in pairs if new != old), len(output))
-            self._proposer.take_back(self._output[known:])
+            self._proposer.take_back(list(map(int, self._output[known:])))
             self._output[known:] = output[known:]
         added = list(map(int, output[known:]))
         self._proposer.follow(added)

@@ -55,14 +55,15 @@ def apply_in_place(logits: torch.Tensor, masks: NDArray[np.int32], rows: Sequenc
 
 def _checked(logits: torch.Tensor, masks: NDArray[np.int32], rows: int | None) -> NDArray[np.int32]:
     """The masks, contiguous and at least as wide as the logits."""
-    if logits.ndim != 2 or not logits.is_floating_point():
-        raise ValueError(f"logits must be floats of shape (rows, tokens), not {logits.dtype} {tuple(logits.shape)}")
+    shape = logits.shape  # torch is slow to answer, so it is asked once
+    if len(shape) != 2 or not logits.is_floating_point():
+        raise ValueError(f"logits must be floats of shape (rows, tokens), not {logits.dtype} {tuple(shape)}")
     if not isinstance(masks, np.ndarray) or masks.dtype != np.int32:
         raise TypeError(f"masks must be a NumPy array of int32, not {getattr(masks, 'dtype', type(masks).__name__)}")
-    rows = len(logits) if rows is None else rows
+    rows = shape[0] if rows is None else rows
     if masks.ndim != 2 or len(masks) != rows:
         raise ValueError(f"masks must have the shape ({rows}, words) to match the logits, not {masks.shape}")
-    missing_words = (logits.shape[1] + 31) // 32 - masks.shape[1]
+    missing_words = (shape[1] + 31) // 32 - masks.shape[1]
     if missing_words > 0:
         masks = np.pad(masks, ((0, 0), (0, missing_words)))
     return np.ascontiguousarray(masks)

@@ -1,5 +1,7 @@
 """Guesses the text that comes next, piece by piece. Each piece is the first idea that the constraint allows."""
 
+# mypyc: hosting
+
 import os
 import re
 from collections.abc import Iterator

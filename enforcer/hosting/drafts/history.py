@@ -1,5 +1,7 @@
 """The prompt and the output as one text, in which to look for what came after the same words before."""
 
+# mypyc: hosting
+
 import re
 from collections import deque
 from typing import NamedTuple

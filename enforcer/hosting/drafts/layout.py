@@ -1,5 +1,7 @@
 """The whitespace that JSON is likely to have next, given what this output has used so far."""
 
+# mypyc: hosting
+
 import re
 
 _CLOSED = re.compile(rb"\[[^][{}]*]|\{[^][{}]*}")

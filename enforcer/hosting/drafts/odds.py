@@ -1,5 +1,7 @@
 """How often each kind of guess is right. It starts from what is usual, and learns from this output."""
 
+# mypyc: hosting
+
 import enum
 
 

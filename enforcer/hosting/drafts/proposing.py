@@ -1,5 +1,7 @@
 """From guessed text to the tokens that are worth a model's time."""
 
+# mypyc: hosting
+
 from typing import NamedTuple
 
 from enforcer.engine.matching.machine import Machine, Past, State, extended

@@ -4,6 +4,8 @@ Nearly every tokenizer numbers its tokens in the order in which it merges them, 
 Where that is not so, more drafts are rejected, and nothing else changes.
 """
 
+# mypyc: hosting
+
 import re
 
 from enforcer.engine.runtime.operation import Operation
