@@ -131,8 +131,10 @@ def processor_times(tokenizer: Any, tokens: list[int], rounds: int) -> list[floa
         for mask in masks:
             apply_masks(scores, mask)
 
+    within: list[float] = []
+
     def from_within(_: Any, logits: Any) -> Any:
-        process()  # the processor finds `generate` on the stack, and the model never runs again
+        within.append(seconds(process))  # the processor finds `generate` on the stack
         return logits
 
     sizes = {"hidden_size": 2, "intermediate_size": 2, "num_hidden_layers": 1, "num_attention_heads": 1}
@@ -141,7 +143,7 @@ def processor_times(tokenizer: Any, tokens: list[int], rounds: int) -> list[floa
         transformers.AutoConfig.for_model("llama", vocab_size=len(tokenizer), **sizes, **ends)
     )
     generate = partial(model.generate, steps[0], logits_processor=[from_within], max_new_tokens=1)
-    return quickest(rounds, apply, process, generate)
+    return [*quickest(rounds, apply, process, generate)[:2], min(within)]
 
 
 def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
