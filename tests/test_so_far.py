@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import enforcer
 from enforcer import Reasoning, Regex, ToolCalls
+from enforcer.generation.answers import _has_grown
 from enforcer.hosting import Follower
 from support import BYTES, PREFIXED, SMALL
 from test_witness import VALUES
@@ -79,3 +80,9 @@ def test_values_are_those_of_the_whole_text_and_stay_so(constraint, text, value,
             follower = follower.fork()
     parse = follower.compiled.constraint.parse_partial
     assert [repr(answer.value) for answer in answers] == [repr(parse(answer.text)) for answer in answers]
+
+
+def test_a_stream_shows_a_number_that_only_gains_a_point():
+    assert _has_grown([{"a": [0, 1]}], [{"a": [0, 1.0]}])
+    assert _has_grown({"a": 1}, {"a": 1, "b": ""})
+    assert not _has_grown([{"a": [0, 1.0], "b": []}], [{"a": [0, 1.0], "b": []}])

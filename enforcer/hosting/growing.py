@@ -16,6 +16,7 @@ from enforcer.languages.styles import ToolCall
 _MARK = re.compile(r'[]["{},]')
 _STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _DEEPEST = 200  # that `json_so_far` reads
+_LEVEL_COST = 8  # an open container takes at least as long here as this many characters take the parser
 
 
 class GrowingOutput:
@@ -112,7 +113,8 @@ class _Json:
         self._start, self.brackets = start, Brackets(start)
 
     def read(self, text: str) -> Any:
-        if not self.brackets.scan(text) or len(self.brackets.open) >= _DEEPEST:
+        self.brackets.scan(text)
+        if not 0 < len(self.brackets.open) < min(_DEEPEST, (len(text) - self._start) // _LEVEL_COST):
             return json_so_far(text[self._start :])
         value, inner = None, None
         for one in reversed(self.brackets.open):
