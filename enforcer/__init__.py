@@ -4,13 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from enforcer.constraints.base import Constraint
+from enforcer.constraints.checked import Checked
 from enforcer.constraints.compiler import CompiledConstraint, Stats, compile
 from enforcer.constraints.composite import AnyOf, Concat, Reasoning, SpecialToken
 from enforcer.constraints.json_schema import JsonSchema, as_constraint
 from enforcer.constraints.quote import Quote, Quoted
 from enforcer.constraints.texts import Choice, Grammar, Regex
 from enforcer.constraints.vocabulary import Vocabulary
-from enforcer.engine.errors import ConstraintError, CutShort, VocabularyError
+from enforcer.engine.errors import ConstraintError, CutShort, Refusal, VocabularyError
 from enforcer.engine.matching.batches import fill_masks
 from enforcer.engine.matching.matcher import Matcher
 from enforcer.engine.runtime.limits import Limits
@@ -44,6 +45,7 @@ else:
 
 __all__ = [
     "AnyOf",
+    "Checked",
     "Choice",
     "CompiledConstraint",
     "Concat",
@@ -59,6 +61,7 @@ __all__ = [
     "Quote",
     "Quoted",
     "Reasoning",
+    "Refusal",
     "Regex",
     "SpecialToken",
     "Stats",

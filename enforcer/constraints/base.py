@@ -126,6 +126,8 @@ class Constraint:
     """The base of all constraints. Equal constraints share one compiled form."""
 
     _key: Hashable
+    has_validators = False  # its type has some that `parse` runs, and that the mask cannot enforce
+    is_text = False  # its answer is one text, with no JSON or calls in it
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constraint) and type(other) is type(self) and other._key == self._key

@@ -61,6 +61,7 @@ class _Composite(Constraint):
 class _Joined(_Composite):
     def __init__(self, *parts: Any) -> None:
         self._key = self._parts = tuple(Choice([p]) if isinstance(p, str) else as_constraint(p) for p in parts)
+        self.is_text = all(part.is_text for part in self._parts)
         super().__init__(*self._parts)
 
     def __repr__(self) -> str:
@@ -132,6 +133,7 @@ class Reasoning(_Composite):
         self._then, self.markers = as_constraint(then), reasoning_markers(style)
         self._block, self._cap = block, max_tokens
         self._key = (self._then, self.markers, block, max_tokens)
+        self.is_text, self.has_validators = self._then.is_text, self._then.has_validators
         super().__init__(self._then)
 
     def __repr__(self) -> str:

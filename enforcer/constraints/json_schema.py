@@ -27,7 +27,7 @@ from enforcer.languages.schema.explain import Explanation, explain
 from enforcer.languages.schema.nodes.node import Node, Style
 from enforcer.languages.schema.nodes.spelling import Alphabet
 from enforcer.languages.schema.read import clock, mistakes
-from enforcer.languages.schema.read.document import CLOCK, DECIMAL, Document
+from enforcer.languages.schema.read.document import CLOCK, DECIMAL, UNENFORCED, Document
 from enforcer.languages.schema.read.sources import as_json_text, load_json, schema_of_type
 from enforcer.languages.schema.read.wrappers import unwrap
 
@@ -138,6 +138,10 @@ class JsonSchema(Constraint):
 
     def __repr__(self) -> str:
         return f"JsonSchema({self._text if len(self._text) < 200 else self._text[:197] + '...'})"
+
+    @property
+    def has_validators(self) -> bool:  # type: ignore[override]
+        return self._type is not None and f'"{UNENFORCED}"' in self._text
 
     def parse(self, text: str) -> Any:
         """An instance of the type, if the schema came from one, and otherwise plain JSON data.

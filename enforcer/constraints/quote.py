@@ -23,6 +23,8 @@ class Quote(Constraint):
     {'': (15, 18)}
     """
 
+    is_text = True
+
     def __init__(self, source: str, *, whole_words: bool = True) -> None:
         if not isinstance(source, str):
             raise ConstraintError(f"Quote takes the text to quote from, not {type(source).__name__}")

@@ -26,6 +26,8 @@ class Choice(Constraint):
     Choice(['yes', 'no'])
     """
 
+    is_text = True
+
     def __init__(self, texts: Iterable[str]) -> None:
         if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
             raise ConstraintError(f"Choice takes a list of texts, not {type(texts).__name__}")
@@ -103,6 +105,8 @@ class Grammar(Constraint):
             default, a terminal may end wherever it has matched. Under both, if the grammar ignores spaces, no keyword
             runs into a name.
     """
+
+    is_text = True
 
     def __init__(
         self,

@@ -24,3 +24,16 @@ class CutShort(RuntimeError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CutShort, (str(self), self.answer, self.answers)
+
+
+class Refusal(ValueError):
+    """A check refuses a value. Raise one to say where the fault lies.
+
+    Args:
+        pointer: The JSON Pointer of the field at fault.
+        offset: The character at fault, in that field's string or else in the answer's text.
+    """
+
+    def __init__(self, message: str = "", *, pointer: str | None = None, offset: int | None = None) -> None:
+        super().__init__(message)
+        self.pointer, self.offset = pointer, offset

@@ -11,12 +11,15 @@ from enforcer.generation.output import Output
 from enforcer.generation.prompts import Chat, chat_text, is_one, room_after, text_prompt
 from enforcer.generation.reasoning import ReasoningStyle, markers_of
 from enforcer.generation.sampling import Sampler, Sampling
+from enforcer.generation.search import Effort
+from enforcer.generation.searcher import Searcher, check_search
 
 __all__ = [
     "Assistant",
     "Chances",
     "Chat",
     "Classifier",
+    "Effort",
     "Job",
     "Labels",
     "Message",
@@ -29,10 +32,12 @@ __all__ = [
     "ReasoningStyle",
     "Sampler",
     "Sampling",
+    "Searcher",
     "TokenizerModel",
     "answers_of",
     "chat_text",
     "check_drafts",
+    "check_search",
     "classify",
     "generate",
     "is_one",

@@ -15,7 +15,8 @@ from enforcer.generation.jobs import Job, Options
 from enforcer.generation.loop import check_drafts, write
 from enforcer.generation.model import Model, Read
 from enforcer.generation.prompts import is_one
-from enforcer.hosting import Answer, Witness
+from enforcer.generation.searcher import check_search
+from enforcer.hosting import Answer
 
 # Gives each job's index with its answer, in any order.
 Runner = Callable[[Model, Sequence[Job], Options], Iterator[tuple[int, Answer[Any]]]]
@@ -40,6 +41,7 @@ def generate(model: Model, prompt: object, constraint: object, options: Options,
     if operator.index(options.batch_size) < 1:
         raise ValueError(f"batch_size must be at least 1, not {options.batch_size}")
     check_drafts(model, options.draft)
+    check_search(model, options.search)
     is_single = is_one(prompt)
     prompts: Any = [prompt] if is_single else prompt
     has_each = isinstance(constraint, list | tuple) and not is_single
@@ -96,16 +98,18 @@ def reported(model: Model, job: Job, tokens: Sequence[int], options: Options) ->
     follower = job.follower.fork()
     follower.follow(tokens)
     answer = follower.answer(raises=False)
-    if not (answer.is_complete and (options.details or options.end_loops or follower.was_cut_short)):
+    is_wanted = options.details or options.end_loops or follower.was_cut_short or job.is_checked
+    if not (answer.is_complete and is_wanted):
         return answer
-    witness, sampler = Witness(job.follower, probabilities=options.details), model.sampler(job.prompt, job.max_tokens)
+    output = job.output(may_change=False)
     for start in range(0, len(tokens), _REPLAYED):
         stop = min(start + _REPLAYED, len(tokens))
         (rows,) = model.read([Read(job.prompt, tokens[: stop - 1], stop - start)])
-        for position, logits in enumerate(rows, start):
-            adjusted = sampler.adjust(tokens[:position], logits)
-            witness.see(tokens[position], lambda adjusted=adjusted: adjusted)  # type: ignore[misc]
-    return witness.report(answer)
+        for token, logits in zip(tokens[start:stop], rows, strict=True):
+            if not output.is_done:
+                output.forced = token
+                output.take(logits)
+    return output.answer()
 
 
 def overridden(answer: Answer[Any], cause: str) -> str | None:

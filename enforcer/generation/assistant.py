@@ -16,6 +16,8 @@ class Assistant:
     def guess(self, output: Sequence[int]) -> list[Guess]:
         """The next tokens after the output as it stands, but no end token."""
         follower, draft = self._output.follower and self._output.follower.fork(), list[int]()
+        if follower:
+            follower.follow(output[follower.length :])
         while len(draft) < self._count:
             ((logits,),) = self._model.read([Read(self._output.prompt, [*output, *draft])])
             token = logits.best(follower.mask(logits.words) if follower else None)

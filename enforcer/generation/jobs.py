@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from enforcer.constraints.base import Constraint
+from enforcer.constraints.checked import Checked
 from enforcer.constraints.compiler import CompiledConstraint, compile
 from enforcer.constraints.composite import Reasoning
 from enforcer.constraints.tool_styles import ToolStyle
@@ -17,9 +18,13 @@ from enforcer.generation.model import Model, Prompt
 from enforcer.generation.output import Output
 from enforcer.generation.prompts import chat_text, checked, room_after, text_prompt, users_text
 from enforcer.generation.reasoning import ReasoningStyle, markers_of, opens
+from enforcer.generation.search import Effort
+from enforcer.generation.searcher import Searcher
+from enforcer.generation.steering import Steering
 from enforcer.hosting import Answer, Follower
 from enforcer.languages.styles import tool_style
 
+_USUAL_ATTEMPTS = 32
 _USUAL_BUDGET, _BUDGET_WITH_REASONING = 512, 4096
 
 
@@ -34,6 +39,8 @@ class Options:
         details: Return an `Answer`, which says where the model was overridden and how sure it was.
         describe: Put `constraint.describe()` in the prompt, so that the model knows what is asked for.
         draft: Let the model check likely next tokens several at a time. By default, wherever that can work and pays.
+        search: Where the constraint overrules the model inside a value, look for the likeliest valid one. By default,
+            wherever the model can take tokens back. False also keeps checks and validators from steering.
         end_loops: Close a string or an array that repeats itself.
         reasoning: The markers of the model's reasoning, if its chat template does not show them. False keeps it from
             reasoning.
@@ -48,6 +55,7 @@ class Options:
     details: bool = False
     describe: bool = False
     draft: bool | None = None
+    search: bool | Effort | None = None
     end_loops: bool = False
     reasoning: ReasoningStyle = None
     batch_size: int = 8
@@ -56,17 +64,17 @@ class Options:
     guesser: Callable[[Output], Guesser] | None = None
 
     @classmethod
-    def among(cls, arguments: Mapping[str, Any], max_tokens: int | None) -> "Options":
-        """Pick the options out of some arguments, with a budget that each host has its own name for."""
-        names = {field.name for field in dataclasses.fields(cls)} & arguments.keys()
-        return dataclasses.replace(cls(**{name: arguments[name] for name in names}), max_tokens=max_tokens)
+    def named(cls, arguments: Mapping[str, Any], budget: str = "max_tokens") -> dict[str, Any]:
+        """Pick the options out of some arguments, as they are. `budget` is the host's name for `max_tokens`."""
+        ours = {field.name for field in dataclasses.fields(cls)} - {"max_tokens"} | {budget}
+        return {name: arguments[name] for name in ours & arguments.keys()}
 
     @classmethod
     def split(cls, arguments: Mapping[str, Any], budget: str = "max_tokens") -> tuple["Options", dict[str, Any]]:
-        """Part keyword arguments into our options and the host's. `budget` is the host's name for `max_tokens`."""
-        ours = {field.name for field in dataclasses.fields(cls)} - {"max_tokens"} | {budget}
+        """Part keyword arguments into our options and the others."""
+        ours = cls.named(arguments, budget)
         others = {name: value for name, value in arguments.items() if name not in ours}
-        return cls.among(arguments, arguments.get(budget)), others
+        return cls(max_tokens=ours.pop(budget, None), **ours), others
 
 
 class Job:
@@ -76,6 +84,8 @@ class Job:
         self._model, self._options = model, options
         self._reasoning: Reasoning | None = None  # that the template calls for
         prompt = checked(prompt)
+        self._checked = constraint if isinstance(constraint, Checked) else None
+        constraint = self._checked.constraint if self._checked else constraint
         constraint = constraint.with_source(model.control_tokens.plain(users_text(prompt)))
         continues = isinstance(prompt, str) and prompt and model.keeps_first_space
         vocabulary = model.continuing_vocabulary if continues else model.vocabulary
@@ -111,11 +121,28 @@ class Job:
         self._reasoning = block.before(constraint) if block else None
         return text, self._compile(self._reasoning) if self._reasoning else compiled
 
-    def output(self) -> Output:
-        """A new output for the prompt."""
-        sampler, follower = self._model.sampler(self.prompt, self.max_tokens), self.follower
-        alternatives = 1 if self._options.details else None
-        return Output(self.prompt, follower.vocabulary, sampler, self.max_tokens, follower, alternatives=alternatives)
+    def output(self, *, may_change: bool = True) -> Output:
+        """A new output for the prompt. Unless it `may_change`, it is only judged, and never searched or steered."""
+        model, follower, given = self._model, self.follower, self._checked
+        sampler, constraint = model.sampler(self.prompt, self.max_tokens), follower.compiled.constraint
+        search = self._options.search if may_change else False
+        attempts = 1 if search is False else given.attempts if given else _USUAL_ATTEMPTS
+        has_checks = given is not None or (constraint.has_validators and attempts > 1)
+        return Output(
+            self.prompt,
+            follower.vocabulary,
+            sampler,
+            self.max_tokens,
+            follower,
+            alternatives=1 if self._options.details else None,
+            searcher=Searcher(model, self.prompt, sampler, constraint, search),
+            steering=Steering(given.check if given else None, attempts) if has_checks else None,
+        )
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether the output must pass a check of the user's own."""
+        return self._checked is not None
 
     def without_reasoning(self, answer: Answer[Any]) -> Answer[Any]:
         """The answer, with the block that the template called for taken out of its text."""

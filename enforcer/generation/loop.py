@@ -52,8 +52,7 @@ def write(
         for (output, tokens), rows in zip(pairs, found, strict=True):
             # Each token is picked as it is without drafts, which only save passes for as long as they agree.
             for logits, drafted in zip(rows, [*tokens, None], strict=True):
-                output.take(logits)
-                if output.is_done or output.tokens[-1] != drafted:
+                if not output.take(logits) or output.is_done or output.tokens[-1] != drafted:
                     break
         yield
 
@@ -66,7 +65,7 @@ def _drafts(model: Model, outputs: list[Output], guessers: dict[Output, Guesser]
     """A pass is as wide as its longest draft, so all rows take the length that pays best for them together."""
     # An output's last token is never read, so a draft stays within the context.
     rooms = [min(output.max_tokens - len(output.tokens), model.max_keep) - 1 for output in outputs]
-    guesses = [guessers[output].guess(output.tokens)[:room] for output, room in zip(outputs, rooms, strict=True)]
+    guesses = [_guesses(guessers[output], output)[:room] for output, room in zip(outputs, rooms, strict=True)]
     columns = itertools.zip_longest(*([guess.chance for guess in row] for row in guesses), fillvalue=0.0)
     chances = [sum(column) / len(outputs) for column in columns]
     if is_forced:
@@ -74,6 +73,13 @@ def _drafts(model: Model, outputs: list[Output], guessers: dict[Output, Guesser]
     else:
         width = model.experience.pass_times.width(chances, len(outputs)) if chances else 0
     return [[guess.token for guess in row[:width]] for row in guesses]
+
+
+def _guesses(guesser: Guesser, output: Output) -> list[Guess]:
+    if output.forced is None:
+        return guesser.guess(output.tokens)
+    is_end = output.forced in output.vocabulary.eos_token_ids
+    return [] if is_end else [Guess(output.forced, 1.0), *guesser.guess([*output.tokens, output.forced])]
 
 
 def _read_opening(model: Model, prompts: list[Prompt]) -> None:

@@ -54,6 +54,11 @@ class Sampler:
         seed = None if self.sampling.seed is None else self.sampling.seed % 2**64
         self.random = np.random.Generator(np.random.PCG64(seed).jumped(choice))
 
+    @property
+    def is_greedy(self) -> bool:
+        """Whether it always picks the likeliest."""
+        return self.sampling.temperature < 1e-5
+
     def adjust(self, output: Sequence[int], logits: Logits) -> Logits:
         """Apply whatever comes before the mask: penalties, biases and the caller's processors."""
         return self.sampling.adjusted(logits, (token for part in (self.prompt, output) for token in part), output)
@@ -61,13 +66,13 @@ class Sampler:
     def pick(self, output: Sequence[int], logits: Logits, mask: Mask) -> int:
         """Choose one of the tokens that the mask allows, from adjusted logits."""
         given = self.sampling
-        if given.temperature < 1e-5:
+        if self.is_greedy:
             return logits.best(mask)
         filters = {"top_p": given.top_p, "min_p": given.min_p}
         return logits.draw(mask, self.random.random(), temperature=given.temperature, top_k=given.top_k, **filters)
 
     def accept(self, output: Sequence[int], logits: Logits) -> bool:
-        """Learn that the output's last token, picked from these logits, stays. True stops the output there."""
+        """Learn that the output's last token stays. `logits` are the latest. True stops the output there."""
         return False
 
     def finish(self) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
 T = TypeVar("T")
-Cause = Literal["budget", "loop"]
+Cause = Literal["budget", "loop", "constraint", "check"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,8 +22,10 @@ class Answer(Generic[T]):
     error: Exception | None = field(default=None, compare=False, repr=False)
     """In such a call, why `value` is None: the output is not complete, or its type's own validator refused it."""
     overrides: dict[str, Cause] | None = field(default=None, compare=False, repr=False)
-    """By JSON Pointer, where the budget or the loop guard took the model's own pick away. None if nobody looked."""
+    """By JSON Pointer, where the model's own pick was taken away, and by what. None if nobody looked."""
+    wanted: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """By JSON Pointer, what the model began to write where the constraint or a check overrode it."""
     probabilities: dict[str, float] | None = field(default=None, compare=False, repr=False)
-    """By JSON Pointer, the chance that the model writes each field as it did, under the constraint. Or None."""
+    """By JSON Pointer, the chance that the model means each field as it is. Or None."""
     quotes: dict[str, tuple[int, int]] = field(default_factory=dict, compare=False, repr=False)
     """By JSON Pointer, where each quoted string stands in its source."""

@@ -9,11 +9,9 @@ from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.hosting.follower import Follower
 from enforcer.hosting.logits import Candidate, Logits, Mask, allows, mask_of
 from enforcer.hosting.punctuation import opening_with
-from enforcer.hosting.transcript import AFTER_NUMBER, Place, Transcript, written
+from enforcer.hosting.transcript import AFTER_NUMBER, NUMBER_ENDS, Place, Transcript, written
 
 Report = dict[str, list[Any]]
-
-_NUMBER_ENDS = tuple(bytes([byte]) for byte in AFTER_NUMBER)
 
 
 class Chance(NamedTuple):
@@ -60,7 +58,7 @@ def _chance(token: int, logits: Logits, follower: Follower) -> Chance:
     closing = {len(head): share(opening_with(vocabulary, (head,), words)) for head in heads}
     if text[:1] not in AFTER_NUMBER:
         return Chance(of_token, closing, of_token)
-    return Chance(of_token, closing, share(opening_with(vocabulary, _NUMBER_ENDS, words)))
+    return Chance(of_token, closing, share(opening_with(vocabulary, NUMBER_ENDS, words)))
 
 
 def probabilities(steps: Sequence[Step], transcript: Transcript) -> dict[str, float]:

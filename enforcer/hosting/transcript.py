@@ -11,6 +11,7 @@ from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.hosting.answer import Cause
 
 AFTER_NUMBER = b",]} \t\r\n"
+NUMBER_ENDS = tuple(bytes([byte]) for byte in AFTER_NUMBER)
 
 
 class Override(NamedTuple):

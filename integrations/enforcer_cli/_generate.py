@@ -80,6 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _load(arguments: argparse.Namespace) -> Model:
     model = load_model(arguments, temperature=arguments.temperature, seed=arguments.seed)
     generation.check_drafts(model, arguments.draft)
+    generation.check_search(model, arguments.search)
     if arguments.system is not None and not model.has_chat_template:
         raise ValueError("the model has no chat template, so it takes no system message")
     return model
@@ -92,7 +93,7 @@ def _start(arguments: argparse.Namespace) -> Work:
         reply = _reply(model, task, arguments)
         is_json = isinstance(task.constraint, enforcer.JsonSchema)
         output = re.sub(r"[\r\n]\s*", "", reply.text) if is_json else json.dumps(reply.text, ensure_ascii=False)
-        names = [name for name in ("overrides", "reasoning") if getattr(reply, name)]
+        names = [name for name in ("overrides", "wanted", "reasoning") if getattr(reply, name)]
         names += ["overrides", "probabilities", "quotes"] if arguments.details else []
         report = {name: json.dumps(getattr(reply, name), ensure_ascii=False) for name in names}
         if message := _cut_short(reply):  # under another name, so that nobody takes it for a result
@@ -116,7 +117,7 @@ def _reply(model: Model, task: _Task, arguments: argparse.Namespace) -> Answer[A
         prompt = Template(arguments.template).fill(task.row, escaped)
     given = vars(arguments) | {"details": arguments.details or arguments.trace, "reasoning": reasoning_style(arguments)}
     try:
-        job = Job(model, prompt, task.constraint, Options.among(given, arguments.max_tokens))
+        job = Job(model, prompt, task.constraint, Options.split(given)[0])
         for _ in generation.write(model, [output := job.output()], draft=arguments.draft):
             pass
         if (answer := job.without_reasoning(output.answer())).error:

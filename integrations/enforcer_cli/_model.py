@@ -33,6 +33,8 @@ def add_writing_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     meaning = "check guesses at the next tokens: the same text in fewer passes (default: wherever it pays)"
     add("--draft", action=argparse.BooleanOptionalAction, help=meaning)
+    meaning = "where the constraint overrules the model, look for the likeliest valid value (default: on)"
+    add("--search", action=argparse.BooleanOptionalAction, help=meaning)
     meaning = "think, gemma4, an opening and a closing marker, or off (default: the chat template's)"
     add("--reasoning", nargs="+", metavar="STYLE", help=meaning)
     add("--describe", action="store_true", help="put a description of the constraint in the prompt")

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar, overload
 
 import llama_cpp
 
+import enforcer
 from enforcer import generation
 from enforcer.generation import Chances, Chat, Labels, Model, Options
 from enforcer.hosting import Answer
@@ -31,7 +32,23 @@ def generate(
 ) -> Answer[T]: ...
 @overload
 def generate(llm: llama_cpp.Llama, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any) -> Any: ...
-def generate(llm: llama_cpp.Llama, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any) -> Any:
+def generate(
+    llm: llama_cpp.Llama,
+    prompt: Prompt | Sequence[Prompt],
+    constraint: object,
+    *,
+    max_tokens: int | None = None,
+    limits: enforcer.Limits | None = None,
+    details: bool = False,
+    describe: bool = False,
+    draft: bool | None = None,
+    search: bool | None = None,
+    end_loops: bool = False,
+    reasoning: generation.ReasoningStyle = None,
+    batch_size: int = 8,
+    progress: bool | None = None,
+    **options: Any,
+) -> Any:
     """Generate an output that satisfies `constraint`, and return it parsed. A list of prompts gives a list.
 
     `options` are the sampling options of `create_chat_completion` or `create_completion`, with their defaults, and
@@ -43,7 +60,7 @@ def generate(llm: llama_cpp.Llama, prompt: Prompt | Sequence[Prompt], constraint
         RuntimeError: A stopping criterion ended the output unfinished.
         ValueError: A prompt is too long, or the model cannot be combined with `draft=True`.
     """
-    model, ours = _prepared(llm, prompt, options)
+    model, ours = _prepared(llm, prompt, Options.named(locals()) | options)
     return generation.generate(model, prompt, constraint, ours)
 
 

@@ -54,6 +54,10 @@ class LlamaSampler(Sampler):
         llm.set_seed(random.Random(llm._seed).randint(0, 2**32) if seed is None else seed)  # as the host does
         self._chain = llm._init_sampler(temp=temperature, **filters)
 
+    @property
+    def is_greedy(self) -> bool:
+        return self._is_greedy
+
     def _ids(self, output: Sequence[int]) -> Any:
         return np.array([*self.prompt, *output], np.intc)
 

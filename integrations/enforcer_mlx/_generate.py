@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar, overload
 
 from mlx_lm.generate import generation_stream, wired_limit
 
+import enforcer
 from enforcer import generation
 from enforcer.generation import Assistant, Chances, Chat, Labels, Options
 from enforcer.hosting import Answer
@@ -30,7 +31,24 @@ def generate(
 def generate(
     model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any
 ) -> Any: ...
-def generate(model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any) -> Any:
+def generate(
+    model: Any,
+    tokenizer: Any,
+    prompt: Prompt | Sequence[Prompt],
+    constraint: object,
+    *,
+    max_tokens: int | None = None,
+    limits: enforcer.Limits | None = None,
+    details: bool = False,
+    describe: bool = False,
+    draft: bool | None = None,
+    search: bool | None = None,
+    end_loops: bool = False,
+    reasoning: generation.ReasoningStyle = None,
+    batch_size: int = 8,
+    progress: bool | None = None,
+    **options: Any,
+) -> Any:
     """Generate an output that satisfies `constraint`, and return it parsed. A list of prompts gives a list.
 
     `options` are those of `mlx_lm.stream_generate`, such as `sampler`, `prompt_cache` and `draft_model`.
@@ -41,7 +59,7 @@ def generate(model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], cons
         enforcer.CutShort: The budget overrode the model, and `details` is not set.
         RuntimeError: The sampler picked a token that the constraint had banned.
     """
-    with _running(model, tokenizer, options) as (adapter, ours):
+    with _running(model, tokenizer, Options.named(locals()) | options) as (adapter, ours):
         return generation.generate(adapter, prompt, constraint, ours)
 
 

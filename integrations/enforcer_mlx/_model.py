@@ -81,6 +81,10 @@ class _MlxSampler(Sampler):
         super().__init__(prompt)
         self._written, self._sampler, self._processors = written, sampler, processors
 
+    @property
+    def is_greedy(self) -> bool:
+        return self._sampler is None
+
     def adjust(self, output: Sequence[int], logits: Logits) -> Logits:
         for processor in self._processors:
             logits = MlxLogits(processor(mx.array([*self.prompt, *output]), logits.values[None] + 0)[0])

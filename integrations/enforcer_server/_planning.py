@@ -32,12 +32,14 @@ class Planner:
     tool_style: str | enforcer.ToolStyle | None = None
     limits: enforcer.Limits | None = None
     draft: bool | None = None
+    search: bool | None = None
     end_loops: bool = False
     describe: bool = False
     seed: int | None = None
 
     def __post_init__(self) -> None:
         generation.check_drafts(self.model, self.draft)
+        generation.check_search(self.model, self.search)
         self._compile = functools.partial(enforcer.compile, limits=self.limits)
         try:
             style, self._teaches = self.tool_style or enforcer.ToolStyle.from_tokenizer(self.model.vocabulary), False
@@ -147,7 +149,12 @@ class Planner:
 
         def plan(choice: int) -> Plan:
             sampler, (stream, calls) = Sampler(tokens, sampling, choice), readers()
-            output = Output(prompt, vocabulary, sampler, max_tokens, follower, alternatives=alternatives)
+            searcher = None
+            if compiled and self.search is not False:
+                searcher = generation.Searcher(self.model, prompt, sampler, compiled.constraint, self.search)
+            output = Output(
+                prompt, vocabulary, sampler, max_tokens, follower, alternatives=alternatives, searcher=searcher
+            )
             counted = 0 if choice else len(tokens)
             return Plan(output, stream, alternatives, calls, prompt_tokens=counted)
 

@@ -29,6 +29,7 @@ def serve(
     limits: enforcer.Limits | None = None,
     describe: bool = False,
     draft: bool | None = None,
+    search: bool | None = None,
     end_loops: bool = False,
     served_model_name: str | None = None,
     grace_period: float = 5,
@@ -54,6 +55,7 @@ def serve(
         describe: Put a description of each request's format in its prompt.
         draft: Guess each reply's next tokens and have the model check them in one pass. Replies are the same, rounding
             aside. By default, wherever that can work and pays.
+        search: Look for the likeliest valid value where a constraint overrules the model. By default, if it can work.
         end_loops: Close a string or an array that repeats itself.
         served_model_name: What requests and replies call the model, in place of `model`.
         grace_period: The seconds that requests have to finish once the server is told to stop. Then they get a 503.
@@ -89,6 +91,7 @@ def serve(
         planner = Planner(
             model=loaded,
             draft=draft,
+            search=search,
             reasoning=reasoning,
             tool_style=tool_style,
             limits=limits,

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeVar, overload
 
+import enforcer
 from enforcer import generation
 from enforcer.generation import Chances, Chat, Labels, Options
 from enforcer.hosting import Answer
@@ -15,6 +16,7 @@ from enforcer_transformers._model import TransformersModel
 T = TypeVar("T")
 Prompt = str | Chat
 
+_IN_ORDER = ("guidance_scale", "watermarking_config")  # their processors must see each token once, in order
 # Each may keep state from one step to the next, and so must see one output at a time.
 _FOLLOWING = ("logits_processor", "stopping_criteria", "streamer", "guidance_scale")
 
@@ -32,7 +34,24 @@ def generate(
 def generate(
     model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any
 ) -> Any: ...
-def generate(model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], constraint: object, **options: Any) -> Any:
+def generate(
+    model: Any,
+    tokenizer: Any,
+    prompt: Prompt | Sequence[Prompt],
+    constraint: object,
+    *,
+    max_new_tokens: int | None = None,
+    limits: enforcer.Limits | None = None,
+    details: bool = False,
+    describe: bool = False,
+    draft: bool | None = None,
+    search: bool | None = None,
+    end_loops: bool = False,
+    reasoning: generation.ReasoningStyle = None,
+    batch_size: int = 8,
+    progress: bool | None = None,
+    **options: Any,
+) -> Any:
     """Generate an output that satisfies `constraint`, and return it parsed. A list of prompts gives a list.
 
         person = generate(model, tokenizer, [{"role": "user", "content": "Who wrote Emma?"}], Person)
@@ -46,12 +65,12 @@ def generate(model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], cons
         RuntimeError: One of `options`, such as `stop_strings` or `max_time`, stopped the output unfinished.
         ValueError: A prompt is too long, or the model or one of `options` cannot be combined with `draft=True`.
     """
-    adapter, host_loop, ours = _prepared(model, tokenizer, options)
-    if ours.draft and host_loop.preferred_by:
-        raise ValueError(f"draft=True cannot be combined with {host_loop.preferred_by}")
+    adapter, host_loop, ours = _prepared(model, tokenizer, Options.named(locals(), "max_new_tokens") | options)
+    if (draft or search) and host_loop.preferred_by:
+        raise ValueError(f"{'draft' if draft else 'search'}=True cannot be combined with {host_loop.preferred_by}")
     # The host can batch models that we cannot, and need not read a whole sequence again for each token.
     is_slower = not adapter.cache_name or (adapter.max_rows == 1 and not generation.is_one(prompt) and not ours.draft)
-    if host_loop.preferred_by or is_slower:
+    if host_loop.needed_by or ((host_loop.preferred_by or is_slower) and not _is_steered(constraint, search)):
         adapter.options.pop("streamer", None)
         is_padded = adapter.cannot_drop and not (model.config.is_encoder_decoder or generation.is_one(prompt))
         if is_padded and adapter.reads_padding():
@@ -61,6 +80,12 @@ def generate(model: Any, tokenizer: Any, prompt: Prompt | Sequence[Prompt], cons
         adapter.max_rows = 1
     adapter.is_listing = not generation.is_one(prompt)
     return generation.generate(adapter, prompt, constraint, ours)
+
+
+def _is_steered(constraint: object, search: bool | None) -> bool:
+    """Whether a check may send an output back, which only our own loop can do."""
+    sources = map(enforcer.as_constraint, constraint if isinstance(constraint, list | tuple) else [constraint])
+    return search is not False and any(isinstance(one, enforcer.Checked) or one.has_validators for one in sources)
 
 
 def stream(model: Any, tokenizer: Any, prompt: Prompt, constraint: object, **options: Any) -> Iterator[Answer[Any]]:
@@ -82,6 +107,8 @@ def _prepared(model: Any, tokenizer: Any, arguments: dict[str, Any]) -> tuple[Tr
     ends = end_tokens(setting_of(model, options, "eos_token_id")) or None
     adapter = adapt(model, tokenizer, ends, host_loop.sampling)
     adapter.heals_prompts = heals
+    if ours.search is None and any(setting_of(model, options, name) not in (None, 1) for name in _IN_ORDER):
+        ours = dataclasses.replace(ours, search=False)
     return adapter, host_loop, ours
 
 

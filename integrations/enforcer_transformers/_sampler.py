@@ -49,6 +49,10 @@ class TransformersSampler(Sampler):
             seed = int(torch.randint(2**62, ()))
         self._generator = None if seed is None else torch.Generator(device).manual_seed(seed)
 
+    @property
+    def is_greedy(self) -> bool:
+        return not self._samples
+
     def _with(self, output: Sequence[int]) -> torch.Tensor:
         return torch.cat([self._ids, self._ids.new_tensor([output])], dim=1)
 

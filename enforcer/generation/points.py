@@ -1,0 +1,105 @@
+"""A point in an output at which the model has been asked, and what could be written there."""
+
+import functools
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from enforcer.generation.values import Cursor, Ending
+from enforcer.hosting import Follower, Logits
+from enforcer.hosting.logits import Mask, allows, mask_of
+from enforcer.hosting.punctuation import opening_with
+from enforcer.hosting.transcript import NUMBER_ENDS, written
+
+_LEAST_OPEN = 300  # tokens
+_RECASED = 3  # of the model's likeliest tokens
+_GAPS = (b" ", b"_", b"-")
+
+
+class Move(NamedTuple):
+    """One token from a point."""
+
+    token: int
+    written: tuple[int, ...]  # the same, unless the constraint wants its letters in another case
+    logprob: float  # before the mask. One that ends a value counts with all that would end it there.
+    cursor: Cursor
+    ending: Ending | None
+
+
+class Point:
+    """The model's logits after some tokens, with the follower and the cursor there. Nothing is worked out unasked."""
+
+    def __init__(self, follower: Follower, cursor: Cursor, raw: Logits, logits: Logits) -> None:
+        self.follower, self.cursor, self.raw, self.logits = follower, cursor, raw, logits
+
+    @functools.cached_property
+    def allowed(self) -> Mask:
+        """The constraint's own mask."""
+        return self.follower.mask(self.logits.words, unhurried=True)
+
+    @functools.cached_property
+    def is_open(self) -> bool:
+        """Whether so many tokens are allowed that this is prose, whose likeliest form is merely its shortest."""
+        count = np.count_nonzero(np.unpackbits(self.allowed.view(np.uint8)))
+        return bool(count > max(len(self.follower.vocabulary) // 16, _LEAST_OPEN))
+
+    def text_of(self, token: int) -> bytes:
+        """What a token would add to the output."""
+        return written(self.follower.vocabulary, token, self.follower.length)
+
+    def move(self, token: int, logprob: float | None = None) -> Move:
+        """Weigh one token."""
+        follower, logits, text = self.follower, self.logits, self.text_of(token)
+        cursor, ending = self.cursor.after(text)
+        alike: Mask | None = None
+        if token in follower.end_tokens:
+            alike, ending = mask_of(follower.end_tokens, logits.words), Ending(0, self.cursor.text, is_by_next=True)
+        elif ending and not ending.is_by_next:
+            alike = opening_with(follower.vocabulary, (text[: ending.size],), logits.words)
+        elif ending and not ending.size:
+            alike = opening_with(follower.vocabulary, NUMBER_ENDS, logits.words) & self.allowed
+        if alike is not None:
+            logprob = logits.mass(alike | mask_of([token], logits.words))
+        return Move(token, (token,), logits.logprobs([token])[0] if logprob is None else logprob, cursor, ending)
+
+    def moves(self, count: int, floor: float = -math.inf) -> list[Move]:
+        """Weigh the likeliest tokens that the constraint and the budget allow, as far as they reach a floor."""
+        found = self.logits.likeliest(count, self.follower.mask(self.logits.words))
+        # A token that ends a value may gain much from those that it counts with.
+        kept = [one for one in found if one.logprob > floor or self.cursor.after(self.text_of(one.token))[1]]
+        wanted = [one for one in self.logits.likeliest(_RECASED) if one.logprob > floor and one not in found]
+        return [*(self.move(*one) for one in kept), *filter(None, (self._recased(*one) for one in wanted))]
+
+    def _recased(self, token: int, logprob: float) -> Move | None:
+        """Weigh a banned token whose word the constraint allows in another case, or with `_` for its space.
+
+        A model that wants "returned" means "RETURNED", however unlikely it finds those capitals.
+        """
+        vocabulary, text = self.follower.vocabulary, b""
+        if allows(self.allowed, token) or not (self.cursor.is_in_value and vocabulary.token_bytes(token)):
+            return None
+        for byte in re.findall(b".", self.text_of(token), re.DOTALL):
+            is_gap = byte in _GAPS and (self.cursor.text + text)[-1:].isalpha()
+            for option in (byte, *(_GAPS if is_gap else [byte.swapcase()] if byte.isalpha() else ())):
+                if self.follower.fork().accept(tokens := vocabulary.spell(text + option)):
+                    text += option
+                    break
+            else:
+                return None
+        return Move(token, tuple(tokens), logprob, *self.cursor.after(text)) if text else None
+
+    def overruled(self, token: int) -> bytes | None:
+        """What the model wanted, if the mask took most of its probability and `token` is more than a respelling."""
+        if allows(self.allowed, wanted := self.logits.best()) and self.logits.logprobs([wanted])[0] > math.log(0.5):
+            return None
+        if self.logits.mass(self.allowed) > math.log(0.5):
+            return None
+        wanted = self.logits.best(~self.allowed)
+        own, other = self.text_of(token), self.text_of(wanted)
+        (after, ending), (would_be, would_end) = self.cursor.after(own), self.cursor.after(other)
+        if ending and would_end and not ending.is_by_next and own[: ending.size] == other[: would_end.size]:
+            return None  # they part only after the value
+        is_layout = not self.cursor.is_in_value and not would_end and after.text.startswith(would_be.text)
+        return None if is_layout and wanted not in self.follower.end_tokens else other
