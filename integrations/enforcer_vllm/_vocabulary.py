@@ -19,3 +19,13 @@ def vocabulary_for(tokenizer: Any, prompt: Sequence[int] | None, skip_special_to
     if any(not skip_special_tokens or opening.token_bytes(token) for token in seen):
         return enforcer.Vocabulary.from_tokenizer(tokenizer, dummy_prefix=False)
     return opening
+
+
+def read_vocabularies(tokenizer: Any) -> set[enforcer.Vocabulary]:
+    """Read all that requests can need, or stop start-up: without them the plugin could serve nothing."""
+    try:
+        return {vocabulary_for(tokenizer, prompt, skip_special_tokens=False) for prompt in (None, [0])}
+    except enforcer.VocabularyError as error:
+        raise enforcer.VocabularyError(
+            f"byte-enforcer can serve no request for this model: {error}. Unset ENFORCER_VLLM to start without it"
+        ) from error

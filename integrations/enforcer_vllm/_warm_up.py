@@ -6,7 +6,7 @@ from typing import Any
 from enforcer.hosting import fill_shared_tables, load_kernels
 from enforcer_vllm import _admission  # noqa: F401 (so that no request waits for an import)
 from enforcer_vllm._settings import check_settings
-from enforcer_vllm._vocabulary import vocabulary_for
+from enforcer_vllm._vocabulary import read_vocabularies
 
 
 def warm_up(vllm_config: Any, tokenizer: Any) -> None:
@@ -14,8 +14,9 @@ def warm_up(vllm_config: Any, tokenizer: Any) -> None:
     if tokenizer is None or vllm_config.model_config.runner_type != "generate":
         return
     load_kernels()
+    vocabularies = read_vocabularies(tokenizer)
     try:
-        for vocabulary in {vocabulary_for(tokenizer, prompt, skip_special_tokens=False) for prompt in (None, [0])}:
+        for vocabulary in vocabularies:
             fill_shared_tables(vocabulary, tokenizer, limits)
     except Exception as error:  # a server whose constraints all go to vLLM's own back ends still works
         logging.getLogger("vllm.enforcer").warning("byte-enforcer could not prepare for this tokenizer: %s", error)
