@@ -13,7 +13,7 @@ from enforcer.constraints.base import plain_matcher
 from enforcer.constraints.json_schema import JsonSchema
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.vocabulary import vocabulary as engine
-from enforcer.engine.vocabulary.tokenizers import read_template, read_tokenizer
+from enforcer.engine.vocabulary.tokenizers import read_template, read_tokenizer, unwrap
 
 _BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
 _WORTH_PRIMING = 20_000  # tokens
@@ -63,8 +63,8 @@ class Vocabulary(engine.Vocabulary):
             VocabularyError: The tokenizer does not give each token exact bytes.
         """
         ends = None if eos_token_ids is None else engine.as_ids(eos_token_ids)
+        template, tokenizer = read_template(tokenizer), unwrap(tokenizer)
         size = len(tokenizer) if hasattr(tokenizer, "__len__") else None  # tokens may be added later
-        template = read_template(tokenizer)
         key = (ends, dummy_prefix, size, getattr(tokenizer, "eos_token_id", None), template)
         known = _BY_TOKENIZER.get(id(tokenizer), {})
         if key not in known:

@@ -33,9 +33,15 @@ class Template(NamedTuple):
     eos_token: str | None
 
 
+def unwrap(tokenizer: Any) -> Any:
+    """Give a multimodal processor's tokenizer, and anything else as it is."""
+    return tokenizer if hasattr(tokenizer, "encode") else getattr(tokenizer, "tokenizer", tokenizer)
+
+
 def read_template(tokenizer: Any) -> Template:
-    """Read the template that transformers would pick for a chat with tools."""
-    text, bos_token, eos_token = (getattr(tokenizer, name, None) for name in Template._fields)
+    """Read the template that transformers would pick for a chat with tools. A processor's own comes first."""
+    text, bos_token, eos_token = (getattr(unwrap(tokenizer), name, None) for name in Template._fields)
+    text = getattr(tokenizer, "chat_template", None) or text
     if isinstance(text, Mapping):
         text = text.get("tool_use", text.get("default"))
     return Template(text or None, bos_token and str(bos_token), eos_token and str(eos_token))
