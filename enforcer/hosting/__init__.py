@@ -11,6 +11,7 @@ from enforcer.hosting.fields import read_constraint
 from enforcer.hosting.follower import Follower
 from enforcer.hosting.history import show_calls
 from enforcer.hosting.logits import Logits
+from enforcer.hosting.metrics import Metrics
 from enforcer.hosting.prompts import described, in_model_style
 from enforcer.hosting.rows import fill_masks
 from enforcer.hosting.settings import is_switched_on, limits_in_environment, read_limit
@@ -30,6 +31,7 @@ __all__ = [
     "Drafter",
     "Follower",
     "Logits",
+    "Metrics",
     "RawInputCalls",
     "Report",
     "Step",
