@@ -2,13 +2,14 @@
 
 import copy
 import datetime
+import decimal
 import re
 from typing import Literal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 import enforcer
 import strategies
@@ -89,11 +90,15 @@ def test_a_fields_type(schema, said):
 @pytest.mark.parametrize(
     ("schema", "lines"),
     [
-        ({"prefixItems": [TEXT], "items": WHOLE}, ["- item 1 (string)", "- further items (integer)"]),
+        ({"prefixItems": [TEXT], "items": WHOLE}, ["- item 1 (string)", "- any further items are integers"]),
         ({"properties": {"a": False}, "required": ["b c"]}, ['- "b c" (any value)']),
-        ({"patternProperties": {"^x": TEXT}, "additionalProperties": False}, ["- keys matching /^x/ (string)"]),
+        ({"patternProperties": {"^x": TEXT}}, ["- names that match /^x/ are mapped to strings"]),
         (record(a=TEXT, b=TEXT, c=WHOLE, d=TEXT), ["- a, b (string)", "- c (integer)", "- d (string)"]),
-        ({"additionalProperties": WHOLE}, ["- any key (integer)"]),
+        (record(a={"additionalProperties": WHOLE}), ["- a (object that maps names to integers)"]),
+        (
+            record(a={"additionalProperties": record(b=TEXT)}),
+            ["- a (object that maps names to objects)", "  - b (string)"],
+        ),
         ({"allOf": [record(a=TEXT), record(b=WHOLE)]}, ["- a (string)", "- b (integer)"]),
         ({"anyOf": [record(a=TEXT), record(b=WHOLE)]}, ["- object", "  - a (string)", "- object", "  - b (integer)"]),
         (record(a={"anyOf": [record(b=TEXT), {"type": "null"}]}), ["- a (object or null)", "  - b (string)"]),
@@ -105,6 +110,12 @@ def test_a_fields_type(schema, said):
 )
 def test_the_parts_of_a_value(schema, lines):
     assert listed(JsonSchema(schema, registry={"urn:other": {**WHOLE, "description": "From afar"}})) == lines
+
+
+@pytest.mark.parametrize("digits", [{}, {"max_digits": 6, "decimal_places": 2}])
+def test_a_decimal_is_a_number(digits):
+    price = create_model("Price", total=(decimal.Decimal, Field(**digits)))
+    assert listed(JsonSchema(price)) == ["- total (number)"]
 
 
 def test_a_string_is_a_quote_only_with_a_source_which_is_not_repeated():

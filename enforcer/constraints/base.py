@@ -151,6 +151,10 @@ class Constraint:
         """Map the JSON Pointer of each quote in a finished output to where the source first has that span."""
         return {}
 
+    def left_out(self, text: str) -> dict[str, list[str]]:
+        """Map the JSON Pointer of each object in a finished output to the declared keys that it lacks, if any."""
+        return {}
+
     def describe(self, *, max_chars: int = 4000) -> str:
         """Say in words what is allowed, for a prompt. What does not fit in `max_chars` is marked with "…"."""
         if type(max_chars) is not int or max_chars < 1:

@@ -159,6 +159,9 @@ class Reasoning(_Composite):
         """Locate the quotes in the answer."""
         return self._then.quotes(self.answer_in(text))
 
+    def left_out(self, text: str) -> dict[str, list[str]]:
+        return self._then.left_out(self.answer_in(text))
+
     def answer_in(self, text: str) -> str:
         """An output without its block and the layout after it. Raises ValueError if the block is not closed."""
         opening, closing = self.markers

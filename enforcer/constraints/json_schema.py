@@ -158,7 +158,7 @@ class JsonSchema(Constraint):
 
     def _with_exact_decimals(self, text: str) -> str:
         """Respells the numbers that are to be a `Decimal`."""
-        from enforcer.languages.schema.quotes import located_decimals
+        from enforcer.languages.schema.locating import located_decimals
         from enforcer.languages.schema.read.pydantic_types.instances import exact_decimal
 
         try:
@@ -192,10 +192,18 @@ class JsonSchema(Constraint):
         """Map the JSON Pointer of each quote in a finished output to its offsets in `source`."""
         if self._source is None:
             return {}
-        from enforcer.languages.schema.quotes import located_quotes
+        from enforcer.languages.schema.locating import located_quotes
 
         with _within_recursion_limit():
             return located_quotes(self._document, text)
+
+    def left_out(self, text: str) -> dict[str, list[str]]:
+        from enforcer.languages.schema.locating import left_out_keys
+
+        try:
+            return left_out_keys(self._document, text)
+        except (ArithmeticError, RecursionError):  # Python cannot hold the value
+            return {}
 
     def _description(self, room: int) -> Description:
         from enforcer.languages.describe.schemas import as_json

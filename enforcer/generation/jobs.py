@@ -13,6 +13,7 @@ from enforcer.constraints.tool_styles import ToolStyle
 from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.runtime.limits import Limits
+from enforcer.generation.left_out import RIVALS
 from enforcer.generation.loop import Guesser
 from enforcer.generation.model import Model, Prompt
 from enforcer.generation.output import Output
@@ -134,7 +135,7 @@ class Job:
             sampler,
             self.max_tokens,
             follower,
-            alternatives=1 if self._options.details else None,
+            alternatives=RIVALS if self._options.details else None,
             searcher=Searcher(model, self.prompt, sampler, constraint, search),
             steering=Steering(given.check if given else None, attempts) if has_checks else None,
         )

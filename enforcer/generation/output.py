@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.engine.errors import ConstraintError
+from enforcer.generation.left_out import left_out_probabilities
 from enforcer.generation.model import Prompt
 from enforcer.generation.points import Point
 from enforcer.generation.report import with_verdicts
@@ -200,8 +201,10 @@ class Output:
         if not (self.steps or self._verdicts or (steering and steering.refused)):
             return answer
         transcript = self.follower.transcript()
-        chances = probabilities(self.steps, transcript) if self.steps else None
-        answer = dataclasses.replace(answer, probabilities=chances)
+        if self.steps:
+            keys = self.follower.compiled.constraint.left_out(answer.text)
+            absent = left_out_probabilities(keys, self.steps, transcript, self.vocabulary)
+            answer = dataclasses.replace(answer, probabilities=probabilities(self.steps, transcript) | absent)
         return with_verdicts(answer, transcript, self._verdicts, steering.first_refused if steering else {})
 
 

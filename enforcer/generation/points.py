@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enforcer.generation.values import Cursor, Ending
+from enforcer.generation.values import Cursor, Ending, Phase
 from enforcer.hosting import Follower, Logits
 from enforcer.hosting.logits import Mask, allows, mask_of
 from enforcer.hosting.punctuation import opening_with
@@ -102,4 +102,5 @@ class Point:
         if ending and would_end and not ending.is_by_next and own[: ending.size] == other[: would_end.size]:
             return None  # they part only after the value
         is_layout = not self.cursor.is_in_value and not would_end and after.text.startswith(would_be.text)
-        return None if is_layout and wanted not in self.follower.end_tokens else other
+        goes_on_with_number = self.cursor.phase is Phase.BETWEEN and other[:1].isdigit()
+        return None if is_layout and not goes_on_with_number and wanted not in self.follower.end_tokens else other

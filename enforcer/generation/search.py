@@ -100,7 +100,7 @@ class Search:
             if index < first:
                 self._leave_out(own[:index], scores[index], token)
             else:
-                self._expand(own[:index], scores[index] + (discount if index == len(own) - 1 else 0), token)
+                self._expand(own[:index], scores[index], token, discount if index == len(own) - 1 else 0)
         for _ in range(self._effort.passes):
             lines = [heapq.heappop(self._lines) for _ in range(min(self._effort.width, len(self._lines)))]
             if not (lines := [line for line in lines if -line.cost > self._floor]):
@@ -132,7 +132,7 @@ class Search:
             written = (*self._points[node].follower.tokens()[len(self._before) :], *move.written)
             self._found[text] = Found(logprob, written, text, written != (*node, move.token))
 
-    def _expand(self, node: Node, score: float, taken: int | None) -> Move | None:
+    def _expand(self, node: Node, score: float, taken: int | None, discount: float = 0) -> Move | None:
         """Note the ways on from a point, but for that by `taken`, which is returned if the value goes on after it."""
         point, chosen = self._points[node], None
         if point.is_open:
@@ -140,7 +140,7 @@ class Search:
         for move in point.moves(self._effort.branching, self._floor - score):
             total, is_due = score + move.logprob, move.cursor.phase is Phase.DUE
             if move.ending:
-                self._keep(node, move, total)
+                self._keep(node, move, total + discount)
             elif move.token == taken:
                 chosen = move
             elif (move.cursor.is_in_value or is_due) and move.cursor.brackets == point.cursor.brackets:

@@ -123,6 +123,14 @@ class ToolCalls(Constraint):
             places |= json_places(text, start, pointer) if is_json else {pointer: (start, end)}
         return places or super().places(text)
 
+    def left_out(self, text: str) -> dict[str, list[str]]:
+        calls = () if self.call_format.learned.notation else self._calls(text, {})
+        return {
+            f"/{index}/arguments{pointer}": keys
+            for index, (call, (start, end)) in enumerate(calls)
+            for pointer, keys in self.schemas[call.name].left_out(text[start:end]).items()
+        }
+
     def _calls(self, text: str, opened: dict[int, str]) -> Iterator[tuple[ToolCall, tuple[int, int]]]:
         """Yield each call and the place of its arguments. `opened` gets each name, by where its arguments start."""
         op, place = Operation(ConstraintStore(Limits(), Store())), (0, 0)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from enforcer.engine.kinds import ALL_KINDS, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.languages.describe.description import Description, any_of, noted
 from enforcer.languages.describe.phrases import LONGEST_PATTERN, amount, clipped, literal, name_of, one_of, qualified
-from enforcer.languages.schema.read.document import Document
+from enforcer.languages.schema.read.document import DECIMAL, Document
 from enforcer.languages.schema.read.subschema import INTEGER, QUOTE, Subschema, kinds_of
 from enforcer.languages.schema.read.values import freeze
 
@@ -85,7 +85,8 @@ class SchemaDescriber:
         if (listed := self._listed(value)) is not None:
             room = self._room // 4 if value.path else self._room * 3 // 4
             return Description(one_of(listed, room), advice=(_NULLABLE,) if None in listed and len(listed) > 1 else ())
-        if (options := _union(value)) and not (value.kinds & OBJECT and value.all("properties")):
+        is_decimal = value.kinds == NUMBER and self._annotations(value.schemas, DECIMAL)  # its unions count digits
+        if (options := _union(value)) and not (is_decimal or (value.kinds & OBJECT and value.all("properties"))):
             return _either([*self._options(value, options)])
         # Keywords for one kind of value show what is meant, even though the others are allowed too.
         kinds = value.kinds if value.kinds != ALL_KINDS else self._meant_kinds(value)
@@ -129,7 +130,8 @@ class SchemaDescriber:
                 yield Description("…")
                 return
             narrowed = _narrowed(value, [option])
-            if narrowed.kinds:
+            # The other option of a `Decimal` is the same number, unquoted.
+            if narrowed.kinds and not (narrowed.kinds == STRING and DECIMAL in self._raw.get(option, {})):
                 own = narrowed.schemas[len(value.schemas) :]
                 yield self._noted(self._description(narrowed), own, value.path)
 
@@ -158,18 +160,19 @@ class SchemaDescriber:
         if not any(schema.keywords for schema in others):
             return Description(noun)
         item = self._described(others, f"{value.path}[]", value.depth + 1)
-        each = f"[{item.what}]" if " " in item.what else f"{item.what}s" if item.what.isalpha() else item.what
-        return item._replace(what=qualified(f"list of {each}", *details))
+        return item._replace(what=qualified(f"list of {_plural(item.what)}", *details))
 
     def _items(self, path: str, firsts: list[list[Subschema]], others: list[Subschema]) -> Iterator[Description]:
         for index in range(max(map(len, firsts))):
             schemas = [items[index] for items in firsts if index < len(items)]
             yield self._described(schemas, f"{path}[{index}]")._replace(label=f"item {index + 1}")
-        yield from self._others("further items", others, f"{path}[]")
+        yield from self._others("any further items are", others, f"{path}[]")
 
-    def _others(self, label: str, schemas: list[Subschema], path: str) -> Iterator[Description]:
+    def _others(self, words: str, schemas: list[Subschema], path: str, kinds: int = ALL_KINDS) -> Iterator[Description]:
+        """Describe what has no name of its own in a sentence, since a small model copies any label as a key."""
         if any(schema.keywords for schema in schemas) and all(map(kinds_of, schemas)):
-            yield self._described(schemas, path)._replace(label=label)
+            each = self._described(schemas, path, kinds=kinds)
+            yield each._replace(what=f"{words} {_plural(each.what)}")
 
     def _object(self, value: _Value) -> Description:
         noun = qualified("object", value.size("Properties", "field"))
@@ -180,7 +183,10 @@ class SchemaDescriber:
         if shaping in self._told:
             return Description(f"object like {self._told[shaping]}")
         self._told[shaping] = value.path or "the outermost one"
-        return Description(noun, self._fields(value))
+        is_map = not (_union(value) or any(value.all(name) for name in keywords if name != "additionalProperties"))
+        words = f"{noun} that maps names to"
+        maps = self._others(words, value.all("additionalProperties"), f"{value.path}.*") if is_map else iter(())
+        return next(maps, Description(noun, self._fields(value)))
 
     def _declared(self, value: _Value) -> Iterator[Description]:
         required = dict.fromkeys(name for names in value.all("required") for name in names)
@@ -200,12 +206,11 @@ class SchemaDescriber:
         yield from _grouped(self._declared(value))
         for patterns in value.all("patternProperties"):
             for pattern, schema in patterns.items():
-                label = f"keys matching /{clipped(pattern, LONGEST_PATTERN)}/"
-                yield from self._others(label, [schema], f"{value.path}.*")
-        label = "any other key" if value.all("properties") else "any key"
-        yield from self._others(label, value.all("additionalProperties"), f"{value.path}.*")
-        if names := value.all("propertyNames"):
-            yield self._described(names, value.path, kinds=STRING)._replace(label="the keys themselves")
+                words = f"names that match /{clipped(pattern, LONGEST_PATTERN)}/ are mapped to"
+                yield from self._others(words, [schema], f"{value.path}.*")
+        words = "any further names are mapped to" if value.all("properties") else "names are mapped to"
+        yield from self._others(words, value.all("additionalProperties"), f"{value.path}.*")
+        yield from self._others("the names are", value.all("propertyNames"), value.path, STRING)
         if options and not is_union_first:
             yield Description("and it is also one of these", self._options(alone, options))
 
@@ -242,6 +247,10 @@ def _narrowed(value: _Value, schemas: Iterable[Subschema]) -> _Value:
                     waiting.append(inner)
     kinds = functools.reduce(operator.and_, map(kinds_of, found), value.kinds)
     return value._replace(schemas=[*found], kinds=kinds, layout=tuple(layout))
+
+
+def _plural(what: str) -> str:
+    return f"[{what}]" if " " in what else f"{what}s" if what.isalpha() else what
 
 
 def _declares_keys(schema: Subschema) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the values of a finished output that its schema made quotes, or decimals."""
+"""Finds the values of a finished output that its schema made quotes or decimals, and the keys that it left out."""
 
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
@@ -30,7 +30,7 @@ def located_quotes(read: Callable[[Operation], Document], text: str) -> dict[str
     if document.quoted is None:
         return {}
     found = {}
-    for pointer, value, schemas in finder.leaves(document.root, text, str):
+    for pointer, value, schemas in finder.values(document.root, text, str):
         is_quote = any(QUOTE in schema.keywords for schema in finder.applied(value, schemas))
         if is_quote and (offsets := document.quoted.find(value)):
             found[pointer] = offsets
@@ -50,23 +50,34 @@ def located_decimals(read: Callable[[Operation], Document], text: str) -> Iterat
         kinds = ((schema, schema.keywords.get("type", 0)) for schema in finder.applied(value, schemas))
         return {schema for schema, allowed in kinds if allowed & kind and not allowed & INTEGER}
 
-    for pointer, value, schemas in finder.leaves(document.root, text, Decimal):
+    for pointer, value, schemas in finder.values(document.root, text, Decimal):
         if (numbers := typed(value, schemas, NUMBER)) and numbers <= decimals:
             yield pointer, not typed(str(value), schemas, STRING) <= decimals
+
+
+def left_out_keys(read: Callable[[Operation], Document], text: str) -> dict[str, list[str]]:
+    """By the pointer of each object that lacks some, the keys that its schemas declare."""
+    finder, found = _Finder(), {}
+    for pointer, value, schemas in finder.values(read(Operation(finder.store)).root, text, dict):
+        declared = [schema.keywords.get("properties", {}) for schema in finder.applied(value, schemas)]
+        keys = {key: None for each in declared for key, schema in each.items() if key not in value and kinds_of(schema)}
+        if keys:
+            found[pointer] = [*keys]
+    return found
 
 
 class _Finder:
     def __init__(self) -> None:
         self.store = ConstraintStore(Limits(), Store())
 
-    def leaves(self, root: Subschema, text: str, wanted: type) -> Iterator[tuple[str, Any, list[Subschema]]]:
+    def values(self, root: Subschema, text: str, wanted: type) -> Iterator[tuple[str, Any, list[Subschema]]]:
         """Each value of one type, in order, with its pointer and the schemas that its parent gives it."""
         stack: list[tuple[str, Any, list[Subschema]]] = [("", EXACT_JSON.decode(text), [root])]
         while stack:
             pointer, value, schemas = stack.pop()
             if isinstance(value, wanted):
                 yield pointer, value, schemas
-            elif isinstance(value, list | dict) and schemas:
+            if isinstance(value, list | dict) and schemas:
                 for step, item, own in reversed([*self.children(value, self.applied(value, schemas))]):
                     stack.append((pointer_to(pointer, step), item, own))
 
