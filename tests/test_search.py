@@ -94,6 +94,11 @@ def test_a_model_that_is_overruled_in_no_value_costs_no_more(wanted, whitespace)
     assert searching.passes == plain.passes
 
 
+def test_prose_after_a_whole_choice_overrules_nothing():
+    answer = meaning({"No, it is not": 0.6, "No": 0.01, "Yes": 0.39}).ask(Choice(["Yes", "No"]))
+    assert (answer.value, answer.overrides) == ("No", {})
+
+
 def test_the_work_is_bounded():
     model = ListedModel(lambda written: {"x": 100} | dict.fromkeys("0123456789", 1))
     model.ask(Regex(r"\d{20}"))

@@ -1,5 +1,6 @@
 """A point in an output at which the model has been asked, and what could be written there."""
 
+import contextlib
 import functools
 import math
 import re
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from enforcer.engine.errors import VocabularyError
 from enforcer.generation.values import Cursor, Ending, Phase
 from enforcer.hosting import Follower, Logits
 from enforcer.hosting.logits import Mask, allows, mask_of
@@ -15,6 +17,7 @@ from enforcer.hosting.transcript import NUMBER_ENDS, written
 
 _LEAST_OPEN = 300  # tokens
 _RECASED = 3  # of the model's likeliest tokens
+_WORD_ENDS = tuple(bytes([byte]) for byte in b" \n.,;:!?")
 _GAPS = (b" ", b"_", b"-")
 
 
@@ -55,7 +58,7 @@ class Point:
         cursor, ending = self.cursor.after(text)
         alike: Mask | None = None
         if token in follower.end_tokens:
-            alike, ending = mask_of(follower.end_tokens, logits.words), Ending(0, self.cursor.text, is_by_next=True)
+            alike, ending = self._endings(), Ending(0, self.cursor.text, is_by_next=True)
         elif ending and not ending.is_by_next:
             alike = opening_with(follower.vocabulary, (text[: ending.size],), logits.words)
         elif ending and not ending.size:
@@ -64,13 +67,24 @@ class Point:
             logprob = logits.mass(alike | mask_of([token], logits.words))
         return Move(token, (token,), logits.logprobs([token])[0] if logprob is None else logprob, cursor, ending)
 
+    def _endings(self) -> Mask:
+        """The end tokens. After a whole text, also the banned ones that would only go on to talk about it."""
+        follower, words = self.follower, self.logits.words
+        ends = mask_of(follower.end_tokens, words)
+        if self.cursor.phase is not Phase.TEXT:
+            return ends
+        return ends | (opening_with(follower.vocabulary, _WORD_ENDS, words) & ~self.allowed)
+
     def moves(self, count: int, floor: float = -math.inf) -> list[Move]:
         """Weigh the likeliest tokens that the constraint and the budget allow, as far as they reach a floor."""
         found = self.logits.likeliest(count, self.follower.mask(self.logits.words))
         # A token that ends a value may gain much from those that it counts with.
-        kept = [one for one in found if one.logprob > floor or self.cursor.after(self.text_of(one.token))[1]]
+        kept = [one for one in found if one.logprob > floor or self._may_end(one.token)]
         wanted = [one for one in self.logits.likeliest(_RECASED) if one.logprob > floor and one not in found]
         return [*(self.move(*one) for one in kept), *filter(None, (self._recased(*one) for one in wanted))]
+
+    def _may_end(self, token: int) -> bool:
+        return token in self.follower.end_tokens or self.cursor.after(self.text_of(token))[1] is not None
 
     def _recased(self, token: int, logprob: float) -> Move | None:
         """Weigh a banned token whose word the constraint allows in another case, or with `_` for its space.
@@ -83,9 +97,10 @@ class Point:
         for byte in re.findall(b".", self.text_of(token), re.DOTALL):
             is_gap = byte in _GAPS and (self.cursor.text + text)[-1:].isalpha()
             for option in (byte, *(_GAPS if is_gap else [byte.swapcase()] if byte.isalpha() else ())):
-                if self.follower.fork().accept(tokens := vocabulary.spell(text + option)):
-                    text += option
-                    break
+                with contextlib.suppress(VocabularyError):
+                    if self.follower.fork().accept(tokens := vocabulary.spell(text + option)):
+                        text += option
+                        break
             else:
                 return None
         return Move(token, tuple(tokens), logprob, *self.cursor.after(text)) if text else None
@@ -94,9 +109,10 @@ class Point:
         """What the model wanted, if the mask took most of its probability and `token` is more than a respelling."""
         if allows(self.allowed, wanted := self.logits.best()) and self.logits.logprobs([wanted])[0] > math.log(0.5):
             return None
-        if self.logits.mass(self.allowed) > math.log(0.5):
+        meant = self.allowed | self._endings() if self.follower.can_end else self.allowed
+        if self.logits.mass(meant) > math.log(0.5):
             return None
-        wanted = self.logits.best(~self.allowed)
+        wanted = self.logits.best(~meant)
         own, other = self.text_of(token), self.text_of(wanted)
         (after, ending), (would_be, would_end) = self.cursor.after(own), self.cursor.after(other)
         if ending and would_end and not ending.is_by_next and own[: ending.size] == other[: would_end.size]:
