@@ -50,10 +50,12 @@ def write(
         pairs = list(zip(running, drafts, strict=True))
         found = model.read([Read(output.prompt, output.tokens + tokens, len(tokens) + 1) for output, tokens in pairs])
         for (output, tokens), rows in zip(pairs, found, strict=True):
+            output.drafted += len(tokens)
             # Each token is picked as it is without drafts, which only save passes for as long as they agree.
             for logits, drafted in zip(rows, [*tokens, None], strict=True):
                 if not output.take(logits) or output.is_done or output.tokens[-1] != drafted:
                     break
+                output.drafts_kept += 1
         yield
 
 

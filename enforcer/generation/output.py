@@ -4,6 +4,7 @@ import bisect
 import dataclasses
 import functools
 import itertools
+import time
 from typing import Any, NamedTuple
 
 from enforcer.constraints.vocabulary import Vocabulary
@@ -60,6 +61,7 @@ class Output:
         self.steps: list[Step] = []
         self.forced: int | None = None  # the next token, if that is not for the sampler to pick
         self.is_done = False
+        self.drafted, self.drafts_kept, self.masks, self.mask_seconds = 0, 0, 0, 0.0  # so far
         self.error: ValueError | None = None  # of a limit that it met, or of a check that it could not pass
         self._settled = 0  # tokens that the sampler has been told of
         self._verdicts: dict[int, Verdict] = {}  # by the length of the output at each value's end
@@ -109,8 +111,13 @@ class Output:
         if forced is not None:
             follower.watch(lambda: logits)
             return forced
-        token = self._pick_from(logits, follower.mask(words, unhurried=True))
-        return token if follower.want(token) else self._pick_from(logits, follower.mask(words))
+        token = self._pick_from(logits, self._mask(follower, words, unhurried=True))
+        return token if follower.want(token) else self._pick_from(logits, self._mask(follower, words))
+
+    def _mask(self, follower: Follower, words: int, *, unhurried: bool = False) -> Mask:
+        began, mask = time.perf_counter(), follower.mask(words, unhurried=unhurried)
+        self.masks, self.mask_seconds = self.masks + 1, self.mask_seconds + time.perf_counter() - began
+        return mask
 
     def _pick_from(self, logits: Logits, mask: Mask) -> int:
         token = self.sampler.pick(self.tokens, logits, mask)

@@ -49,6 +49,7 @@ class Searcher:
         effort = search if isinstance(search, Effort) else Effort() if sampler.is_greedy else _SAMPLED
         self._effort = None if search is False or model.cannot_drop else effort
         self._start = Cursor(Phase.TEXT if constraint.is_text else Phase.DUE)  # of the output, and after any prose
+        self.searches = 0  # so far
         self.go_to(self._start)
 
     def go_to(self, cursor: Cursor, *, after_next: bool = False) -> None:
@@ -133,6 +134,7 @@ class Searcher:
         picks, replaces = self._picks, len(self._picks) + (after is not None)
         verdict: Verdict | None = Verdict(self._probability(picks[first:]) * math.exp(discount), wanted)
         if self._effort:
+            self.searches += 1
             before = list(output[: len(output) - replaces])
             search = Search(self._model, self._prompt, before, picks, self._sampler.adjust, self._effort)
             value = self._choose(picks[0][0], before, search.run(first, discount))
