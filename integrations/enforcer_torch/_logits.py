@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -21,8 +22,19 @@ class TorchLogits(Logits):
     def array(self, values: NDArray[Any]) -> torch.Tensor:
         return upload(values, self.values.device)
 
+    def gather(self, tokens: NDArray[np.int32]) -> NDArray[np.float32]:
+        if self.values.is_cpu:
+            return self.values.numpy()[tokens]
+        return self.values.index_select(0, self.array(tokens)).cpu().numpy()
+
     def masked(self, mask: NDArray[Any] | None) -> Any:
         return self.values if mask is None else apply_masks(self.values[None], mask[None])[0]
 
     def largest(self, values: torch.Tensor, count: int) -> torch.Tensor:
         return values.topk(count).indices
+
+    def find_peak(self) -> tuple[int, float]:
+        if self.values.is_cpu:
+            return Logits(self.values.numpy()).find_peak()  # torch's argmax takes ten times as long
+        peak, token = self.values.max(0)
+        return int(token), float(peak)
