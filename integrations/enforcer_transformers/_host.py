@@ -11,10 +11,12 @@ processor goes by the ids, as it does in a hand-written loop.
 
 import functools
 import inspect
+import operator
+import sys
 import weakref
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from types import FrameType
+from typing import Any, NamedTuple, TypeVar
 
 from transformers import GenerationConfig, GenerationMixin
 
@@ -26,17 +28,12 @@ T = TypeVar("T")
 
 _GENERATE = inspect.unwrap(GenerationMixin.generate).__code__
 _UNSET = GenerationConfig()  # type: ignore[no-untyped-call]  # all None, except in transformers 4
-_LOCALS = {
-    "prepared_logits_processor",
-    "generation_config",
-    "generation_mode",
-    "generation_mode_kwargs",
-    "custom_generate",
-}
+_read_locals = operator.itemgetter(
+    "prepared_logits_processor", "generation_config", "generation_mode", "generation_mode_kwargs", "custom_generate"
+)
 
 
-@dataclass(frozen=True, slots=True)
-class GenerateCall:
+class GenerateCall(NamedTuple):
     identity: object
     """An object that is made for this call and dies with it."""
     config: Any
@@ -74,20 +71,21 @@ class GenerateCall:
 def current_call() -> GenerateCall | None:
     """The innermost `generate` on the stack, passing over those that an assistant model drafts with."""
     drafting = False
-    frame = inspect.currentframe()
+    frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if frame.f_code is _GENERATE and (names := frame.f_locals).keys() >= _LOCALS:
-            if getattr(names["generation_config"], "is_assistant", False):
-                drafting = True
+        if frame.f_code is _GENERATE:
+            names = frame.f_locals
+            try:
+                identity, config, mode, mode_options, custom_loop = _read_locals(names)
+            except KeyError:
+                pass  # it has not begun its own loop
             else:
-                plain = names["generation_mode"] in ("greedy_search", "sample")
-                return GenerateCall(
-                    identity=names["prepared_logits_processor"],
-                    config=names["generation_config"],
-                    keeps_every_token=plain and names["custom_generate"] is None,
-                    foreign_ids=drafting and "assistant_tokenizer" in names["generation_mode_kwargs"],
-                    stopping_criteria=names.get("prepared_stopping_criteria"),
-                )
+                if not getattr(config, "is_assistant", False):
+                    keeps_every_token = custom_loop is None and mode in ("greedy_search", "sample")
+                    foreign_ids = drafting and "assistant_tokenizer" in mode_options
+                    criteria = names.get("prepared_stopping_criteria")
+                    return GenerateCall(identity, config, keeps_every_token, foreign_ids, criteria)
+                drafting = True
         frame = frame.f_back
     return None
 
