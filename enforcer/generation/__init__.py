@@ -3,12 +3,13 @@
 from enforcer.generation.answers import generate, overridden, reported, stream
 from enforcer.generation.assistant import Assistant
 from enforcer.generation.classifier import Chances, Classifier, classify
+from enforcer.generation.images import Image, Images, images_of
 from enforcer.generation.jobs import Job, Options
 from enforcer.generation.label_prompt import Labels, answers_of
 from enforcer.generation.loop import check_drafts, write
 from enforcer.generation.model import Message, Model, Node, Prompt, Read, TokenizerModel, shared_length
 from enforcer.generation.output import Output
-from enforcer.generation.prompts import Chat, chat_text, is_one, room_after, text_prompt
+from enforcer.generation.prompts import Chat, chat_text, checked, is_one, room_after, text_prompt
 from enforcer.generation.reasoning import ReasoningStyle, markers_of
 from enforcer.generation.sampling import Sampler, Sampling
 from enforcer.generation.search import Effort
@@ -20,6 +21,8 @@ __all__ = [
     "Chat",
     "Classifier",
     "Effort",
+    "Image",
+    "Images",
     "Job",
     "Labels",
     "Message",
@@ -38,8 +41,10 @@ __all__ = [
     "chat_text",
     "check_drafts",
     "check_search",
+    "checked",
     "classify",
     "generate",
+    "images_of",
     "is_one",
     "markers_of",
     "overridden",

@@ -15,6 +15,8 @@ class Assistant:
 
     def guess(self, output: Sequence[int]) -> list[Guess]:
         """The next tokens after the output as it stands, but no end token."""
+        if self._output.prompt.images:  # they were prepared for the other model
+            return []
         follower, draft = self._output.follower and self._output.follower.fork(), list[int]()
         if follower:
             follower.follow(output[follower.length :])

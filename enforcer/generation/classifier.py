@@ -1,6 +1,7 @@
 """Scores whole labels for a text, and divides out how much the model likes each for no text at all."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from enforcer.generation.label_prompt import LabelPrompt, Labels, answers_of
 from enforcer.generation.label_tree import LabelTree
 from enforcer.generation.model import Model, Prompt, Read
+from enforcer.generation.prompts import Chat, checked, is_one
 
 Chances = dict[str, float]
 Scores = NDArray[np.float64]
@@ -17,12 +19,12 @@ _TASKS_KEPT = 8
 
 
 def classify(
-    model: Model, text: str | Iterable[str], labels: Labels, question: str | None, balanced: bool
+    model: Model, text: str | Chat | Iterable[str | Chat], labels: Labels, question: str | None, balanced: bool
 ) -> Chances | list[Chances]:
     """Give each label's probability for a text, the likeliest first, with the model's bias among them divided out.
 
     Args:
-        text: A text, or a list of them, which gives a list.
+        text: A text or a chat, whose last message is classified with its images; or a list of them, which gives a list.
         labels: The labels, or a mapping from each to a description that is scored in its place.
         question: What the labels answer. By default, what the text is about.
         balanced: The list holds all labels about equally often, so take the bias from it. Each result then depends
@@ -33,15 +35,17 @@ def classify(
     """
     if isinstance(text, bytes | Mapping) or not isinstance(text, Iterable):
         raise TypeError(f"text must be a string or a list of strings, not {text!r:.60}")
-    texts, classifier = [text] if isinstance(text, str) else list(text), Classifier(model, labels, question)
+    given: Any = text if isinstance(text, str) else list(text)
+    is_single = is_one(given)
+    texts, classifier = [given] if is_single else given, Classifier(model, labels, question)
     if balanced and len(texts) < len(classifier.labels) and texts:
         raise ValueError(
             f"balanced=True needs texts of every label: {len(texts)} cannot cover {len(classifier.labels)}"
         )
     prompts = []
     for index, each in enumerate(texts):  # all are checked before any is scored
-        place = "the text" if isinstance(text, str) else f"text {index}"
-        if not isinstance(each, str):
+        place = "the text" if is_single else f"text {index}"
+        if not isinstance(each, str) and not (isinstance(each, list | tuple) and is_one(each)):
             raise TypeError(f"{place} is {each!r:.60}, not a string")
         try:
             prompts.append(classifier.prompt(each))
@@ -50,7 +54,7 @@ def classify(
     rows = [classifier.scores(prompt) for prompt in prompts]
     mean = np.mean(rows, axis=0) if balanced and rows else 0
     results = [classifier.chances(row - mean) for row in rows]
-    return results[0] if isinstance(text, str) else results
+    return results[0] if is_single else results
 
 
 class Classifier:
@@ -63,12 +67,12 @@ class Classifier:
         self._tree = LabelTree(self._prompt.labels)
         self._prior: Scores | None = None
 
-    def prompt(self, text: str) -> Prompt:
+    def prompt(self, text: str | Chat) -> Prompt:
         """What the model reads for a text. Raises ValueError if that is too long."""
-        tokens, context = self._prompt.tokens(text), self._model.context
-        if (length := len(tokens) + self._tree.depth) > context:
+        prompt, context = self._prompt.prompt(checked(self._model, text)), self._model.context
+        if (length := len(prompt.tokens) + self._tree.depth) > context:
             raise ValueError(f"the prompt and the longest label have {length} tokens, and the context holds {context}")
-        return Prompt(tokens)
+        return prompt
 
     def scores(self, prompt: Prompt) -> Scores:
         """Give each label's log-probability, less the model's bias."""

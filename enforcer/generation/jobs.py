@@ -13,6 +13,7 @@ from enforcer.constraints.tool_styles import ToolStyle
 from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.runtime.limits import Limits
+from enforcer.generation.images import images_of
 from enforcer.generation.left_out import RIVALS
 from enforcer.generation.loop import Guesser
 from enforcer.generation.model import Model, Prompt
@@ -84,7 +85,7 @@ class Job:
     def __init__(self, model: Model, prompt: object, constraint: Constraint, options: Options) -> None:
         self._model, self._options = model, options
         self._reasoning: Reasoning | None = None  # that the template calls for
-        prompt = checked(prompt)
+        prompt = checked(model, prompt)
         self._checked = constraint if isinstance(constraint, Checked) else None
         constraint = self._checked.constraint if self._checked else constraint
         constraint = constraint.with_source(model.control_tokens.plain(users_text(prompt)))
@@ -98,15 +99,15 @@ class Job:
         compiled = self._compile(constraint)
         shown = compiled.constraint if options.describe else None
         if isinstance(prompt, str):
-            tokens = text_prompt(model, prompt, shown)
+            self.prompt = Prompt(text_prompt(model, prompt, shown))
         else:
             variables = options.template_variables
             text = chat_text(model, prompt, shown=shown, style=compiled.constraint, teaches=teaches, **variables)
             text, compiled = self._with_reasoning(text, compiled)
-            tokens = model.tokenize(text)
+            self.prompt = model.prompt(text, images_of(prompt))
         usual = _BUDGET_WITH_REASONING if self._reasoning else _USUAL_BUDGET
-        self.prompt = Prompt(tokens)
-        self.max_tokens = room_after(model, tokens, usual if options.max_tokens is None else options.max_tokens)
+        wanted = usual if options.max_tokens is None else options.max_tokens
+        self.max_tokens = room_after(model, self.prompt.tokens, wanted)
         self.follower = Follower(compiled, max_tokens=self.max_tokens, end_loops=options.end_loops)
 
     def _with_reasoning(self, text: str, compiled: CompiledConstraint) -> tuple[str, CompiledConstraint]:

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from enforcer.generation.model import Model, Node, shared_length
+from enforcer.generation.images import images_of, is_image, parts_of
+from enforcer.generation.model import Message, Model, Node, Prompt, shared_length
+from enforcer.generation.prompts import users_text
 
 Labels = Iterable[str] | Mapping[str, str | None]
 
@@ -11,6 +13,7 @@ Labels = Iterable[str] | Mapping[str, str | None]
 _REQUEST = "Text: {text}\n\n{question} Answer in a few words."
 _ANSWER = "Answer:"
 _QUESTION = "What is this text about?"
+_IMAGE_QUESTION = "What is this image about?"
 _MARK = "\0"
 
 
@@ -39,11 +42,12 @@ class LabelPrompt:
         if not isinstance(question, str | None):
             raise TypeError(f"question must be a string, not {question!r:.60}")
         escaped = model.control_tokens.escaped
-        self._model, self._question = model, (question or "").strip() or _QUESTION
+        self._model, self._question = model, (question or "").strip()
         # With the answer begun, and not the generation prompt, which may open a model's reasoning.
         turns = {"system": system, "user": _MARK, "assistant": _ANSWER}
         messages = [{"role": role, "content": escaped(text)} for role, text in turns.items() if text is not None]
-        chat = model.render(messages) if model.vocabulary.chat_template else None
+        self._system = messages[:-2]
+        chat = model.render(messages) if model.vocabulary.chat_template or not model.cannot_see else None
         if chat is None and system is not None:
             raise ValueError("the model has no chat template, so it takes no system message")
         plain, opened = model.encode("a"), model.encode("a", add_special=True)
@@ -66,8 +70,30 @@ class LabelPrompt:
             if (other := owners.setdefault(tokens, label)) != label:
                 raise ValueError(f"the labels {other!r} and {label!r} are the same to the model: describe them apart")
 
-    def tokens(self, text: str) -> list[int]:
-        """The prompt for a text, up to where the labels part from it."""
-        request = self._model.control_tokens.escaped(_REQUEST.format(text=text.strip(), question=self._question))
-        tokens = self._model.tokenize(self._before + request + self._after)
-        return self._start + tokens[: len(tokens) - self._merged]
+    def prompt(self, text: str | list[Message]) -> Prompt:
+        """The prompt for a text or a checked chat, up to where the labels part from it."""
+        if isinstance(text, str):
+            found = self._model.prompt(self._before + self._model.control_tokens.escaped(self._ask(text)) + self._after)
+        else:
+            found = self._model.prompt(self._chat_text(text), images_of(text))
+        return found._replace(tokens=self._start + found.tokens[: len(found.tokens) - self._merged])
+
+    def _ask(self, text: str, *, has_images: bool = False) -> str:
+        question = self._question or (_IMAGE_QUESTION if has_images else _QUESTION)
+        request = _REQUEST.format(text=text.strip(), question=question)
+        return request.partition("\n\n")[2] if has_images and not text.strip() else request
+
+    def _chat_text(self, chat: list[Message]) -> str:
+        """The last message is what is classified, and the others are its context."""
+        *earlier, last = chat
+        if last.get("role") != "user":
+            raise ValueError("a chat to classify must end in a user's message")
+        if not self._model.has_chat_template:
+            raise ValueError("the model has no chat template, so it takes a text and not messages")
+        images, request = (
+            [*filter(is_image, parts_of(last))],
+            self._ask(users_text([last]), has_images=bool(images_of(chat))),
+        )
+        last = {**last, "content": [*images, {"type": "text", "text": request}] if images else request}
+        messages = self._model.control_tokens.escaped([*earlier, last, {"role": "assistant", "content": _ANSWER}])
+        return self._model.render([*self._system, *messages]).rpartition(_ANSWER)[0] + _ANSWER

@@ -87,5 +87,5 @@ def _guesses(guesser: Guesser, output: Output) -> list[Guess]:
 def _read_opening(model: Model, prompts: list[Prompt]) -> None:
     """Read once what all prompts of a batch open with, such as a system message."""
     opening = functools.reduce(lambda one, other: one[: shared_length(one, other)], (p.tokens[:-1] for p in prompts))
-    if len(opening) * (len(prompts) - 1) >= _WORTH_A_PASS:
+    if len(opening) * (len(prompts) - 1) >= _WORTH_A_PASS and not any(prompt.images for prompt in prompts):
         model.read([Read(Prompt(opening))])

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.generation.control_tokens import ControlTokens
+from enforcer.generation.images import Image, Images
 from enforcer.generation.pass_times import PassTimes
 from enforcer.generation.sampling import Sampler
 from enforcer.hosting import Logits
@@ -20,9 +21,14 @@ Node = tuple[int, ...]  # of a tree of continuations: the tokens that lead to it
 
 
 class Prompt(NamedTuple):
-    """What a model reads before it writes."""
+    """What a model reads before it writes. Images of one size have the same tokens, so a cache compares both."""
 
     tokens: list[int]
+    images: Images | None = None
+
+    def has_images_of(self, other: "Prompt") -> bool:
+        """Whether the two have the same images, or none."""
+        return (self.images and self.images.items) == (other.images and other.images.items)
 
 
 class Read(NamedTuple):
@@ -58,6 +64,7 @@ class Model(abc.ABC):
 
     context = sys.maxsize  # the most tokens of a prompt and its output
     cannot_drop = ""  # why not, if it cannot take tokens back
+    cannot_see = "the model is given only text"  # why not, if it cannot read images
     max_rows = 1  # the most sequences in one pass
     max_keep = 256  # the most rows of logits for one sequence
     is_frozen = False  # its weights cannot change between calls
@@ -118,6 +125,12 @@ class Model(abc.ABC):
         """Tokenize as `encode` does, but keep as text the names that `control_tokens` has escaped."""
         text.encode()  # a lone surrogate gets a ValueError here, and a puzzling error from a tokenizer
         return self.control_tokens.unescaped(text, self.encode(text, add_special=add_special))
+
+    def prompt(self, text: str, images: Sequence[Image] = ()) -> Prompt:
+        """Tokenize a rendered chat, and give it its images. Raises ValueError if it cannot read them."""
+        if images:
+            raise ValueError(f"the chat has an image, and {self.cannot_see}")
+        return Prompt(self.tokenize(text))
 
     def read(self, reads: Sequence[Read]) -> list[Sequence[Logits]]:
         """The logits for up to `max_rows` sequences, of which only what is new is read."""

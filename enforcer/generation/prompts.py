@@ -7,6 +7,7 @@ from typing import Any
 
 from enforcer.constraints.base import Constraint
 from enforcer.constraints.calls.format import format_of
+from enforcer.generation.images import image_part, is_image, parts_of
 from enforcer.generation.model import Message, Model
 from enforcer.hosting import show_calls
 from enforcer.hosting.history import read_calls
@@ -23,41 +24,56 @@ def is_one(prompt: object) -> bool:
     return any(isinstance(item, Mapping) for item in prompt)
 
 
-def checked(prompt: object) -> str | list[Message]:
-    """The text; or a copy of the chat, in which each content is one text."""
+def checked(model: Model, prompt: object) -> str | list[Message]:
+    """The text; or a copy of the chat, in which each content is one text unless it has images."""
     if isinstance(prompt, str):
         return prompt
     if not (isinstance(prompt, Sequence) and prompt and all(isinstance(item, Mapping) for item in prompt)):
         raise TypeError(f"a prompt must be a string or a list of chat messages, not {prompt!r:.80}")
-    return [_with_text(message, index) for index, message in enumerate(prompt)]
+    return [_checked_message(model, message, index) for index, message in enumerate(prompt)]
 
 
-def _with_text(message: Mapping[str, Any], index: int) -> Message:
+def _checked_message(model: Model, message: Mapping[str, Any], index: int) -> Message:
     if media := [key for key in ("image", "images", "audio", "videos") if message.get(key)]:
-        raise ValueError(f"message {index} has `{media[0]}`, and the model is given only text")
+        reason = model.cannot_see or "the model takes images only as parts of `content`"
+        raise ValueError(f"message {index} has `{media[0]}`, and {reason}")
     content = message.get("content")
     parts = [content] if isinstance(content, Mapping) else content
     # A tool's result may be any data.
     if not isinstance(parts, list | tuple) or (message.get("role") == "tool" and not any(map(_is_part, parts))):
         return dict(message)
-    for part in parts:
-        if not isinstance(part.get("text") if isinstance(part, Mapping) else part, str):
-            kind = part.get("type", "unknown") if isinstance(part, Mapping) else type(part).__name__
-            raise ValueError(f"message {index} has a part of type {kind!r}, and the model is given only text")
-    return {**message, "content": "\n".join(part if isinstance(part, str) else part["text"] for part in parts)}
+    parts = [_checked_part(model, part, index) for part in parts]
+    return {**message, "content": parts if any(map(is_image, parts)) else "\n".join(part["text"] for part in parts)}
+
+
+def _checked_part(model: Model, part: Any, index: int) -> dict[str, Any]:
+    if is_image(part) and not model.cannot_see:
+        try:
+            return image_part(part)
+        except ValueError as error:
+            raise ValueError(f"message {index}: {error}") from None
+    text = part.get("text") if isinstance(part, Mapping) else part
+    if is_image(part) or not isinstance(text, str):
+        kind = part.get("type", "unknown") if isinstance(part, Mapping) else type(part).__name__
+        reason = model.cannot_see or "the model is given only text and images"
+        raise ValueError(f"message {index} has a part of type {kind!r}, and {reason}")
+    return {"type": "text", "text": text}
 
 
 def _is_part(item: object) -> bool:
     """Whether it names a kind of content, and holds some."""
     kinds = ("text", "image", "image_url", "input_image", "audio", "input_audio", "video", "video_url")
-    return isinstance(item, Mapping) and item.get("type") in kinds and any(map(item.get, (*kinds, "url", "data")))
+    return (
+        isinstance(item, Mapping) and item.get("type") in kinds and any(map(item.get, (*kinds, "url", "path", "data")))
+    )
 
 
 def users_text(prompt: str | Chat) -> str:
     """The text itself, or the user's messages with a line break between them."""
     if isinstance(prompt, str):
         return prompt
-    return "\n".join(message.get("content") or "" for message in prompt if message.get("role") == "user")
+    parts = (part for message in prompt if message.get("role") == "user" for part in parts_of(message))
+    return "\n".join(part["text"] for part in parts if not is_image(part))
 
 
 def text_prompt(model: Model, text: str, shown: Constraint | None = None) -> list[int]:
@@ -108,6 +124,8 @@ def chat_text(
     if not notes:
         return text
     first, note = chat[0], "\n".join(notes)
+    if isinstance(first["content"], list):
+        return render([{**first, "content": [*first["content"], {"type": "text", "text": f"\n\n{note}"}]}, *chat[1:]])
     parts = [first["content"], note] if first["role"] == "system" else [note, first["content"]]
     return render([{**first, "content": "\n\n".join(parts)}, *chat[1:]])
 

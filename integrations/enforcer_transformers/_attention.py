@@ -10,7 +10,7 @@ import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-from enforcer.generation import Node, Read, shared_length
+from enforcer.generation import Node, Prompt, Read, shared_length
 from enforcer.hosting import Logits
 from enforcer_torch import TorchLogits
 from enforcer_transformers._model import TransformersModel
@@ -21,8 +21,23 @@ def only_attends(adapter: TransformersModel) -> bool:
     kinds = getattr(adapter.config, "layer_types", None) or ()
     if getattr(adapter.model, "_is_stateful", False) or not {"conv", "mamba", "linear_attention"}.isdisjoint(kinds):
         return False
+    if adapter.attends_across and adapter.vision:  # its cache holds the images' keys too
+        return False
     layers = DynamicCache(config=adapter.config).layers if adapter.cache_name else [None]
     return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
+
+
+def _length(read: Read) -> int:
+    return len(read.prompt.tokens) + len(read.output)
+
+
+def _end_of_images(prompt: Prompt) -> int:
+    return prompt.images.end if prompt.images else 0
+
+
+def _reaches_images(reads: Sequence[Read], count: int) -> bool:
+    """Whether an image is among the last `count` tokens of any sequence."""
+    return any(read.prompt.images and _length(read) - count < _end_of_images(read.prompt) for read in reads)
 
 
 class AttentionModel(TransformersModel):
@@ -46,44 +61,91 @@ class AttentionModel(TransformersModel):
         self._longest_tree = min([*windows, self._rescaled]) if takes_mask else 0
 
     def read_rows(self, reads: Sequence[Read]) -> list[Sequence[Logits]]:
+        if (
+            len(reads) > 1
+            and any(read.prompt.images for read in reads)
+            and _reaches_images(reads, self._match(reads)[1])
+        ):
+            return self._one_by_one(reads)
         rows, device = [read.tokens for read in reads], self.model.device
         count, width = self._arrange(reads), max(map(len, rows))
         inputs = {"input_ids": torch.tensor([([0] * (count - len(row)) + row)[-count:] for row in rows], device=device)}
         if len(rows) > 1:
-            positions = torch.arange(width) - torch.tensor([[width - len(row)] for row in rows])
-            inputs["attention_mask"] = (positions >= 0).long().to(device)
-            inputs["position_ids"] = positions[:, -count:].clamp(min=0).to(device)
+            starts = torch.tensor([[width - len(row)] for row in rows])
+            inputs["attention_mask"] = (torch.arange(width) >= starts).long().to(device)
+        # Left to itself, a model with M-RoPE goes by the last image that it saw.
+        if len(rows) > 1 or (self.is_multimodal and "position_ids" in self.parameters):
+            ends = torch.tensor(
+                [self.positions(read.prompt, [len(row)]) for read, row in zip(reads, rows, strict=True)]
+            )
+            inputs["position_ids"] = (ends + torch.arange(-count, 0)).clamp(min=0).to(device)
         logits = self.forward(max(read.keep for read in reads), **inputs)
         self._rows = [Read(read.prompt, list(read.output)) for read in reads]
         self.tokens_read = self.tokens_read + count * len(rows)
         return [[*map(TorchLogits, row[-read.keep :])] for row, read in zip(logits, reads, strict=True)]
+
+    def _one_by_one(self, reads: Sequence[Read]) -> list[Sequence[Logits]]:
+        """Give each sequence a pass of its own, as images need, and then make one batch of their caches."""
+        batch, found, caches = (self.cache, self._rows), list[Sequence[Logits]](), []
+        for read in reads:
+            self.cache, self._rows = batch
+            found += self.read_rows([read])
+            caches.append(self.cache)
+        self._rows, width = [], max(map(_length, reads))
+
+        def joined(states: Iterable[torch.Tensor]) -> torch.Tensor:
+            return torch.cat([torch.nn.functional.pad(one, (0, 0, width - one.shape[2], 0)) for one in states])
+
+        for layer, *rows in zip(self.cache.layers, *(cache.layers for cache in caches), strict=True):
+            if layer.keys is not None:
+                layer.keys, layer.values = joined(row.keys for row in rows), joined(row.values for row in rows)
+        self._rows = [Read(read.prompt, list(read.output)) for read in reads]
+        return found
+
+    def _match(self, reads: Sequence[Read]) -> tuple[list[int], int]:
+        """Find the row of the cache that serves each sequence best, and the most tokens that any must then read."""
+        known, rows = [read.tokens for read in self._rows], [read.tokens for read in reads]
+        places = {id(read.prompt): index for index, read in enumerate(self._rows)}
+        old, new = max(map(len, known), default=0), max(map(len, rows))
+        if not known or (old > self._rescaled) != (new > self._rescaled):
+            return [], new
+        indices, count = [], 0
+        for read, row in zip(reads, rows, strict=True):
+            rivals = [places[id(read.prompt)]] if id(read.prompt) in places else range(len(known))
+            alike = [index for index in rivals if read.prompt.has_images_of(self._rows[index].prompt)]
+            shared, index = max(((shared_length(known[index], row), index) for index in alike), default=(0, 0))
+            indices.append(index)
+            count = max(count, len(row) - shared, read.keep)
+        return indices, count
 
     def _arrange(self, reads: Sequence[Read]) -> int:
         """Make the cache hold all but the last tokens of each sequence, and say how many those are.
 
         It is as many for every row, so one that needs fewer reads some again, which costs what padding would.
         """
-        known, rows = [read.tokens for read in self._rows], [read.tokens for read in reads]
-        places = {id(read.prompt): index for index, read in enumerate(self._rows)}
+        indices, count = self._match(reads)
+        known, lengths = [*map(_length, self._rows)], [*map(_length, reads)]
         self._rows = []  # until the pass has succeeded
-        old, new = max(map(len, known), default=0), max(map(len, rows))
-        sources, count = [], new
-        if known and (old > self._rescaled) == (new > self._rescaled):
-            for read, row in zip(reads, rows, strict=True):
-                rivals = [places[id(read.prompt)]] if id(read.prompt) in places else range(len(known))
-                sources.append(max((shared_length(known[index], row), index) for index in rivals))
-            count = max(max(len(row) - shared, read.keep) for read, row, (shared, _) in zip(reads, rows, sources))  # noqa: B905
+        old, new = max(known, default=0), max(lengths)
+        if _reaches_images(reads, count):
+            return new - self._read_images(reads[0].prompt)
         if count == new:
             self.cache = DynamicCache()  # with no config, a sliding window keeps all that it has passed
             return count
-        indices = [index for _, index in sources]
-        shifts = [old - len(known[index]) - (new - len(row)) for index, row in zip(indices, rows, strict=True)]
+        shifts = [old - known[index] - (new - length) for index, length in zip(indices, lengths, strict=True)]
         if indices == [*range(len(known))] and not any(shifts):
             self._select(lambda states: states[:, :, : new - count])
         else:
             columns = (torch.arange(new - count) + torch.tensor(shifts)[:, None]).clamp(0, old - 1)
             self._select(lambda states: states[torch.tensor(indices)[:, None], :, columns].transpose(1, 2))
         return count
+
+    def _read_images(self, prompt: Prompt) -> int:
+        """Start the cache afresh with a prompt up to its last image, and say how many tokens that is."""
+        tokens, self.cache = prompt.tokens[: _end_of_images(prompt)], DynamicCache()
+        self.forward(1, **self.image_inputs(prompt, tokens))
+        self.tokens_read = self.tokens_read + len(tokens)
+        return len(tokens)
 
     def _select(self, part: Any) -> None:
         """Replace the cache by a part of it. Whoever still has the old one finds it unchanged."""
@@ -123,7 +185,7 @@ class AttentionModel(TransformersModel):
             keep,
             input_ids=torch.tensor([[*tokens[-count:], *(node[-1] for node in nodes)]], device=device),
             attention_mask=mask[None, None].to(device),
-            position_ids=torch.tensor([positions], device=device),
+            position_ids=torch.tensor([self.positions(root.prompt, positions)], device=device),
         )
         TorchLogits(logits[-1]).check()
         self._select(lambda states: states[:, :, :length])

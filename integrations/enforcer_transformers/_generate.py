@@ -12,6 +12,7 @@ from enforcer_transformers._host import end_tokens, setting_of
 from enforcer_transformers._host_loop import HostLoop
 from enforcer_transformers._loading import adapt
 from enforcer_transformers._model import TransformersModel
+from enforcer_transformers._vision import tokenizer_of
 
 T = TypeVar("T")
 Prompt = str | Chat
@@ -56,6 +57,7 @@ def generate(
 
         person = generate(model, tokenizer, [{"role": "user", "content": "Who wrote Emma?"}], Person)
 
+    With a processor as `tokenizer`, a chat may have parts such as `{"type": "image", "image": "receipt.png"}`.
     `max_new_tokens` is the budget: by default that of the generation config, if it has one. `options` are those of
     `model.generate`. `enforcer.generation.Options` lists ours.
 
@@ -103,7 +105,7 @@ def _prepared(model: Any, tokenizer: Any, arguments: dict[str, Any]) -> tuple[Tr
     if ours.max_tokens is None:
         ours = dataclasses.replace(ours, max_tokens=setting_of(model, options, "max_new_tokens"))
     heals = bool(setting_of(model, options, "token_healing"))
-    host_loop = HostLoop(model, tokenizer, options | {"token_healing": False} if heals else options)
+    host_loop = HostLoop(model, tokenizer_of(tokenizer), options | {"token_healing": False} if heals else options)
     ends = end_tokens(setting_of(model, options, "eos_token_id")) or None
     adapter = adapt(model, tokenizer, ends, host_loop.sampling)
     adapter.heals_prompts = heals
@@ -113,15 +115,21 @@ def _prepared(model: Any, tokenizer: Any, arguments: dict[str, Any]) -> tuple[Tr
 
 
 @overload
-def classify(model: Any, tokenizer: Any, text: str, labels: Labels, *, question: str | None = ...) -> Chances: ...
+def classify(model: Any, tokenizer: Any, text: Prompt, labels: Labels, *, question: str | None = ...) -> Chances: ...
 @overload
 def classify(
-    model: Any, tokenizer: Any, text: Iterable[str], labels: Labels, *, question: str | None = ..., balanced: bool = ...
+    model: Any,
+    tokenizer: Any,
+    text: Iterable[Prompt],
+    labels: Labels,
+    *,
+    question: str | None = ...,
+    balanced: bool = ...,
 ) -> list[Chances]: ...
 def classify(
     model: Any,
     tokenizer: Any,
-    text: str | Iterable[str],
+    text: Prompt | Iterable[Prompt],
     labels: Labels,
     *,
     question: str | None = None,

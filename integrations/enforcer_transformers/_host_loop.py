@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
 
 import enforcer
-from enforcer.generation import Job, Model, Options, reported
+from enforcer.generation import Job, Options, reported
 from enforcer.hosting import Answer
 from enforcer_transformers._continuous import constrained_batching
 from enforcer_transformers._host import setting_of
@@ -52,19 +52,24 @@ class HostLoop:
         value = setting_of(self._model, self._options, name)
         return value is not None and value is not False
 
-    def __call__(self, adapter: Model, jobs: Sequence[Job], options: Options) -> Answers:
+    def __call__(self, adapter: Any, jobs: Sequence[Job], options: Options) -> Answers:
+        has_images = any(job.prompt.images for job in jobs)
+        if self._is_paged and has_images:
+            raise ValueError('cache_implementation="paged" cannot be combined with images')
         if self._is_paged:
             outputs = self._paged(jobs, options)
         else:
-            is_alone = any(map(self._is_set, (*_ASSISTED, "streamer")))
-            outputs = self._batched(jobs, options, 1 if is_alone else options.batch_size)
+            is_alone = has_images or any(map(self._is_set, (*_ASSISTED, "streamer")))
+            outputs = self._batched(adapter, jobs, options, 1 if is_alone else options.batch_size)
         for index, tokens in outputs:
             if isinstance(tokens, Exception):
                 yield index, Answer(value=None, text="", is_complete=False, error=tokens)
             else:
                 yield index, reported(adapter, jobs[index], tokens, options)
 
-    def _batched(self, jobs: Sequence[Job], options: Options, size: int) -> Iterator[tuple[int, list[int] | Exception]]:
+    def _batched(
+        self, adapter: Any, jobs: Sequence[Job], options: Options, size: int
+    ) -> Iterator[tuple[int, list[int] | Exception]]:
         # Like lengths need least padding. A batch has one limit, so a budget that the context has cut goes alone.
         order = sorted(range(len(jobs)), key=lambda index: -len(jobs[index].prompt.tokens))
         batches = [order[start : start + size] for start in range(0, len(order), size)]
@@ -72,7 +77,7 @@ class HostLoop:
             rows = batches.pop(0)
             try:
                 if len({jobs[row].max_tokens for row in rows}) == 1:
-                    yield from zip(rows, self._run([jobs[row] for row in rows], options), strict=True)
+                    yield from zip(rows, self._run(adapter, [jobs[row] for row in rows], options), strict=True)
                     continue
             except enforcer.ConstraintError as error:  # an output that goes past a limit stops its whole batch
                 if len(rows) == 1:
@@ -80,7 +85,7 @@ class HostLoop:
                     continue
             batches[:0] = [[row] for row in rows]
 
-    def _run(self, jobs: list[Job], options: Options) -> list[list[int]]:
+    def _run(self, adapter: Any, jobs: list[Job], options: Options) -> list[list[int]]:
         model, given, budget = self._model, dict(self._options), jobs[0].max_tokens
         ends = jobs[0].follower.vocabulary.eos_token_ids
         processor = ConstraintProcessor(
@@ -99,7 +104,10 @@ class HostLoop:
         rows = [torch.tensor(job.prompt.tokens) for job in jobs]
         ids = pad_sequence(rows, True, self._tokenizer.pad_token_id or ends[0], side).to(model.device)
         mask = pad_sequence([torch.ones_like(row) for row in rows], True, 0, side).to(model.device)
-        output = model.generate(input_ids=ids, attention_mask=mask, max_new_tokens=budget, **given)
+        inputs = {"input_ids": ids, "attention_mask": mask} | adapter.image_inputs(
+            jobs[0].prompt, jobs[0].prompt.tokens
+        )
+        output = model.generate(**inputs, max_new_tokens=budget, **given)
         return [follower.tokens() for follower in processor.followers(getattr(output, "sequences", output))]
 
     def _paged(self, jobs: Sequence[Job], options: Options) -> Iterator[tuple[int, list[int] | Exception]]:
