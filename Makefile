@@ -8,7 +8,7 @@ LLAMA_CPP_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/byte-enforcer-tests/llam
 OLD_TRANSFORMERS_ENV ?= $(dir $(LLAMA_CPP_ENV))transformers-4.57
 CORPUS := $(if $(CASES),--cases $(CASES))
 
-.PHONY: bench bench-drafts bench-pass-rates bench-processors bench-serving demo test test-fast test-hosts test-llama-cpp test-transformers-4 lint
+.PHONY: bench bench-drafts bench-pass-rates bench-processors bench-serving demo test test-cookbook test-fast test-hosts test-llama-cpp test-transformers-4 lint
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py
@@ -21,7 +21,10 @@ test: $(VENV)/dev.installed
 test-fast: $(VENV)/dev.installed
 	$(BIN)/python -m pytest --fast
 
-test-hosts: test-llama-cpp test-mlx test-sglang test-transformers-4 test-vllm
+test-cookbook: $(VENV)/dev.installed
+	$(BIN)/python -m pytest -s tests/hosts/test_cookbook_sql.py
+
+test-hosts: test-cookbook test-llama-cpp test-mlx test-sglang test-transformers-4 test-vllm
 
 test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 	$(LLAMA_CPP_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_*llama_cpp*.py)

@@ -65,6 +65,7 @@ class Page(NamedTuple):
                 printed = output.getvalue()
                 for promised in block.promised_output if printed else ():
                     assert promised in printed, f"{self.path}:{block.line}"
+        return module
 
 
 def read_page(path):

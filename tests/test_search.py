@@ -94,8 +94,9 @@ def test_a_model_that_is_overruled_in_no_value_costs_no_more(wanted, whitespace)
     assert searching.passes == plain.passes
 
 
-def test_prose_after_a_whole_choice_overrules_nothing():
-    answer = meaning({"No, it is not": 0.6, "No": 0.01, "Yes": 0.39}).ask(Choice(["Yes", "No"]))
+@pytest.mark.parametrize("prose", [", it is not", ".", " way"])
+def test_prose_after_a_whole_choice_overrules_nothing(prose):
+    answer = meaning({"No" + prose: 0.6, "No": 0.01, "Yes": 0.39}).ask(Choice(["Yes", "No"]))
     assert (answer.value, answer.overrides) == ("No", {})
 
 

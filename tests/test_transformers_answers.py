@@ -31,11 +31,18 @@ def ask(tokenizer):  # noqa: F811
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
 def test_a_probability_is_what_a_plain_forward_pass_gives(ask, mode):
-    answer = ask("12", Regex("[12]3[45]"), details=True, **mode)
-    logits = ask.model(torch.tensor([ask.tokenizer.encode("12" + answer.text)])).logits[0, 1:]
-    first, last = (logits[at, ask.tokenizer.encode(both)].softmax(0) for at, both in ((0, "12"), (2, "45")))
-    expected = first["12".index(answer.text[0])] * last["45".index(answer.text[2])]
-    assert (answer.probabilities, answer.overrides) == ({"": pytest.approx(expected.item(), 1e-4)}, {})
+    digits = ask.tokenizer.encode("1234")
+    bias = [[[token], 30.0] for token in digits]  # so that it wants a fourth digit
+    answer = ask("12", Regex("[1-4]{1,3}"), details=True, sequence_bias=bias, search=False, **mode)
+    tokens = ask.tokenizer.encode("12" + answer.text)
+    logits = ask.model(torch.tensor([tokens])).logits[0, 1:].detach()
+    logits[:, digits] += 30
+    chances = logits.softmax(1)
+    ends = [token for token in range(len(chances[0])) if ask.tokenizer.decode([token])[0] in " \t\n\r\f\v.,;:!?<"]
+    ends.remove(*ask.tokenizer.encode("<"))
+    expected = chances[range(3), tokens[2:]].prod() * chances[3, ends].sum()
+    assert answer.probabilities == {"": pytest.approx(expected.item(), 1e-3)}
+    assert (answer.overrides, answer.wanted[""][:3]) == ({"": "constraint"}, answer.text)
 
 
 def loving(tokenizer, *texts):  # noqa: F811
@@ -61,7 +68,7 @@ def test_the_warning_names_a_loop_that_was_closed(ask, mode):
 
 def test_a_short_answer_under_a_small_budget_has_no_warning(ask):
     options = {**loving(ask.tokenizer, "n", "o"), "max_new_tokens": 5}
-    assert ask("a", Choice(["no", "perhaps"]), details=True, **options).overrides == {}
+    assert ask("a", Choice(["no", "perhaps"]), details=True, **options).overrides.get("") != "budget"
     with warnings.catch_warnings(action="error"):
         assert ask("a", Choice(["no", "perhaps"]), **options) == "no"
 
@@ -199,7 +206,7 @@ def test_a_stream_grows_to_the_answer(ask, mode):
 
 
 def test_a_stream_stops_the_model_when_it_is_left_and_raises_its_errors(ask):
-    with contextlib.closing(stream(ask.model, ask.tokenizer, "a", Regex("1{400}"))) as answers:
+    with contextlib.closing(stream(ask.model, ask.tokenizer, "a", Regex("1{400}"), search=False)) as answers:
         assert next(answers).value == "1"
     assert len(ask.model.passes) == 1
     with pytest.raises(ValueError, match="stream cannot be combined with num_beams"):

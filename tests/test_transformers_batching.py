@@ -32,7 +32,7 @@ def test_the_helper_gives_the_same_answers_when_paged(host):
     options = {"cache_implementation": "paged", "continuous_batching_config": batching()}
     constraints = [SCHEMA, Regex(PATTERN), SCHEMA, Choice(["yes", "no"])]
     paged = generate(*host, PROMPTS, constraints, details=True, max_new_tokens=40, **options)
-    assert paged == generate(*host, PROMPTS, constraints, details=True, max_new_tokens=40)
+    assert paged == generate(*host, PROMPTS, constraints, details=True, max_new_tokens=40, search=False)
     assert generate(*host, "a", Choice(["yes"]), streamer=None, **options) == "yes"
     with pytest.raises(ValueError, match="cannot be combined with logits_processor"):
         generate(*host, "a", SCHEMA, logits_processor=[lambda _, scores: scores], **options)

@@ -85,7 +85,7 @@ def test_samples_with_drafts_follow_the_constrained_models_distribution(tokenize
         expected[text] = (chances[0]["23".index(digits[0])] * chances[1]["56".index(digits[1])]).item() * count
     torch.manual_seed(0)
     model.passes.clear()
-    options = {"draft": True, "do_sample": True, "top_k": 0}
+    options = {"draft": True, "search": False, "do_sample": True, "top_k": 0}
     seen = collections.Counter(generate(model, tokenizer, "1245713467", pattern, **options) for _ in range(count))
     assert len(model.passes) < 4 * count  # 6 each without drafts
     assert min(expected.values()) > 10

@@ -12,12 +12,11 @@ from enforcer.engine.errors import VocabularyError
 from enforcer.generation.values import Cursor, Ending, Phase
 from enforcer.hosting import Follower, Logits
 from enforcer.hosting.logits import Mask, allows, mask_of
-from enforcer.hosting.punctuation import opening_with
+from enforcer.hosting.punctuation import after_a_word, opening_with
 from enforcer.hosting.transcript import NUMBER_ENDS, written
 
 _LEAST_OPEN = 300  # tokens
 _RECASED = 3  # of the model's likeliest tokens
-_WORD_ENDS = tuple(bytes([byte]) for byte in b" \n.,;:!?")
 _GAPS = (b" ", b"_", b"-")
 
 
@@ -73,7 +72,7 @@ class Point:
         ends = mask_of(follower.end_tokens, words)
         if self.cursor.phase is not Phase.TEXT:
             return ends
-        return ends | (opening_with(follower.vocabulary, _WORD_ENDS, words) & ~self.allowed)
+        return ends | (after_a_word(follower.vocabulary, words) & ~self.allowed)
 
     def moves(self, count: int, floor: float = -math.inf) -> list[Move]:
         """Weigh the likeliest tokens that the constraint and the budget allow, as far as they reach a floor."""

@@ -1,4 +1,4 @@
-"""The few tokens of a vocabulary that can end a value in JSON."""
+"""The few tokens of a vocabulary that can end a value."""
 
 import re
 import weakref
@@ -7,6 +7,7 @@ from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.hosting.logits import Mask, mask_of
 
 _ENDS_VALUE = re.compile(rb'[]",}]|\A\s+\Z')
+_ENDS_WORD = re.compile(rb"[\s.,;:!?]")
 _KNOWN: weakref.WeakKeyDictionary[Vocabulary, dict[int, bytes]] = weakref.WeakKeyDictionary()
 _MASKS: weakref.WeakKeyDictionary[Vocabulary, dict[object, Mask]] = weakref.WeakKeyDictionary()
 
@@ -26,3 +27,12 @@ def opening_with(vocabulary: Vocabulary, heads: tuple[bytes, ...], words: int) -
         tokens = [token for token, text in punctuation_of(vocabulary).items() if text.startswith(heads)]
         known[heads, words] = mask_of(tokens, words)
     return known[heads, words]
+
+
+def after_a_word(vocabulary: Vocabulary, words: int) -> Mask:
+    """The mask of the tokens that open with whitespace, or with the punctuation of prose."""
+    known = _MASKS.setdefault(vocabulary, {})
+    if words not in known:
+        texts = enumerate(map(vocabulary.token_bytes, range(len(vocabulary))))
+        known[words] = mask_of([token for token, text in texts if text and _ENDS_WORD.match(text)], words)
+    return known[words]
