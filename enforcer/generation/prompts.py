@@ -8,7 +8,9 @@ from typing import Any
 from enforcer.constraints.base import Constraint
 from enforcer.constraints.calls.format import format_of
 from enforcer.generation.images import image_part, is_image, parts_of
+from enforcer.generation.instructions import show_instructions
 from enforcer.generation.model import Message, Model
+from enforcer.generation.tool_schemas import show_schemas
 from enforcer.hosting import show_calls
 from enforcer.hosting.history import read_calls
 from enforcer.hosting.prompts import opened_by
@@ -113,7 +115,9 @@ def chat_text(
     def render(messages: list[Message], **changes: Any) -> str:
         return model.render(messages, **variables | changes)
 
-    text = render(chat := show_calls(chat, render, style=style))
+    if tools:
+        variables["tools"] = show_schemas(tools, lambda some: render([{"role": "user", "content": "Hi"}], tools=some))
+    text = render(chat := show_calls(show_instructions(chat, render), render, style=style))
     notes = []
     with contextlib.suppress(Exception):  # a template that is only for tools may insist on them
         if tools and text == render(chat, tools=None):

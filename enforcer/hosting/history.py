@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from enforcer.languages.styles import CallStyle, ToolCall, tool_style
 
 Message = dict[str, Any]
 Rewrite = Callable[[list[Message]], list[Message]]
+
+_MARK = re.compile(r"zqmark\d+z")
 
 
 def show_calls(
@@ -33,8 +36,7 @@ def show_calls(
     marked, marks = _marked(plain)
     for rewrites in _attempts(tool_style((style.tool_style or "hermes") if isinstance(style, Constraint) else style)):
         with contextlib.suppress(Exception):  # a template is a program, and may refuse in any way
-            text = render(_rewritten(marked, rewrites))
-            if all(mark in text for mark in marks):
+            if set(_MARK.findall(render(_rewritten(marked, rewrites)))).issuperset(marks):
                 return _rewritten(plain, rewrites)
     return given
 
@@ -141,7 +143,7 @@ def _call_as_content(message: Message, style: CallStyle) -> Message:
     written = [_call_text(style, number, call["function"]) for number, call in enumerate(message["tool_calls"])]
     text = style.start + style.before + style.between.join(written) + style.after
     others = {key: value for key, value in message.items() if key != "tool_calls"}
-    return {**others, "content": _joined(message["content"], text)}
+    return {**others, "content": joined(message["content"], text)}
 
 
 def _call_text(style: CallStyle, number: int, function: Mapping[str, Any]) -> str:
@@ -168,18 +170,18 @@ def _results_from_user(messages: list[Message]) -> list[Message]:
             content = f"<tool_response>\n{content if isinstance(content, str) else _json(content)}\n</tool_response>"
             message = {"role": "user", "content": content}
         if (is_result or follows_result) and turns and turns[-1].get("role") == message.get("role") == "user":
-            turns[-1] = {**turns[-1], "content": _joined(turns[-1].get("content"), content)}
+            turns[-1] = {**turns[-1], "content": joined(turns[-1].get("content"), content)}
         else:
             turns.append(message)
         follows_result = is_result
     return turns
 
 
-def _joined(first: Any, second: Any) -> Any:
+def joined(*given: Any, by: str = "\n") -> Any:
     """Join the contents of messages, each a text or a list of parts."""
-    contents = [content for content in (first, second) if content]
+    contents = [content for content in given if content]
     if all(isinstance(content, str) for content in contents):
-        return "\n".join(contents)
+        return by.join(contents)
     lists = ([{"type": "text", "text": content}] if isinstance(content, str) else content for content in contents)
     return [part for parts in lists for part in parts]
 
