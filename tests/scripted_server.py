@@ -4,10 +4,18 @@ import socket
 import threading
 from contextlib import contextmanager
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from enforcer_server._app import create_app
 from enforcer_server._planning import Planner
 from enforcer_server._shutdown import GracefulServer
 from server_support import connect
+
+
+def metrics_of(client):
+    """Each sample of /metrics, by its name and the values of its labels."""
+    families = text_string_to_metric_families(client.get(str(client.base_url.join("/metrics")), cast_to=str))
+    return {" ".join([one.name, *one.labels.values()]): one.value for family in families for one in family.samples}
 
 
 @contextmanager

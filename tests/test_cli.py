@@ -253,9 +253,9 @@ def test_serve_has_a_flag_for_each_option(run, monkeypatch):
     options |= {"tool_style": "mistral", "max_context": 9, "max_queue": 2, "max_body_bytes": 99}
     options |= {"served_model_name": "small", "grace_period": 0.5, "seed": 0}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    options |= {"limits": ROOMY, "describe": True, "draft": True, "end_loops": True}
+    options |= {"limits": ROOMY, "describe": True, "draft": True, "search": False, "end_loops": True}
     assert options.keys() == parameters.keys()
-    assert run("serve", *flags, *FLAGS, "--describe", "--draft", "--end-loops")[0] == 0
+    assert run("serve", *flags, *FLAGS, "--describe", "--draft", "--no-search", "--end-loops")[0] == 0
     assert run("serve", "--model", "m", "--reasoning", "<a>", "</a>")[0] == 0
     defaults = {"model": "m", "max_context": parameters["max_context"].default, "api_key": "from the environment"}
     assert calls == [

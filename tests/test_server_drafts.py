@@ -86,6 +86,6 @@ def test_a_transformers_model_with_a_sliding_window(mistral_tokenizer, tmp_path,
     mistral_tokenizer.save_pretrained(tmp_path)
     backends = [load(str(tmp_path), device=None, max_context=64) for _ in range(2)]
     digits = {str(token): 100 for token in mistral_tokenizer.convert_tokens_to_ids(list("0123456789"))}
-    with paired(*backends, rounding=1e-4) as pair:
+    with paired(*backends, rounding=1e-4, search=False) as pair:
         constraint = {"structured_outputs": {"regex": "(1234567[0-9]){4}"}}
         pair.same(prompt="Count", max_tokens=40, logprobs=1, logit_bias=digits, extra_body=constraint, **sampling)

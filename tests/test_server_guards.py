@@ -224,14 +224,14 @@ def test_a_full_queue_refuses_and_clients_that_leave_stop_their_generation(model
     [(enforcer.ConstraintError("too much work"), 400, "too much work"), (MemoryError(), 500, "MemoryError")],
 )
 def test_a_failure_in_mid_reply_fails_only_that_request(model, monkeypatch, error, status, cause):
-    fill_mask = enforcer.Matcher.fill_mask
+    fill_mask = enforcer.Matcher.fill_mask_without_budget
 
     def failing(matcher, row):
         if model.steps == 2:
             raise error
         fill_mask(matcher, row)
 
-    monkeypatch.setattr(enforcer.Matcher, "fill_mask", failing)
+    monkeypatch.setattr(enforcer.Matcher, "fill_mask_without_budget", failing)
     constrained = {**CHAT, "extra_body": {"structured_outputs": {"choice": ["Hello there"]}}}
     with serving(model) as client:
         with pytest.raises(openai.APIStatusError, match=cause) as caught:

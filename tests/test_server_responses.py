@@ -146,7 +146,7 @@ def test_calls_and_their_results_make_the_prompt_that_a_chat_would(model, client
         {"id": output[3].call_id, "function": {"name": "say", "arguments": {"input": 'a "b"\n🦀'}}},
     ]
     turn = {"role": "assistant", "reasoning_content": "Hmm", "content": "One moment.", "tool_calls": made}
-    chat = [{"role": "system", "content": "Be kind.\nBe brief."}, past[1], turn]
+    chat = [{"role": "system", "content": "Be kind."}, *past[:2], turn]
     chat += [
         {"role": "tool", "tool_call_id": each["id"], "content": text}
         for each, text in zip(made, ["Waited", "Said"], strict=True)
@@ -167,11 +167,62 @@ def test_calls_and_their_results_make_the_prompt_that_a_chat_would(model, client
         {"type": "allowed_tools", "mode": "required", "tools": [{"type": "custom", "name": "add"}]},
     ],
 )
-def test_a_custom_tools_input_is_held_to_its_grammar(model, client, choice):
+def test_a_custom_tools_input_is_held_to_its_grammar(model, choice):
     model.says(call("add", '{"input": "(1+(1+1"}'))
-    (item,) = respond(client, tools=[WAIT, ADD], tool_choice=choice, max_output_tokens=60).output
+    with serving(model, search=False) as client:
+        (item,) = respond(client, tools=[WAIT, ADD], tool_choice=choice, max_output_tokens=60).output
     assert (item.type, item.name, item.input) == ("custom_tool_call", "add", "(1+(1+1))")
     assert json.dumps(SUMS["definition"])[1:-1] in model.prompts[-1]
+
+
+GROUPS = [
+    {"type": "namespace", "name": "oven", "description": "In the kitchen.", "tools": [WAIT, SAY]},
+    {"type": "namespace", "name": "bus", "description": "", "tools": [WAIT]},
+]
+
+
+def test_a_call_names_its_namespace_and_is_shown_again_under_it(model, client):
+    said = [call(name, '{"minutes": 5}') for name in ("bus.wait", "wait")] + [call("oven.say", '{"input": "Done"}')]
+    model.says("\n".join(said))
+    output = respond(client, tools=[*GROUPS, WAIT]).output
+    assert [(item.namespace, item.name, text_of(item)) for item in output] == [
+        ("bus", "wait", '{"minutes": 5}'),
+        (None, "wait", '{"minutes": 5}'),
+        ("oven", "say", "Done"),
+    ]
+    assert model.prompts[-1].count("In the kitchen.") == 1
+    client.responses.create(**{**ASK, "input": [{"role": "user", "content": "Hi"}, *output]}, max_output_tokens=1)
+    assert all(each in model.prompts[-1] for each in said)
+
+
+@pytest.mark.parametrize(
+    ("choice", "found"),
+    [
+        ({"type": "custom", "name": "say"}, ("oven", "say")),
+        ({"type": "function", "name": "bus.wait"}, ("bus", "wait")),
+        ({"type": "allowed_tools", "mode": "required", "tools": [{**WAIT, "namespace": "bus"}]}, ("bus", "wait")),
+    ],
+)
+def test_a_tool_in_a_namespace_can_be_chosen(model, client, choice, found):
+    model.says("")
+    reply = client.responses.create(
+        **ASK, tools=GROUPS, tool_choice=choice, reasoning={"effort": "none"}, max_output_tokens=60
+    )
+    assert (reply.output[0].namespace, reply.output[0].name) == found
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"tools": GROUPS, "tool_choice": {"type": "function", "name": "wait"}}, "may be 'oven.wait' or 'bus.wait'"),
+        ({"tools": [{"type": "namespace", "name": "a"}]}, "tools.0: a namespace needs"),
+        ({"tools": [WAIT, {**GROUPS[0], "tools": [WAIT, GROUPS[1]]}]}, "tools.1.tools.1: a namespace holds"),
+        ({"tools": [*GROUPS, {**WAIT, "name": "bus.wait"}]}, "bus.wait"),
+    ],
+)
+def test_a_wrong_namespace_is_refused(client, options, cause):
+    with pytest.raises(openai.BadRequestError, match=cause):
+        client.responses.create(**ASK, **options)
 
 
 def test_a_function_beside_a_grammar_and_a_format(model, client):

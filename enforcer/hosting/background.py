@@ -41,8 +41,8 @@ _SWITCHING = _QuickSwitching()
 class Background:
     """Runs jobs in a few threads, with the interpreter switching quickly for as long as any runs."""
 
-    def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="enforcer")
+    def __init__(self, threads: int = _THREADS) -> None:
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="enforcer")
 
     def submit(self, job: Callable[..., Result], *arguments: Any) -> Future[Result]:
         return self._pool.submit(_SWITCHING.run, job, *arguments)

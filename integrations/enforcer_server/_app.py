@@ -1,11 +1,14 @@
 """The routes, and the checks of a request's sender, key and size."""
 
+import asyncio
 import hmac
 import time
 from collections.abc import Collection
 from functools import partial
+from typing import TypeVar
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -13,13 +16,17 @@ from enforcer_server._chat_writers import ChatWriter, ChoicesWriter, CompletionW
 from enforcer_server._classify import classification
 from enforcer_server._errors import ApiError
 from enforcer_server._exchange import Exchange, error_response
+from enforcer_server._fields import Body
 from enforcer_server._loopback import refuse_foreign
 from enforcer_server._planning import Planner
+from enforcer_server._records import Recorder
 from enforcer_server._requests import ChatRequest, ClassifyRequest, CompletionRequest
 from enforcer_server._responses_request import ResponsesRequest
 from enforcer_server._responses_writer import ResponsesWriter
 from enforcer_server._scheduler import Scheduler
 from enforcer_server._shutdown import Deadline
+
+_Body = TypeVar("_Body", bound=Body)
 
 
 def create_app(
@@ -46,9 +53,10 @@ def create_app(
         ):
             raise ApiError("the API key is missing or wrong", status=401, code="invalid_api_key")
 
-    async def body_of(request: Request) -> bytes:
+    async def read(kind: type[_Body], request: Request) -> _Body:
         async with deadline.enforced():
-            return await _body(request, max_body_bytes)
+            # In a thread, since a long history would hold up every stream.
+            return await asyncio.to_thread(kind.read, await _body(request, max_body_bytes))
 
     def generated(asked: ChatRequest | CompletionRequest, writer: ChoicesWriter | ResponsesWriter) -> Response:
         stream = writer if asked.stream else None
@@ -58,22 +66,22 @@ def create_app(
 
     @v1.post("/chat/completions")
     async def chat(request: Request) -> Response:
-        asked = ChatRequest.read(await body_of(request))
+        asked = await read(ChatRequest, request)
         return generated(asked, ChatWriter(planner.name, asked))
 
     @v1.post("/completions")
     async def complete(request: Request) -> Response:
-        asked = CompletionRequest.read(await body_of(request))
+        asked = await read(CompletionRequest, request)
         return generated(asked, CompletionWriter(planner.name, asked))
 
     @v1.post("/responses")
     async def respond(request: Request) -> Response:
-        asked = ResponsesRequest.read(await body_of(request))
-        return generated(asked.as_chat(), ResponsesWriter(planner.name, asked))
+        asked = await read(ResponsesRequest, request)
+        return generated(await asyncio.to_thread(asked.as_chat), ResponsesWriter(planner.name, asked))
 
     @v1.post("/classify")
     async def classify(request: Request) -> Response:
-        plan = partial(planner.plan_labels, ClassifyRequest.read(await body_of(request)))
+        plan = partial(planner.plan_labels, await read(ClassifyRequest, request))
         return Exchange(scheduler, deadline, plan, partial(classification, planner.name))
 
     @v1.get("/models")
@@ -91,7 +99,14 @@ def create_app(
         exception_handlers={ApiError: _refuse, HTTPException: _refuse},
     )
     app.include_router(v1)
+    app.add_middleware(Recorder, registry=planner.registry)
     app.state.deadline = deadline
+    in_hand = Gauge("enforcer_requests_in_hand", "Requests that wait or run.", registry=planner.registry)
+    in_hand.set_function(lambda: scheduler.requests)
+
+    @app.get("/metrics", dependencies=[Depends(check_key)])
+    async def metrics() -> Response:
+        return Response(generate_latest(planner.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/health")
     async def health() -> dict[str, object]:
@@ -103,7 +118,7 @@ def create_app(
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         error = ApiError(f"{error.detail}: {request.method} {request.url.path}", status=error.status_code)
-    return error_response(error)
+    return error_response(error, request.scope)
 
 
 async def _body(request: Request, limit: int) -> bytes:

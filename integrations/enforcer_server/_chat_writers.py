@@ -9,7 +9,15 @@ from collections.abc import Sequence
 from enforcer_server._errors import ApiError
 from enforcer_server._events import Call, End, Event, Text
 from enforcer_server._logprobs import Score
-from enforcer_server._replies import CallFields, ChatLogprobs, ChatMessage, Choice, Completion, CompletionLogprobs
+from enforcer_server._replies import (
+    CallFields,
+    ChatLogprobs,
+    ChatMessage,
+    Choice,
+    Completion,
+    CompletionLogprobs,
+    Usage,
+)
 from enforcer_server._requests import Request
 from enforcer_server._writer import data_line, logprob_entries, new_call_id
 
@@ -72,10 +80,15 @@ class ChoicesWriter(ABC):
         logprobs = None if scores is None else self._logprobs(scores)
         return {"index": len(self._ends), **fields, "logprobs": logprobs, "finish_reason": reason}
 
-    def _usage(self) -> dict[str, int]:
+    def _usage(self) -> Usage:
         prompt = sum(end.prompt_tokens for end in self._ends)
         completion = sum(end.completion_tokens for end in self._ends)
-        return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+        return {
+            "prompt_tokens": prompt,
+            "completion_tokens": completion,
+            "completion_tokens_details": {"reasoning_tokens": sum(end.reasoning_tokens for end in self._ends)},
+            "total_tokens": prompt + completion,
+        }
 
     @abstractmethod
     def _reply(self, texts: list[Text], calls: list[Call]) -> Choice: ...

@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from enforcer_server._errors import ApiError
+from enforcer_server._records import record_of
 from enforcer_server._replies import Reply
 from enforcer_server._scheduler import Scheduler, Steps
 from enforcer_server._shutdown import Deadline
@@ -18,8 +19,8 @@ _Event = TypeVar("_Event")
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache")]
 
 
-def error_response(error: Exception) -> Response:
-    failure = ApiError.of(error)
+def error_response(error: Exception, scope: Scope) -> Response:
+    failure = record_of(scope).error = ApiError.of(error)
     retry = {"Retry-After": "1"}
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: retry, 503: retry}.get(failure.status)
     return JSONResponse(failure.body(), failure.status, headers)
@@ -57,7 +58,7 @@ class Exchange(Response, Generic[_Event]):
             listening.add_done_callback(lambda _: answering.cancel())
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheduler, writer, is_streaming = self._scheduler, self._stream, False
+        scheduler, writer, record, is_streaming = self._scheduler, self._stream, record_of(scope), False
 
         async def write(text: str, *, is_last: bool = False) -> None:
             await send({"type": "http.response.body", "body": text.encode(), "more_body": not is_last})
@@ -72,13 +73,14 @@ class Exchange(Response, Generic[_Event]):
                             is_streaming = True
                             await write(writer.opening())
                             async for event in events:
-                                await write(writer.streamed(event))
+                                await write(writer.streamed(record.noting(event)))
                             return await write(writer.closing(None), is_last=True)
-                        response: Response = JSONResponse(self._whole([event async for event in events]))
+                        response: Response = JSONResponse(self._whole([record.noting(event) async for event in events]))
         except Exception as error:
             if writer and is_streaming:  # the status has gone, so the error is an event, which OpenAI's clients raise
-                return await write(writer.closing(ApiError.of(error)), is_last=True)
-            response = error_response(error)
+                record.error = ApiError.of(error)
+                return await write(writer.closing(record.error), is_last=True)
+            response = error_response(error, scope)
         await response(scope, receive, send)
 
 

@@ -8,7 +8,7 @@ import pydantic_core
 
 from enforcer_server._errors import ApiError
 
-# They label a request, tune another service, or are hints that no model here was trained on.
+# Unless a route declares them. They label a request, tune another service, or are hints.
 _WITHOUT_EFFECT = {
     "prediction",
     "prompt_cache_key",
@@ -58,8 +58,9 @@ class Body(Fields):
             raise ApiError(f"the body is not valid JSON: {error}") from None
         if not isinstance(data, dict):
             raise ApiError("the body must be a JSON object")
+        ignored = _WITHOUT_EFFECT.difference(cls.model_fields)
         try:
-            return cls.model_validate({name: value for name, value in data.items() if name not in _WITHOUT_EFFECT})
+            return cls.model_validate({name: value for name, value in data.items() if name not in ignored})
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             param = ".".join(part for part in map(str, first["loc"]) if not _UNION_MEMBER.fullmatch(part))

@@ -3,12 +3,15 @@
 import dataclasses
 import functools
 import logging
+import time
 from collections.abc import Callable, Iterator
+
+from prometheus_client import CollectorRegistry
 
 import enforcer
 from enforcer import generation
 from enforcer.generation import Model, Output, Prompt, ReasoningStyle, Sampler, Sampling
-from enforcer.hosting import Follower
+from enforcer.hosting import Follower, Metrics
 from enforcer_server._calls import CallEvents
 from enforcer_server._classify import Labelled, classify
 from enforcer_server._constraints import answer_constraint
@@ -40,6 +43,8 @@ class Planner:
     def __post_init__(self) -> None:
         generation.check_drafts(self.model, self.draft)
         generation.check_search(self.model, self.search)
+        self.registry = CollectorRegistry()
+        self._metrics = Metrics(self.registry)
         self._compile = functools.partial(enforcer.compile, limits=self.limits)
         try:
             style, self._teaches = self.tool_style or enforcer.ToolStyle.from_tokenizer(self.model.vocabulary), False
@@ -68,14 +73,13 @@ class Planner:
             raise ApiError(f"logit_bias takes token ids from 0 to {size - 1}", param="logit_bias")
         if request.seed is None:
             request = request.model_copy(update={"seed": self.seed})
-        if isinstance(request, ChatRequest):
-            prompts = [self._chat(request)]
-        else:
-            answer = answer_constraint(request)
-            texts = completion_prompts(self.model, request, answer if self.describe else None)
-            prompts = [self._completion(request, tokens, answer) for tokens in texts]
+        try:
+            prompts = [self._chat(request)] if isinstance(request, ChatRequest) else self._completions(request)
+        except enforcer.ConstraintError as error:
+            self._metrics.refused(error)
+            raise
         choices = (plan(choice) for plan in prompts for choice in range(request.n))
-        return (step for plan in choices for step in generate(self.model, plan, draft=self.draft))
+        return (step for plan in choices for step in generate(self.model, plan, self._metrics, draft=self.draft))
 
     def _chat(self, request: ChatRequest) -> Callable[[int], Plan]:
         if request.top_logprobs and not request.logprobs:
@@ -85,10 +89,11 @@ class Planner:
         may_answer = calls is None or tools.may_skip_calls
         shown = answer if self.describe and may_answer else None  # the tools are in the prompt already
         text = chat_text(model, request, tools.definitions, self._style, self._teaches, shown)
-        block = None
+        block, began = None, time.perf_counter()
         if self._markers:
             plain = self._compile(answer, model.continuing_vocabulary) if answer else None
-            text, block = self._markers.begin(text, plain, may_think=self.reasoning is not False, has_calls=bool(calls))
+            may_think = self.reasoning is not False and request.may_think
+            text, block = self._markers.begin(text, plain, may_think=may_think, has_calls=bool(calls))
 
         def compiled(then: enforcer.Constraint) -> enforcer.CompiledConstraint:
             return self._compile(block.before(then) if block else then, model.vocabulary)
@@ -96,6 +101,8 @@ class Planner:
         constraint, rivals = calls or answer, None
         if calls and answer and may_answer:
             constraint, rivals = enforcer.AnyOf(calls, answer), (compiled(calls), compiled(answer))
+        whole = compiled(constraint) if constraint else None
+        seconds = time.perf_counter() - began
 
         def readers() -> tuple[enforcer.TextStream, CallEvents | None]:
             stream = enforcer.TextStream(
@@ -113,8 +120,15 @@ class Planner:
 
         tokens = model.tokenize(text)
         max_tokens = self._room(tokens, request.max_completion_tokens or request.max_tokens, request)
-        whole = compiled(constraint) if constraint else None
-        return self._choices(request, tokens, max_tokens, model.vocabulary, whole, readers)
+        choices = self._choices(request, tokens, max_tokens, model.vocabulary, whole, readers)
+        if whole:
+            self._metrics.served(whole, seconds)
+        return choices
+
+    def _completions(self, request: CompletionRequest) -> list[Callable[[int], Plan]]:
+        answer = answer_constraint(request)
+        texts = completion_prompts(self.model, request, answer if self.describe else None)
+        return [self._completion(request, tokens, answer) for tokens in texts]
 
     def _completion(
         self, request: CompletionRequest, tokens: list[int], constraint: enforcer.Constraint | None
@@ -130,8 +144,12 @@ class Planner:
             )
             return stream, None
 
-        compiled = self._compile(constraint, vocabulary) if constraint else None
-        return self._choices(request, tokens, max_tokens, vocabulary, compiled, readers)
+        began, compiled = time.perf_counter(), self._compile(constraint, vocabulary) if constraint else None
+        seconds = time.perf_counter() - began
+        choices = self._choices(request, tokens, max_tokens, vocabulary, compiled, readers)
+        if compiled:
+            self._metrics.served(compiled, seconds)
+        return choices
 
     def _choices(
         self,
@@ -156,7 +174,7 @@ class Planner:
                 prompt, vocabulary, sampler, max_tokens, follower, alternatives=alternatives, searcher=searcher
             )
             counted = 0 if choice else len(tokens)
-            return Plan(output, stream, alternatives, calls, prompt_tokens=counted)
+            return Plan(output, searcher, stream, alternatives, calls, prompt_tokens=counted)
 
         return plan
 

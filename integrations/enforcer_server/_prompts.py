@@ -1,5 +1,6 @@
 """Turns a request's messages or prompts into what the model reads."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jinja2
@@ -9,7 +10,9 @@ from enforcer import generation
 from enforcer.generation import Model
 from enforcer_server._errors import ApiError
 from enforcer_server._messages import Message
-from enforcer_server._requests import ChatRequest, CompletionRequest
+from enforcer_server._requests import ChatRequest, CompletionRequest, TemplateSwitches
+
+_CHARACTERS_A_TOKEN = 8  # more than in nearly any text
 
 
 def chat_text(
@@ -21,6 +24,8 @@ def chat_text(
     shown: enforcer.Constraint | None,
 ) -> str:
     """Render the chat. `teaches` tells the model to write its calls in `style`."""
+    _refuse_far_too_long(model, request)
+    switches = {} if request.may_think else dict.fromkeys(TemplateSwitches.model_fields, False)
     try:
         return generation.chat_text(
             model,
@@ -29,10 +34,28 @@ def chat_text(
             tools=tools if request.tool_choice != "none" else None,
             style=style,
             teaches=style if teaches and tools and request.tool_choice != "none" else None,
-            **request.chat_template_kwargs.model_dump(exclude_none=True),
+            **request.chat_template_kwargs.model_dump(exclude_none=True) | switches,
         )
     except (jinja2.TemplateError, TypeError, ValueError) as error:
         raise ApiError(f"the chat template cannot be applied: {error}", param=request.prompt_field) from None
+
+
+def _refuse_far_too_long(model: Model, request: ChatRequest) -> None:
+    """Refuse a chat whose own words would fill the context twice, since rendering a long one is slow."""
+    most, words = 2 * model.context, "\n".join(word for message in request.messages for word in _words(message))
+    if len(words) > most and len(model.encode(words[: most * _CHARACTERS_A_TOKEN])) > most:
+        message = f"the prompt has over {most} tokens, and the context holds {model.context} with the reply"
+        raise ApiError(message, param=request.prompt_field, code="context_length_exceeded")
+
+
+def _words(message: Message) -> Iterator[str]:
+    """What every template shows of a message. An assistant's text is not among it, for that may be past reasoning."""
+    yield message.role
+    if message.role != "assistant":
+        yield from (part.text.strip() for part in message.content)
+    for call in message.tool_calls or ():
+        yield from (call.function.name, *call.function.arguments)
+        yield from (value for value in call.function.arguments.values() if isinstance(value, str))
 
 
 def _for_template(message: Message) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from typing import NotRequired, TypedDict
 
 from pydantic import JsonValue
 
+Usage = dict[str, int | dict[str, int]]
+
 
 class ErrorFields(TypedDict):
     message: str
@@ -68,7 +70,7 @@ class Completion(TypedDict):
     model: str
     object: str
     choices: list[Choice]
-    usage: NotRequired[dict[str, int] | None]
+    usage: NotRequired[Usage | None]
 
 
 class ContentPart(TypedDict):
@@ -83,6 +85,7 @@ class OutputItem(TypedDict, total=False):
     type: str
     call_id: str
     name: str
+    namespace: str
     status: str
     arguments: str
     input: str
@@ -110,7 +113,7 @@ class ModelResponse(TypedDict, total=False):
     store: bool
     error: dict[str, str] | None
     incomplete_details: dict[str, str] | None
-    usage: dict[str, int | dict[str, int]] | None
+    usage: Usage | None
     status: str
     output: list[OutputItem]
     completed_at: int

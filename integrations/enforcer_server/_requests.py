@@ -73,6 +73,13 @@ class ChatOptions(Options):
     tool_choice: str | dict[str, Any] = "auto"
     parallel_tool_calls: bool = True
     chat_template_kwargs: TemplateSwitches = TemplateSwitches()
+    reasoning_effort: str | None = None
+    reasoning: dict[str, Any] = {}
+
+    @property
+    def may_think(self) -> bool:
+        """Whether the model may reason. Any effort but "none" is only a hint."""
+        return "none" not in (self.reasoning_effort, self.reasoning.get("effort"))
 
 
 class Request(Options):

@@ -1,5 +1,6 @@
 """The body of a request to /v1/responses, and the chat that it stands for."""
 
+import functools
 from typing import Annotated, Any, ClassVar, Literal
 
 import pydantic
@@ -8,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from enforcer_server._errors import ApiError
 from enforcer_server._fields import Echoed, Fields
 from enforcer_server._messages import Arguments, CalledFunction, Message, Parts, PastCall
+from enforcer_server._namespaces import Namespaces, full_name
 from enforcer_server._replies import ModelResponse
 from enforcer_server._requests import ChatOptions, ChatRequest, NamedSchema, ResponseFormat
 
@@ -24,15 +26,17 @@ class PastReasoning(Echoed):
     summary: Parts = []
 
 
-class FunctionCallItem(Echoed):
+class CallItem(Echoed):
     call_id: str = ""
     name: str
+    namespace: str | None = None
+
+
+class FunctionCallItem(CallItem):
     arguments: Arguments = {}
 
 
-class CustomCallItem(Echoed):
-    call_id: str = ""
-    name: str
+class CustomCallItem(CallItem):
     input: str = ""
 
     @property
@@ -106,6 +110,10 @@ class ResponsesRequest(ChatOptions):
                 raise ApiError(message, param=name, code="unsupported_parameter")
         return data
 
+    @functools.cached_property
+    def namespaces(self) -> Namespaces:
+        return Namespaces(self.tools)
+
     def as_chat(self) -> ChatRequest:
         if not self.input and self.instructions is None:
             raise ApiError("input is missing or empty", param="input")
@@ -114,7 +122,8 @@ class ResponsesRequest(ChatOptions):
             raise ApiError("text.format has a schema, so its type must be json_schema", param="text.format")
         fields: dict[str, Any] = {name: getattr(self, name) for name in ChatOptions.model_fields} | {
             "messages": self._messages(),
-            "tools": [_nested(tool, f"tools.{index}") for index, tool in enumerate(self.tools)],
+            "tools": [_nested(tool, param) for param, tool in self.namespaces.tools.items()],
+            "tool_choice": self.namespaces.choice(self.tool_choice),
             "max_tokens": self.max_output_tokens,
             "logprobs": "message.output_text.logprobs" in self.include or self.top_logprobs > 0,
             "response_format": ResponseFormat(
@@ -159,19 +168,18 @@ class ResponsesRequest(ChatOptions):
                     message = turn(is_fresh=True)
                     message.reasoning_content = "\n".join(filter(None, [message.reasoning_content, text]))
             elif isinstance(item, FunctionCallItem | CustomCallItem):
-                call = PastCall(id=item.call_id, function=CalledFunction(name=item.name, arguments=item.arguments))
+                function = CalledFunction(name=full_name(item.namespace, item.name), arguments=item.arguments)
                 message = turn(is_fresh=False)
-                message.tool_calls = [*(message.tool_calls or ()), call]
+                message.tool_calls = message.tool_calls or []
+                message.tool_calls.append(PastCall(id=item.call_id, function=function))
             elif isinstance(item, CallOutputItem):
                 messages.append(Message(role="tool", tool_call_id=item.call_id, content=item.output))
             elif item.role == "assistant":
                 # Text after a call joins it, since templates want its result to come next.
                 message = turn(is_fresh=not (messages and messages[-1].tool_calls))
                 message.content = [*message.content, *item.content]
-            elif item.role != "user" and [message.role for message in messages] == ["system"]:
-                messages[0].content = [*messages[0].content, *item.content]  # most templates take only one
             else:
-                messages.append(Message(role="user" if item.role == "user" else "system", content=item.content))
+                messages.append(Message(role=item.role, content=item.content))
         return messages or [Message(role="user")]
 
 
@@ -180,7 +188,7 @@ def _nested(tool: dict[str, Any], param: str) -> dict[str, Any]:
     if tool.get("type") == "custom":
         return tool
     if tool.get("type") != "function":
-        message = f"{param}: a tool of type {tool.get('type')!r} is not supported, only 'function' and 'custom'"
+        message = f"{param}: a tool of type {tool.get('type')!r} is not supported, only function, custom and namespace"
         raise ApiError(message, param=param, code="unsupported_parameter")
     if "function" in tool:
         return tool

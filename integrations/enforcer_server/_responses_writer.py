@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from enforcer_server._errors import ApiError
 from enforcer_server._events import Call, End, Event, Text
-from enforcer_server._replies import ContentPart, ModelResponse, OutputItem, ResponseEvent, TokenLogprob
+from enforcer_server._namespaces import Namespaces
+from enforcer_server._replies import ContentPart, ModelResponse, OutputItem, ResponseEvent, TokenLogprob, Usage
 from enforcer_server._responses_request import ResponsesRequest
 from enforcer_server._writer import data_line, logprob_entries, new_call_id
 
@@ -30,13 +31,15 @@ _CUSTOM_CALL = _Kind("custom_tool_call", "ctc", "custom_tool_call_input", "input
 class _Item:
     """Builds one item of the output, which is a call or a run of text in one channel, and gives its events."""
 
-    def __init__(self, first: Text | Call, index: int) -> None:
+    def __init__(self, first: Text | Call, index: int, namespaces: Namespaces) -> None:
         self._kind, self.key = _key_of(first)[0], _key_of(first)
         self._head: OutputItem = {"id": f"{self._kind.id_prefix}_{uuid.uuid4().hex}", "type": self._kind.type}
         self._index, self._is_call = index, isinstance(first, Call)
         self._place: ResponseEvent = {"item_id": self._head["id"], "output_index": index}
         if isinstance(first, Call):
             self._head |= {"call_id": new_call_id(), "name": first.name}
+            if member := namespaces.members.get(first.name):
+                self._head |= {"namespace": member.namespace, "name": member.name}
         else:
             self._place["content_index"] = 0
         self._texts: list[str] = []
@@ -98,7 +101,7 @@ class ResponsesWriter:
         self._head = ModelResponse(id=f"resp_{uuid.uuid4().hex}", object="response", created_at=int(time.time()))
         self._head |= {"model": model, **request.settings(), "error": None, "incomplete_details": None, "usage": None}
         self._items: list[_Item] = []
-        self._sequence_number = 0
+        self._namespaces, self._sequence_number = request.namespaces, 0
 
     def whole(self, events: Sequence[Event]) -> ModelResponse:
         *_, last = (sent for event in events for sent in self._events(event))
@@ -128,7 +131,7 @@ class ResponsesWriter:
         if not self._items or self._items[-1].key != _key_of(event):
             if self._items:
                 yield from self._items[-1].close("completed")
-            self._items.append(_Item(event, len(self._items)))
+            self._items.append(_Item(event, len(self._items), self._namespaces))
             yield from self._items[-1].open()
         yield from self._items[-1].add(event)
 
@@ -138,7 +141,7 @@ class ResponsesWriter:
             yield from self._events(Text("content", "", None))  # an empty answer is still one
         if self._items:
             yield from self._items[-1].close(status)
-        usage: dict[str, int | dict[str, int]] = {
+        usage: Usage = {
             "input_tokens": end.prompt_tokens,
             "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
             "output_tokens": end.completion_tokens,

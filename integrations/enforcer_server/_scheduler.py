@@ -1,4 +1,4 @@
-"""Gives the model to one request at a time, in order of arrival, and keeps slow work off the event loop."""
+"""Gives the model to one request at a time, as each is ready, and keeps slow work off the event loop."""
 
 import asyncio
 import contextlib
@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from enforcer.hosting import Background
 from enforcer_server._errors import ApiError
 
 _Event = TypeVar("_Event")
@@ -16,10 +17,11 @@ class Scheduler:
     def __init__(self, max_queue: int) -> None:
         self._max_queue = max_queue
         self.requests = 0
-        # One thread each, so that a step which outlives its request is over before the next request's first.
-        self._planning, self._model = ThreadPoolExecutor(1, "planning"), ThreadPoolExecutor(1, "model")
+        self._planning = Background(max_queue)  # so that no request in hand waits for another's plan
+        # One thread, so that a step which outlives its request is over before the next request's first.
+        self._model = ThreadPoolExecutor(1, "model")
         # Waiting on a lock, unlike waiting in an executor's queue, leaves nothing behind when it is cancelled.
-        self._planning_turn, self._model_turn = asyncio.Lock(), asyncio.Lock()
+        self._model_turn = asyncio.Lock()
 
     @contextlib.contextmanager
     def place(self) -> Iterator[None]:
@@ -32,8 +34,7 @@ class Scheduler:
             self.requests -= 1
 
     async def plan(self, plan: Callable[[], Steps[_Event]]) -> Steps[_Event]:
-        async with self._planning_turn:
-            return await asyncio.wrap_future(self._planning.submit(plan))
+        return await asyncio.wrap_future(self._planning.submit(plan))
 
     async def run(self, steps: Steps[_Event]) -> AsyncGenerator[_Event, None]:
         """Yield the events of each step in turn. Their generation stops if this is closed."""

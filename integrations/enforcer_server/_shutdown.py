@@ -45,7 +45,8 @@ class Deadline:
 class GracefulServer(uvicorn.Server):
     def __init__(self, app: FastAPI, *, grace_period: float, **config: Any) -> None:
         patience = math.ceil(grace_period) + _SECONDS_FOR_ERRORS
-        super().__init__(uvicorn.Config(app, timeout_graceful_shutdown=patience, **config))
+        # The application logs each request itself, and without the path and the query that a client wrote.
+        super().__init__(uvicorn.Config(app, access_log=False, timeout_graceful_shutdown=patience, **config))
         self._deadline: Deadline = app.state.deadline
         self._grace_period = grace_period
 
