@@ -94,9 +94,12 @@ def test_a_model_that_is_overruled_in_no_value_costs_no_more(wanted, whitespace)
     assert searching.passes == plain.passes
 
 
+@pytest.mark.parametrize(
+    "constraint", [Choice(["Yes", "No"]), Regex("Yes|No"), enforcer.Grammar('start: "Yes" | "No"')]
+)
 @pytest.mark.parametrize("prose", [", it is not", ".", " way"])
-def test_prose_after_a_whole_choice_overrules_nothing(prose):
-    answer = meaning({"No" + prose: 0.6, "No": 0.01, "Yes": 0.39}).ask(Choice(["Yes", "No"]))
+def test_prose_after_a_whole_text_overrules_nothing(constraint, prose):
+    answer = meaning({"No" + prose: 0.6, "No": 0.01, "Yes": 0.39}).ask(constraint)
     assert (answer.value, answer.overrides) == ("No", {})
 
 

@@ -56,6 +56,8 @@ class Regex(Constraint):
     Regex('\\d{4}-\\d\\d', flags=re.ASCII)
     """
 
+    is_text = True
+
     def __init__(self, pattern: str | re.Pattern[str], *, flags: int = 0) -> None:
         if not isinstance(flags, int):
             raise ConstraintError(f"flags must be those of `re`, such as re.IGNORECASE, not {flags!r}")
