@@ -101,4 +101,5 @@ $(LLAMA_CPP_ENV)/tests.installed: requirements/llama-cpp.txt requirements/demo.t
 	touch $@
 
 -include clients.mk
+-include gpu.mk
 -include hosts.mk

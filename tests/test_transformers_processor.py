@@ -395,14 +395,3 @@ def test_budget_errors(model, tokenizer):
     run(model, tokenizer, processor, PROMPTS[1:2])
     with pytest.raises(ValueError, match="prompts included"):
         processor.answers([[39, 2]])
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("options", MODES.values(), ids=MODES)
-def test_on_cuda(model, tokenizer, options):
-    inputs = {name: tensor.cuda() for name, tensor in encode(tokenizer, ["Hi"]).items()}
-    processor = ConstraintProcessor(RECORD, tokenizer)
-    ids = model.to("cuda", torch.bfloat16).generate(
-        **inputs, logits_processor=[processor], max_new_tokens=150, **options
-    )
-    assert_records(texts_of(tokenizer, ids[:, 1:]), options.get("num_return_sequences", 1))
