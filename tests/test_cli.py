@@ -251,7 +251,7 @@ def test_serve_has_a_flag_for_each_option(run, monkeypatch):
     monkeypatch.setenv("ENFORCER_API_KEY", "from the environment")
     options = {"model": "m", "host": "::1", "port": 0, "device": "cpu", "api_key": "k", "reasoning": "think"}
     options |= {"tool_style": "mistral", "max_context": 9, "max_queue": 2, "max_body_bytes": 99}
-    options |= {"served_model_name": "small", "grace_period": 0.5, "seed": 0}
+    options |= {"served_model_name": "small", "grace_period": 0.5, "seed": 0, "max_images": 3}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     options |= {"limits": ROOMY, "describe": True, "draft": True, "search": False, "end_loops": True}
     assert options.keys() == parameters.keys()

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
+from enforcer.generation.images import images_of
 from enforcer.generation.model import Message
 from enforcer.hosting.history import joined
 
@@ -14,6 +15,8 @@ def show_instructions(chat: list[Message], render: Callable[[list[Message]], str
     probe = _probe(chat)
     if not (marks := [message["content"] for message in probe if message["role"] in _ROLES]):
         return chat
+    if images_of(message for message in chat[1:] if message.get("role") in _ROLES):
+        return chat  # images must stay in their order
     for rewrite in (list[Message], _as_system, _merged, _from_user):
         with contextlib.suppress(Exception):  # a template is a program, and may refuse in any way
             text = render(rewrite(probe))

@@ -20,7 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--grace-period", type=float, metavar="SECONDS", help="for requests to finish after SIGTERM (default: 5)")
     add("--seed", type=int, metavar="N", help="for each request that has none (default: a random one)")
     add("--max-queue", type=int, metavar="N", help="the most requests in hand at once (default: 64)")
-    add("--max-body-bytes", type=int, metavar="N", help="the largest request (default: 1048576)")
+    add(
+        "--max-body-bytes", type=int, metavar="N", help="the largest request (default: 1 MiB, or 16 for a vision model)"
+    )
+    add("--max-images", type=int, metavar="N", help="the most in one request (default: 16)")
 
 
 def run(arguments: argparse.Namespace) -> int:

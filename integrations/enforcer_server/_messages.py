@@ -1,10 +1,11 @@
 """A conversation, as clients send it back."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import AliasChoices, BeforeValidator, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from enforcer_server._fields import Echoed, read_json
 
@@ -26,7 +27,27 @@ class TextPart(Echoed):
     text: str = Field(validation_alias=AliasChoices("text", "refusal"))
 
 
-Parts = Annotated[list[TextPart], BeforeValidator(_as_parts)]
+class ImagePart(Echoed):
+    type: Literal["image_url", "input_image"]
+    url: str = Field("", validation_alias=AliasChoices(AliasPath("image_url", "url"), "image_url"))
+    place: str = ""  # in the request, for errors; `place_images` sets it
+
+
+def _read_part(part: Any) -> TextPart | ImagePart:
+    if isinstance(part, TextPart | ImagePart):
+        return part
+    is_image = isinstance(part, dict) and part.get("type") in ("image_url", "input_image")
+    return (ImagePart if is_image else TextPart).model_validate(part)
+
+
+def place_images(parts: Sequence[TextPart | ImagePart], place: str) -> None:
+    for index, part in enumerate(parts):
+        if isinstance(part, ImagePart):
+            part.place = f"{place}.{index}"
+
+
+Texts = Annotated[list[TextPart], BeforeValidator(_as_parts)]
+Parts = Annotated[list[Annotated[TextPart | ImagePart, BeforeValidator(_read_part)]], BeforeValidator(_as_parts)]
 Arguments = Annotated[dict[str, Any], BeforeValidator(_as_object)]
 
 
@@ -60,3 +81,11 @@ class Message(Echoed):
     tool_call_id: str | None = None
     audio: None = None
     function_call: None = None
+
+    @property
+    def texts(self) -> list[str]:
+        return [part.text for part in self.content if isinstance(part, TextPart)]
+
+    @property
+    def images(self) -> list[ImagePart]:
+        return [part for part in self.content if isinstance(part, ImagePart)]

@@ -18,7 +18,7 @@ from enforcer_server._constraints import answer_constraint
 from enforcer_server._errors import ApiError
 from enforcer_server._events import Event
 from enforcer_server._generation import Plan, generate
-from enforcer_server._prompts import chat_text, completion_prompts
+from enforcer_server._prompts import chat_prompt, chat_text, completion_prompts
 from enforcer_server._requests import ChatRequest, ClassifyRequest, CompletionRequest, Request
 from enforcer_server._tools import Tools
 
@@ -39,6 +39,7 @@ class Planner:
     end_loops: bool = False
     describe: bool = False
     seed: int | None = None
+    max_images: int = 16
 
     def __post_init__(self) -> None:
         generation.check_drafts(self.model, self.draft)
@@ -118,9 +119,9 @@ class Planner:
             events = CallEvents(calls, custom=tools.custom, rivals=matchers, is_eager=request.stream) if calls else None
             return stream, events
 
-        tokens = model.tokenize(text)
-        max_tokens = self._room(tokens, request.max_completion_tokens or request.max_tokens, request)
-        choices = self._choices(request, tokens, max_tokens, model.vocabulary, whole, readers)
+        prompt = chat_prompt(model, request, text, self.max_images)
+        max_tokens = self._room(prompt.tokens, request.max_completion_tokens or request.max_tokens, request)
+        choices = self._choices(request, prompt, max_tokens, model.vocabulary, whole, readers)
         if whole:
             self._metrics.served(whole, seconds)
         return choices
@@ -146,7 +147,7 @@ class Planner:
 
         began, compiled = time.perf_counter(), self._compile(constraint, vocabulary) if constraint else None
         seconds = time.perf_counter() - began
-        choices = self._choices(request, tokens, max_tokens, vocabulary, compiled, readers)
+        choices = self._choices(request, Prompt(tokens), max_tokens, vocabulary, compiled, readers)
         if compiled:
             self._metrics.served(compiled, seconds)
         return choices
@@ -154,7 +155,7 @@ class Planner:
     def _choices(
         self,
         request: Request,
-        tokens: list[int],
+        prompt: Prompt,
         max_tokens: int,
         vocabulary: enforcer.Vocabulary,
         compiled: enforcer.CompiledConstraint | None,
@@ -163,7 +164,7 @@ class Planner:
         """Return a function that makes a choice's plan from its number."""
         follower = Follower(compiled, max_tokens=max_tokens, end_loops=self.end_loops) if compiled else None
         sampling = Sampling(**{field.name: getattr(request, field.name) for field in dataclasses.fields(Sampling)})
-        prompt, alternatives = Prompt(tokens), request.alternatives
+        tokens, alternatives = prompt.tokens, request.alternatives
 
         def plan(choice: int) -> Plan:
             sampler, (stream, calls) = Sampler(tokens, sampling, choice), readers()

@@ -1,11 +1,11 @@
 """The bodies of requests for a chat or a completion, and the fields that they share with /v1/responses."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from enforcer_server._fields import Body, Fields
-from enforcer_server._messages import Message
+from enforcer_server._messages import Message, place_images
 
 
 def _listed(value: Any) -> Any:
@@ -116,6 +116,13 @@ class ChatRequest(Request, ChatOptions):
     max_completion_tokens: int | None = Field(None, ge=1)
     logprobs: bool = False
     modalities: list[Literal["text"]] = []
+
+    @model_validator(mode="after")
+    def _place_images(self) -> Self:
+        if self.prompt_field == "messages":  # a response's images keep their places in its input
+            for index, message in enumerate(self.messages):
+                place_images(message.content, f"messages.{index}.content")
+        return self
 
     @property
     def alternatives(self) -> int | None:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from enforcer_server._errors import ApiError
 from enforcer_server._fields import Echoed, Fields
-from enforcer_server._messages import Arguments, CalledFunction, Message, Parts, PastCall
+from enforcer_server._messages import Arguments, CalledFunction, Message, Parts, PastCall, Texts, place_images
 from enforcer_server._namespaces import Namespaces, full_name
 from enforcer_server._replies import ModelResponse
 from enforcer_server._requests import ChatOptions, ChatRequest, NamedSchema, ResponseFormat
@@ -22,8 +22,8 @@ class InputMessage(Echoed):
 
 
 class PastReasoning(Echoed):
-    content: Parts = []
-    summary: Parts = []
+    content: Texts = []
+    summary: Texts = []
 
 
 class CallItem(Echoed):
@@ -162,7 +162,9 @@ class ResponsesRequest(ChatOptions):
                 messages.append(Message(role="assistant"))
             return messages[-1]
 
-        for item in self.input:
+        for index, item in enumerate(self.input):
+            if isinstance(item, InputMessage):
+                place_images(item.content, f"input.{index}.content")
             if isinstance(item, PastReasoning):
                 if text := "\n".join(part.text for part in item.content or item.summary):
                     message = turn(is_fresh=True)
@@ -173,6 +175,7 @@ class ResponsesRequest(ChatOptions):
                 message.tool_calls = message.tool_calls or []
                 message.tool_calls.append(PastCall(id=item.call_id, function=function))
             elif isinstance(item, CallOutputItem):
+                place_images(item.output, f"input.{index}.output")
                 messages.append(Message(role="tool", tool_call_id=item.call_id, content=item.output))
             elif item.role == "assistant":
                 # Text after a call joins it, since templates want its result to come next.

@@ -25,7 +25,8 @@ def serve(
     tool_style: str | enforcer.ToolStyle | None = None,
     max_context: int = 4096,
     max_queue: int = 64,
-    max_body_bytes: int = 1 << 20,
+    max_body_bytes: int | None = None,
+    max_images: int = 16,
     limits: enforcer.Limits | None = None,
     describe: bool = False,
     draft: bool | None = None,
@@ -50,7 +51,8 @@ def serve(
             template. If that shows none, each prompt with tools asks for "hermes".
         max_context: The most tokens of a prompt and its reply together, unless the model's own limit is lower.
         max_queue: The most requests in hand at once, the running one included. More get a 429.
-        max_body_bytes: A larger request gets a 413.
+        max_body_bytes: A larger request gets a 413. By default 1 MiB, or 16 MiB for a model that reads images.
+        max_images: The most images in one request.
         limits: On the memory and work of each request's constraint.
         describe: Put a description of each request's format in its prompt.
         draft: Guess each reply's next tokens and have the model check them in one pass. Replies are the same, rounding
@@ -65,8 +67,9 @@ def serve(
         ValueError: An option is wrong, or the model cannot be read, or cannot take back the tokens of a draft.
         OSError: The address is taken, or the model is not found.
     """
-    for name, limit in {"max_context": max_context, "max_queue": max_queue, "max_body_bytes": max_body_bytes}.items():
-        if limit < 1:
+    sizes = {"max_context": max_context, "max_queue": max_queue, "max_body_bytes": max_body_bytes}
+    for name, limit in (sizes | {"max_images": max_images}).items():
+        if limit is not None and limit < 1:
             raise ValueError(f"{name} must be at least 1, not {limit}")
     if not 0 <= port <= 65535:
         raise ValueError(f"port must be from 0 to 65535, not {port}")
@@ -99,7 +102,9 @@ def serve(
             describe=describe,
             name=served_model_name or os.fspath(model),
             seed=seed,
+            max_images=max_images,
         )
+        max_body_bytes = max_body_bytes or (1 << 20 if loaded.cannot_see else 16 << 20)
         names = {"localhost", host.lower()} if is_loopback(listener.getsockname()[0]) else None
         app = create_app(
             planner, api_key=api_key, max_queue=max_queue, max_body_bytes=max_body_bytes, local_names=names
