@@ -76,6 +76,19 @@ def test_a_history_that_is_far_too_long_is_refused_before_it_is_rendered(model):
     assert (caught.value.code, caught.value.param, render.called) == ("context_length_exceeded", "input", False)
 
 
+def test_a_long_history_of_short_words_is_measured_in_pieces(mistral_tokenizer):
+    template = "{% for m in messages %}<|start of a turn by the {{ m.role }}|>{{ m.content }}{% endfor %}"
+    model, history = ScriptedModel(mistral_tokenizer, template=template), [HI, {**HI, "role": "assistant"}] * 200
+    with serving(model) as client:
+        length = client.chat.completions.create(**ASK, messages=history).usage.prompt_tokens
+        model.context = length + 1
+        assert client.chat.completions.create(**ASK, messages=history).usage.prompt_tokens == length
+        model.context, model.render = length // 2, mock.Mock(wraps=model.render)
+        with pytest.raises(openai.BadRequestError, match="far too many tokens"):
+            client.chat.completions.create(**ASK, messages=history)
+    assert 0 < max(len(call.args[0]) for call in model.render.call_args_list) < 100
+
+
 def test_reasoning_that_the_template_drops_does_not_count(mistral_tokenizer):
     model = ScriptedModel(mistral_tokenizer, template="{% for m in messages %}{{ m.content[-5:] }}{% endfor %}")
     model.context = 64

@@ -251,7 +251,11 @@ def test_arguments_in_a_notation_are_streamed_as_json(mistral_tokenizer):
         ({"input": []}, "input", "missing or empty"),
         ({"input": [5]}, "input.0", "must be an object"),
         ({"input": [{"type": "web_search_call"}]}, "input.0", "'web_search_call' is not supported"),
-        ({"input": [{"role": "user", "content": [{"type": "input_image"}]}]}, "input.0.content.0", "is given only text"),
+        (
+            {"input": [{"role": "user", "content": [{"type": "input_image"}]}]},
+            "input.0.content.0",
+            "is given only text",
+        ),
         ({"background": True}, "background", "should be False"),
         ({"max_tokens": 5}, "max_tokens", "not supported"),
         ({"tool_choice": "wait"}, "tool_choice", "should be 'auto'"),

@@ -1,7 +1,6 @@
 """Turns a request's messages or prompts into what the model reads."""
 
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 import jinja2
@@ -11,10 +10,10 @@ from enforcer import generation
 from enforcer.generation import Model, Prompt
 from enforcer_server._errors import ApiError
 from enforcer_server._images import read_images
+from enforcer_server._length import refuse_far_too_long
 from enforcer_server._messages import ImagePart, Message, TextPart
 from enforcer_server._requests import ChatRequest, CompletionRequest, TemplateSwitches
 
-_CHARACTERS_A_TOKEN = 8  # more than in nearly any text
 _DECODING = threading.Semaphore(2)  # requests whose images are in memory as pixels
 
 
@@ -27,44 +26,27 @@ def chat_text(
     shown: enforcer.Constraint | None,
 ) -> str:
     """Render the chat. `teaches` tells the model to write its calls in `style`."""
-    _refuse_far_too_long(model, request)
     if model.cannot_see:  # before its template stumbles on an image
         read_images(model, _images_of(request), 0)
-    switches = {} if request.may_think else dict.fromkeys(TemplateSwitches.model_fields, False)
+    variables = request.chat_template_kwargs.model_dump(exclude_none=True)
+    if not request.may_think:
+        variables |= dict.fromkeys(TemplateSwitches.model_fields, False)
+    offered = tools if request.tool_choice != "none" else []
+
+    def render(messages: list[Message], some: list[dict[str, Any]]) -> str:
+        chat = [*map(_for_template, _with_images_from_user(messages))]
+        taught = style if teaches and some else None
+        return generation.chat_text(model, chat, shown=shown, tools=some, style=style, teaches=taught, **variables)
+
+    refuse_far_too_long(model, request, lambda piece: render(piece, offered[:1]))
     try:
-        return generation.chat_text(
-            model,
-            [*map(_for_template, _with_images_from_user(request.messages))],
-            shown=shown,
-            tools=tools if request.tool_choice != "none" else None,
-            style=style,
-            teaches=style if teaches and tools and request.tool_choice != "none" else None,
-            **request.chat_template_kwargs.model_dump(exclude_none=True) | switches,
-        )
+        return render(request.messages, offered)
     except (jinja2.TemplateError, TypeError, ValueError) as error:
         raise ApiError(f"the chat template cannot be applied: {error}", param=request.prompt_field) from None
 
 
 def _images_of(request: ChatRequest) -> list[ImagePart]:
     return [part for message in request.messages for part in message.images]
-
-
-def _refuse_far_too_long(model: Model, request: ChatRequest) -> None:
-    """Refuse a chat whose own words would fill the context twice, since rendering a long one is slow."""
-    most, words = 2 * model.context, "\n".join(word for message in request.messages for word in _words(message))
-    if len(words) > most and len(model.encode(words[: most * _CHARACTERS_A_TOKEN])) > most:
-        message = f"the prompt has over {most} tokens, and the context holds {model.context} with the reply"
-        raise ApiError(message, param=request.prompt_field, code="context_length_exceeded")
-
-
-def _words(message: Message) -> Iterator[str]:
-    """What every template shows of a message. An assistant's text is not among it, for that may be past reasoning."""
-    yield message.role
-    if message.role != "assistant":
-        yield from map(str.strip, message.texts)
-    for call in message.tool_calls or ():
-        yield from (call.function.name, *call.function.arguments)
-        yield from (value for value in call.function.arguments.values() if isinstance(value, str))
 
 
 def _with_images_from_user(messages: list[Message]) -> list[Message]:
