@@ -186,7 +186,7 @@ def test_a_grammars_syntax_error_keeps_its_caret(run, tmp_path):
         ('{"messages": [{"role": "user"}]}', "line 1: item 0 is {'role': 'user'}"),
         ('[{"role": "USER", "content": "a"}]', "line 1: item 0 has the role 'USER'; the roles are system,"),
         ('{"prompt": null}', "line 1: a prompt is a text or a list of messages, and not empty; found None"),
-        ("\n", "it holds no prompts"),
+        ("\n", "it holds no rows"),
     ],
 )
 def test_a_bad_prompt_is_found_before_the_model_loads(run, lines, cause):

@@ -10,8 +10,9 @@ import tokenizers
 import torch
 import transformers
 
+from enforcer import JsonSchema, generation
 from enforcer_cli import main
-from enforcer_transformers import classify
+from enforcer_transformers import classify, generate
 from limit_support import FLAGS, ROOMY, limits_used
 from server_support import served, uses_completions
 
@@ -130,6 +131,17 @@ def test_a_file_gives_a_line_for_each_prompt_even_if_one_fails(run, tmp_path):
     assert "p.jsonl: line 3: the prompt has 70 tokens, and the context holds 64" in err
 
 
+def test_rows_run_in_batches_and_give_what_each_gives_alone(run, tmp_path, monkeypatch):
+    (tmp_path / "p.csv").write_text("prompt\na\nbcd\nef\nghij\nk\n")
+    sizes, write = [], generation.write
+    monkeypatch.setattr(
+        generation, "write", lambda *given, **more: sizes.append(len(given[1])) or write(*given, **more)
+    )
+    command = ("--regex", "[a-z]{9}", "--temperature", 1, "--seed", 1, "--prompts", tmp_path / "p.csv")
+    assert run(*command, "--batch-size", 3)[:2] == (0, run(*command, "--batch-size", 1)[1])
+    assert sizes == [3, 2, 1, 1, 1, 1, 1]
+
+
 def test_a_row_that_was_cut_short_fails_and_a_later_run_does_it_again(run, tmp_path):
     (tmp_path / "in").write_text('"Hi"')
     command = ("--regex", "[a-z]{5}|0", "--prompts", tmp_path / "in", "--output", tmp_path / "out")
@@ -158,7 +170,7 @@ def test_a_raw_template_is_the_callers_own_and_a_row_is_text(run, tmp_path):
 def test_a_text_output_is_a_json_string_in_a_file(run, tmp_path):
     (tmp_path / "p.jsonl").write_text('"Hi"')
     status, out, _ = run("--choice", '1\n"', "--prompts", tmp_path / "p.jsonl")
-    assert (status, out) == (0, '{"line": 1, "input": "Hi", "output": "1\\n\\""}\n')
+    assert (status, out.count("\n"), json.loads(out)["output"]) == (0, 1, '1\n"')
 
 
 @uses_completions
@@ -229,8 +241,11 @@ def test_classify_resumes_a_file_and_takes_a_system_message(capsys, roomy, tmp_p
     assert (kept, json.loads(second)["probabilities"].keys()) == (first, {"a", "b"})
 
 
-def test_details_add_the_report_to_each_row_with_drafts_too(run, tmp_path):
+def test_details_add_the_report_to_each_row_with_drafts_too(run, tiny, tmp_path):
     (tmp_path / "p.jsonl").write_text('"Hi"')
     flags = ("--schema", '{"const": [true]}', "--whitespace", "compact", "--details", "--draft", "--end-loops")
     row = json.loads(run(*flags, "--prompts", tmp_path / "p.jsonl")[1])
-    assert (row["output"], row["overrides"], row["probabilities"], row["quotes"]) == ([True], {}, {"/0": 1.0}, {})
+    loaded = (kind.from_pretrained(tiny) for kind in (transformers.LlamaForCausalLM, transformers.AutoTokenizer))
+    answer = generate(*loaded, "Hi", JsonSchema({"const": [True]}, whitespace="compact"), details=True)
+    assert (row["output"], row["overrides"], row["quotes"]) == ([True], answer.overrides, {})
+    assert row["probabilities"] == {"/0": pytest.approx(answer.probabilities["/0"], rel=1e-3, abs=0)}

@@ -1,9 +1,13 @@
 """Templates, system messages and resuming, for `generate` and `classify`, on a model that only repeats its prompt."""
 
+import csv
+import io
 import json
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from enforcer.hosting import Answer
 from enforcer_cli import _generate, main
@@ -13,7 +17,7 @@ ROWS = ["é", {"id": 1, "prompt": "b"}, "é", "c\u2028"]
 
 
 class Echo:
-    has_chat_template, cannot_drop, max_keep = True, "", 1
+    has_chat_template, cannot_drop, cannot_see, max_keep, max_rows = True, "", "it is blind", 1, 1
 
     def __init__(self):
         self.loads, self.prompts, self.faults = 0, [], {}
@@ -25,6 +29,8 @@ class Echo:
     def reply(self, task):
         prompt = [{"role": "user", "content": task.prompt}] if isinstance(task.prompt, str) else task.prompt
         if fault := self.faults.get(text := prompt[-1]["content"]):
+            if isinstance(fault, Exception):
+                return fault
             raise fault
         self.prompts.append(prompt)
         return Answer(value=text, text=text)
@@ -38,7 +44,7 @@ class Echo:
 def model(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_generate, "load_model", (echo := Echo()).load)
-    monkeypatch.setattr(_generate, "_reply", lambda model, task, _: model.reply(task))
+    monkeypatch.setattr(_generate, "_replies", lambda model, tasks, _: [*map(model.reply, tasks)])
     return echo
 
 
@@ -76,7 +82,7 @@ def test_a_text_is_the_field_text(model):
     [
         ([{"a": "x"}, {"b": "x"}], ("--template", "{a}"), "in: line 2: there is no field 'a', only ['b']"),
         ([{"a": None}], ("--template", "{a}"), "line 1: the field 'a' is null"),
-        ([["a"]], ("--template", "{a}"), "line 1: expected a text or an object"),
+        ([["a"], ["b"]], ("--template", "{a}"), "line 1: expected a text or an object"),
         (["a"], ("--template", "{{text}}"), "--template names no field"),
         ([[{"role": "system", "content": "a"}]], ("--system", "b"), "line 1: it has a system message of its own"),
         (["a"], ("--system", "b", "--raw"), "--raw"),
@@ -156,12 +162,79 @@ def test_an_array_over_several_lines_is_a_file_of_rows(model):
     assert [result[:2] for result in results()] == [*enumerate(ROWS, 1)]
 
 
+def table(content, *options, name="in.csv"):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return main(["generate", "--model", "m", "--regex", "a", "--prompts", name, *options])
+
+
+CELLS = st.text('a,;\t"\n\\né ', min_size=1).map(str.strip).filter(bool)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
+@given(
+    prompts=st.lists(CELLS, min_size=1, max_size=3),
+    others=st.sampled_from([[], ["id"], ["", "Name, in full"]]),
+    separator=st.sampled_from(",;\t"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    name=st.sampled_from(["in.csv", "in.TSV", "in.txt"]),
+)
+def test_a_table_gives_the_cells_that_were_written(model, prompts, others, separator, quoting, encoding, name):
+    rows = [[*others, "Prompt "], *([*others, prompt] for prompt in prompts)]
+    csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting).writerows(rows)
+    assert (table(text.getvalue().encode(encoding), name=name), model.take_texts()) == (0, prompts)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("in.csv", '"prompt"\n"C:\\new\\table"\n', ["C:\\new\\table"]),
+        ("in", '"prompt"\n"C:\\new\\table"\n', ["C:\\new\\table"]),
+        ("in.jsonl", '"prompt"\n"a\\nb"\n', ["prompt", "a\nb"]),
+        ("in", '"Say \\"a\\", prompt, b"\n', ['Say "a", prompt, b']),
+        ("in.csv", "sep=|\nid|prompt|\n1|a, b|\n\n  \n||\n2| c", ["a, b", "c"]),
+        ("in.csv", "prompt\n" + "x" * 200_000, ["x" * 200_000]),
+        ("in.json", '[{"prompt": "a", "role": "cook"}, "b"]', ["a", "b"]),
+        ("in.json", '[[{"role": "user", "content": "a"}], "b"]', ["a", "b"]),
+        ("in.json", '[{"role": "system", "content": "a"}, {"role": "user", "content": "b"}]', ["b"]),
+    ],
+    ids=range(9),
+)
+def test_each_form_of_file_is_known(model, name, content, texts):
+    assert (table(content, name=name), model.take_texts()) == (0, texts)
+
+
+def test_a_tables_cells_stay_text_and_its_rows_resume(model):
+    content, options = 'Id;Note\r\n007;"é\r\nb"\r\n1,50\r\n'.encode("cp1252"), ("--template", "{id}:{note}")
+    for texts in (["007:é\nb", "1,50:"], []):
+        assert (table(content, *options, "--encoding", "cp1252", "--output", "out"), model.take_texts()) == (0, texts)
+    assert [result[:2] for result in results()] == [(2, {"Id": "007", "Note": "é\nb"}), (4, {"Id": "1,50", "Note": ""})]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("in.csv", "id,prompt\n1,a, b", "line 2: it has 3 cells, and line 1 names 2 columns"),
+        ("in.csv", 'prompt\na\n"b\nc', "line 3: unexpected end of data"),
+        ("in.csv", "prompt,prompt\na,b", "two columns are named 'prompt'"),
+        ("in.csv", "Sales,\n\nid,prompt\n1,a", "remove any title"),
+        ("in.csv", b"prompt\ncaf\xe9", "line 2 is not UTF-8 text: save the file as UTF-8, or give its --encoding"),
+        ("in.json", '[\n"a",\n"b" "c"]', "line 3: column 5: not JSON"),
+        ("in.jsonl", '"a"\n"Hi \\ud83d"', "line 2: the prompt has the lone surrogate \\ud83d"),
+        ("in.json", '["a", [{"role": "user", "content": "\\udc00"}]]', "item 2: item 0 has the lone surrogate"),
+    ],
+)
+def test_a_bad_file_is_refused_at_its_place(model, capsys, name, content, cause):
+    assert (table(content, name=name), model.loads) == (2, 0)
+    assert cause in capsys.readouterr().err
+
+
 class Quoter(Echo):
     """Writes its prompt as a JSON string, if the constraint lets it."""
 
     def reply(self, task):
         if not accepts(task.constraint, text := json.dumps(task.prompt)):
-            raise RuntimeError("no span")
+            return RuntimeError("no span")
         return Answer(value=text, text=text)
 
 

@@ -3,7 +3,7 @@
 from enforcer.generation.answers import generate, overridden, reported, stream
 from enforcer.generation.assistant import Assistant
 from enforcer.generation.classifier import Chances, Classifier, classify
-from enforcer.generation.images import Image, Images, images_of
+from enforcer.generation.images import Image, Images, image_part, images_of, is_image
 from enforcer.generation.jobs import Job, Options
 from enforcer.generation.label_prompt import Labels, answers_of
 from enforcer.generation.loop import check_drafts, write
@@ -44,7 +44,9 @@ __all__ = [
     "checked",
     "classify",
     "generate",
+    "image_part",
     "images_of",
+    "is_image",
     "is_one",
     "markers_of",
     "overridden",

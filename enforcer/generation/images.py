@@ -18,14 +18,14 @@ class Image:
     It is decoded whenever it is wanted, so that a long list of prompts holds no pixels.
     """
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, folder: Path = Path()) -> None:
         if isinstance(source, str) and source.startswith("data:"):
             source = urllib.request.DataHandler().data_open(urllib.request.Request(source)).read()
         elif isinstance(source, str) and source.startswith(("http://", "https://")):
             raise ValueError(f"images are not fetched, so give the file of {source!r:.80}")
         elif not isinstance(source, str | os.PathLike | bytes) and not hasattr(source, "getbands"):
             raise ValueError(f"an image must be a PIL image, a path, a data URL or bytes, not {source!r:.60}")
-        self._source = Path(source) if isinstance(source, str | os.PathLike) else source
+        self._source = folder / source if isinstance(source, str | os.PathLike) else source
         self.name = repr(str(self._source)) if isinstance(self._source, Path) else "the image"
         self.digest = hashlib.sha256(self._content()).hexdigest()
 
@@ -95,11 +95,11 @@ def is_image(part: object) -> bool:
     return isinstance(part, Mapping) and part.get("type") in ("image", "image_url", "input_image")
 
 
-def image_part(part: Mapping[str, Any]) -> dict[str, Any]:
+def image_part(part: Mapping[str, Any], folder: Path = Path()) -> dict[str, Any]:
     """Put an image's part, in transformers' or OpenAI's form, as templates take it and with its `Image`."""
     source = next((part[key] for key in _SOURCES if part.get(key) is not None), None)
     source = source.get("url") if isinstance(source, Mapping) else source
-    return {"type": "image", "image": source if isinstance(source, Image) else Image(source)}
+    return {"type": "image", "image": source if isinstance(source, Image) else Image(source, folder)}
 
 
 def parts_of(message: Mapping[str, Any]) -> list[Any]:

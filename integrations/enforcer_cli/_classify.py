@@ -1,23 +1,27 @@
 """Give each label's probability for one text or a file of them."""
 
 import argparse
+import functools
 import json
+from collections.abc import Iterator
 from typing import Any
 
-from enforcer.generation import Classifier, answers_of
-from enforcer_cli._bulk import Work, add_row_options, as_object, run_rows
+from enforcer.generation import Classifier, Model, answers_of
+from enforcer_cli._bulk import Fields, add_row_options, as_object, failure, run_rows
 from enforcer_cli._errors import at, one_line
 from enforcer_cli._files import json_fault, load_json, name_of, read_text
+from enforcer_cli._images import RowImages
 from enforcer_cli._model import add_model_options, load_model
-from enforcer_cli._rows import read_argument, read_rows
+from enforcer_cli._prompts import with_images
+from enforcer_cli._rows import ROWS_HELP, Task, read_argument, read_rows
 from enforcer_cli._template import Template
 from enforcer_cli._yaml import load_yaml
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add = parser.add_mutually_exclusive_group().add_argument
     add("text", metavar="TEXT", nargs="?", help="the text, or - for standard input")
-    add("--texts", metavar="FILE", help="a JSONL file of texts, or - for standard input")
+    add("--texts", metavar="FILE", help=ROWS_HELP)
     add_model_options(parser)
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--label", action="append", metavar="TEXT", help="one label; repeat it for each")
@@ -27,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.text is None and arguments.texts is None and not arguments.image:
+        raise ValueError("one of TEXT, --texts and --image is required")
     if [arguments.text, arguments.texts, arguments.labels].count("-") > 1:
         raise ValueError("only one of the labels and the texts can come from standard input")
     if arguments.output is not None and arguments.texts is None:
@@ -36,12 +42,20 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.answers = answers_of(arguments.label or _read_labels(arguments.labels))
         except TypeError as error:
             raise ValueError(error) from None
-    template = Template("{text}" if arguments.template is None else arguments.template)
+    images, given = RowImages(arguments.image, arguments.texts), arguments.template
+    template = Template("{text}" if given is None else given, may_be_fixed=bool(arguments.image))
+
+    def task_of(row: Any) -> Task:
+        has_text = "text" not in images.fields and (not isinstance(row, dict) or "text" in row)
+        is_image_alone = arguments.image and given is None and not has_text
+        return Task(row, with_images("" if is_image_alone else template.fill(row), images.parts(row)))
+
     if arguments.texts is not None:
-        rows = read_rows(arguments.texts, template.fill, "texts")
-        return run_rows(arguments.texts, rows, lambda: _start(arguments), arguments)
-    text = template.fill(read_argument(arguments.text, "text"))
-    print(as_object(_start(arguments)(text)))
+        rows = read_rows(arguments.texts, task_of, [*template.fields, *images.fields], arguments.encoding)
+        work = functools.partial(_work, arguments)
+        return run_rows(arguments.texts, rows, lambda: load_model(arguments), work, arguments)
+    task = task_of({} if arguments.text is None else read_argument(arguments.text, "text"))
+    print(as_object(_result(_classifier(load_model(arguments), arguments), task)))
     return 0
 
 
@@ -59,19 +73,23 @@ def _read_labels(path: str) -> Any:
     return [label for line in text.split("\n") if (label := line.removeprefix("\ufeff").strip())]
 
 
-def _start(arguments: argparse.Namespace) -> Work:
-    model = load_model(arguments)
+def _classifier(model: Model, arguments: argparse.Namespace) -> Classifier:
     try:
-        classifier = Classifier(model, arguments.answers, arguments.question, arguments.system)
+        return Classifier(model, arguments.answers, arguments.question, arguments.system)
     except Exception as error:  # a chat template may refuse a system message with an error of its own
         raise RuntimeError(one_line(error)) from error
 
-    def work(text: str) -> dict[str, str]:
-        try:
-            chances = classifier.chances(classifier.scores(classifier.prompt(text)))
-        except ValueError as error:
-            raise RuntimeError(one_line(error)) from error
-        fields = {"label": next(iter(chances)), "probabilities": chances}
-        return {name: json.dumps(value, ensure_ascii=False) for name, value in fields.items()}
 
-    return work
+def _work(arguments: argparse.Namespace, model: Model, tasks: list[Task]) -> Iterator[Fields]:
+    classifier = _classifier(model, arguments)
+    for task in tasks:
+        try:
+            yield _result(classifier, task)
+        except (ValueError, RuntimeError) as error:
+            yield failure(error)
+
+
+def _result(classifier: Classifier, task: Task) -> Fields:
+    chances = classifier.chances(classifier.scores(classifier.prompt(task.prompt)))
+    fields = {"label": next(iter(chances)), "probabilities": chances}
+    return {name: json.dumps(value, ensure_ascii=False) for name, value in fields.items()}

@@ -14,7 +14,7 @@ from enforcer_cli._errors import at
 from enforcer_cli._files import name_of, read_text
 from enforcer_cli._schemas import SCHEMA_HELP, add_schema_options, read_schema, schema_options
 from enforcer_cli._table import printable
-from enforcer_cli._template import Template, names_a_field
+from enforcer_cli._template import Template, fields_of
 
 _NO_SOURCE = "there is no `source` to quote"
 _ON_TOKENS = re.compile(".*(is not a token of this vocabulary|an end token is supported only)")
@@ -86,7 +86,7 @@ def _read_schema(arguments: argparse.Namespace) -> Callable[[Any], enforcer.Cons
         return _for_all(schema.constraint(**options))
     if not has_quotes:
         raise ValueError('--source applies only to a schema that has a string with "format": "quote"')
-    if names_a_field(quoted):
+    if fields_of(quoted):
         template = Template(quoted, "--source")
         return lambda row: schema.constraint(source=template.fill(row), **options)
     if quoted != "-" and not os.path.exists(quoted):

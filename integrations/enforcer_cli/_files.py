@@ -11,17 +11,32 @@ def name_of(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def read_text(path: str) -> str:
-    """Read a file, or standard input for "-", in UTF-8, UTF-16 or UTF-32, with its line ends as "\\n"."""
+def read_text(path: str, encoding: str | None = None, *, advice: str = "") -> str:
+    """Read a file, or standard input for "-", by default in UTF-8, UTF-16 or UTF-32, with its line ends as "\\n"."""
     try:
         data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-        text = data.decode(json.detect_encoding(data))
+        text = data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff")
     except OSError as error:
         raise ValueError(error.strerror) from None
+    except LookupError:
+        raise ValueError(f"there is no encoding {encoding!r}") from None
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
-        raise ValueError(f"line {line} is not {error.encoding.upper()} text: save the file as UTF-8") from None
+        name = encoding or error.encoding
+        raise ValueError(f"line {line} is not {name.upper()} text: save the file as UTF-8{advice}") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def as_text(text: str, place: str) -> str:
+    """Return a string, unless it holds half a character, as JSON's `\\ud83d` alone is."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        found, before = ascii(text[error.start]).strip("'"), text[: error.start][-20:]
+        raise ValueError(
+            f"{place} has the lone surrogate {found}, which is not a character, after {before!r}"
+        ) from None
+    return text
 
 
 def load_json(text: str) -> Any:

@@ -1,11 +1,13 @@
 """Generate text that satisfies a constraint, for one prompt or a file of them."""
 
 import argparse
+import functools
 import json
 import math
 import re
 import sys
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from tqdm import tqdm
 
@@ -13,26 +15,21 @@ import enforcer
 from enforcer import generation
 from enforcer.generation import Job, Model, Options
 from enforcer.hosting import Answer
-from enforcer_cli._bulk import Work, add_row_options, run_rows
+from enforcer_cli._bulk import Fields, add_row_options, failure, run_rows
 from enforcer_cli._constraints import add_constraint_options, read_constraint
 from enforcer_cli._errors import one_line
+from enforcer_cli._images import RowImages
 from enforcer_cli._model import add_model_options, add_writing_options, load_model, positive, reasoning_style
-from enforcer_cli._prompts import Prompt, read_prompt
-from enforcer_cli._rows import read_argument, read_rows
+from enforcer_cli._prompts import PROMPT_FIELDS, read_prompt
+from enforcer_cli._rows import ROWS_HELP, Task, read_argument, read_rows
 from enforcer_cli._template import Template
 from enforcer_cli._trace import trace_of
-
-
-class _Task(NamedTuple):
-    row: Any
-    prompt: Prompt
-    constraint: enforcer.Constraint
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     prompts = parser.add_mutually_exclusive_group(required=True)
     prompts.add_argument("prompt", metavar="PROMPT", nargs="?", help="the prompt, or - for standard input")
-    prompts.add_argument("--prompts", metavar="FILE", help="a JSONL file of prompts, or - for standard input")
+    prompts.add_argument("--prompts", metavar="FILE", help=ROWS_HELP)
     add_model_options(parser)
     add_writing_options(parser)
     add_constraint_options(parser)
@@ -41,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--raw", action="store_true", help="continue the prompt as it is, without the model's chat template")
     add("--details", action="store_true", help="add overrides, probabilities and quotes to each row of --prompts")
     add("--max-tokens", type=positive, metavar="N", help="the budget (default: 512, or 4096 with reasoning)")
+    add("--batch-size", type=positive, default=8, metavar="N", help="how many rows run together (default: 8)")
     add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (default: 0)")
     add("--seed", type=int, metavar="N", help="makes sampling repeatable")
     add("--trace", action="store_true", help="show on standard error where the constraint overruled the model")
@@ -55,20 +53,27 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError("only one of the constraint and the prompts can come from standard input")
     if (arguments.output is not None or arguments.details) and arguments.prompts is None:
         raise ValueError(f"--{'details' if arguments.details else 'output'} applies only to --prompts")
-    if arguments.system is not None and arguments.raw:
-        raise ValueError("--system needs the chat template, which --raw leaves out")
+    if (arguments.system is not None or arguments.image) and arguments.raw:
+        raise ValueError(
+            f"--{'image' if arguments.image else 'system'} needs the chat template, which --raw leaves out"
+        )
     constraint_of = read_constraint(arguments)
-    template = None if arguments.template is None else Template(arguments.template)
+    images, given = RowImages(arguments.image, arguments.prompts), arguments.template
+    template = None if given is None else Template(given, may_be_fixed=bool(images.fields))
 
-    def task_of(row: Any) -> _Task:
-        return _Task(row, read_prompt(row, template, arguments.system), constraint_of(row))
+    def task_of(row: Any) -> Task:
+        return Task(row, read_prompt(row, template, arguments.system, images), constraint_of(row))
 
     if arguments.prompts is not None:
-        rows = read_rows(arguments.prompts, task_of, "prompts")
-        return run_rows(arguments.prompts, rows, lambda: _start(arguments), arguments)
+        fields = [*(template.fields if template else PROMPT_FIELDS), *images.fields]
+        rows = read_rows(arguments.prompts, task_of, fields, arguments.encoding)
+        work = functools.partial(_work, arguments)
+        return run_rows(arguments.prompts, rows, lambda: _load(arguments), work, arguments)
 
     task = task_of(read_argument(arguments.prompt, "prompt"))
-    reply = _reply(_load(arguments), task, arguments)
+    (reply,) = _replies(_load(arguments), [task], arguments)
+    if isinstance(reply, Exception):
+        raise RuntimeError(one_line(reply)) from reply
     print(reply.text)
     if (place := generation.overridden(reply, "loop")) is not None:
         print(f"enforcer: warning: the output is valid, but was stopped from repeating itself{place}", file=sys.stderr)
@@ -86,21 +91,23 @@ def _load(arguments: argparse.Namespace) -> Model:
     return model
 
 
-def _start(arguments: argparse.Namespace) -> Work:
-    model = _load(arguments)
+def _work(arguments: argparse.Namespace, model: Model, tasks: list[Task]) -> Iterator[Fields]:
+    size = min(arguments.batch_size, model.max_rows)
+    for start in range(0, len(tasks), size):
+        batch = tasks[start : start + size]
+        for task, reply in zip(batch, _replies(model, batch, arguments), strict=True):
+            yield failure(reply) if isinstance(reply, Exception) else _result(task, reply, arguments)
 
-    def work(task: _Task) -> dict[str, str]:
-        reply = _reply(model, task, arguments)
-        is_json = isinstance(task.constraint, enforcer.JsonSchema)
-        output = re.sub(r"[\r\n]\s*", "", reply.text) if is_json else json.dumps(reply.text, ensure_ascii=False)
-        names = [name for name in ("overrides", "wanted", "reasoning") if getattr(reply, name)]
-        names += ["overrides", "probabilities", "quotes"] if arguments.details else []
-        report = {name: json.dumps(getattr(reply, name), ensure_ascii=False) for name in names}
-        if message := _cut_short(reply):  # under another name, so that nobody takes it for a result
-            return {"error": json.dumps(message, ensure_ascii=False), "cut_short": output, **report}
-        return {"output": output, **report}
 
-    return work
+def _result(task: Task, reply: Answer[Any], arguments: argparse.Namespace) -> Fields:
+    is_json = isinstance(task.constraint, enforcer.JsonSchema)
+    output = re.sub(r"[\r\n]\s*", "", reply.text) if is_json else json.dumps(reply.text, ensure_ascii=False)
+    names = [name for name in ("overrides", "wanted", "reasoning") if getattr(reply, name)]
+    names += ["overrides", "probabilities", "quotes"] if arguments.details else []
+    report = {name: json.dumps(getattr(reply, name), ensure_ascii=False) for name in names}
+    if message := _cut_short(reply):  # under another name, so that nobody takes it for a result
+        return {"error": json.dumps(message, ensure_ascii=False), "cut_short": output, **report}
+    return {"output": output, **report}
 
 
 def _cut_short(reply: Answer[Any]) -> str | None:
@@ -109,21 +116,29 @@ def _cut_short(reply: Answer[Any]) -> str | None:
     return None if place is None else message
 
 
-def _reply(model: Model, task: _Task, arguments: argparse.Namespace) -> Answer[Any]:
-    prompt, escaped = task.prompt, model.control_tokens.escaped
+def _replies(model: Model, tasks: list[Task], arguments: argparse.Namespace) -> list[Answer[Any] | Exception]:
+    """Write some outputs together. If that fails, write each alone, so that only the one at fault fails."""
+    try:
+        jobs = [_job(model, task, arguments) for task in tasks]
+        outputs = [job.output() for job in jobs]
+        for _ in generation.write(model, outputs, draft=arguments.draft):
+            pass
+        answers = [job.without_reasoning(output.answer()) for job, output in zip(jobs, outputs, strict=True)]
+    except Exception as error:  # a chat template, too, may refuse a prompt with an error of its own
+        if len(tasks) == 1:
+            return [error]
+    else:
+        for output in outputs if arguments.trace else ():
+            tqdm.write(trace_of(output), sys.stderr)
+        return [answer.error or answer for answer in answers]
+    return [reply for task in tasks for reply in _replies(model, [task], arguments)]
+
+
+def _job(model: Model, task: Task, arguments: argparse.Namespace) -> Job:
+    prompt = task.prompt
     if isinstance(prompt, str) and model.has_chat_template and not arguments.raw:
         prompt = [{"role": "user", "content": prompt}]
     elif isinstance(prompt, str) and arguments.template is not None:  # the template is the caller's own, and no row is
-        prompt = Template(arguments.template).fill(task.row, escaped)
+        prompt = Template(arguments.template).fill(task.row, model.control_tokens.escaped)
     given = vars(arguments) | {"details": arguments.details or arguments.trace, "reasoning": reasoning_style(arguments)}
-    try:
-        job = Job(model, prompt, task.constraint, Options.split(given)[0])
-        for _ in generation.write(model, [output := job.output()], draft=arguments.draft):
-            pass
-        if (answer := job.without_reasoning(output.answer())).error:
-            raise answer.error
-    except Exception as error:  # a chat template, too, may refuse a prompt with an error of its own
-        raise RuntimeError(one_line(error)) from error
-    if arguments.trace:
-        tqdm.write(trace_of(output), sys.stderr)
-    return answer
+    return Job(model, prompt, task.constraint, Options.split(given)[0])

@@ -1,4 +1,4 @@
-"""A file of results that a later run can finish. Results are matched to rows by their input, not by their place."""
+"""A file of results that a later run can finish. Results are matched to rows by input and images, not by place."""
 
 import codecs
 import json
@@ -28,10 +28,10 @@ class Results:
         self._left_over: list[bytes] = []
         waiting: defaultdict[str, deque[int]] = defaultdict(deque)
         for row in rows:
-            waiting[_identity(load_json(row.source))].append(row.line)
+            waiting[_identity(load_json(row.source), row.images)].append(row.line)
         with at(name):
             for line, result in self._read(settings):
-                if numbers := waiting[_identity(result["input"])]:
+                if numbers := waiting[_identity(result["input"], result.get("images", []))]:
                     number = numbers.popleft()
                     self._lines[number] = _LINE_NUMBER.sub(b"%s%d" % (_OPENING, number), line, count=1)
                 else:
@@ -89,6 +89,6 @@ def _result(line: bytes) -> dict[str, Any] | None:
     return result if _LINE_NUMBER.match(line) and result.keys() >= {"input", "settings"} else None
 
 
-def _identity(value: Any) -> str:
+def _identity(value: Any, images: list[str]) -> str:
     """Return a key that is the same however the row is spaced, escaped or its keys are ordered."""
-    return json.dumps(value, sort_keys=True, default=repr)
+    return json.dumps([value, images], sort_keys=True, default=repr)

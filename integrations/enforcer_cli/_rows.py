@@ -1,41 +1,83 @@
-"""Reads a JSONL file of inputs whole before the model loads, so that a bad line costs no work."""
+"""Reads a file of rows whole before the model loads, so that a bad one costs no work."""
 
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from enforcer.generation import images_of
+from enforcer_cli._cells import header_of, read_cells
 from enforcer_cli._errors import at
 from enforcer_cli._files import as_json, json_fault, load_json, name_of, read_text
+
+ROWS_HELP = "a CSV, TSV, JSONL or JSON file of rows, or - for standard input"
+
+
+class Task(NamedTuple):
+    row: Any
+    prompt: str | list[dict[str, Any]]
+    constraint: Any = None
 
 
 class Row(NamedTuple):
     line: int
-    source: str  # the line's own JSON, to be repeated beside its result
-    task: Any  # what the model is given
+    source: str  # the row as JSON, to be repeated beside its result
+    task: Task
+
+    @property
+    def images(self) -> list[str]:
+        """A hash of each image, by which a resumed run knows that it is the same."""
+        prompt = self.task.prompt
+        return [] if isinstance(prompt, str) else [image.digest[:16] for image in images_of(prompt)]
 
 
-def read_rows(path: str, task_of: Callable[[Any], Any], plural: str) -> list[Row]:
+def read_rows(path: str, task_of: Callable[[Any], Task], fields: Sequence[str], encoding: str | None) -> list[Row]:
+    """Read JSON Lines, a JSON array or a table. `fields` are those that the command looks for in a row."""
     rows = []
     with at(name_of(path)):
-        text = read_text(path)
-        items = _items(text)
-        for number, line in numbered_lines(text) if items is None else enumerate(map(as_json, items), 1):
-            with at(f"{'line' if items is None else 'item'} {number}"):
-                rows.append(Row(number, source := line.strip(), task_of(_value(source))))
+        text = read_text(path, encoding, advice=", or give its --encoding, such as cp1252")
+        if _is_table(path.lower(), text, fields):
+            unit, values = "line", [*read_cells(text)]
+            if values and not any(name in header_of(text) for name in fields):
+                wanted, found = " or ".join(map(repr, fields)), [*header_of(text)]
+                advice = "remove any title above the names, or say with --template which columns to use"
+                raise ValueError(f"the first row must name a column {wanted}, and has {found!r:.200}: {advice}")
+        elif (items := _items(text, fields)) is not None:
+            unit, values = "item", [*enumerate(items, 1)]
+        else:
+            unit, values = "", [*numbered_lines(text)]
+        for number, value in values:
+            with at(f"{unit or 'line'} {number}"):
+                source = as_json(value) if unit else value.strip()
+                rows.append(Row(number, source, task_of(value if unit else _value(source))))
         if not rows:
-            raise ValueError(f"it holds no {plural}")
+            raise ValueError("it holds no rows")
     return rows
 
 
-def _items(text: str) -> list[Any] | None:
-    """Return the items of a file that is one array over several lines. An array on one line is a row."""
-    if not text.lstrip().startswith("[") or "\n" not in text.strip():
+def _is_table(name: str, text: str, fields: Sequence[str]) -> bool:
+    """Go by the name. Excel calls tab-separated text `.txt`, and a pipe has no name, so there go by the header."""
+    if name.endswith((".csv", ".tsv")):
+        return True
+    if name.endswith((".json", ".jsonl", ".ndjson")) or text.lstrip().startswith(("{", "[")):
+        return False
+    # To CSV, the escaped quote of a JSON string would end a cell, and the words after it could look like names.
+    is_string = re.match(r'\s*"(?:[^"\\\n]|\\.)*\\"', text) is not None
+    return not is_string and any(field in header_of(text) for field in fields)
+
+
+def _items(text: str, fields: Sequence[str]) -> list[Any] | None:
+    """Return the items of a file that is one array, unless that is one row: a chat."""
+    if not text.lstrip().startswith("["):
         return None
     try:
         items: list[Any] = load_json(text)
-    except json.JSONDecodeError:
-        return None
-    return items
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":  # a chat on each line
+            return None
+        raise ValueError(f"line {error.lineno}: column {error.colno}: {json_fault(error)}") from None
+    keys = {key for item in items if isinstance(item, dict) for key in item}
+    return None if "role" in keys and keys.isdisjoint(fields) and "\n" not in text.strip() else items
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -59,4 +101,5 @@ def _value(source: str) -> Any:
     try:
         return load_json(source)
     except json.JSONDecodeError as error:
-        raise ValueError(f"column {error.colno}: {json_fault(error)}; each line must be one JSON value") from None
+        advice = "each line must be one JSON value, unless the file is named *.csv or *.tsv"
+        raise ValueError(f"column {error.colno}: {json_fault(error)}; {advice}") from None

@@ -4,19 +4,20 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from enforcer_cli._files import as_json
+from enforcer_cli._files import as_json, as_text
 
 _NAME = r"\w(?:[\w .-]*\w)?"
 _FIELD = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
 
 
-def names_a_field(text: str) -> bool:
-    return any(name for _, name in _FIELD.findall(text))
+def fields_of(text: str) -> list[str]:
+    return [name for _, name in _FIELD.findall(text) if name]
 
 
 class Template:
-    def __init__(self, text: str, option: str = "--template") -> None:
-        if not names_a_field(text):
+    def __init__(self, text: str, option: str = "--template", *, may_be_fixed: bool = False) -> None:
+        self.fields = fields_of(text)
+        if not self.fields and not may_be_fixed:
             raise ValueError(f"{option} names no field: write one in single braces, as in {{text}}")
         self._text, self._option = text, option
 
@@ -33,4 +34,4 @@ def _field(fields: dict[str, Any], name: str, option: str) -> str:
         raise ValueError(f"there is no field {name!r}, only {list(fields)}; {option} says which to use")
     if (value := fields[name]) is None:
         raise ValueError(f"the field {name!r} is null")
-    return value if isinstance(value, str) else as_json(value)
+    return as_text(value, f"the field {name!r}") if isinstance(value, str) else as_json(value)
