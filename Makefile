@@ -26,6 +26,12 @@ test-cookbook: $(VENV)/dev.installed
 
 test-hosts: test-cookbook test-llama-cpp test-mlx test-sglang test-transformers-4 test-vllm
 
+# A real vision model reads receipts.
+.PHONY: test-vision
+test-hosts: test-vision
+test-vision: $(VENV)/dev.installed
+	$(BIN)/python -m pytest tests/hosts/test_vision.py
+
 test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 	$(LLAMA_CPP_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_*llama_cpp*.py)
 

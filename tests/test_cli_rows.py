@@ -194,11 +194,12 @@ def test_a_table_gives_the_cells_that_were_written(model, prompts, others, separ
         ("in", '"Say \\"a\\", prompt, b"\n', ['Say "a", prompt, b']),
         ("in.csv", "sep=|\nid|prompt|\n1|a, b|\n\n  \n||\n2| c", ["a, b", "c"]),
         ("in.csv", "prompt\n" + "x" * 200_000, ["x" * 200_000]),
+        ("in.csv", "Sales, by month;\n;\nid;prompt\n1;a, b", ["a, b"]),
         ("in.json", '[{"prompt": "a", "role": "cook"}, "b"]', ["a", "b"]),
         ("in.json", '[[{"role": "user", "content": "a"}], "b"]', ["a", "b"]),
         ("in.json", '[{"role": "system", "content": "a"}, {"role": "user", "content": "b"}]', ["b"]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_each_form_of_file_is_known(model, name, content, texts):
     assert (table(content, name=name), model.take_texts()) == (0, texts)
@@ -217,7 +218,7 @@ def test_a_tables_cells_stay_text_and_its_rows_resume(model):
         ("in.csv", "id,prompt\n1,a, b", "line 2: it has 3 cells, and line 1 names 2 columns"),
         ("in.csv", 'prompt\na\n"b\nc', "line 3: unexpected end of data"),
         ("in.csv", "prompt,prompt\na,b", "two columns are named 'prompt'"),
-        ("in.csv", "Sales,\n\nid,prompt\n1,a", "remove any title"),
+        ("in.csv", "id,kind\n1,prompt\n2,a", "remove any title"),
         ("in.csv", b"prompt\ncaf\xe9", "line 2 is not UTF-8 text: save the file as UTF-8, or give its --encoding"),
         ("in.json", '[\n"a",\n"b" "c"]', "line 3: column 5: not JSON"),
         ("in.jsonl", '"a"\n"Hi \\ud83d"', "line 2: the prompt has the lone surrogate \\ud83d"),

@@ -19,6 +19,7 @@ TEMPLATE = (
     "{% if part.type == 'image' %}IMAGE{% else %}{{ part.text }}{% endif %}{% endfor %}<end>{% endfor %}"
     "{% if add_generation_prompt %}<turn>assistant: {% endif %}"
 )
+SMOL, ASK = "HuggingFaceTB/SmolVLM-256M-Instruct", "Give the name of the shop and the total as JSON."
 _NAMES = {"image_token": "<image>", "boi_token": "<boi>", "eoi_token": "<eoi>", "video_token": "<video>"}
 _IMAGE, _BOI, _EOI, _VIDEO = range(2, 6)
 _SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}

@@ -47,7 +47,7 @@ class LabelPrompt:
         turns = {"system": system, "user": _MARK, "assistant": _ANSWER}
         messages = [{"role": role, "content": escaped(text)} for role, text in turns.items() if text is not None]
         self._system = messages[:-2]
-        chat = model.render(messages) if model.vocabulary.chat_template or not model.cannot_see else None
+        chat = model.render(messages) if model.vocabulary.chat_template else None
         if chat is None and system is not None:
             raise ValueError("the model has no chat template, so it takes no system message")
         plain, opened = model.encode("a"), model.encode("a", add_special=True)

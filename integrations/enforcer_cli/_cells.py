@@ -4,10 +4,11 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 _ONE_COLUMN = "\x1f"  # no cell has this separator
+_LONGEST_TITLE = 10  # lines
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?\n')
 
 
@@ -53,6 +54,20 @@ def _first(text: str, separator: str) -> list[str]:
 def header_of(text: str) -> Cells:
     """The names in a text's first row, if it were a table."""
     return Cells.fromkeys(_first(*_split(text)), "")  # type: ignore[return-value]
+
+
+def names_any(text: str, fields: Sequence[str]) -> bool:
+    """Whether a text's first row has a column for one of the fields."""
+    return any(map(header_of(text).__contains__, fields))
+
+
+def title_length(text: str, fields: Sequence[str]) -> int:
+    """Count the lines of a title: those up to a blank one, below which the wanted columns are named."""
+    if names_any(text, fields):
+        return 0
+    lines = text.split("\n", _LONGEST_TITLE + 1)[:-1]
+    blanks = (count for count, line in enumerate(lines[:-1], 1) if not line.strip(' \t;,"'))
+    return next((count for count in blanks if names_any(lines[count], fields)), 0)
 
 
 def read_cells(text: str) -> Iterator[tuple[int, Any]]:

@@ -2,11 +2,12 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from enforcer.generation import images_of
-from enforcer_cli._cells import header_of, read_cells
+from enforcer_cli._cells import header_of, names_any, read_cells, title_length
 from enforcer_cli._errors import at
 from enforcer_cli._files import as_json, json_fault, load_json, name_of, read_text
 
@@ -37,11 +38,7 @@ def read_rows(path: str, task_of: Callable[[Any], Task], fields: Sequence[str], 
     with at(name_of(path)):
         text = read_text(path, encoding, advice=", or give its --encoding, such as cp1252")
         if _is_table(path.lower(), text, fields):
-            unit, values = "line", [*read_cells(text)]
-            if values and not any(name in header_of(text) for name in fields):
-                wanted, found = " or ".join(map(repr, fields)), [*header_of(text)]
-                advice = "remove any title above the names, or say with --template which columns to use"
-                raise ValueError(f"the first row must name a column {wanted}, and has {found!r:.200}: {advice}")
+            unit, values = "line", _table(text, fields)
         elif (items := _items(text, fields)) is not None:
             unit, values = "item", [*enumerate(items, 1)]
         else:
@@ -63,7 +60,18 @@ def _is_table(name: str, text: str, fields: Sequence[str]) -> bool:
         return False
     # To CSV, the escaped quote of a JSON string would end a cell, and the words after it could look like names.
     is_string = re.match(r'\s*"(?:[^"\\\n]|\\.)*\\"', text) is not None
-    return not is_string and any(field in header_of(text) for field in fields)
+    return not is_string and names_any(text, fields)
+
+
+def _table(text: str, fields: Sequence[str]) -> list[tuple[int, Any]]:
+    if title := title_length(text, fields):
+        print(f"enforcer: warning: lines 1 to {title} were taken for a title, and skipped", file=sys.stderr)
+        text = "\n" * title + text.split("\n", title)[title]
+    if (header := header_of(text)) and not names_any(text, fields):
+        wanted, found = " or ".join(map(repr, fields)), repr([*header])
+        advice = "remove any title above the names, or say with --template which columns to use"
+        raise ValueError(f"the first row must name a column {wanted}, and has {found:.200}: {advice}")
+    return [*read_cells(text)]
 
 
 def _items(text: str, fields: Sequence[str]) -> list[Any] | None:

@@ -27,7 +27,8 @@ class TransformersModel(TokenizerModel):
     seed: int | None = None  # for each output afresh, in place of torch's global generator
 
     def __init__(self, model: Any, tokenizer: Any, ends: Iterable[int] | None, options: dict[str, Any]) -> None:
-        super().__init__(model, tokenizer_of(tokenizer), ends)
+        super().__init__(model, tokenizer, ends)
+        self.tokenizer = tokenizer_of(tokenizer)
         self.model, self.options, self.config = model, options, model.config.get_text_config(decoder=True)
         self.parameters = inspect.signature(getattr(model, "get_base_model", lambda: model)().forward).parameters
         self.cache_name = next((name for name in _CACHE_NAMES if name in self.parameters), "")
@@ -44,7 +45,6 @@ class TransformersModel(TokenizerModel):
         self.is_multimodal = not self.parameters.keys().isdisjoint(_IMAGE_INPUTS)
         self.attends_across = "cross_attention_mask" in self.parameters  # to its images, as Llama 3.2 does
         self.vision = Vision(model, tokenizer) if self.tokenizer is not tokenizer else None
-        self.has_chat_template = self.has_chat_template or bool(self.vision and self.vision.template)
         if self.is_multimodal and not self.vision:
             self.cannot_see = "the model reads images only with its processor in the tokenizer's place"
         elif self.is_multimodal and self.has_chat_template and not model.config.is_encoder_decoder:

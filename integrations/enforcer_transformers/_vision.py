@@ -23,7 +23,6 @@ class Vision:
 
     def __init__(self, model: Any, processor: Any) -> None:
         self._model, self._processor = model, processor
-        self.template = processor.chat_template or processor.tokenizer.chat_template
         self._placeholder = getattr(model.config, "image_token_id", None)
         self._last: tuple[object, Any] = (None, None)  # only one, since an image's tensors can take 50 MB
 
