@@ -194,12 +194,13 @@ def test_a_table_gives_the_cells_that_were_written(model, prompts, others, separ
         ("in", '"Say \\"a\\", prompt, b"\n', ['Say "a", prompt, b']),
         ("in.csv", "sep=|\nid|prompt|\n1|a, b|\n\n  \n||\n2| c", ["a, b", "c"]),
         ("in.csv", "prompt\n" + "x" * 200_000, ["x" * 200_000]),
+        ("in.csv", "# From: a\n# To: b\nid,prompt\n1,a", ["a"]),
         ("in.csv", "Sales, by month;\n;\nid;prompt\n1;a, b", ["a, b"]),
         ("in.json", '[{"prompt": "a", "role": "cook"}, "b"]', ["a", "b"]),
         ("in.json", '[[{"role": "user", "content": "a"}], "b"]', ["a", "b"]),
         ("in.json", '[{"role": "system", "content": "a"}, {"role": "user", "content": "b"}]', ["b"]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_each_form_of_file_is_known(model, name, content, texts):
     assert (table(content, name=name), model.take_texts()) == (0, texts)

@@ -5,7 +5,6 @@ import functools
 import PIL.Image
 import pytest
 import torch
-import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +16,6 @@ from enforcer_transformers._loading import adapt
 from test_transformers_drafts import SCHEMA, tiny
 from vision_models import KINDS, chat, data_url, picture, saved, tiny_vision
 
-pytestmark = pytest.mark.skipif(transformers.__version__ < "5", reason="the tiny models are written for version 5")
 pair = functools.cache(tiny_vision)
 WORD = Regex("[a-z]{12}")
 CHATS = [

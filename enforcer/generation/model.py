@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from enforcer.constraints.vocabulary import Vocabulary
+from enforcer.engine.vocabulary.tokenizers import unwrap
 from enforcer.generation.control_tokens import ControlTokens
 from enforcer.generation.images import Image, Images
 from enforcer.generation.pass_times import PassTimes
@@ -197,11 +198,13 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
 
 
 class TokenizerModel(Model):
-    """A model that has a transformers tokenizer."""
+    """A model that has a transformers tokenizer, which may come inside a processor."""
+
+    unwrap = staticmethod(unwrap)
 
     def __init__(self, weights: object, tokenizer: Any, eos_token_ids: Iterable[int] | None = None) -> None:
         super().__init__(weights, Vocabulary.from_tokenizer(tokenizer, eos_token_ids=eos_token_ids))
-        self.tokenizer = tokenizer
+        self.tokenizer = unwrap(tokenizer)
 
     def render(self, messages: list[Message], **variables: Any) -> str:
         return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **variables))

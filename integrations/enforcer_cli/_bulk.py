@@ -21,7 +21,7 @@ Work = Callable[[Model, list[Task]], Iterable[Fields]]
 
 # These may differ when a run is resumed: where things are, how the model runs, and the room that a failed row lacked.
 _FREE = {"prompts", "texts", "output", "schema", "grammar", "labels", "image", "no_image", "encoding"}
-_FREE |= {"device", "draft", "trace", "max_context", "max_tokens", "limits", "batch_size"}
+_FREE |= {"device", "draft", "search", "trace", "max_context", "max_tokens", "limits", "batch_size"}
 
 
 def add_row_options(parser: argparse.ArgumentParser) -> None:

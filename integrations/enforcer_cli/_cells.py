@@ -9,6 +9,7 @@ from typing import Any
 
 _ONE_COLUMN = "\x1f"  # no cell has this separator
 _LONGEST_TITLE = 10  # lines
+_END_OF_TITLE = re.compile(r'[\s;,"]*$|# ')
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?\n')
 
 
@@ -62,12 +63,12 @@ def names_any(text: str, fields: Sequence[str]) -> bool:
 
 
 def title_length(text: str, fields: Sequence[str]) -> int:
-    """Count the lines of a title: those up to a blank one, below which the wanted columns are named."""
+    """Count the lines of a title: those up to a blank one or a comment, below which the wanted columns are named."""
     if names_any(text, fields):
         return 0
     lines = text.split("\n", _LONGEST_TITLE + 1)[:-1]
-    blanks = (count for count, line in enumerate(lines[:-1], 1) if not line.strip(' \t;,"'))
-    return next((count for count in blanks if names_any(lines[count], fields)), 0)
+    ends = (count for count, line in enumerate(lines[:-1], 1) if _END_OF_TITLE.match(line))
+    return next((count for count in ends if names_any(lines[count], fields)), 0)
 
 
 def read_cells(text: str) -> Iterator[tuple[int, Any]]:

@@ -12,7 +12,6 @@ from enforcer_transformers._host import end_tokens, setting_of
 from enforcer_transformers._host_loop import HostLoop
 from enforcer_transformers._loading import adapt
 from enforcer_transformers._model import TransformersModel
-from enforcer_transformers._vision import tokenizer_of
 
 T = TypeVar("T")
 Prompt = str | Chat
@@ -105,7 +104,9 @@ def _prepared(model: Any, tokenizer: Any, arguments: dict[str, Any]) -> tuple[Tr
     if ours.max_tokens is None:
         ours = dataclasses.replace(ours, max_tokens=setting_of(model, options, "max_new_tokens"))
     heals = bool(setting_of(model, options, "token_healing"))
-    host_loop = HostLoop(model, tokenizer_of(tokenizer), options | {"token_healing": False} if heals else options)
+    host_loop = HostLoop(
+        model, TransformersModel.unwrap(tokenizer), options | {"token_healing": False} if heals else options
+    )
     ends = end_tokens(setting_of(model, options, "eos_token_id")) or None
     adapter = adapt(model, tokenizer, ends, host_loop.sampling)
     adapter.heals_prompts = heals

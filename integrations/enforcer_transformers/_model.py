@@ -10,7 +10,7 @@ import torch
 from enforcer.generation import Image, Message, Prompt, Read, Sampler, TokenizerModel
 from enforcer_torch import TorchLogits
 from enforcer_transformers._sampler import TransformersSampler
-from enforcer_transformers._vision import Vision, tokenizer_of
+from enforcer_transformers._vision import Vision
 
 # transformers is renaming the second to the first.
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
@@ -28,7 +28,6 @@ class TransformersModel(TokenizerModel):
 
     def __init__(self, model: Any, tokenizer: Any, ends: Iterable[int] | None, options: dict[str, Any]) -> None:
         super().__init__(model, tokenizer, ends)
-        self.tokenizer = tokenizer_of(tokenizer)
         self.model, self.options, self.config = model, options, model.config.get_text_config(decoder=True)
         self.parameters = inspect.signature(getattr(model, "get_base_model", lambda: model)().forward).parameters
         self.cache_name = next((name for name in _CACHE_NAMES if name in self.parameters), "")
@@ -60,7 +59,7 @@ class TransformersModel(TokenizerModel):
         return TransformersSampler(self, self.inputs(prompt), max_tokens)
 
     def render(self, messages: list[Message], **variables: Any) -> str:
-        return (self.vision or super()).render(messages, **variables)
+        return self.vision.render(messages, **variables) if self.vision else super().render(messages, **variables)
 
     def prompt(self, text: str, images: Sequence[Image] = ()) -> Prompt:
         if not images or self.cannot_see or not self.vision:

@@ -6,16 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from transformers import ProcessorMixin
 
 from enforcer.generation import Image, Images, Message, Prompt
 
 _PROBE = "zqprobez"
-
-
-def tokenizer_of(given: Any) -> Any:
-    """A processor's tokenizer, or else the tokenizer that was given."""
-    return getattr(given, "tokenizer", given) if isinstance(given, ProcessorMixin) else given
 
 
 class Vision:
