@@ -108,4 +108,5 @@ $(LLAMA_CPP_ENV)/tests.installed: requirements/llama-cpp.txt requirements/demo.t
 
 -include clients.mk
 -include gpu.mk
+-include tokenizers.mk
 -include hosts.mk

@@ -4,6 +4,7 @@ Their model repositories need a description, but the wheels do not. Each wheel i
 installed, and what is built from it is kept in the user's cache folder.
 """
 
+import base64
 import importlib.metadata
 import json
 import os
@@ -48,6 +49,12 @@ def makers_file(name):
             with zipfile.ZipFile(wheel) as archive:
                 archive.extractall(staged, [path for source, path in MAKERS_FILES.values() if source == requirement])
     return folder / member
+
+
+def ranks(name):
+    """The id of each token's bytes in a maker's file for tiktoken."""
+    lines = map(bytes.split, makers_file(name).read_bytes().splitlines())
+    return {base64.b64decode(token): int(rank) for token, rank in lines}
 
 
 def from_hub(name_or_folder):

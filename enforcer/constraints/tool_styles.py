@@ -4,8 +4,10 @@ import functools
 from typing import Any
 
 from enforcer.constraints.calls.round_trip import check_round_trip
+from enforcer.constraints.vocabulary import Vocabulary
 from enforcer.engine.errors import ConstraintError
-from enforcer.engine.vocabulary.tokenizers import read_template
+from enforcer.engine.vocabulary.contents import RenderChat
+from enforcer.engine.vocabulary.tokenizers import instruct_tokenizer, read_template
 from enforcer.languages.styles import CallStyle, Learned, tool_style
 from enforcer.languages.tools.learning.arguments import SAMPLE, read_arguments, sorts_keys
 from enforcer.languages.tools.learning.frame import read_frame
@@ -34,15 +36,19 @@ class ToolStyle(CallStyle):
         """
         if not isinstance(text, str):
             raise TypeError(f"a chat template is a text, not {type(text).__name__}")
-        learned = _style_or_fault(text, bos_token, eos_token)
-        if isinstance(learned, str):
-            raise ConstraintError(f"cannot learn a tool style from this chat template: {learned}")
-        return learned
+        return _style("this chat template", text, bos_token, eos_token)
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any) -> "ToolStyle":
-        """Learn the style of a transformers tokenizer's chat template. Of several, "tool_use" is preferred."""
+        """Learn the style of a tokenizer's chat template, or of the chats that one of mistral-common writes.
+
+        Of several templates, "tool_use" is preferred.
+        """
+        if instruct_tokenizer(tokenizer) is not None:
+            tokenizer = Vocabulary.from_tokenizer(tokenizer)
         text, bos_token, eos_token = read_template(tokenizer)
+        if isinstance(tokenizer, Vocabulary) and tokenizer.render_chat:
+            return _style("this tokenizer", tokenizer.render_chat, bos_token, eos_token)
         if text is None:
             raise ConstraintError(
                 "cannot learn a tool style: the tokenizer has no chat template for tools or by default"
@@ -50,8 +56,15 @@ class ToolStyle(CallStyle):
         return cls.from_template(text, bos_token=bos_token, eos_token=eos_token)
 
 
+def _style(source: str, template: str | RenderChat, bos_token: str | None, eos_token: str | None) -> ToolStyle:
+    learned = _style_or_fault(template, bos_token, eos_token)
+    if isinstance(learned, str):
+        raise ConstraintError(f"cannot learn a tool style from {source}: {learned}")
+    return learned
+
+
 @functools.lru_cache(maxsize=32)
-def _style_or_fault(template: str, bos_token: str | None, eos_token: str | None) -> ToolStyle | str:
+def _style_or_fault(template: str | RenderChat, bos_token: str | None, eos_token: str | None) -> ToolStyle | str:
     """Learn a style, or say why not. A refusal is cached too, since a host asks again for every output."""
     tokens = {"bos_token": bos_token or "", "eos_token": eos_token or ""}
     unread, unshown = [], []

@@ -1,5 +1,6 @@
 """The vocabulary that users make: read from a tokenizer once, and primed for JSON."""
 
+import collections
 import contextlib
 import functools
 import json
@@ -13,9 +14,12 @@ from enforcer.constraints.base import plain_matcher
 from enforcer.constraints.json_schema import JsonSchema
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.vocabulary import vocabulary as engine
-from enforcer.engine.vocabulary.tokenizers import read_template, read_tokenizer, unwrap
+from enforcer.engine.vocabulary.tokenizers import read_template, read_tokenizer, revision, unwrap
 
 _BY_TOKENIZER: dict[int, dict[object, "Vocabulary"]] = {}
+# The last few tokenizers that take no weak reference. Each is kept alive, so that no other gets its id.
+_HELD: collections.deque[object] = collections.deque()
+_MOST_HELD = 4
 _WORTH_PRIMING = 20_000  # tokens
 _STRING = {"type": "string"}
 _MEMBERS = {
@@ -43,6 +47,7 @@ class Vocabulary(engine.Vocabulary):
         chat_template: The model's Jinja template for chats with tools. A `ToolCalls` with no style learns one from it.
         bos_token: That variable of the template.
         eos_token: Likewise. By default it is the name of the first end token.
+        render_chat: Gives the text of some messages. For learning a style, it stands in for a template.
 
     >>> Vocabulary([b"yes", b"no", None], eos_token_ids=[2]).decode([0, 2])
     'yes'
@@ -52,10 +57,11 @@ class Vocabulary(engine.Vocabulary):
     def from_tokenizer(
         cls, tokenizer: Any, *, eos_token_ids: int | Iterable[int] | None = None, dummy_prefix: bool | None = None
     ) -> "Vocabulary":
-        """Read a Hugging Face tokenizer. Another call with the same arguments returns the same vocabulary.
+        """Read a tokenizer. Another call with the same arguments returns the same vocabulary.
 
         Args:
-            tokenizer: A `transformers` tokenizer or a `tokenizers.Tokenizer`.
+            tokenizer: One of tokenizers, fastokens, tiktoken, sentencepiece or mistral-common: bare, in a wrapper
+                of transformers, vLLM or SGLang, or in a multimodal processor.
             eos_token_ids: The tokens that end the output; the tokenizer's own by default.
             dummy_prefix: False if the output continues a text, so that its first space is real.
 
@@ -64,8 +70,7 @@ class Vocabulary(engine.Vocabulary):
         """
         ends = None if eos_token_ids is None else engine.as_ids(eos_token_ids)
         template, tokenizer = read_template(tokenizer), unwrap(tokenizer)
-        size = len(tokenizer) if hasattr(tokenizer, "__len__") else None  # tokens may be added later
-        key = (ends, dummy_prefix, size, getattr(tokenizer, "eos_token_id", None), template)
+        key = (ends, dummy_prefix, revision(tokenizer), getattr(tokenizer, "eos_token_id", None), template)
         known = _BY_TOKENIZER.get(id(tokenizer), {})
         if key not in known:
             contents = read_tokenizer(tokenizer)
@@ -74,16 +79,17 @@ class Vocabulary(engine.Vocabulary):
                 eos_token_ids=contents.eos_token_ids if ends is None else ends,
                 special_tokens=contents.special_tokens,
                 dummy_prefix=contents.dummy_prefix if dummy_prefix is None else dummy_prefix,
+                render_chat=contents.render_chat,
                 **template._asdict(),
             )
-            with contextlib.suppress(TypeError):  # without a weak reference there is no safe time to forget it
-                weakref.finalize(tokenizer, _BY_TOKENIZER.pop, id(tokenizer), None)
-                _BY_TOKENIZER[id(tokenizer)] = known
+            if id(tokenizer) not in _BY_TOKENIZER:
+                _remember(tokenizer, known)
         return known[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
         names = ("eos_token_ids", "special_tokens", "dummy_prefix", "chat_template", "bos_token", "eos_token")
-        return functools.partial(Vocabulary, **{name: getattr(self, name) for name in names}), (self._tokens,)
+        options = {name: getattr(self, name) for name in (*names, "render_chat")}
+        return functools.partial(Vocabulary, **options), (self._tokens,)
 
     def _prime(self) -> None:
         """Fill a large vocabulary's tables for the JSON that nearly every schema has, so that no request waits."""
@@ -99,6 +105,17 @@ class Vocabulary(engine.Vocabulary):
                 size, token = max(self._index.trie.along(text), default=(len(text), -1))
                 text = text[size:] if matcher.advance(token) else b""
         self._store.limit = 0  # for the user's constraints to set
+
+
+def _remember(tokenizer: object, vocabularies: dict[object, Vocabulary]) -> None:
+    _BY_TOKENIZER[id(tokenizer)] = vocabularies
+    try:
+        weakref.finalize(tokenizer, _BY_TOKENIZER.pop, id(tokenizer), None)
+    except TypeError:
+        _HELD.append(tokenizer)
+        if len(_HELD) > _MOST_HELD:
+            oldest = _HELD.popleft()
+            _BY_TOKENIZER.pop(id(oldest), None)
 
 
 @functools.cache

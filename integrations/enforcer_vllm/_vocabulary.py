@@ -10,13 +10,18 @@ _SLOW_WINDOW = 7  # how many of the prompt's last tokens vLLM's Python detokeniz
 
 def vocabulary_for(tokenizer: Any, prompt: Sequence[int] | None, skip_special_tokens: bool) -> enforcer.Vocabulary:
     """Give one of a tokenizer's two vocabularies: nothing that a request sends can make another be built."""
-    tokenizer = getattr(tokenizer, "transformers_tokenizer", tokenizer)  # vLLM wraps Mistral's
     opening = enforcer.Vocabulary.from_tokenizer(tokenizer)
     if not opening.dummy_prefix or prompt is None:
         return opening
     # vLLM decodes the output as the prompt's continuation, so its first space is real unless the prompt shows no text.
     seen = prompt if hasattr(tokenizer, "backend_tokenizer") else prompt[-_SLOW_WINDOW:]
-    if any(not skip_special_tokens or opening.token_bytes(token) for token in seen):
+    if (
+        hasattr(tokenizer, "sp") and not skip_special_tokens
+    ):  # Ergo's decodes afresh after a control token that it keeps
+        is_real = any(map(opening.token_bytes, seen[-1:]))
+    else:
+        is_real = any(not skip_special_tokens or opening.token_bytes(token) for token in seen)
+    if is_real:
         return enforcer.Vocabulary.from_tokenizer(tokenizer, dummy_prefix=False)
     return opening
 

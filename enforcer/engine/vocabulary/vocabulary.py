@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from enforcer.engine.errors import VocabularyError
 from enforcer.engine.runtime.recent import Recent
 from enforcer.engine.runtime.stores import Store
+from enforcer.engine.vocabulary.contents import RenderChat
 from enforcer.engine.vocabulary.fewest import fewest_tokens
 from enforcer.engine.vocabulary.trie import UNSPELLABLE, Trie
 
@@ -33,6 +34,7 @@ class Vocabulary:
         chat_template: str | None = None,
         bos_token: str | None = None,
         eos_token: str | None = None,
+        render_chat: RenderChat | None = None,
     ) -> None:
         if not isinstance(chat_template, str | None):
             raise VocabularyError(f"chat_template is {type(chat_template).__name__}, not a template's text or None")
@@ -42,6 +44,7 @@ class Vocabulary:
         self._tokens = _text_tokens(tokens, self.eos_token_ids, self.special_tokens)
         ends = (name for name, token in self.special_tokens.items() if token == self.eos_token_ids[0])
         self.chat_template, self.bos_token, self.eos_token = chat_template, bos_token, eos_token or next(ends, None)
+        self.render_chat = render_chat
         self.mask_words = (len(self._tokens) + 31) // 32
         self._names = {token: name for name, token in self.special_tokens.items() if token not in self.eos_token_ids}
         self._index = TokenIndex(self._tokens, self.eos_token_ids, self._names, dummy_prefix)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from enforcer.engine.errors import ConstraintError
+from enforcer.engine.vocabulary.contents import RenderChat
 from enforcer.languages.styles import ToolCall
 from enforcer.languages.tools.chat_templates import render_chat
 
@@ -37,7 +38,7 @@ def manners() -> Iterator[Manner]:
 class Prober:
     """Renders probes, and gives the part of each rendering that follows the user's question."""
 
-    def __init__(self, template: str, tokens: Mapping[str, str], manner: Manner) -> None:
+    def __init__(self, template: str | RenderChat, tokens: Mapping[str, str], manner: Manner) -> None:
         self._template, self._tokens, self._manner = template, tokens, manner
         self.eos_token = tokens.get("eos_token")
 
@@ -66,8 +67,9 @@ class Prober:
     def _render(self, replies: list[dict[str, Any]], calls: Sequence[ToolCall], **variables: Any) -> str:
         messages = [{"role": "user", "content": _QUESTION}, *replies]
         variables |= {**self._tokens, "tools": tools_for(calls), "strftime_now": _A_DAY.strftime}
+        template = self._template
         try:
-            text = render_chat(self._template, messages, **variables)
+            text = render_chat(template, messages, **variables) if isinstance(template, str) else template(messages)
         except ValueError as error:
             raise ConstraintError(f"it fails on a probe: {error}") from None
         return text.rpartition(_QUESTION)[2]
