@@ -3,20 +3,20 @@
 import json
 from pathlib import Path
 
-from sentencepiece import sentencepiece_model_pb2
-
 import real_tokenizers
 
-ERGO_CONTROLS = ["<ctrl0>", "<ctrl1>", "<ctrl2>", "<ctrl3>", "<ctrl4>", "<ctrl100>"]
+ERGO_CONTROLS = ["<ctrl0>", "<ctrl1>", "<ctrl2>", "<ctrl3>", "<ctrl4>", "<ctrl100>", "<pad>"]
 QWEN_SPECIALS = {"<|endoftext|>": 151643, "<|eos|>": 151644, "<|im_msg_end|>": 151645}
 
 
 def save_ergo(folder):
     """Mistral's SentencePiece model, with Ergo's control pieces."""
-    model = sentencepiece_model_pb2.ModelProto.FromString(real_tokenizers.makers_file("mistral").read_bytes())
+    model = real_tokenizers.makers_file("mistral").read_bytes()
     for name in ERGO_CONTROLS:
-        model.pieces.add(piece=name, type=model.SentencePiece.CONTROL)
-    Path(folder, "tokenizer.model").write_bytes(model.SerializeToString())
+        # SGLang's environment has no protobuf. Field 1 of a model is a piece, whose field 3 is its type.
+        piece = b"\x0a%c%s\x18\x03" % (len(name), name.encode())
+        model += b"\x0a%c%s" % (len(piece), piece)
+    Path(folder, "tokenizer.model").write_bytes(model)
     return str(folder)
 
 
