@@ -11,7 +11,11 @@ _BYTE_LEVEL = {"type": "ByteLevel"}
 _UNMARK = {"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "}
 _PIECES = [_UNMARK, {"type": "ByteFallback"}, {"type": "Fuse"}]
 _STRIP = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
-_USUAL_DECODERS = [_BYTE_LEVEL, *({"type": "Sequence", "decoders": steps} for steps in (_PIECES, [*_PIECES, _STRIP]))]
+_USUAL_DECODERS: list[dict[str, Any]] = [
+    _BYTE_LEVEL,
+    {"type": "Sequence", "decoders": _PIECES},
+    {"type": "Sequence", "decoders": [*_PIECES, _STRIP]},
+]
 
 
 class _Tables(NamedTuple):
