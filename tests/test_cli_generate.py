@@ -224,6 +224,15 @@ def test_classify_gives_what_the_function_gives(capsys, roomy, tmp_path, name, c
     assert json.loads(capsys.readouterr().out) == {"label": max(chances, key=chances.get), "probabilities": chances}
 
 
+def test_classify_gives_a_batch_what_the_function_gives(capsys, roomy, tmp_path):
+    texts = ["a", "longer, by far", "mid"]
+    (tmp_path / "t.tsv").write_text("\n".join(["Text", *texts]))
+    assert main(["classify", "--model", str(roomy), "--label=a", "--label=bc", "--texts", str(tmp_path / "t.tsv")]) == 0
+    loaded = (kind.from_pretrained(roomy) for kind in (transformers.LlamaForCausalLM, transformers.AutoTokenizer))
+    found = [json.loads(line)["probabilities"] for line in capsys.readouterr().out.splitlines()]
+    assert found == [pytest.approx(chances, abs=1e-5) for chances in classify(*loaded, texts, ["a", "bc"])]
+
+
 def test_classify_resumes_a_file_and_takes_a_system_message(capsys, roomy, tmp_path):
     texts, out = tmp_path / "texts", tmp_path / "out"
     texts.write_text('{"text": "a"}\n' + json.dumps("x" * 80))

@@ -29,8 +29,6 @@ class Echo:
     def reply(self, task):
         prompt = [{"role": "user", "content": task.prompt}] if isinstance(task.prompt, str) else task.prompt
         if fault := self.faults.get(text := prompt[-1]["content"]):
-            if isinstance(fault, Exception):
-                return fault
             raise fault
         self.prompts.append(prompt)
         return Answer(value=text, text=text)
@@ -236,7 +234,7 @@ class Quoter(Echo):
 
     def reply(self, task):
         if not accepts(task.constraint, text := json.dumps(task.prompt)):
-            return RuntimeError("no span")
+            raise RuntimeError("no span")
         return Answer(value=text, text=text)
 
 

@@ -41,6 +41,21 @@ def test_any_run_of_batches_gives_the_logits_of_plain_passes(tokenizer, name, pa
             torch.testing.assert_close(torch.stack([row.values for row in found]), expected, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_batch_of_trees_gives_the_logits_of_plain_passes(tokenizer, name):  # noqa: F811
+    model, nodes = tiny(tokenizer, name), [(), (5,), (5, 6), (7,)]
+    adapter = adapt(model, tokenizer, None, {})
+    for sizes in ((0, 2, 7), (9, 1), (3, 3, 0)):
+        roots = [Read(Prompt([1, 2, 3, *range(size + 10, 10, -1)])) for size in sizes]
+        model.passes.clear()
+        trees = [*map(dict, adapter.read_trees(roots, nodes))]
+        assert len(model.passes) == 1 or name == "a sliding window"
+        for root, tree in zip(roots, trees, strict=True):
+            for node in nodes:
+                expected = model(torch.tensor([[*root.tokens, *node]])).logits[0, -1].float()
+                torch.testing.assert_close(tree[node].values, expected, atol=1e-4, rtol=0)
+
+
 def test_a_batch_is_drafted(tokenizer):  # noqa: F811
     model, results = tiny(tokenizer), []
     for draft in (False, True):

@@ -1,6 +1,6 @@
 """Scores whole labels for a text, and divides out how much the model likes each for no text at all."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -76,19 +76,23 @@ class Classifier:
 
     def scores(self, prompt: Prompt) -> Scores:
         """Give each label's log-probability, less the model's bias."""
+        return self.batch_scores([prompt])[0]
+
+    def batch_scores(self, prompts: Sequence[Prompt]) -> list[Scores]:
+        """Give the `scores` of several prompts, in one pass where the model can."""
         if self._prior is None:
             self._prior = self._find_prior()
-        return self._raw_scores(prompt) - self._prior
+        return [scores - self._prior for scores in self._raw_scores(prompts)]
 
     def chances(self, scores: Scores) -> Chances:
         """Turn scores into each label's probability, the likeliest first."""
         chances = np.exp(scores - np.logaddexp.reduce(scores))
         return {self.labels[index]: chances.item(index) for index in np.argsort(-scores, kind="stable")}
 
-    def _raw_scores(self, prompt: Prompt) -> Scores:
+    def _raw_scores(self, prompts: Sequence[Prompt]) -> list[Scores]:
         following = self._tree.next_tokens
-        rows = self._model.read_tree(Read(prompt), following)
-        return self._tree.scores((node, logits.logprobs(following[node])) for node, logits in rows)
+        trees = self._model.read_trees([*map(Read, prompts)], [*following])
+        return [self._tree.scores((node, logits.logprobs(following[node])) for node, logits in tree) for tree in trees]
 
     def _find_prior(self) -> Scores:
         model, prompts = self._model, [self.prompt(text) for text in _CONTENT_FREE]
@@ -98,7 +102,7 @@ class Classifier:
         key = (*probe, *(tuple(prompt.tokens) for prompt in prompts), *self._tree.labels)
         kept = model.experience.label_priors
         if (known := kept.pop(key, None)) is None:
-            known = np.mean([self._raw_scores(prompt) for prompt in prompts], axis=0)
+            known = np.mean([self._raw_scores([prompt])[0] for prompt in prompts], axis=0)
         kept[key] = known
         for old in list(kept)[:-_TASKS_KEPT]:
             kept.pop(old, None)

@@ -173,6 +173,10 @@ class Model(abc.ABC):
             (rows,) = self.read([Read(root.prompt, [*root.output, *branch[-1]], len(branch))])
             yield from zip(branch, rows, strict=True)
 
+    def read_trees(self, roots: Sequence[Read], nodes: Sequence[Node]) -> Iterator[Iterable[tuple[Node, Logits]]]:
+        """What `read_tree` gives for each root, which a model may read together. Use each up before the next."""
+        return (self.read_tree(root, nodes) for root in roots)
+
     def checkpoint(self) -> Callable[[], None] | None:
         """A way back to what it has read now, for a model that `cannot_drop`. Without one, it reads that again."""
         return None

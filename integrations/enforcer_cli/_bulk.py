@@ -4,7 +4,7 @@ import argparse
 import hashlib
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from tqdm import tqdm
 
@@ -12,6 +12,7 @@ from enforcer.generation import Model
 from enforcer_cli._errors import FAILED, one_line
 from enforcer_cli._files import name_of
 from enforcer_cli._images import add_image_options
+from enforcer_cli._model import positive
 from enforcer_cli._results import Results
 from enforcer_cli._rows import Row, Task
 
@@ -29,6 +30,7 @@ def add_row_options(parser: argparse.ArgumentParser) -> None:
     add("--template", metavar="TEXT", help="what the model is given, with {name} for a field or {text} for a text")
     add("--system", metavar="TEXT", help="a system message")
     add("--output", metavar="FILE", help="write a file's results here, and do only the rows that it still lacks")
+    add("--batch-size", type=positive, default=8, metavar="N", help="how many rows run together (default: 8)")
     add("--encoding", metavar="NAME", help="of the file of rows, such as cp1252 (default: UTF-8, UTF-16 or UTF-32)")
     add_image_options(parser)
 
@@ -69,6 +71,18 @@ def _check_images(model: Model, rows: list[Row], arguments: argparse.Namespace) 
         is_unused = not row.images and isinstance(row.task.row, dict) and "image" in row.task.row
         if is_unused and row.task.row["image"] and not (model.cannot_see or arguments.no_image):
             raise ValueError(f"line {row.line} has an `image`: show it with --image '{{image}}', or give --no-image")
+
+
+def in_batches(results: Callable[[list[Task]], list[Fields]], tasks: list[Task], size: int) -> Iterator[Fields]:
+    """Give each task's result. A batch that fails is done again a row at a time, so that only the faulty one fails."""
+    for start in range(0, len(tasks), size):
+        batch, found = tasks[start : start + size], None
+        try:
+            found = results(batch)
+        except Exception as error:  # a chat template, too, may refuse a prompt with an error of its own
+            if len(batch) == 1:
+                found = [failure(error)]
+        yield from found or in_batches(results, batch, 1)
 
 
 def failure(error: Exception) -> Fields:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from enforcer.generation import Classifier, Model, answers_of
-from enforcer_cli._bulk import Fields, add_row_options, as_object, failure, run_rows
+from enforcer_cli._bulk import Fields, add_row_options, as_object, in_batches, run_rows
 from enforcer_cli._errors import at, one_line
 from enforcer_cli._files import json_fault, load_json, name_of, read_text
 from enforcer_cli._images import RowImages
@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
         work = functools.partial(_work, arguments)
         return run_rows(arguments.texts, rows, lambda: load_model(arguments), work, arguments)
     task = task_of({} if arguments.text is None else read_argument(arguments.text, "text"))
-    print(as_object(_result(_classifier(load_model(arguments), arguments), task)))
+    print(as_object(_results(_classifier(load_model(arguments), arguments), [task])[0]))
     return 0
 
 
@@ -81,15 +81,11 @@ def _classifier(model: Model, arguments: argparse.Namespace) -> Classifier:
 
 
 def _work(arguments: argparse.Namespace, model: Model, tasks: list[Task]) -> Iterator[Fields]:
-    classifier = _classifier(model, arguments)
-    for task in tasks:
-        try:
-            yield _result(classifier, task)
-        except (ValueError, RuntimeError) as error:
-            yield failure(error)
+    results = functools.partial(_results, _classifier(model, arguments))
+    return in_batches(results, tasks, min(arguments.batch_size, model.max_rows))
 
 
-def _result(classifier: Classifier, task: Task) -> Fields:
-    chances = classifier.chances(classifier.scores(classifier.prompt(task.prompt)))
-    fields = {"label": next(iter(chances)), "probabilities": chances}
-    return {name: json.dumps(value, ensure_ascii=False) for name, value in fields.items()}
+def _results(classifier: Classifier, tasks: list[Task]) -> list[Fields]:
+    rows = map(classifier.chances, classifier.batch_scores([classifier.prompt(task.prompt) for task in tasks]))
+    results = ({"label": next(iter(chances)), "probabilities": chances} for chances in rows)
+    return [{name: json.dumps(value, ensure_ascii=False) for name, value in one.items()} for one in results]

@@ -15,7 +15,7 @@ import enforcer
 from enforcer import generation
 from enforcer.generation import Job, Model, Options
 from enforcer.hosting import Answer
-from enforcer_cli._bulk import Fields, add_row_options, failure, run_rows
+from enforcer_cli._bulk import Fields, add_row_options, failure, in_batches, run_rows
 from enforcer_cli._constraints import add_constraint_options, read_constraint
 from enforcer_cli._errors import one_line
 from enforcer_cli._images import RowImages
@@ -38,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--raw", action="store_true", help="continue the prompt as it is, without the model's chat template")
     add("--details", action="store_true", help="add overrides, probabilities and quotes to each row of --prompts")
     add("--max-tokens", type=positive, metavar="N", help="the budget (default: 512, or 4096 with reasoning)")
-    add("--batch-size", type=positive, default=8, metavar="N", help="how many rows run together (default: 8)")
     add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (default: 0)")
     add("--seed", type=int, metavar="N", help="makes sampling repeatable")
     add("--trace", action="store_true", help="show on standard error where the constraint overruled the model")
@@ -71,9 +70,13 @@ def run(arguments: argparse.Namespace) -> int:
         return run_rows(arguments.prompts, rows, lambda: _load(arguments), work, arguments)
 
     task = task_of(read_argument(arguments.prompt, "prompt"))
-    (reply,) = _replies(_load(arguments), [task], arguments)
-    if isinstance(reply, Exception):
-        raise RuntimeError(one_line(reply)) from reply
+    model = _load(arguments)
+    try:
+        (reply,) = _replies(model, [task], arguments)
+        if reply.error:
+            raise reply.error
+    except Exception as error:  # a chat template, too, may refuse a prompt with an error of its own
+        raise RuntimeError(one_line(error)) from error
     print(reply.text)
     if (place := generation.overridden(reply, "loop")) is not None:
         print(f"enforcer: warning: the output is valid, but was stopped from repeating itself{place}", file=sys.stderr)
@@ -92,11 +95,11 @@ def _load(arguments: argparse.Namespace) -> Model:
 
 
 def _work(arguments: argparse.Namespace, model: Model, tasks: list[Task]) -> Iterator[Fields]:
-    size = min(arguments.batch_size, model.max_rows)
-    for start in range(0, len(tasks), size):
-        batch = tasks[start : start + size]
-        for task, reply in zip(batch, _replies(model, batch, arguments), strict=True):
-            yield failure(reply) if isinstance(reply, Exception) else _result(task, reply, arguments)
+    def results(batch: list[Task]) -> list[Fields]:
+        pairs = zip(batch, _replies(model, batch, arguments), strict=True)
+        return [failure(reply.error) if reply.error else _result(task, reply, arguments) for task, reply in pairs]
+
+    return in_batches(results, tasks, min(arguments.batch_size, model.max_rows))
 
 
 def _result(task: Task, reply: Answer[Any], arguments: argparse.Namespace) -> Fields:
@@ -116,22 +119,14 @@ def _cut_short(reply: Answer[Any]) -> str | None:
     return None if place is None else message
 
 
-def _replies(model: Model, tasks: list[Task], arguments: argparse.Namespace) -> list[Answer[Any] | Exception]:
-    """Write some outputs together. If that fails, write each alone, so that only the one at fault fails."""
-    try:
-        jobs = [_job(model, task, arguments) for task in tasks]
-        outputs = [job.output() for job in jobs]
-        for _ in generation.write(model, outputs, draft=arguments.draft):
-            pass
-        answers = [job.without_reasoning(output.answer()) for job, output in zip(jobs, outputs, strict=True)]
-    except Exception as error:  # a chat template, too, may refuse a prompt with an error of its own
-        if len(tasks) == 1:
-            return [error]
-    else:
-        for output in outputs if arguments.trace else ():
-            tqdm.write(trace_of(output), sys.stderr)
-        return [answer.error or answer for answer in answers]
-    return [reply for task in tasks for reply in _replies(model, [task], arguments)]
+def _replies(model: Model, tasks: list[Task], arguments: argparse.Namespace) -> list[Answer[Any]]:
+    jobs = [_job(model, task, arguments) for task in tasks]
+    outputs = [job.output() for job in jobs]
+    for _ in generation.write(model, outputs, draft=arguments.draft):
+        pass
+    for output in outputs if arguments.trace else ():
+        tqdm.write(trace_of(output), sys.stderr)
+    return [job.without_reasoning(output.answer()) for job, output in zip(jobs, outputs, strict=True)]
 
 
 def _job(model: Model, task: Task, arguments: argparse.Namespace) -> Job:

@@ -15,6 +15,8 @@ from enforcer.hosting import Logits
 from enforcer_torch import TorchLogits
 from enforcer_transformers._model import TransformersModel
 
+_MOST_UNDER_MASK = 4096  # tokens in a batch of trees, whose mask grows with their square
+
 
 def only_attends(adapter: TransformersModel) -> bool:
     """Whether a model suits `AttentionModel`."""
@@ -160,7 +162,7 @@ class AttentionModel(TransformersModel):
         longest = len(root.tokens) + min(len(nodes), self.max_keep) + max(map(len, nodes))
         if longest < self._longest_tree:
             for start in range(0, len(nodes), self.max_keep):
-                yield from self._under_mask(root, nodes[start : start + self.max_keep])
+                yield from self._under_mask([root], nodes[start : start + self.max_keep])[0]
         elif len(root.tokens) <= self._rescaled < len(root.tokens) + max(map(len, nodes)):
             yield from ((node, self.read([Read(root.prompt, [*root.output, *node])])[0][0]) for node in nodes)
         else:
@@ -168,26 +170,42 @@ class AttentionModel(TransformersModel):
         if len(batch[1]) > 1:  # its other rows go on afterwards
             self.cache, self._rows = batch
 
-    def _under_mask(self, root: Read, wanted: list[Node]) -> Iterator[tuple[Node, Logits]]:
-        """Run one pass, in which each node sees the root and its own ancestors, at the position of its depth."""
-        tokens, device, dtype = root.tokens, self.model.device, self.model.dtype
-        count, length = self._arrange([root]), len(tokens)
+    def read_trees(self, roots: Sequence[Read], nodes: Sequence[Node]) -> Iterator[Iterable[tuple[Node, Logits]]]:
+        width = max(map(_length, roots)) + len(nodes) + max(map(len, nodes))
+        fits = width < self._longest_tree and len(nodes) <= self.max_keep
+        if not fits or any(root.prompt.images for root in roots):
+            yield from super().read_trees(roots, nodes)
+            return
+        size = max(1, min(self.max_keep // len(nodes), _MOST_UNDER_MASK // width))
+        for start in range(0, len(roots), size):
+            yield from self._under_mask(roots[start : start + size], sorted(nodes))
+
+    def _under_mask(self, roots: Sequence[Read], wanted: list[Node]) -> list[list[tuple[Node, Logits]]]:
+        """Run one pass, in which each node sees its root and its own ancestors, at the position of its depth."""
+        device, dtype = self.model.device, self.model.dtype
+        count, length = self._arrange(roots), max(map(_length, roots))
         nodes = sorted({node[:end] for node in wanted for end in range(1, len(node) + 1)})
         rows = {node: index for index, node in enumerate([(), *nodes], count - 1)}
         sees = torch.ones(count + len(nodes), length + len(nodes), dtype=torch.bool).tril(length - count)
         sees[:, length:] = False
         pairs = [(rows[node], rows[node[: end + 1]] + length - count) for node in nodes for end in range(len(node))]
         sees[[row for row, _ in pairs], [column for _, column in pairs]] = True
+        is_real = torch.arange(length + len(nodes)) >= torch.tensor([[length - _length(root)] for root in roots])
+        sees = sees & is_real[:, None, None]
         mask = torch.zeros(sees.shape, dtype=dtype).masked_fill(~sees, torch.finfo(dtype).min)
-        positions = [*range(length - count, length), *(length + len(node) - 1 for node in nodes)]
-        keep = count + len(nodes) - rows[wanted[0]]
-        (logits,) = self.forward(
-            keep,
-            input_ids=torch.tensor([[*tokens[-count:], *(node[-1] for node in nodes)]], device=device),
-            attention_mask=mask[None, None].to(device),
-            position_ids=torch.tensor([self.positions(root.prompt, positions)], device=device),
+        ends = torch.tensor([self.positions(root.prompt, [_length(root)]) for root in roots])
+        positions = ends + torch.tensor([*range(-count, 0), *(len(node) - 1 for node in nodes)])
+        ids = [([0] * count + root.tokens)[-count:] + [node[-1] for node in nodes] for root in roots]
+        first = rows[wanted[0]]
+        logits = self.forward(
+            count + len(nodes) - first,
+            input_ids=torch.tensor(ids, device=device),
+            attention_mask=mask.to(device),
+            position_ids=positions.clamp(min=0).to(device),
         )
-        TorchLogits(logits[-1]).check()
+        for row in logits:
+            TorchLogits(row[-1]).check()
         self._select(lambda states: states[:, :, :length])
-        self._rows, self.tokens_read = [Read(root.prompt, list(root.output))], self.tokens_read + count + len(nodes)
-        return ((node, TorchLogits(logits[rows[node] - rows[wanted[0]]])) for node in wanted)
+        self._rows = [Read(root.prompt, list(root.output)) for root in roots]
+        self.tokens_read = self.tokens_read + (count + len(nodes)) * len(roots)
+        return [[(node, TorchLogits(row[rows[node] - first])) for node in wanted] for row in logits]
