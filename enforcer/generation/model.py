@@ -110,7 +110,7 @@ class Model(abc.ABC):
         if not known.dummy_prefix:
             return known
         tokens = [known.token_bytes(token) for token in range(len(known))]
-        names = ("eos_token_ids", "special_tokens", "chat_template", "bos_token", "eos_token")
+        names = ("eos_token_ids", "special_tokens", "chat_template", "bos_token", "eos_token", "render_chat")
         return Vocabulary(tokens, **{name: getattr(known, name) for name in names})
 
     def added_tokens(self) -> Iterable[str]:
