@@ -25,5 +25,5 @@ def register() -> None:
     except ImportError as error:
         raise RuntimeError(
             f"byte-enforcer cannot serve structured outputs on this vLLM: {error}. "
-            "It is tested with vLLM 0.32 and 0.35. Unset ENFORCER_VLLM to start without it."
+            "It is tested with vLLM 0.32 and 0.36. Unset ENFORCER_VLLM to start without it."
         ) from error

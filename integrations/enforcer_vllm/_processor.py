@@ -17,7 +17,7 @@ from enforcer_vllm._vocabulary import vocabulary_for
 
 try:
     from vllm.v1.sample.logits_processor import LogitsProcessor as V1Processor
-except ImportError:  # vLLM 0.35 has only the V2 runner
+except ImportError:  # vLLM 0.36 has only the V2 runner
 
     class V1Processor:  # type: ignore[no-redef]
         pass

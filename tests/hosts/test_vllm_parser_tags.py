@@ -1,4 +1,4 @@
-"""Every structural tag that vLLM 0.35's own parsers build is served by the engine, and none is handed on."""
+"""Every structural tag that vLLM 0.36's own parsers build is served by the engine, and none is handed on."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""The structural tags that vLLM 0.35's own parsers build, for each way in which a client can ask."""
+"""The structural tags that vLLM 0.36's own parsers build, for each way in which a client can ask."""
 
 import itertools
 import json
