@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from enforcer.constraints.compiler import CompiledConstraint
 from enforcer.engine.errors import VocabularyError
+from enforcer.hosting.follower import Follower
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -85,6 +86,16 @@ class Metrics:
 
     def closed(self, cause: Literal["budget", "loop"]) -> None:
         self._closed.labels(cause).inc()
+
+    @staticmethod
+    def closer(follower: Follower) -> Literal["budget", "loop"] | None:
+        """Say what closes an output in a host that shows no logits. Ask after each token, until it names one."""
+        if follower.is_finished:
+            return "budget" if follower.was_cut_short else None
+        try:
+            return "loop" if follower._loop() else None
+        except Exception:  # the next mask meets it too, and fails the request
+            return None
 
     def drafted(self, sent: int, kept: int) -> None:
         self._drafted.inc(sent)

@@ -2,15 +2,18 @@
 
 import copy
 import re
+import time
 from collections.abc import Callable
 from typing import Any
 
+from vllm.exceptions import VLLMValidationError
 from vllm.utils.mistral import is_mistral_tokenizer
 
 import enforcer
-from enforcer_vllm._fields import asks_for_budget, refusing, schema_text
+from enforcer_vllm._fields import BUDGET, asks_for_budget, refusing, schema_text
 from enforcer_vllm._grammar import compile_request, token_room
 from enforcer_vllm._handing_on import hand_on, is_wrong, with_remark
+from enforcer_vllm._metrics import metrics
 from enforcer_vllm._reasoning import closing_tokens
 from enforcer_vllm._settings import BACKEND
 from enforcer_vllm._tags import has_free_text
@@ -26,11 +29,22 @@ def admit(request: Any, vllm_config: Any, tokenizer: Any, validate: Callable[...
         validate: vLLM's own check of a request's structured outputs, which also picks one of its back ends.
         has_reasoned: vLLM already knows that the output opens with no reasoning.
     """
+    try:
+        _admit(request, vllm_config, tokenizer, validate, has_reasoned)
+    except VLLMValidationError as error:
+        metrics().refused(error.__cause__ or error)
+        raise
+
+
+def _admit(request: Any, vllm_config: Any, tokenizer: Any, validate: Callable[..., None], has_reasoned: bool) -> None:
     params, model_config = request.sampling_params, vllm_config.model_config
     with refusing():
         if tokenizer is None or model_config.is_diffusion:
             raise ValueError("structured outputs need a tokenizer, and a model that writes from left to right")
-        needs_budget = asks_for_budget(params)
+        # Some routers mark the prefill leg only by its limit, and by the role of the instance that they send it to.
+        if params.max_tokens == 1 and getattr(vllm_config.kv_transfer_config, "kv_role", None) == "kv_producer":
+            params.extra_args = {**(params.extra_args or {}), BUDGET: 0}
+        needs_budget, started = asks_for_budget(params), time.perf_counter()
         fields = params.structured_outputs = _sendable(params.structured_outputs)
         try:
             if params.ignore_eos and _is_chat(fields, tokenizer):
@@ -42,12 +56,14 @@ def admit(request: Any, vllm_config: Any, tokenizer: Any, validate: Callable[...
             if needs_budget:
                 raise with_remark(refusal, "and with enforcer_budget, no other back end can take it") from refusal
             config = vllm_config.structured_outputs_config
-            return hand_on(params, refusal, lambda params: validate(params, model_config, config, tokenizer))
+            hand_on(params, refusal, lambda params: validate(params, model_config, config, tokenizer))
+            return metrics().handed_on(refusal)
         if params.ignore_eos:
             raise ValueError("ignore_eos cannot be used with structured outputs: the constraint ends the output")
         if needs_budget:
             _check_budget(compiled, token_room(request, model_config), vllm_config, has_reasoned)
         fields._backend = BACKEND
+        metrics().served(compiled, time.perf_counter() - started)
         # vLLM would cut the text at a stop string, or add a stop token's text to it, and still report success.
         if not _is_chat(fields, tokenizer):
             params.stop, params.include_stop_str_in_output = [], False

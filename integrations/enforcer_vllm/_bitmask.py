@@ -4,6 +4,7 @@ Those threads suit back ends that work outside Python's lock. Ours would only qu
 """
 
 import functools
+import time
 from concurrent.futures import Future
 from typing import Any
 
@@ -37,7 +38,9 @@ def wrap_bitmask() -> None:
         finally:
             step.waiting = None
         if waiting:
+            started = time.perf_counter()
             fill_masks([waiting.get(row) for row in range(len(bitmask))], bitmask)
+            self._enforcer_counts.seconds += time.perf_counter() - started
         return bitmask
 
     @functools.wraps(submit)

@@ -16,7 +16,8 @@ Whitespace = Literal["flexible", "compact", "spaced"]
 # Each style writes only whitespace that its pattern matches.
 _WHITESPACE_PATTERNS: dict[str, Whitespace] = {"": "compact", " ?": "spaced", "[ ]?": "spaced", r"\s*": "flexible"}
 _ARGUMENTS = ("enforcer_json", "enforcer_regex", "enforcer_choice", "enforcer_grammar")
-_BUDGET = "enforcer_budget"
+BUDGET = "enforcer_budget"
+CALLS = "enforcer_calls"  # set by the plugin, since `structured_outputs` holds only one constraint
 
 
 @contextlib.contextmanager
@@ -31,8 +32,25 @@ def refusing() -> Iterator[None]:
         raise VLLMValidationError("the constraint is nested too deeply") from None
 
 
-def structured_constraint(fields: Any, config: Any) -> enforcer.Constraint:
-    """The constraint in vLLM's `StructuredOutputsParams`, under the server's `StructuredOutputsConfig`."""
+def structured_constraint(params: Any, config: Any) -> enforcer.Constraint:
+    """The constraint in a request's `SamplingParams`, under the server's `StructuredOutputsConfig`."""
+    answer = _answer_constraint(params.structured_outputs, config)
+    if CALLS not in (params.extra_args or ()):
+        return answer
+    calls: enforcer.Constraint
+    match given := json.loads(str(params.extra_args[CALLS])):
+        case {"tools": list(tools), "choice": choice, "parallel": parallel}:
+            calls = enforcer.ToolCalls(tools, choice=choice, parallel=parallel, strict=False)
+        case {"structural_tag": str(tag)}:
+            calls = enforcer.StructuralTag(tag, strict=False)
+        case dict():
+            calls = read_constraint(given)
+        case _:
+            raise ValueError(f"{CALLS} is the plugin's own argument")
+    return enforcer.AnyOf(calls, answer) if given.get("may_answer") else calls
+
+
+def _answer_constraint(fields: Any, config: Any) -> enforcer.Constraint:
     if fields.structural_tag is not None:
         return enforcer.StructuralTag(fields.structural_tag, strict=False)
     is_json = fields.json is not None or fields.json_object
@@ -45,7 +63,8 @@ def names_constraint(extra_args: Mapping[str, Any] | None) -> bool:
 
 def argument_constraint(params: Any) -> enforcer.Constraint | None:
     """The constraint in a request's `extra_args`, if it has one."""
-    names = [name for name in params.extra_args or () if str(name).startswith("enforcer_") and name != _BUDGET]
+    ours = (name for name in params.extra_args or () if str(name).startswith("enforcer_"))
+    names = [name for name in ours if name not in (BUDGET, CALLS)]
     if not names:
         return None
     if len(names) > 1 or names[0] not in _ARGUMENTS:
@@ -55,15 +74,23 @@ def argument_constraint(params: Any) -> enforcer.Constraint | None:
 
 
 def asks_for_budget(params: Any) -> bool:
-    value = (params.extra_args or {}).get(_BUDGET, 0)
+    value = (params.extra_args or {}).get(BUDGET, 0)
     if value not in (0, 1):
-        raise ValueError(f"{_BUDGET} must be 1 or 0, not {value!r}")
-    return bool(value)
+        raise ValueError(f"{BUDGET} must be 1 or 0, not {value!r}")
+    return bool(value) and not _only_prefills(params)
 
 
 def wants_budget(params: Any) -> bool:
     """Whether to keep to a budget: as the request says, or else as the server does."""
-    return asks_for_budget(params) if _BUDGET in (params.extra_args or ()) else is_switched_on(BUDGET_SETTING)
+    if BUDGET in (params.extra_args or ()):
+        return asks_for_budget(params)
+    return is_switched_on(BUDGET_SETTING) and not _only_prefills(params)
+
+
+def _only_prefills(params: Any) -> bool:
+    """Whether another instance decodes the request. Its `max_tokens` is then the router's 1, and not the client's."""
+    transfer = (params.extra_args or {}).get("kv_transfer_params")
+    return isinstance(transfer, dict) and bool(transfer.get("do_remote_decode"))
 
 
 def schema_text(schema: Any) -> str:

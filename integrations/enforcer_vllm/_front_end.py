@@ -54,9 +54,13 @@ def wrap_front_end() -> None:
         start(self, *args, **kwargs)
         from enforcer.hosting import Background
         from enforcer_vllm._dropping import refuse_constrained_beams
+        from enforcer_vllm._metrics import metrics
+        from enforcer_vllm._tools_and_format import join_tools_and_formats
         from enforcer_vllm._warm_up import warm_up
 
         refuse_constrained_beams()
+        join_tools_and_formats()
+        metrics()  # so that they show before any request, and no two threads register them
         self._enforcer_background, self._enforcer_media_order = Background(), asyncio.Lock()
         warm_up(self.vllm_config, self.input_processor.tokenizer)
 

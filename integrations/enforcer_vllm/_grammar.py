@@ -1,5 +1,6 @@
 """A request's constraint in the form that vLLM's scheduler drives."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from vllm.utils import length_from_prompt_token_ids_or_embeds
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
 import enforcer
-from enforcer.hosting import Follower, is_switched_on, limits_in_environment
+from enforcer.hosting import Follower, Metrics, is_switched_on, limits_in_environment
 from enforcer_vllm._fields import asks_for_budget, structured_constraint, wants_budget
 from enforcer_vllm._following import log_failure
 from enforcer_vllm._reasoning import ReasoningFollower, closing_tokens
@@ -18,7 +19,7 @@ from enforcer_vllm._vocabulary import vocabulary_for
 
 def compile_request(request: Any, vllm_config: Any, tokenizer: Any) -> enforcer.CompiledConstraint:
     params = request.sampling_params
-    constraint = structured_constraint(params.structured_outputs, vllm_config.structured_outputs_config)
+    constraint = structured_constraint(params, vllm_config.structured_outputs_config)
     vocabulary = vocabulary_for(tokenizer, request.prompt_token_ids, params.skip_special_tokens)
     return enforcer.compile(constraint, vocabulary, limits=limits_in_environment())
 
@@ -31,6 +32,7 @@ def token_room(request: Any, model_config: Any) -> int:
 class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
     def __init__(self, manager: Any, request: Any) -> None:
         self._follower, self._step = _first_follower(manager, request), manager._enforcer_rows
+        self._counts, self._is_counted = manager._enforcer_counts, False
         # The first mask of a new constraint is often its dearest, and here no batch waits for it.
         self._follower.fill_mask(np.empty((manager.vllm_config.model_config.get_vocab_size() + 31) // 32, np.int32))
 
@@ -43,7 +45,18 @@ class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
         self._follower.rollback(self._follower.length)
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
-        return self._follower.accept(tokens)
+        is_accepted = self._follower.accept(tokens)
+        if is_accepted and not self._is_counted and (cause := self._closer()):
+            self._counts.closed.append(cause)
+            self._is_counted = True
+        return is_accepted
+
+    def _closer(self) -> str | None:
+        if type(self._follower) is Follower:
+            return Metrics.closer(self._follower)
+        if isinstance(self._follower, ReasoningFollower) and self._follower.was_cut_short:
+            return "budget"
+        return self.answer and Metrics.closer(self.answer)
 
     def validate_tokens(self, tokens: list[int]) -> list[int]:
         return tokens[: self._follower.count_allowed(tokens)]
@@ -53,10 +66,13 @@ class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
 
     def fill_bitmask(self, bitmask: torch.Tensor, batch_index: int) -> None:
         # After a failure it allows an end token and then rejects it, which makes vLLM end the request with an error.
+        self._counts.masks += 1
         if self._step.waiting is not None and type(self._follower) is Follower:
             self._step.waiting[batch_index] = self._follower
         else:
+            started = time.perf_counter()
             self._follower.fill_mask(bitmask.numpy()[batch_index])
+            self._counts.seconds += time.perf_counter() - started
 
     def is_terminated(self) -> bool:
         return self._follower.is_finished

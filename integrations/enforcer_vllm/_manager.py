@@ -12,6 +12,7 @@ import torch
 from vllm.v1.structured_output import StructuredOutputManager
 
 from enforcer_vllm._bitmask import StepRows
+from enforcer_vllm._metrics import Counts, send_counts
 
 
 def wrap_manager() -> None:
@@ -24,7 +25,8 @@ def wrap_manager() -> None:
         from enforcer_vllm._drafts import draft_if_asked
         from enforcer_vllm._warm_up import warm_up
 
-        self._enforcer_background, self._enforcer_rows = Background(), StepRows()
+        self._enforcer_background, self._enforcer_rows, self._enforcer_counts = Background(), StepRows(), Counts()
+        send_counts()
         if hasattr(self, "backend"):
             self.backend = _ManyBackends(self)
         warm_up(self.vllm_config, getattr(self, "tokenizer", None))

@@ -59,6 +59,11 @@ class ReasoningFollower:
         return self._answer is not None and self._answer.is_finished
 
     @property
+    def was_cut_short(self) -> bool:
+        """Whether the budget has closed the reasoning."""
+        return self._thought > self._deadline
+
+    @property
     def answer(self) -> Follower | None:
         return self._answer
 

@@ -5,12 +5,14 @@ import inspect
 from vllm.sampling_params import SamplingParams
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.input_processor import InputProcessor
+from vllm.v1.engine.output_processor import OutputProcessor
 from vllm.v1.structured_output import StructuredOutputManager
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
 from enforcer_vllm._bitmask import wrap_bitmask
 from enforcer_vllm._front_end import wrap_front_end
 from enforcer_vllm._manager import wrap_manager
+from enforcer_vllm._metrics import receive_counts
 
 # Each method that is wrapped or relied on: its first parameters, and the attributes that it must touch.
 _SHAPE: list[tuple[type, str, list[str], list[str]]] = [
@@ -23,6 +25,7 @@ _SHAPE: list[tuple[type, str, list[str], list[str]]] = [
     ),
     (InputProcessor, "process_inputs", ["self", "request_id", "prompt", "params"], ["update_from_generation_config"]),
     (AsyncLLM, "add_request", ["self", "request_id", "prompt", "params"], ["input_processor", "process_inputs"]),
+    (OutputProcessor, "update_scheduler_stats", ["self", "scheduler_stats"], []),
     (StructuredOutputManager, "__init__", ["self"], ["tokenizer", "_use_async_grammar_compilation"]),
     (StructuredOutputManager, "grammar_init", ["self", "request"], ["_backend", "_create_grammar", "grammar"]),
     (StructuredOutputManager, "accept_tokens", ["self", "request"], ["grammar", "accept_tokens", "reasoning_ended"]),
@@ -54,6 +57,7 @@ def install() -> None:
     wrap_front_end()
     wrap_manager()
     wrap_bitmask()
+    receive_counts()
     StructuredOutputManager._enforcer_is_installed = True
 
 

@@ -1,13 +1,16 @@
 """Runs a host's OpenAI-compatible server on loopback."""
 
+import collections
 import contextlib
 import os
 import signal
 import socket
 import subprocess
 import time
+import urllib.request
 
 import openai
+from prometheus_client.parser import text_string_to_metric_families
 
 
 @contextlib.contextmanager
@@ -32,3 +35,11 @@ def running(command, log, variables):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)
         server.wait()
+
+
+def scraped(client):
+    """The samples at `/metrics` by name, each followed by the values of its labels. One that is absent is 0."""
+    with urllib.request.urlopen(str(client.base_url.join("/metrics"))) as response:
+        families = text_string_to_metric_families(response.read().decode())
+    samples = (sample for family in families for sample in family.samples)
+    return collections.Counter({" ".join([one.name, *one.labels.values()]): one.value for one in samples})

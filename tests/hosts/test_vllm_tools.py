@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
+from host_server import scraped
 from vllm_serving import serving
 from vllm_support import MODEL, PERSON, check_json, save_agent_tokenizer, tool
 
@@ -13,6 +14,7 @@ import real_tokenizers
 DAYS = {"type": "object", "properties": {"days": {"enum": [1, 2]}}, "required": ["days"]}
 SCHEMAS = {"add_person": PERSON, "wait": DAYS}
 NAMED = {"type": "function", "function": {"name": "add_person"}}
+END, ANGLE = 2, 44  # the end token, and the `<` that spells a marker as text
 THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
 
 streamed_or_not = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -103,6 +105,37 @@ def test_calls_and_plain_chats_share_a_batch(client, eager):
     for reply in callers:
         check_calls(reply.result()[1])
     assert [reply.result() for reply in plain] == [alone, alone]
+
+
+@streamed_or_not
+def test_tools_beside_a_response_format_give_valid_calls_or_a_valid_answer(client, eager, stream):
+    response_format = {"type": "json_schema", "json_schema": {"name": "person", "schema": PERSON}}
+    options = {"tools": tools(strict=False), "response_format": response_format, "stream": stream}
+    check_calls(ask(client, logit_bias=eager, **options)[1])
+    text, calls, _ = ask(client, logit_bias=dict.fromkeys([*eager, ANGLE], -100), **options)
+    check_json(text, PERSON)
+    assert not calls
+
+
+def test_our_metrics_are_among_vllms_own(client):
+    before, tokens = scraped(client), 0
+    for _ in range(2):
+        body = {"structured_outputs": {"regex": "7{1,40}"}}
+        options = {"max_tokens": 3, "logit_bias": {END: -100}, "extra_body": body}
+        tokens += client.completions.create(model=MODEL, prompt="7", **options).usage.completion_tokens
+    with pytest.raises(openai.BadRequestError):
+        ask(client, extra_body={"structured_outputs": {"json": {"const": 1, "type": "null"}}})
+    after = scraped(client)
+    expected = {
+        "enforcer_constraints_total regex": 2,
+        "enforcer_compile_seconds_count": 2,
+        "enforcer_cache_hits_total": 1,
+        "enforcer_refused_total unsatisfiable": 1,
+        "enforcer_closed_total budget": 2,
+        "enforcer_masks_total": tokens,
+    }
+    assert {name: (after - before)[name] for name in expected} == expected
+    assert after["enforcer_mask_seconds_sum"] > 0 and any(name.startswith("vllm:") for name in after)
 
 
 def test_a_stop_string_does_not_cut_a_forced_call(client):
