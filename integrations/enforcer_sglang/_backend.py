@@ -1,6 +1,8 @@
 """Compiles what requests ask for."""
 
+import functools
 import itertools
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,12 +11,13 @@ from sglang.srt.constrained.base_grammar_backend import BaseGrammarBackend, Gram
 from sglang.srt.constrained.reasoner_grammar_backend import ReasonerGrammarBackend
 from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend
 from sglang.srt.parser.reasoning_parser import ReasoningParser
-from sglang.srt.runtime_context import get_serving
+from sglang.srt.runtime_context import get_observability, get_parallel, get_serving
 
 import enforcer
 from enforcer.hosting import (
     Background,
     Follower,
+    Metrics,
     fill_shared_tables,
     is_switched_on,
     limits_in_environment,
@@ -22,7 +25,7 @@ from enforcer.hosting import (
     read_constraint,
 )
 from enforcer_sglang._fields import Whitespace, json_constraint, tag_constraint
-from enforcer_sglang._grammar import HostsMasks, RequestGrammar, Settings, printable
+from enforcer_sglang._grammar import Counts, HostsMasks, RequestGrammar, Settings, printable
 
 
 def create_backend(tokenizer: Any, vocab_size: int, eos_token_ids: set[int] | None) -> Any:
@@ -36,6 +39,29 @@ def create_backend(tokenizer: Any, vocab_size: int, eos_token_ids: set[int] | No
             backend = ReasonerGrammarBackend(backend, parser, tokenizer, serving.enable_strict_thinking)
     backend.executor = Background()
     return backend
+
+
+def _ranks_metrics() -> Metrics | None:
+    """Give the metrics to one of the ranks that follow the same requests. SGLang gathers them from its processes."""
+    if not get_observability().enable_metrics:
+        return None
+    parallel = get_parallel()
+    return None if parallel.attn_tp_rank or parallel.attn_cp_rank or parallel.pp_rank else _metrics()
+
+
+_metrics = functools.cache(Metrics)
+
+
+class _Refusal(InvalidGrammarObject):  # type: ignore[misc]
+    def __init__(self, message: str, metrics: Metrics | None) -> None:
+        super().__init__(message)
+        self._metrics = metrics
+
+    def copy(self) -> "_Refusal":
+        """Count a refused request: SGLang copies once for each, into its cache or out of it."""
+        if self._metrics:
+            self._metrics.refused(ValueError(self.error_message))
+        return self
 
 
 class Backend(HostsMasks, BaseGrammarBackend):  # type: ignore[misc]
@@ -55,7 +81,9 @@ class Backend(HostsMasks, BaseGrammarBackend):  # type: ignore[misc]
         self._vocabulary = _vocabulary_of(tokenizer, eos_token_ids)
         fillers = itertools.chain(self._vocabulary.special_tokens.values(), range(vocab_size))
         filler = next(one for one in fillers if one < vocab_size and one not in self._vocabulary.eos_token_ids)
-        self._settings = Settings(limits, end_loops, filler)
+        self._settings = Settings(
+            limits, end_loops, filler, is_switched_on("ENFORCER_SGLANG_BUDGET"), Counts(_ranks_metrics())
+        )
         self._words, self._whitespace = (vocab_size + 31) // 32, whitespace
         load_kernels()
         fill_shared_tables(self._vocabulary, tokenizer, enforcer.Limits(memory=limits.memory))
@@ -74,15 +102,17 @@ class Backend(HostsMasks, BaseGrammarBackend):  # type: ignore[misc]
 
     def _compile(self, kind: str, read: Callable[[], enforcer.Constraint]) -> Any:
         """A refusal becomes the request's 400."""
+        metrics, started = self._settings.counts.metrics, time.perf_counter()
         try:
             compiled = enforcer.compile(read(), self._vocabulary, limits=self._settings.limits)
+            seconds = time.perf_counter() - started
             # The first mask of a new constraint is often its dearest, and here no batch waits for it.
             Follower(compiled).fill_mask(np.empty(self._words, np.int32))
         except ValueError as error:
-            return InvalidGrammarObject(printable(error))
+            return _Refusal(printable(error), metrics)
         except RecursionError:
-            return InvalidGrammarObject("the constraint is nested too deeply")
-        return RequestGrammar(compiled, self._settings, GrammarStats(dispatch_type=kind))
+            return _Refusal("the constraint is nested too deeply", metrics)
+        return RequestGrammar(compiled, self._settings, GrammarStats(dispatch_type=kind), seconds)
 
 
 def _vocabulary_of(tokenizer: Any, eos_token_ids: set[int] | None) -> enforcer.Vocabulary:

@@ -2,17 +2,33 @@
 
 import dataclasses
 import logging
+import time
+import weakref
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from sglang.srt.constrained.base_grammar_backend import BaseGrammarObject, GrammarStats
 from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend
 
 import enforcer
-from enforcer.hosting import Follower, fill_masks
+from enforcer.hosting import Follower, Metrics, fill_masks
 
 _LOG = logging.getLogger("sglang.enforcer")
+
+
+@dataclasses.dataclass
+class Counts:
+    """The metrics, on the one rank that keeps them, and the masks of this step so far."""
+
+    metrics: Metrics | None
+    seconds: float = 0.0
+    masks: int = 0
+
+    def end_step(self) -> None:
+        if self.metrics and self.masks:
+            self.metrics.masked(self.seconds, self.masks)
+        self.seconds, self.masks = 0.0, 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +36,8 @@ class Settings:
     limits: enforcer.Limits
     end_loops: bool
     filler: int  # what a failed request is left to sample: never an end token
+    has_budget: bool  # for a request that does not say
+    counts: Counts
 
 
 class HostsMasks:
@@ -36,33 +54,76 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
     Any other exception would end the scheduler. So an error waits there for the request's next token.
     """
 
-    def __init__(self, compiled: enforcer.CompiledConstraint, settings: Settings, stats: GrammarStats) -> None:
+    def __init__(
+        self, compiled: enforcer.CompiledConstraint, settings: Settings, stats: GrammarStats, seconds: float = 0.0
+    ) -> None:
         super().__init__()
-        self._compiled, self._settings, self.grammar_stats = compiled, settings, stats
-        self._errors = list[Exception]()
-        self.start()
+        self.compiled, self.settings, self.grammar_stats = compiled, settings, stats
+        self.seconds = seconds  # that this request waited for the compiler
+        self._errors, self._stops, self._is_counted = list[Exception](), frozenset[int](), False
+        self._room: int | None = None
+        self._reasoning: weakref.ref[Any] | None = None  # SGLang's wrapper, if it keeps tokens from us that count
+        self._start(None)
 
-    def start(self, stop_tokens: Iterable[int] = ()) -> None:
-        """Begin the output. `stop_tokens` are allowed only where it is complete."""
-        errors, settings = self._errors, self._settings
+    @property
+    def end_tokens(self) -> frozenset[int]:
+        return self._follower.end_tokens
+
+    def adopt_stops(self, tokens: Iterable[int]) -> None:
+        """Allow these tokens only where the output is complete."""
+        self._stops = frozenset(tokens)
+        self._start(None)
+
+    def keep_budget(self, room: int, *, reasoning: Any = None) -> None:
+        """Complete the output within `room` tokens, less those that the `reasoning` wrapper takes first."""
+        self._start(room)
+        self._room, self._reasoning = room, None if reasoning is None else weakref.ref(reasoning)
+
+    def _start(self, max_tokens: int | None) -> None:
+        errors, settings = self._errors, self.settings
 
         def keep(error: Exception) -> None:  # a method would put the grammar in a cycle
             _LOG.error("A request's constraint has failed, so its output cannot be completed.", exc_info=error)
             errors.append(error)
 
         self._follower = Follower(
-            self._compiled, stop_tokens=stop_tokens, end_loops=settings.end_loops, filler=settings.filler, on_error=keep
+            self.compiled,
+            max_tokens=max_tokens,
+            stop_tokens=self._stops,
+            end_loops=settings.end_loops,
+            filler=settings.filler,
+            on_error=keep,
         )
 
+    def _begin_answer(self, coming: int = 0) -> None:
+        """Give an answer that has no token yet what the reasoning has left. The wrapper has counted those `coming`."""
+        if self._reasoning is None or self._room is None or self._follower.length or self._follower.has_failed:
+            return
+        try:
+            self._start(self._room - cast(Any, self._reasoning())._num_accepted + coming)
+        except Exception as error:
+            self._follower.fail(error)
+
     def accept_token(self, token: int) -> None:
-        if not (self.is_terminated() or self.try_accept_tokens([token])):
-            raise ValueError(printable(self._errors[0]) if self._errors else f"the constraint bans token {token}")
+        if self.is_terminated() or self.try_accept_tokens([token]):
+            return
+        if self._room is not None and not (self._follower.length or self._errors):
+            # A server that only prefills picks the first token, and knows no budget.
+            self._room = None
+            self._start(None)
+            return self.accept_token(token)
+        raise ValueError(printable(self._errors[0]) if self._errors else f"the constraint bans token {token}")
 
     def try_accept_tokens(self, tokens: Sequence[int]) -> bool:
+        self._begin_answer(len(tokens))
         if self.is_terminated() or not self._follower.accept(tokens):
             return False
         if tokens:
             self.current_token = tokens[-1]
+        metrics = self.settings.counts.metrics
+        if metrics and not self._is_counted and (cause := Metrics.closer(self._follower)):
+            metrics.closed(cause)
+            self._is_counted = True
         return True
 
     def rollback(self, k: int) -> None:
@@ -72,38 +133,36 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
         return self._follower.is_finished and not self._follower.has_failed
 
     def fill_vocab_mask(self, vocab_mask: torch.Tensor, idx: int) -> None:
+        counts, started = self.settings.counts, time.perf_counter()
+        self._begin_answer()
         self._follower.fill_mask(vocab_mask.numpy()[idx])
+        counts.seconds += time.perf_counter() - started
+        counts.masks += 1
 
-    @staticmethod
-    def fill_vocab_mask_batched(entries: Sequence[tuple[int, Any]], vocab_mask: torch.Tensor) -> None:
+    def fill_vocab_mask_batched(self, entries: Sequence[tuple[int, Any]], vocab_mask: torch.Tensor) -> None:
         followers: list[Follower | None] = [None] * len(vocab_mask)
         for row, grammar in entries:
             if isinstance(grammar, RequestGrammar):
                 followers[row] = grammar._follower
             else:  # SGLang's reasoning wrapper
                 grammar.fill_vocab_mask(vocab_mask, row)
+        counts, started = self.settings.counts, time.perf_counter()
         fill_masks(followers, vocab_mask.numpy())
+        counts.seconds += time.perf_counter() - started
+        counts.masks += len(followers) - followers.count(None)
+
+    def apply_vocab_mask(self, logits: torch.Tensor, vocab_mask: torch.Tensor) -> None:
+        self.settings.counts.end_step()
+        HostsMasks.apply_vocab_mask(logits, vocab_mask)
 
     def copy(self) -> "RequestGrammar":
         """Make a grammar at the start of the output, as the copies of SGLang's own back ends are."""
         stats = dataclasses.replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[])
-        return RequestGrammar(self._compiled, self._settings, stats)
+        return RequestGrammar(self.compiled, self.settings, stats)
 
     def memory_size_bytes(self) -> int:
         """What its tables may grow to. SGLang asks only once, and every rank's cache must get the same answer."""
-        return self._settings.limits.memory
-
-
-def adopt_stops(request: Any) -> None:
-    """Keep a request's own stops from cutting its output, which SGLang would report as a success.
-
-    A tag or a grammar of the whole turn keeps them: it may hold prose, and tool parsers end theirs with stops.
-    """
-    params, grammar = request.sampling_params, getattr(request.grammar, "grammar", request.grammar)
-    if isinstance(grammar, RequestGrammar) and params.structural_tag is None and not params.ebnf_full_assistant:
-        params.stop_strs, params.stop_regex_strs = [], []
-        if params.stop_token_ids:
-            grammar.start(params.stop_token_ids)
+        return self.settings.limits.memory
 
 
 def printable(error: Exception) -> str:

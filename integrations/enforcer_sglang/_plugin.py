@@ -17,7 +17,7 @@ def register() -> None:
     hooks: dict[str, Callable[..., Any]] = {
         "function_call.function_call_parser.FunctionCallParser.get_structure_constraint": _with_auto_tags,
         "entrypoints.openai.serving_chat.OpenAIServingChat._template_turn_grammar": _with_turn_tags,
-        "constrained.grammar_manager.GrammarManager._apply_request_reasoning_config": _with_stops,
+        "constrained.grammar_manager.GrammarManager._apply_request_reasoning_config": _with_request,
     }
     for target, hook in hooks.items():
         HookRegistry.register(f"sglang.srt.{target}", hook, HookType.AROUND)
@@ -53,10 +53,10 @@ def _with_turn_tags(original: Callable[..., Any], chat: Any) -> Any:
     return original(SimpleNamespace(tool_call_parser=chat.tool_call_parser, tokenizer_manager=manager))
 
 
-def _with_stops(original: Callable[..., Any], manager: Any, request: Any) -> Any:
-    """Hand a request's stops to the grammar that it has just been given: a back end never sees a request."""
+def _with_request(original: Callable[..., Any], manager: Any, request: Any) -> None:
+    """Show a request to the grammar that it has just been given. The scheduler has settled its token limit by now."""
+    original(manager, request)
     if _is_picked():
-        from enforcer_sglang._grammar import adopt_stops
+        from enforcer_sglang._requests import adopt
 
-        adopt_stops(request)
-    return original(manager, request)
+        adopt(request, only_prefills=manager.scheduler.disaggregation_mode.value == "prefill")

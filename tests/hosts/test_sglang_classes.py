@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import random
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -20,7 +22,7 @@ from sglang.srt.sampling.sampling_params import SamplingParams
 from sglang_serving import MODEL
 
 import enforcer
-from enforcer_sglang._grammar import adopt_stops
+from enforcer_sglang._requests import adopt
 from limit_support import ROOMY, limits_used
 
 SIZE, END = 49_200, 2  # the logits are wider than the tokenizer, and not a whole number of mask words
@@ -171,10 +173,55 @@ def test_a_requests_stop_tokens_wait_for_a_complete_output(new_backend, tokenize
     params = SamplingParams(regex="[12]", stop="1", stop_regex="1", stop_token_ids=[two])
     params.normalize(tokenizer)
     request = SimpleNamespace(sampling_params=params, grammar=grammar_of(backend, "regex", "[12]"))
-    adopt_stops(request)
+    adopt(request)
     assert (allowed(request.grammar, request.grammar.copy()), params.stop_strs) == ([{one}, {one, two}], [])
     request.grammar.accept_token(one)
     assert allowed(request.grammar) == [{two, END}]
+
+
+def budgeted(backend, pattern, room, *, wish=1, reasons=False, **options):
+    """A request's grammar, or why it is refused."""
+    params = SamplingParams(regex=pattern, max_new_tokens=room, custom_params={"enforcer_budget": wish})
+    request = SimpleNamespace(sampling_params=params, grammar=grammar_of(backend, "regex", pattern, reasons=reasons))
+    request.set_finish_with_abort = lambda message: setattr(request, "grammar", message)
+    adopt(request, **options)
+    return request.grammar
+
+
+@pytest.mark.parametrize("parser", ["deepseek-r1", "qwen3"])
+def test_the_budget_spans_the_reasoning_wherever_that_ends(new_backend, tokenizer, parser):
+    backend, marks = new_backend(reasoning_parser=parser), tokenizer.convert_tokens_to_ids(["<think>", "</think>"])
+    for seed in range(20):
+        chance, tokens = random.Random(seed), []
+        room = chance.randint(5, 12)
+        grammar = budgeted(backend, "1+2", room, reasons=True)
+        while END not in tokens:
+            (options,) = allowed(grammar)
+            draft = chance.choice(sorted(options))
+            grammar.accept_token(draft)
+            allowed(grammar)
+            grammar.rollback(1)
+            wanted = [END, *(marks if chance.random() < 0.3 else ()), tokenizer.convert_tokens_to_ids("1"), draft]
+            tokens.append(next(token for token in wanted if token in options))
+            grammar.accept_token(tokens[-1])
+        assert re.fullmatch("1+2", tokenizer.decode(tokens[:-1]).rpartition("</think>")[2]) and len(tokens) == room
+    assert "the reasoning's markers take" in budgeted(backend, "1+2", 3, reasons=True)
+
+
+def test_the_servers_budget_fails_no_request_and_a_request_may_turn_it_off(new_backend, tokenizer, monkeypatch):
+    monkeypatch.setenv("ENFORCER_SGLANG_BUDGET", "1")
+    backend, (one, two) = new_backend(), tokenizer.convert_tokens_to_ids(["1", "2"])
+    grammars = [budgeted(backend, "1*2", room, wish=wish) for room, wish in [(2, None), (1, None), (2, 0)]]
+    assert allowed(*grammars) == [{two}, {one, two}, {one, two}]
+    assert "must be 1 or 0" in budgeted(backend, "1", 9, wish="yes")
+
+
+def test_a_budget_fails_neither_leg_where_prefill_and_decode_are_apart(new_backend, tokenizer):
+    backend, (one, two) = new_backend(), tokenizer.convert_tokens_to_ids(["1", "2"])
+    assert allowed(budgeted(backend, "1*2", 1, only_prefills=True)) == [{one, two}]
+    decoding = budgeted(backend, "1*2", 2)
+    decoding.accept_token(one)
+    assert allowed(decoding) == [{one, two}]
 
 
 def test_settings(new_backend, tokenizer, monkeypatch):

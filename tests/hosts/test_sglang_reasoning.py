@@ -34,3 +34,9 @@ def test_strict_thinking_holds_without_a_constraint(client):
 
 def test_a_refusal_is_still_a_400(client):
     assert reply(client, reasons=True, regex="(").status_code == 400
+
+
+def test_the_budget_closes_the_reasoning_in_time_for_the_answer(client):
+    found = reply(client, reasons=True, regex="[0-9]{3}", custom_params={"enforcer_budget": 1}).json()
+    assert re.fullmatch(", Paris[^<]+</think>[0-9]{3}", found["text"])
+    assert (found["meta_info"]["finish_reason"]["type"], found["meta_info"]["completion_tokens"]) == ("stop", 16)

@@ -7,6 +7,7 @@ import sys
 
 import jsonschema
 import pytest
+from host_server import scraped
 from sglang_serving import post, serving
 
 from doc_blocks import ROOT
@@ -21,7 +22,7 @@ TOOLS = [{"type": "function", "function": {"name": "save", "strict": True, "para
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     log = tmp_path_factory.mktemp("sglang") / "log"
-    with serving(log, "--tool-call-parser=qwen") as client:
+    with serving(log, "--tool-call-parser=qwen", "--enable-metrics") as client:
         yield client
 
 
@@ -97,6 +98,43 @@ def test_a_banned_token_is_a_500_for_that_request_alone(client, temperature):
     assert response.status_code == 500
     assert "the constraint bans token" in response.text
     assert post(client, "Hi", regex="ok").json()["text"] == "ok"
+
+
+BUDGET = {"custom_params": {"enforcer_budget": 1}}
+
+
+def test_the_budget_completes_an_output_that_would_be_cut_off(client):
+    schema = {"type": "object", "properties": {"essay": {"type": "string", "minLength": 9}}, "required": ["essay"]}
+    response_format = {"type": "json_schema", "json_schema": {"name": "essay", "schema": schema}}
+    options = {"model": "default", "messages": MESSAGES, "max_tokens": 9, "response_format": response_format}
+    assert client.chat.completions.create(temperature=0, **options).choices[0].finish_reason == "length"
+    (choice,) = client.chat.completions.create(temperature=0, extra_body=BUDGET, **options).choices
+    jsonschema.validate(json.loads(choice.message.content), schema)
+    assert choice.finish_reason == "stop"
+
+
+def test_a_budget_that_cannot_suffice_is_a_400_each_time(client):
+    for _ in range(2):
+        response = post(client, "Hi", regex="[0-9]{9}", max_new_tokens=3, **BUDGET)
+        assert (response.status_code, "max_tokens=3 is too small" in response.text) == (400, True)
+
+
+def test_our_metrics_are_among_sglangs_own(client):
+    before = scraped(client)
+    for _ in range(2):  # the second time from SGLang's cache
+        assert post(client, "7", regex="7{2,40}", max_new_tokens=3, **BUDGET).json()["text"] == "77"
+        assert post(client, "7", regex=r"(7)\1").status_code == 400
+    after = scraped(client)
+    expected = {
+        "enforcer_constraints_total regex": 2,
+        "enforcer_compile_seconds_count": 2,
+        "enforcer_cache_hits_total": 1,
+        "enforcer_refused_total unsupported": 2,
+        "enforcer_closed_total budget": 2,
+        "enforcer_masks_total": 6,
+    }
+    assert {name: (after - before)[name] for name in expected} == expected
+    assert after["enforcer_mask_seconds_sum"] > 0 and any(name.startswith("sglang:") for name in after)
 
 
 def test_the_example(client, monkeypatch, capsys):
