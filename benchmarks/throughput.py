@@ -37,7 +37,7 @@ SHAPES = {
     "tiny": (1000, 16, 16, 1, 2, 1),
 }
 _SHORTEST_RECORD = 15  # tokens
-_BOOST = 100.0
+_BOOST = 30.0
 
 
 def built_tokenizer(size: int) -> Any:

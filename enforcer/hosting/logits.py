@@ -49,6 +49,10 @@ class Logits:
         values[self.array(banned)] = -math.inf
         return values
 
+    def exp(self, values: Any) -> Any:
+        """The exponential of each value."""
+        return self.library.exp(values)
+
     def largest(self, values: Any, count: int) -> Any:
         """The indices of the largest values, in any order."""
         return self.library.argpartition(-values, count - 1)[:count]
@@ -119,7 +123,7 @@ class Logits:
         """Sample a token with a random number from 0 to 1. The filters see only what the mask allows."""
         few = self._few(mask)
         logits, values = (few.logits, few.logits.values) if few else (self, self.masked(mask))
-        weights = logits.library.exp((values - values.max()) / temperature)
+        weights = logits.exp((values - values.max()) / temperature)
         if min_p > 0:
             weights = logits.library.where(weights >= min_p, weights, 0)
         index = logits._index_at(uniform, weights, top_k, top_p)
@@ -173,7 +177,7 @@ class Logits:
     def _log_sum(self, values: Any, peak: float) -> float:
         if peak == -math.inf or len(values) == 1:
             return peak
-        return peak + math.log(float(self.library.exp(values - peak).sum()))
+        return peak + math.log(float(self.exp(values - peak).sum()))
 
 
 class _Few(NamedTuple):

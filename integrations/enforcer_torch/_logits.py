@@ -30,6 +30,11 @@ class TorchLogits(Logits):
     def masked(self, mask: NDArray[Any] | None) -> Any:
         return self.values if mask is None else apply_masks(self.values[None], mask[None])[0]
 
+    def exp(self, values: torch.Tensor) -> torch.Tensor:
+        if values.is_cpu:  # where results underflow, torch takes ten to sixty times as long
+            return torch.from_numpy(np.exp(values.numpy()))
+        return values.exp()
+
     def largest(self, values: torch.Tensor, count: int) -> torch.Tensor:
         return values.topk(count).indices
 
