@@ -56,10 +56,6 @@ def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(function, *arguments).result()
 
 
-def load_kernels() -> None:
-    __import__("enforcer.hosting").hosting.load_kernels()
-
-
 def llama3() -> Any:
     return __import__("real_tokenizers").llama3()
 

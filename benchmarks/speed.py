@@ -11,7 +11,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Figure, corpus_parser, in_new_process, llama3, load_kernels
+from harness import Figure, corpus_parser, in_new_process, llama3
 
 PARTS = (
     "masks",
@@ -25,13 +25,10 @@ PARTS = (
     "interfaces",
     "features",
 )
-_MEASURED_IN_MANY_PROCESSES = ("startup", "vocabulary_size")
 
 
 def measure(part: str, options: Namespace) -> list[Figure]:
     tokenizer = llama3()
-    if part not in _MEASURED_IN_MANY_PROCESSES:
-        load_kernels()
     if part == "glrmask":
         return list(importlib.import_module("masks").beside_glrmask(tokenizer, options))
     return list(importlib.import_module(part).figures(tokenizer, options))
@@ -84,7 +81,6 @@ def main() -> None:
     if options.baseline and not (options.baseline / "enforcer" / "__init__.py").exists():
         parser.error(f"{options.baseline} is not a checkout of byte-enforcer")
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    in_new_process(load_kernels)  # so that numba has compiled them before any part but the very first run
     print("| figure | ours | against | its figure | ratio |\n|---|--:|---|--:|--:|", flush=True)
     figures: list[Figure] = []
     for part in options.only:

@@ -2,7 +2,7 @@
 
   ready           importing the engine and building its vocabulary
   requests        its first ten schemas: compiling each, and a step for each token of one valid text
-  very first run  both, with nothing in numba's cache or in ours
+  very first run  both, in the first process
 
 Each round has new processes, which find what earlier rounds left on disk. It has new schemas too, unless the cases run
 out, as the bundled ones do.
@@ -11,7 +11,6 @@ out, as the bundled ones do.
 import itertools
 import os
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,16 +37,12 @@ class Run(NamedTuple):
     requests: list[float | None]
 
 
-def one_process(
-    kind: type[Ours | Llguidance], requests: list[Request], folder: Path, is_first: bool, checkout: Path | None = None
-) -> Run:
+def one_process(kind: type[Ours | Llguidance], requests: list[Request], checkout: Path | None = None) -> Run:
     tokenizer = llama3()
     os.environ["RAYON_NUM_THREADS"] = "1"  # one core for each engine
-    if is_first:
-        os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
     if checkout:
         sys.path.insert(0, str(checkout))
-    if loaded := {"enforcer", "numba", "llguidance"} & sys.modules.keys():
+    if loaded := {"enforcer", "llguidance"} & sys.modules.keys():
         raise RuntimeError(f"{loaded} was imported before the clock started")
     began = process_time()
     engine = kind(tokenizer)
@@ -65,20 +60,18 @@ def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
     requests = read_requests(tokenizer, options.cases, SCHEMAS * (options.rounds + 1))
     count, supply = min(SCHEMAS, len(requests)), itertools.cycle(requests)
     opening, *rounds = [list(itertools.islice(supply, count)) for _ in range(options.rounds + 1)]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name, "ours")
-        first = in_new_process(one_process, Ours, opening, folder, True)
-        others = {Llguidance.name: in_new_process(one_process, Llguidance, opening, folder, False)}
-        if options.baseline:
-            arguments = Ours, opening, Path(name, "baseline"), True, options.baseline
-            others["the baseline"] = in_new_process(one_process, *arguments)
-        for own in rounds:
-            runs = [in_new_process(one_process, kind, own, folder, False) for kind in (Ours, Llguidance)]
-            ready.append([run.ready for run in runs])
-            served.append(served_by_both(*runs))
+    first = in_new_process(one_process, Ours, opening)
+    others = {Llguidance.name: in_new_process(one_process, Llguidance, opening)}
+    if options.baseline:
+        arguments = Ours, opening, options.baseline
+        others["the baseline"] = in_new_process(one_process, *arguments)
+    for own in rounds:
+        runs = [in_new_process(one_process, kind, own) for kind in (Ours, Llguidance)]
+        ready.append([run.ready for run in runs])
+        served.append(served_by_both(*runs))
     for name, pairs in (("ready", ready), (f"its first {count} requests", served)):
         ours, theirs = map(mean, zip(*pairs, strict=True))
         yield Figure(group, name, ours, Llguidance.name, theirs)
     for name, other in others.items():
         ours, theirs = served_by_both(first, other)
-        yield Figure(group, "the very first run, with empty caches", first.ready + ours, name, other.ready + theirs)
+        yield Figure(group, "the very first run", first.ready + ours, name, other.ready + theirs)

@@ -1,7 +1,7 @@
 """Time and memory with 260,000 tokens, against Llama 3's 128,256. The first two figures say what linear growth is.
 
 The large vocabulary is Llama 3's with the commonest of XLM-RoBERTa's tokens that it lacks. So all its tokens are real
-ones, and both sizes replay the same ids. Each measurement has a new process, with the kernels loaded and no tables on
+ones, and both sizes replay the same ids. Each measurement has a new process, with no tables on
 disk. Memory is by `tracemalloc`.
 """
 
@@ -16,7 +16,7 @@ from time import process_time
 from typing import Any
 
 import numpy as np
-from harness import Figure, Ours, Request, in_new_process, load_kernels, read_requests, serve
+from harness import Figure, Ours, Request, in_new_process, read_requests, serve
 from huggingface_hub import hf_hub_download
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import AutoTokenizer
@@ -38,7 +38,6 @@ def save_enlarged(tokenizer: Any, folder: Path) -> None:
 
 def one_process(folder: Path, requests: list[Request], is_traced: bool) -> dict[str, float]:
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    load_kernels()
     gc.freeze()
     if is_traced:
         tracemalloc.start()

@@ -10,7 +10,7 @@ bint: TypeAlias = builtins.bool
 int: TypeAlias = builtins.int
 longlong: TypeAlias = builtins.int
 uchar: TypeAlias = builtins.int
-uint: TypeAlias = builtins.int
+ushort: TypeAlias = builtins.int
 ulonglong: TypeAlias = builtins.int
 Py_ssize_t: TypeAlias = builtins.int
 p_char: TypeAlias = bytearray
@@ -32,3 +32,4 @@ def exceptval(value: builtins.int = ..., *, check: builtins.bool = ...) -> Calla
 def final(cls: _T) -> _T: ...
 def inline(function: _T) -> _T: ...
 def no_gc(cls: _T) -> _T: ...
+def wraparound(value: builtins.bool) -> Callable[[_T], _T]: ...

@@ -9,7 +9,7 @@ from hypothesis import settings
 import enforcer
 import real_tokenizers
 
-# The same examples on every run and every machine; first calls compile with numba, so no deadline.
+# The same examples on every run and every machine; first calls fill tables, so no deadline.
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.register_profile("fast", settings.get_profile("repeatable"), max_examples=20)
 settings.register_profile("thorough", settings.get_profile("repeatable"), max_examples=1000, derandomize=False)

@@ -188,7 +188,6 @@ def test_it_works_where_nothing_can_be_written(tmp_path):
         "print(json.dumps([enforcer.__file__, enforcer.compile(enforcer.Regex('a+'), v).matcher().advance(0)]))"
     )
     environment = {**os.environ, "HOME": str(blocked), "XDG_CACHE_HOME": str(blocked), "PYTHONPATH": str(tmp_path)}
-    environment.pop("NUMBA_CACHE_DIR", None)
     result = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, check=True
     )

@@ -193,7 +193,6 @@ def test_a_page_that_hides_its_origin_is_refused_and_a_key_lets_any_name_in(clie
 def test_serve_guards_loopback_by_default(model, monkeypatch, host):
     given = {}
     monkeypatch.setattr("enforcer_models.load", lambda *_, **__: model)
-    monkeypatch.setattr("enforcer_server._serve.load_kernels", lambda: None)
     monkeypatch.setattr("enforcer_server._serve.create_app", lambda _, **options: given.update(options))
     monkeypatch.setattr("enforcer_server._serve.GracefulServer", Mock())
     enforcer_server.serve("scripted", host=host, port=0)

@@ -23,13 +23,12 @@ PIECES = st.sampled_from(
 TOKENS = st.lists(st.lists(PIECES, max_size=4).map(b"".join), max_size=12)
 
 
-def test_a_schema_needs_no_grammar_engine_and_no_library_but_numba():
+def test_a_schema_needs_no_grammar_engine_and_no_library_but_numpy():
     program = """
 import sys, enforcer
 vocabulary = enforcer.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos_token_ids=[256])
 enforcer.compile({"$defs": {"a": {"pattern": r"^\\d\\s$"}}, "items": {"$ref": "#/$defs/a"}}, vocabulary)
 slow = {"enforcer.languages.grammar.engine", "lark", "regex", "jinja2", "referencing", "numpy.ma"}
-slow.add("numba.np.arraymath")  # of numba's compiler, which is not needed to load the kernels from its cache
 print(sorted(slow & set(sys.modules)), enforcer.ToolCalls.__name__, set(enforcer.__all__) - set(dir(enforcer)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[] ToolCalls set()\n"

@@ -1,10 +1,8 @@
 """Every way of applying masks gives the same scores as a reference written bit by bit."""
 
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,7 +18,7 @@ from enforcer_torch._values import BITS, LAST_RESORT
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 INTERPRETING = os.environ.get("TRITON_INTERPRET") == "1"
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-PATHS = ["numba", "plain", pytest.param("cuda", marks=needs_cuda), *(["interpreted"] if INTERPRETING else [])]
+PATHS = ["cpu", "plain", pytest.param("cuda", marks=needs_cuda), *(["interpreted"] if INTERPRETING else [])]
 
 
 @pytest.fixture(params=PATHS)
@@ -219,18 +217,3 @@ def test_triton_kernels_compile_for_a_gpu(dtype, pointer, in_place, tmp_path, mo
         signature = {name: types.get(name, "constexpr") for name in kernel.arg_names}
         source = triton.compiler.ASTSource(kernel, signature, {n: constants[n] for n in signature if n not in types})
         assert triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]
-
-
-def test_works_where_numba_cannot_write_its_cache(tmp_path):
-    package = tmp_path / "enforcer_torch"
-    shutil.copytree(Path(enforcer_torch.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    # A file in the place of each cache folder stops even root, which permissions would not.
-    blocker = package / "__pycache__"
-    blocker.touch()
-    environment = {**os.environ, **dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocker))}
-    program = (
-        "import numpy, torch, enforcer_torch as e;"
-        "print(e.__file__, e.apply_masks(torch.ones(1, 2), numpy.array([[2]], 'int32')).tolist())"
-    )
-    run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert run.stdout.strip() == f"{package / '__init__.py'} [[-inf, 1.0]]", run.stderr

@@ -2,6 +2,7 @@
 
 from enforcer.constraints.calls.raw_inputs import RawInputCalls
 from enforcer.constraints.compiler import compile_for_bytes
+from enforcer.engine.kernels.scores import mask_scores
 from enforcer.hosting.answer import Answer
 from enforcer.hosting.background import Background
 from enforcer.hosting.batch import Batch
@@ -15,7 +16,7 @@ from enforcer.hosting.prompts import described, in_model_style
 from enforcer.hosting.rows import fill_masks
 from enforcer.hosting.settings import is_switched_on, limits_in_environment, read_limit
 from enforcer.hosting.steps import Report, Step, diagnostics, step_of
-from enforcer.hosting.warm_up import fill_shared_tables, load_kernels
+from enforcer.hosting.warm_up import fill_shared_tables
 from enforcer.hosting.witness import Witness
 from enforcer.languages.pointers import keys_in, pointer_to
 from enforcer.languages.schema.read.wrappers import ARGUMENT_KEYS, is_function, unwrap_tool
@@ -44,7 +45,7 @@ __all__ = [
     "is_switched_on",
     "keys_in",
     "limits_in_environment",
-    "load_kernels",
+    "mask_scores",
     "pointer_to",
     "read_constraint",
     "read_limit",

@@ -7,7 +7,6 @@ import socket
 import enforcer
 import enforcer_models
 from enforcer.generation import ReasoningStyle
-from enforcer.hosting import load_kernels
 from enforcer_server._app import create_app
 from enforcer_server._loopback import is_loopback
 from enforcer_server._planning import Planner
@@ -85,7 +84,6 @@ def serve(
         # uvicorn leaves a socket that it is given as it is, and chunks must not wait to fill a packet.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         loaded = enforcer_models.load(os.fspath(model), device=device, max_context=max_context)
-        load_kernels()
         planner = Planner(
             model=loaded,
             draft=draft,

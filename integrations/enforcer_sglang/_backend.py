@@ -18,7 +18,6 @@ from enforcer.hosting import (
     fill_shared_tables,
     is_switched_on,
     limits_in_environment,
-    load_kernels,
     read_constraint,
 )
 from enforcer_sglang._fields import Whitespace, json_constraint, tag_constraint
@@ -57,7 +56,6 @@ class Backend(HostsMasks, BaseGrammarBackend):  # type: ignore[misc]
         filler = next(one for one in fillers if one < vocab_size and one not in self._vocabulary.eos_token_ids)
         self._settings = Settings(limits, end_loops, filler)
         self._words, self._whitespace = (vocab_size + 31) // 32, whitespace
-        load_kernels()
         fill_shared_tables(self._vocabulary, tokenizer, enforcer.Limits(memory=limits.memory))
 
     def dispatch_json(self, key_string: str) -> Any:

@@ -1,7 +1,7 @@
 """The scores that masking writes, and their bit patterns.
 
 The kernels only move scores and compare them for equality, so they work on integers of the same
-width. One kernel then serves every float type, though NumPy and numba have no bfloat16.
+width. One kernel then serves every float type, though NumPy has no bfloat16.
 """
 
 from typing import NamedTuple

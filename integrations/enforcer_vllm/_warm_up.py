@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from enforcer.hosting import fill_shared_tables, load_kernels
+from enforcer.hosting import fill_shared_tables
 from enforcer_vllm import _admission  # noqa: F401 (so that no request waits for an import)
 from enforcer_vllm._settings import check_settings
 from enforcer_vllm._vocabulary import vocabulary_for
@@ -13,7 +13,6 @@ def warm_up(vllm_config: Any, tokenizer: Any) -> None:
     limits = check_settings()
     if tokenizer is None or vllm_config.model_config.runner_type != "generate":
         return
-    load_kernels()
     try:
         for vocabulary in {vocabulary_for(tokenizer, prompt, skip_special_tokens=False) for prompt in (None, [0])}:
             fill_shared_tables(vocabulary, tokenizer, limits)

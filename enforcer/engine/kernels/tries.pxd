@@ -20,9 +20,12 @@ cdef class Scratch:
     cdef readonly int size
     cdef readonly object table
     cdef bytearray _bytes
-    cdef IntView ids, entries, exits, path
+    cdef IntView ids, entries, exits, exit_counts, path, bounds
+    cdef readonly int bound_count, entry_count
 
     cdef bytes packed_ids(self, Py_ssize_t count)
+    cdef int add_run(self, int first, int stop) except -1
+    cpdef bytes ids_in_runs(self, FlatTrie trie)
 
 
 cpdef Scratch scratch(int size)

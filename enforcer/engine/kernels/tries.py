@@ -1,5 +1,7 @@
 """Token bytes as a trie in flat arrays, and the walks that need nothing but the trie."""
 
+from __future__ import annotations
+
 import threading
 from typing import Any
 
@@ -17,16 +19,47 @@ class Scratch:
     """Rows for what a kernel finds. New arrays, and the pages behind them, cost more than most kernels' loops."""
 
     def __init__(self, size: cython.int) -> None:
-        self.size, self._bytes = size, bytearray(16 * size)
-        self.table: Any = np.frombuffer(self._bytes, np.int32).reshape(4, size)
+        self.size, self._bytes = size, bytearray(6 * 4 * (size + 2))
+        self.table: Any = np.frombuffer(self._bytes, np.int32).reshape(6, size + 2)
         self.ids: IntView = self.table[0]
         self.entries: IntView = self.table[1]
         self.exits: IntView = self.table[2]
-        self.path: IntView = self.table[3]
+        self.exit_counts: IntView = self.table[3]
+        self.path: IntView = self.table[4]
+        self.bounds: IntView = self.table[5]  # the start and the stop of each run of entries
+        self.bound_count = self.entry_count = 0
 
     def packed_ids(self, count: cython.Py_ssize_t) -> bytes:
         data: cython.p_char = self._bytes
         return bytes(data[: 4 * count])
+
+    def add_run(self, first: cython.int, stop: cython.int) -> cython.int:
+        """Add some entries, which come after all those added before."""
+        self.entry_count += stop - first
+        if self.bound_count and self.bounds[self.bound_count - 1] == first:
+            self.bounds[self.bound_count - 1] = stop
+        elif first < stop:
+            self.bounds[self.bound_count], self.bounds[self.bound_count + 1] = first, stop
+            self.bound_count += 2
+        return 0
+
+    def ids_in_runs(self, trie: FlatTrie) -> bytes:
+        """The tokens of the entries that were added, packed."""
+        run: cython.int
+        entry: cython.int
+        count: cython.int = 0
+        for run in range(self.bound_count // 2):
+            for entry in range(self.bounds[2 * run], self.bounds[2 * run + 1]):
+                self.ids[count] = trie.ids[entry]
+                count += 1
+        return self.packed_ids(count)
+
+    def runs(self) -> Any:
+        return self.table[5, : self.bound_count]
+
+    def counted_exits(self, count: cython.int) -> Any:
+        """The first exits, each with its count."""
+        return self.table[2:4, :count].T
 
 
 class _Thread(threading.local):
@@ -37,10 +70,11 @@ _THREAD: Any = cython.declare(object, _Thread())
 
 
 def scratch(size: cython.int) -> Scratch:
-    """This thread's scratch rows, of at least this size. Their contents last until it next runs a kernel."""
+    """This thread's scratch rows, of at least this size and with no runs. They last until its next kernel."""
     found: Scratch = _THREAD.scratch
     if size > found.size:
         found = _THREAD.scratch = Scratch(size)
+    found.bound_count = found.entry_count = 0
     return found
 
 

@@ -1,316 +1,378 @@
 """Finite languages as automata in flat arrays, for those that belong to one constraint and are too large for terms."""
 
-from bisect import bisect_left
+from __future__ import annotations
 
+from typing import Any
+
+import cython
 import numpy as np
 
-from enforcer.engine.regular.decoding import CLOSED, PARTIAL, decode, is_needless, span
-from enforcer.engine.regular.heap import CLASSES, CUT_COUNT, DISTANCE, FAR, TARGETS, borrow_heap, give_back, range_of
-from enforcer.engine.regular.terms import UNBOUNDED, Term
-from enforcer.engine.runtime.native import INT, INTS, TABLE, Ints, cells, deferred, helper, line
+from enforcer.engine.kernels.views import as_records, new_ints, new_records
+from enforcer.engine.regular import decoding, records
+from enforcer.engine.regular.heap import FAR
+from enforcer.engine.regular.terms import Term
+from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.scratch import scratch
-from enforcer.engine.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
+from enforcer.engine.vocabulary.trie import Trie
 
-# The rows for states, which have a last column past the end: the first edge, and the lengths of the shortest and the
-# longest word. Then those for edges.
-FIRST_EDGE, NEAREST, FARTHEST = range(3)
-CHARACTER, TARGET = range(2)
-# The cells of a search: the steps that it may still take, the automaton's gap, and then its path, as edges.
-FUEL, GAP, PATH = range(3)
-STEPS_PER_WORK = 20
+if not cython.compiled:
+    from enforcer.engine.kernels.tries import FlatTrie, Scratch, scratch
+    from enforcer.engine.kernels.views import ConstIntView, IntTable, IntView
+    from enforcer.engine.regular.decoding import decode, is_needless, span
+    from enforcer.engine.regular.heap import Heap, borrow_heap, give_back
+    from enforcer.engine.regular.records import Arrival, Arrivals, Edge, Edges, Place, Places, Vertices
+
+_FAR = cython.declare(cython.int, FAR)
+_PARTIAL = cython.declare(cython.int, decoding.PARTIAL)
+_CLOSED = cython.declare(cython.int, decoding.CLOSED)
+_STEPS_PER_WORK = 20
 
 
+@cython.final
+@cython.cclass
 class Acyclic:
-    """An acyclic automaton from state 0. Every edge leads to a later state, from which some word can be finished."""
+    """An acyclic automaton from state 0. Every edge leads to a later state, from which some word can be finished.
+
+    A negative `most`, in any method, sets no limit on a word's length.
+    """
+
+    states: Vertices  # with one more, past the end
+    edges: Edges
+    # The fields of those, for Python.
+    first_edges = cython.declare(memoryview, visibility="readonly")
+    nearest = cython.declare(memoryview, visibility="readonly")
+    farthest = cython.declare(memoryview, visibility="readonly")
+    characters = cython.declare(memoryview, visibility="readonly")
+    targets = cython.declare(memoryview, visibility="readonly")
+    gap = cython.declare(cython.int, visibility="readonly")  # no state is further than this from an end
+    widest = cython.declare(cython.int, visibility="readonly")  # the most bytes of a character in a JSON string
+    nbytes = cython.declare(cython.Py_ssize_t, visibility="readonly")
 
     def __init__(self, origins: Ints, characters: Ints, targets: Ints, accepts: Ints) -> None:
         """Build it from edges in any order, which may lead nowhere."""
         order = np.argsort(origins.astype(np.int64) << 21 | characters, kind="stable")
-        origins, edges = origins[order], np.array([characters[order], targets[order]], np.int32)
-        self.states = states = np.zeros((3, len(accepts) + 1), np.int32)
-        states[FIRST_EDGE, 1:] = np.bincount(origins, minlength=len(accepts)).cumsum()
-        _measure(states, edges, accepts)
-        is_live = states[NEAREST, edges[TARGET]] < FAR
-        states[FIRST_EDGE, 1:] = np.bincount(origins[is_live], minlength=len(accepts)).cumsum()
-        self.edges = np.ascontiguousarray(edges[:, is_live])
-        self.gap = int(states[NEAREST].max(where=states[NEAREST] < FAR, initial=0))  # no state is further from an end
-        used = self.edges[CHARACTER]
+        origins, characters, targets = origins[order], characters[order], targets[order]
+        states = np.zeros((len(accepts) + 1, 3), np.int32)
+        first_edges, nearest, farthest = states.T
+        first_edges[1:] = np.bincount(origins, minlength=len(accepts)).cumsum()
+        self.states = as_records(records.Vertex, states)
+        self._measure(targets, accepts)
+        is_live = nearest[targets] < FAR
+        first_edges[1:] = np.bincount(origins[is_live], minlength=len(accepts)).cumsum()
+        used = characters[is_live]
+        edges = np.stack([used, targets[is_live]], axis=1)
+        self.edges = as_records(records.Edge, edges)
+        self.first_edges, self.nearest, self.farthest = first_edges.data, nearest.data, farthest.data
+        self.characters, self.targets = edges[:, 0].data, edges[:, 1].data
+        self.gap = int(nearest.max(where=nearest < FAR, initial=0))
         is_escaped_at_length = (used < 32) & ~np.isin(used, [*b"\b\t\n\f\r"])
-        self.widest = 6 if is_escaped_at_length.any() else 4 if (used > 127).any() else 2  # bytes, in a JSON string
-        self.nbytes = 500 + states.nbytes + self.edges.nbytes
+        self.widest = 6 if is_escaped_at_length.any() else 4 if (used > 127).any() else 2
+        self.nbytes = 500 + states.nbytes + edges.nbytes
 
-        self.first_edges, self.nearest, self.farthest = (row.data for row in states)
-        self.characters, self.targets = (row.data for row in self.edges)
+    def _measure(self, targets: ConstIntView, accepts: ConstIntView) -> None:
+        state: cython.int
+        edge: cython.int
+        for state in range(len(accepts) - 1, -1, -1):
+            nearest: cython.int = 0 if accepts[state] else _FAR
+            farthest: cython.int = 0
+            for edge in range(self.states[state].first_edge, self.states[state + 1].first_edge):
+                if self.states[targets[edge]].nearest < _FAR:
+                    nearest = min(nearest, self.states[targets[edge]].nearest + 1)
+                    farthest = max(farthest, self.states[targets[edge]].farthest + 1)
+            self.states[state].nearest, self.states[state].farthest = nearest, farthest
 
-    def target(self, state: int, character: int) -> int:
+    @cython.cfunc
+    def edge_from(self, state: cython.int, character: cython.int) -> cython.int:
+        """The state's first edge by this character or a later one."""
+        low: cython.int = self.states[state].first_edge
+        high: cython.int = self.states[state + 1].first_edge
+        while low < high:
+            middle: cython.int = (low + high) >> 1
+            if self.edges[middle].character < character:
+                low = middle + 1
+            else:
+                high = middle
+        return low
+
+    @cython.ccall
+    def target(self, state: cython.int, character: cython.int) -> cython.int:
         """Where a character leads, or 0."""
-        stop = self.first_edges[state + 1]
-        edge = bisect_left(self.characters, character, self.first_edges[state], stop)
-        return self.targets[edge] if edge < stop and self.characters[edge] == character else 0
+        edge: cython.int = self.edge_from(state, character)
+        if edge < self.states[state + 1].first_edge and self.edges[edge].character == character:
+            return self.edges[edge].target
+        return 0
 
-    def walk(
-        self, op: Operation, trie: Trie, quoting: int, state: int, pending: int, least: int, most: int
-    ) -> tuple[Ints, Ints, Ints]:
-        search, stack, out = self.search(op, state), np.empty((trie.longest + 1, 3), np.int32), scratch(trie.size).table
-        exits, stack[0] = np.empty(trie.size, np.int32), (state, pending, 0)
-        counts = _walk(
-            trie.nodes, self.states, self.edges, search, stack, out, exits, quoting, least, FAR if most < 0 else most
-        )
-        charge(op, search)
-        exit_count, found = divmod(counts, 1 << 32)
-        return out[0, :found].copy(), out[1:4, :found].T.copy(), exits[:exit_count]
-
-    def search(self, op: Operation, state: int) -> Ints:
-        """Allocate room for searches from a state, with all the operation's work as fuel. Pass it to `charge`."""
-        room = np.empty(PATH + 2 + self.states[FARTHEST, state], np.int32)
-        room[FUEL], room[GAP] = _fuel(op), self.gap
-        return room
-
-    def count(self, op: Operation, state: int, pending: int, least: int, most: int, wanted: int) -> int:
+    def count(self, op: Operation, state: cython.int, pending: cython.int, least: Any, most: Any, wanted: Any) -> int:
         """How many words lead on from a state, up to `wanted`. It is exact about none, and may be short of many."""
-        search = self.search(op, state)
-        found = _count(self.states, self.edges, search, state, pending, least, FAR if most < 0 else most, wanted)
-        charge(op, search)
+        search: _Search = _Search(op, self, state)
+        found = search.count(state, pending, _clamped(least), _clamped(most), wanted)
+        search.charge(op)
         return found
 
-    def short_word(self, op: Operation, state: int, pending: int, least: int, most: int) -> str:
+    def short_word(self, op: Operation, state: cython.int, pending: cython.int, least: Any, most: Any) -> str:
         """A word from a state, which must have one: the shortest, unless that is shorter than `least`."""
-        search = self.search(op, state)
-        size = _short_word(self.states, self.edges, search, state, pending, least, FAR if most == UNBOUNDED else most)
-        charge(op, search)
-        return search[PATH : PATH + size].astype("<u4").tobytes().decode("utf-32-le")
+        search: _Search = _Search(op, self, state)
+        word = search.short_word(state, pending, _clamped(least), _clamped(most))
+        search.charge(op)
+        return word
 
-    def within(self, op: Operation, term: Term) -> "Acyclic":
+    def walk(
+        self,
+        op: Operation,
+        trie: Trie,
+        quoting: cython.int,
+        state: cython.int,
+        pending: cython.int,
+        least: Any,
+        most: Any,
+    ) -> tuple[Ints, Ints, Ints]:
+        """Run the automaton over every token of a trie.
+
+        Returns the entries that stay inside; for each its state (-1 once a string is closed), partial character and
+        count of characters; and the nodes at which a word may end and some token goes on.
+        """
+        flat: FlatTrie = trie.flat
+        search: _Search = _Search(op, self, state)
+        room: Scratch = scratch(flat.size)
+        found = np.empty((len(flat.ids), 4), np.int32)
+        ends: IntTable = found
+        path: Places = new_records(records.Place, flat.longest + 1)  # by depth
+        path[0] = Place(state, pending, 0)
+        fewest: cython.longlong = _clamped(least)
+        longest: cython.longlong = _clamped(most)
+        size: cython.int = 0
+        exit_count: cython.int = 0
+        node: cython.int = 1
+        character: cython.int
+        entry: cython.int
+        while node < flat.node_count:
+            state = path[flat.depth[node] - 1].state
+            count: cython.int = path[flat.depth[node] - 1].count
+            pending, character = decode(path[flat.depth[node] - 1].pending, flat.label[node], quoting)
+            is_alive: cython.bint = character == _PARTIAL
+            if character >= 0:
+                state, count = self.target(state, character), count + 1
+                is_alive = state != 0
+            is_done: cython.bint = self.states[state].nearest == 0 and fewest <= count <= longest
+            if character == _CLOSED:
+                is_alive, state = is_done, -1
+            elif is_alive:
+                is_alive = search.count(state, pending, fewest - count, longest - count, 1) > 0
+            if is_alive:
+                for entry in range(flat.first_entry[node], flat.first_entry[node + 1]):
+                    ends[size, 0], ends[size, 1], ends[size, 2], ends[size, 3] = entry, state, pending, count
+                    size += 1
+                if (
+                    is_done
+                    and flat.skip[node] > node + 1
+                    and (character == _CLOSED or (character >= 0 and not quoting))
+                ):
+                    room.exits[exit_count] = node
+                    exit_count += 1
+                path[flat.depth[node]] = Place(state, pending, count)
+            node = node + 1 if is_alive and character != _CLOSED else flat.skip[node]
+        search.charge(op)
+        return found[:size, 0].copy(), found[:size, 1:].copy(), room.counted_exits(exit_count)[:, 0].copy()
+
+    def within(self, op: Operation, term: Term) -> Acyclic:
         """Intersect the automaton with a term."""
-        heap, size = borrow_heap(op), self.states.shape[1]
-        inboxes, made = np.full(size, -1, np.int32), np.zeros((_MADE_ROWS, 1024), np.int32)
-        cursor, numbers = np.array([0, 0, 1], np.int32), np.zeros(0, np.int32)
-        inboxes[0], made[_NEXT, 0], made[_TERM, 0] = 0, -1, heap.state(op, term)  # an edge that leads to the start
-        while True:
-            if len(numbers) < len(heap.cells):
-                numbers = np.full(len(heap.cells), -1, np.int32)
-            lacking = _intersect(self.states, self.edges, heap.cells, numbers, inboxes, cursor, made)
-            if lacking == _DONE:
+        product: _Product = _Product(op, self, term)
+        state: cython.int
+        for state in range(len(self.states) - 1):
+            product.visit(state)
+        return product.finish()
+
+
+@cython.cfunc
+def _clamped(length: Any) -> cython.longlong:
+    """A limit on length as a kernel takes it."""
+    return FAR if length < 0 else min(length, 2 * FAR)
+
+
+@cython.final
+@cython.cclass
+class _Search:
+    """Depth-first searches for words whose length is in a range. Their answers hold only if `charge` does not raise."""
+
+    words: Acyclic
+    path: IntView  # edges
+    fuel: cython.longlong  # the steps that may still be taken
+    first_fuel: cython.longlong
+
+    def __init__(self, op: Operation, words: Acyclic, state: cython.int) -> None:
+        """Prepare for searches from a state or any after it, with all the operation's work as fuel."""
+        self.words, self.path = words, np.empty(words.states[state].farthest + 2, np.int32)
+        self.fuel = self.first_fuel = min(op.work_left * _STEPS_PER_WORK, FAR)
+
+    def charge(self, op: Operation) -> None:
+        op.spend(op.work_left + 1 if self.fuel < 0 else (self.first_fuel - self.fuel) // _STEPS_PER_WORK)
+
+    @cython.cfunc
+    def explore(
+        self, start: cython.int, least: cython.longlong, most: cython.longlong, wanted: cython.longlong
+    ) -> cython.longlong:
+        """Count the words from a state, up to `wanted`.
+
+        If that is 0, stop at the first state whose shortest word will do, and give the length of the path there, or -1.
+        """
+        words: Acyclic = self.words
+        state: cython.int = start
+        depth: cython.int = 0
+        found: cython.longlong = 0
+        steps: cython.longlong = 0
+        while self.fuel >= 0 and (found == 0 or steps < 32 * wanted):
+            self.fuel -= 1
+            steps += 1
+            near: cython.longlong = depth + words.states[state].nearest
+            far: cython.longlong = depth + words.states[state].farthest
+            edge: cython.int = words.states[state + 1].first_edge
+            if near < _FAR and near <= most and far >= least and least <= most:
+                if wanted == 0 and near >= least:
+                    return depth
+                if found + 1 == wanted and (near >= least or far <= most or least + words.gap <= most):
+                    return wanted
+                if near == depth and depth >= least:
+                    found += 1
+                edge = words.states[state].first_edge
+            while edge == words.states[state + 1].first_edge:
+                if depth == 0:
+                    return found if wanted else -1
+                depth -= 1
+                state = words.edges[self.path[depth - 1]].target if depth else start
+                edge = self.path[depth] + 1
+            self.path[depth] = edge
+            state, depth = words.edges[edge].target, depth + 1
+        return found if wanted else -1
+
+    @cython.cfunc
+    def completing(self, state: cython.int, pending: cython.int, edge: cython.int) -> cython.int:
+        """The state's next edge from `edge` on whose character the partial one may become, or -1."""
+        low: cython.int
+        high: cython.int
+        is_astral_too: cython.bint
+        low, high, is_astral_too = span(pending)
+        edge = edge if edge > self.words.states[state].first_edge else self.words.edge_from(state, low)
+        while edge < self.words.states[state + 1].first_edge:
+            character: cython.int = self.words.edges[edge].character
+            if character > high and not is_astral_too:
                 break
-            if lacking == _FULL:
-                op.spend(made.shape[1])
-                made = np.concatenate([made, np.zeros_like(made)], axis=1)
-            else:
-                heap.expand(op, lacking)
-        give_back(op, heap)
-        _, state_count, edge_count = cursor
-        origins, characters, targets = made[:_TERM, 1:edge_count]
-        return Acyclic(origins, characters, targets, made[_ACCEPTS, : max(state_count, 1)].copy())
-
-
-def _fuel(op: Operation) -> int:
-    return min(op.work_left * STEPS_PER_WORK, FAR)
-
-
-def charge(op: Operation, search: Ints) -> None:
-    """Spend the fuel that a search used. Raises if it ran out, in which case the search's answer is wrong."""
-    left = int(search[FUEL])
-    op.spend(op.work_left + 1 if left < 0 else (_fuel(op) - left) // STEPS_PER_WORK)
-
-
-@deferred(TABLE, TABLE, INTS)
-def _measure(states: Ints, edges: Ints, accepts: Ints) -> None:
-    firsts, nearest, farthest = line(states, FIRST_EDGE), line(states, NEAREST), line(states, FARTHEST)
-    for state in range(len(accepts) - 1, -1, -1):
-        near, far = 0 if cells(accepts)[state] else FAR, 0
-        for edge in range(firsts[state], firsts[state + 1]):
-            target = line(edges, TARGET)[edge]
-            if nearest[target] < FAR:
-                near = nearest[target] + 1 if nearest[target] < near else near
-                far = farthest[target] + 1 if farthest[target] >= far else far
-        nearest[state], farthest[state] = near, far
-
-
-@helper
-def edge_from(states: Ints, edges: Ints, state: int, character: int) -> int:
-    """The state's first edge by this character or a later one."""
-    low, high = line(states, FIRST_EDGE)[state] + 0, line(states, FIRST_EDGE)[state + 1] + 0
-    while low < high:
-        middle = (low + high) >> 1
-        if line(edges, CHARACTER)[middle] < character:
-            low = middle + 1
-        else:
-            high = middle
-    return low  # type: ignore[no-any-return]
-
-
-@helper
-def _explore(states: Ints, edges: Ints, search: Ints, start: int, least: int, most: int, wanted: int) -> int:
-    """Depth first, for words whose length is in range.
-
-    With a positive `wanted`, it counts up to that. With 0 it stops at the first state whose shortest word will do, and
-    gives the length of the path there, or -1.
-    """
-    firsts, nearest, farthest = line(states, FIRST_EDGE), line(states, NEAREST), line(states, FARTHEST)
-    room, targets = cells(search), line(edges, TARGET)
-    state, depth, found, steps = start, 0, 0, 0
-    while room[FUEL] >= 0 and (found == 0 or steps < 32 * wanted):
-        room[FUEL] -= 1
-        steps += 1
-        near, far, edge = depth + nearest[state], depth + farthest[state], firsts[state + 1] + 0
-        if (near < FAR) & (near <= most) & (far >= least) & (least <= most):
-            if wanted == 0 and near >= least:
-                return depth
-            if wanted > 0 and found + 1 == wanted and (near >= least or far <= most or least + room[GAP] <= most):
-                return wanted
-            found += (near == depth) & (depth >= least)
-            edge = firsts[state] + 0
-        while edge == firsts[state + 1]:
-            if depth == 0:
-                return found if wanted else -1
-            depth -= 1
-            state, edge = targets[room[PATH + depth - 1]] + 0 if depth else start, room[PATH + depth] + 1
-        room[PATH + depth] = edge
-        state, depth = targets[edge] + 0, depth + 1
-    return found if wanted else -1
-
-
-@helper
-def count_words(
-    states: Ints, edges: Ints, search: Ints, state: int, pending: int, least: int, most: int, wanted: int
-) -> int:
-    if not pending:
-        return _explore(states, edges, search, state, least, most, wanted)
-    (low, high, astral), found = span(pending), 0
-    for edge in range(edge_from(states, edges, state, low), line(states, FIRST_EDGE)[state + 1]):
-        character, target = line(edges, CHARACTER)[edge] + 0, line(edges, TARGET)[edge] + 0
-        if found == wanted or (character > high and not astral):
-            break
-        if (character <= high or character > 0xFFFF) and not is_needless(pending, character):
-            found += _explore(states, edges, search, target, least - 1, most - 1, wanted - found)
-    return found
-
-
-@deferred(TABLE, TABLE, INTS, INT, INT, INT, INT, INT)
-def _count(
-    states: Ints, edges: Ints, search: Ints, state: int, pending: int, least: int, most: int, wanted: int
-) -> int:
-    return count_words(states, edges, search, state, pending, least, most, wanted)
-
-
-@deferred(TABLE, TABLE, INTS, INT, INT, INT, INT)
-def _short_word(states: Ints, edges: Ints, search: Ints, state: int, pending: int, least: int, most: int) -> int:
-    """Leaves its characters in place of the path, and returns how many there are."""
-    firsts, nearest, room = line(states, FIRST_EDGE), line(states, NEAREST), cells(search)
-    characters, targets, best, size = line(edges, CHARACTER), line(edges, TARGET), -1, 0
-    if pending:
-        low, high, astral = span(pending)
-        for edge in range(edge_from(states, edges, state, low), firsts[state + 1]):
-            character, target = characters[edge] + 0, targets[edge] + 0
-            fits = (character <= high or (astral and character > 0xFFFF)) and not is_needless(pending, character)
-            if fits and (best < 0 or nearest[target] < nearest[targets[best]]):
-                if _explore(states, edges, search, target, least - 1, most - 1, size + 1):
-                    best = edge
-        if best < 0:
-            return 0
-        state, least, most, size = targets[best] + 0, least - 1, most - 1, 1
-    depth = _explore(states, edges, search, state, least, most, size * 0)
-    if depth < 0:
-        return 0
-    state = targets[room[PATH + depth - 1]] + 0 if depth else state
-    for index in range(depth - 1, -1, -1):
-        room[PATH + size + index] = characters[room[PATH + index]]
-    if size:
-        room[PATH] = characters[best]
-    size += depth
-    while nearest[state]:
-        edge = firsts[state] + 0
-        while nearest[targets[edge]] >= nearest[state]:
+            if (character <= high or character > 0xFFFF) and not is_needless(pending, character):
+                return edge
             edge += 1
-        room[PATH + size], state, size = characters[edge], targets[edge] + 0, size + 1
-    return size
+        return -1
+
+    @cython.cfunc
+    def count(
+        self,
+        state: cython.int,
+        pending: cython.int,
+        least: cython.longlong,
+        most: cython.longlong,
+        wanted: cython.longlong,
+    ) -> cython.longlong:
+        if not pending:
+            return self.explore(state, least, most, wanted)
+        found: cython.longlong = 0
+        edge: cython.int = self.completing(state, pending, 0)
+        while edge >= 0 and found != wanted:
+            found += self.explore(self.words.edges[edge].target, least - 1, most - 1, wanted - found)
+            edge = self.completing(state, pending, edge + 1)
+        return found
+
+    @cython.cfunc
+    def short_word(self, state: cython.int, pending: cython.int, least: cython.longlong, most: cython.longlong) -> str:
+        words: Acyclic = self.words
+        found: list[str] = []
+        edge: cython.int
+        if pending:
+            best: cython.int = -1
+            edge = self.completing(state, pending, 0)
+            while edge >= 0:
+                target: cython.int = words.edges[edge].target
+                if best < 0 or words.states[target].nearest < words.states[words.edges[best].target].nearest:
+                    if self.explore(target, least - 1, most - 1, 1):
+                        best = edge
+                edge = self.completing(state, pending, edge + 1)
+            if best < 0:
+                return ""
+            found.append(chr(words.edges[best].character))
+            state, least, most = words.edges[best].target, least - 1, most - 1
+        length: cython.longlong = self.explore(state, least, most, 0)
+        if length < 0:
+            return ""
+        depth: cython.longlong = 0
+        while depth < length or words.states[state].nearest:
+            edge = self.path[depth] if depth < length else words.states[state].first_edge
+            while depth >= length and words.states[words.edges[edge].target].nearest >= words.states[state].nearest:
+                edge += 1
+            found.append(chr(words.edges[edge].character))
+            state, depth = words.edges[edge].target, depth + 1
+        return "".join(found)
 
 
-# An intersection's rows. For each edge: its origin, character and target, the term's state there, and the edge
-# before it in the same inbox. And for each state, whether it accepts.
-_ORIGIN, _BY, _TO, _TERM, _NEXT, _ACCEPTS, _MADE_ROWS = range(7)
-_DONE, _FULL = 0, -1
+@cython.final
+@cython.cclass
+class _Product:
+    """The intersection of an acyclic automaton and a term, made by visiting the automaton's states in order."""
 
+    op: Any
+    words: Acyclic
+    heap: Heap
+    newest: IntView  # by state of `words`: the last arrival there, or -1
+    array: Any
+    arrivals: Arrivals  # the first is no edge, but leads to the start
+    arrival_count: cython.int
+    accepts: list[bool]  # by state of the product
+    number_array: Any
+    numbers: IntView  # by state of the term: one more than the latest state of the product that has it
 
-@deferred(TABLE, TABLE, INTS, INTS, INTS, INTS, TABLE)
-def _intersect(states: Ints, edges: Ints, terms: Ints, known: Ints, inboxes: Ints, at: Ints, made: Ints) -> int:
-    """Takes the states in order, each with the term's states that the new edges in its inbox have brought.
+    def __init__(self, op: Operation, words: Acyclic, term: Term) -> None:
+        self.op, self.words, self.heap, self.accepts = op, words, borrow_heap(op), []
+        self.newest = np.full(len(words.states), -1, np.int32)
+        self.arrivals = self.array = new_records(records.Arrival, 1024)
+        self.numbers = self.number_array = new_ints(1024)
+        self.arrival_count = 0
+        self.arrive(0, Edge(0, 0), self.heap.state(term))
 
-    Returns _DONE, _FULL or a state of the term that needs its transitions; it can then go on from the cursor `at`.
-    """
-    heap, numbers, inbox, cursor = cells(terms), cells(known), cells(inboxes), cells(at)
-    firsts, brought, before = line(states, FIRST_EDGE), line(made, _TERM), line(made, _NEXT)
-    for state in range(cursor[0], states.shape[1] - 1):
-        cursor[0], first_number, needed, letter = state, cursor[1] + 0, cursor[2] + 0, inbox[state] + 0
-        while letter >= 0:
-            if brought[letter] and not heap[brought[letter] + CLASSES]:
-                return brought[letter] + 0  # type: ignore[no-any-return]
-            needed, letter = needed + firsts[state + 1] - firsts[state], before[letter] + 0
-        if needed > made.shape[1]:
-            return _FULL
-        letter = inbox[state] + 0
-        while letter >= 0:
-            term = brought[letter] + 0
-            if term and numbers[term] < first_number:
-                numbers[term], classes = cursor[1], heap[term + CLASSES] + 0
-                line(made, _ACCEPTS)[cursor[1]] = (line(states, NEAREST)[state] == 0) & (heap[term + DISTANCE] == 0)
-                for edge in range(firsts[state], firsts[state + 1]):
-                    cell = character = line(edges, CHARACTER)[edge] + 0
-                    if character >= CUT_COUNT:
-                        cell = CUT_COUNT + 1 + heap[classes + CUT_COUNT] + range_of(heap, classes, character)
-                    after, new, target = (
-                        heap[heap[term + TARGETS] + heap[classes + cell]],
-                        cursor[2],
-                        edges[TARGET, edge],
-                    )
-                    if after:
-                        line(made, _ORIGIN)[new], line(made, _BY)[new], brought[new] = cursor[1], character, after
-                        before[new], inbox[target], cursor[2] = inbox[target], new, new + 1
-                cursor[1] += 1
-            line(made, _TO)[letter], letter = numbers[term], before[letter] + 0
-    return _DONE
+    @cython.cfunc
+    def arrive(self, origin: cython.int, edge: Edge, term_state: cython.int) -> cython.int:
+        """Add an edge of the product, unless the term has died."""
+        if not term_state:
+            return 0
+        if self.arrival_count == len(self.arrivals):
+            self.op.spend(self.arrival_count)
+            self.arrivals = self.array = new_records(records.Arrival, 2 * self.arrival_count, self.array)
+        if term_state >= len(self.numbers):
+            self.numbers = self.number_array = new_ints(2 * term_state, self.number_array)
+        self.arrivals[self.arrival_count] = Arrival(origin, edge.character, 0, term_state, self.newest[edge.target])
+        self.newest[edge.target] = self.arrival_count
+        self.arrival_count += 1
+        return 0
 
+    @cython.cfunc
+    def visit(self, state: cython.int) -> cython.int:
+        """Make a state of the product for each state of the term that has arrived here."""
+        first: cython.int = len(self.accepts)
+        arrival: cython.int = self.newest[state]
+        edge: cython.int
+        while arrival >= 0:
+            term_state: cython.int = self.arrivals[arrival].term_state
+            if self.numbers[term_state] <= first:
+                made: cython.int = len(self.accepts)
+                self.numbers[term_state] = made + 1
+                self.accepts.append(
+                    self.words.states[state].nearest == 0 and self.heap.states[term_state].distance == 0
+                )
+                for edge in range(self.words.states[state].first_edge, self.words.states[state + 1].first_edge):
+                    after: cython.int = self.heap.move(term_state, self.words.edges[edge].character)
+                    self.arrive(made, self.words.edges[edge], after)
+            self.arrivals[arrival].target = self.numbers[term_state] - 1
+            arrival = self.arrivals[arrival].older
+        return 0
 
-@deferred(TABLE, TABLE, TABLE, INTS, TABLE, TABLE, INTS, INT, INT, INT)
-def _walk(
-    nodes: Ints,
-    states: Ints,
-    edges: Ints,
-    search: Ints,
-    stack: Ints,
-    out: Ints,
-    exits: Ints,
-    quoting: int,
-    least: int,
-    most: int,
-) -> int:
-    """Returns the count of exits in the high half, and of entries in the low."""
-    firsts, nearest, node, found, exit_count = line(nodes, FIRST), line(states, NEAREST), 1, 0, 0
-    one = node + found  # not a literal, for which the search would be compiled again
-    while node < nodes.shape[1] - 1:
-        depth, stop = line(nodes, DEPTH)[node] + 0, line(nodes, SKIP)[node] + 0
-        above = line(stack, depth - 1)
-        state, count = above[0] + 0, above[2] + 0
-        pending, character = decode(above[1] + 0, line(nodes, LABEL)[node] + 0, quoting)
-        is_alive = character == PARTIAL
-        if character >= 0:
-            edge = edge_from(states, edges, state, character)
-            if edge < line(states, FIRST_EDGE)[state + 1] and line(edges, CHARACTER)[edge] == character:
-                is_alive, state, count = True, line(edges, TARGET)[edge] + 0, count + 1
-        is_done = (nearest[state] == 0) & (least <= count) & (count <= most)
-        if character == CLOSED:
-            is_alive, state = is_done, -1
-        elif is_alive:
-            is_alive = count_words(states, edges, search, state, pending, least - count, most - count, one) > 0
-        if is_alive:
-            for entry in range(firsts[node], firsts[node + 1]):
-                out[0, found], out[1, found], out[2, found], out[3, found] = entry, state, pending, count
-                found += 1
-            if is_done & (stop > node + 1) & ((character == CLOSED) | (quoting == 0) & (character >= 0)):
-                exits[exit_count] = node
-                exit_count += 1
-            own = line(stack, depth)
-            own[0], own[1], own[2] = state, pending, count
-        node = node + 1 if is_alive & (character != CLOSED) else stop
-    return exit_count << 32 | found
+    def finish(self) -> Acyclic:
+        give_back(self.heap)
+        origins, characters, targets, _, _ = (
+            np.frombuffer(self.array, np.int32).reshape(-1, 5)[1 : self.arrival_count].T
+        )
+        return Acyclic(origins, characters, targets, np.array(self.accepts or [False], np.int32))

@@ -1,14 +1,14 @@
 """Decodes bytes to characters one byte at a time: strict UTF-8, and the escapes of a JSON string.
 
 A token may end anywhere inside a character, so the state between two bytes is explicit. It is one
-integer, `bits << 4 | stage`, which is 0 between characters. Kernels and Python share these functions, which
-use `&` and `|` where they can, since each branch adds to the time that numba takes to compile them.
+integer, `bits << 4 | stage`, which is 0 between characters.
 """
 
 import json
 
+import cython
+
 from enforcer.engine.regular.charsets import CharSet
-from enforcer.engine.runtime.native import inlined
 
 # What `decode` gives in place of a character.
 PARTIAL, INVALID, CLOSED = -1, -2, -3
@@ -25,85 +25,124 @@ FREELY, PLAINLY = 1, 2
 _ESCAPES = dict(zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t', strict=True))
 SHORT_ESCAPES = CharSet.of(map(chr, _ESCAPES.values()))
 _PRINTABLE = CharSet((0x20, 0x7F))
-# By byte. A table is far quicker to compile than comparisons are.
-_ESCAPED = bytes([_ESCAPES.get(byte, 0) for byte in range(256)])
-_HEX_DIGITS = bytes(["0123456789abcdef".find(chr(byte).lower()) % 17 for byte in range(256)])  # or 16
+_HEX_DIGITS = {ord(digit): int(digit, 16) for digit in "0123456789abcdefABCDEF"}
+# The same in C. Compiled, a module's other names are Python objects.
+_PARTIAL = cython.declare(cython.int, PARTIAL)
+_INVALID = cython.declare(cython.int, INVALID)
+_CLOSED = cython.declare(cython.int, CLOSED)
+_BACKSLASH = cython.declare(cython.int, BACKSLASH)
+_HEX = cython.declare(cython.int, HEX)
+_PAIR = cython.declare(cython.int, PAIR)
+_PLAIN_ESCAPE = cython.declare(cython.int, PLAIN_ESCAPE)
+_PLAINLY = cython.declare(cython.int, PLAINLY)
+# By byte: what it stands for after a backslash, or 0; and its value as a hexadecimal digit, or 16.
+_ESCAPED = cython.declare(bytes, bytes([_ESCAPES.get(byte, 0) for byte in range(256)]))
+_DIGITS = cython.declare(bytes, bytes([_HEX_DIGITS.get(byte, 16) for byte in range(256)]))
 
 
-@inlined
-def span(pending: int) -> tuple[int, int, bool]:
+def span(pending: cython.int) -> tuple[cython.int, cython.int, cython.bint]:
     """The characters that a partial one may become: a range, and whether all of those past U+FFFF too.
 
     Those of them that `is_needless` are not allowed.
     """
-    stage, bits = pending & 15, (pending & ~PLAIN_ESCAPE) >> 4
-    if stage < BACKSLASH:
+    stage: cython.int = pending & 15
+    bits: cython.int = (pending & ~_PLAIN_ESCAPE) >> 4
+    low: cython.int
+    high: cython.int
+    shift: cython.int
+    if stage < _BACKSLASH:
         low, high = bits << 6 * stage, ((bits + 1) << 6 * stage) - 1
-        if not bits:
+        if not bits:  # the lower ones would be overlong
             low = 0x800 if stage == 2 else 0x10000
-        return low, 0xD7FF if pending == 13 << 4 | 2 else high if high < 0x10FFFF else 0x10FFFF, False
-    if stage <= HEX:
+        return low, 0xD7FF if stage == 2 and bits == 0xD else min(high, 0x10FFFF), False
+    if stage <= _HEX:
         return 0, 0xFFFF, True
-    if stage < PAIR:
-        shift = 4 * (PAIR - stage)
+    if stage < _PAIR:
+        shift = 4 * (_PAIR - stage)
         low, high = bits << shift, ((bits + 1) << shift) - 1
-        if low >> 10 == 0x36:
+        if 0xD800 <= low < 0xDC00:
             return 0x10000 + ((low - 0xD800) << 10), 0x10000 + ((high - 0xD7FF) << 10) - 1, False
-        return (low, 0xD7FF, True) if pending == 13 << 4 | HEX + 1 else (low, high, False)
-    shift = 10 if stage < PAIR + 4 else 4 * (PAIR + 6 - stage)
+        if stage == _HEX + 1 and bits == 0xD:  # it may still become a high surrogate
+            return low, 0xD7FF, True
+        return low, high, False
+    shift = 10 if stage < _PAIR + 4 else 4 * (_PAIR + 6 - stage)
     return 0x10000 + (bits << shift), 0x10000 + ((bits + 1) << shift) - 1, False
 
 
-@inlined
-def is_needless(pending: int, character: int) -> bool:
+def is_needless(pending: cython.int, character: cython.int) -> cython.bint:
     """Whether it is a character that this escape must not stand for."""
-    must_be_escaped = (pending & 15 == BACKSLASH) & ((character == 34) | (character == 92))
-    return (pending >= PLAIN_ESCAPE) & (character >= 0x20) & (character < 0x7F) & (not must_be_escaped)
+    must_be_escaped: cython.bint = pending & 15 == _BACKSLASH and character in (0x22, 0x5C)
+    return pending >= _PLAIN_ESCAPE and 0x20 <= character < 0x7F and not must_be_escaped
 
 
-@inlined
-def decode(pending: int, byte: int, quoted: int) -> tuple[int, int]:
+def decode(pending: cython.int, byte: cython.uchar, quoted: cython.int) -> tuple[cython.int, cython.int]:
     """The next state, and the character that `byte` completes (or PARTIAL, INVALID, CLOSED)."""
-    if not pending:
-        if byte < 0x80:
-            if (quoted != 0) & ((byte < 32) | (byte == 34) | (byte == 92)):
-                opened = BACKSLASH + PLAIN_ESCAPE * (quoted == PLAINLY)
-                return (opened, PARTIAL) if byte == 92 else (0, CLOSED if byte == 34 else INVALID)
-            return 0, byte
-        if (byte < 0xC2) | (byte > 0xF4):
-            return 0, INVALID
-        stage = 1 + (byte >= 0xE0) + (byte >= 0xF0)
-        return (byte & (0x3F >> stage)) << 4 | stage, PARTIAL
-    stage, bits, plainly = pending & 15, (pending & ~PLAIN_ESCAPE) >> 4, pending & PLAIN_ESCAPE
-    if stage < BACKSLASH:
-        bits = bits << 6 | byte & 0x3F
-        is_misfit = (stage == 2) & ((bits < 0x20) | (bits >> 5 == 0x1B)) | (stage == 3) & ((bits < 16) | (bits > 0x10F))
-        if is_misfit | (byte & 0xC0 != 0x80):  # overlong, a surrogate, or past U+10FFFF
-            return 0, INVALID
-        return (0, bits) if stage == 1 else (bits << 4 | stage - 1, PARTIAL)
-    if stage == BACKSLASH:
-        if byte == 117:
-            return HEX | plainly, PARTIAL
-        return 0, _ESCAPED[byte] * (not is_needless(pending, _ESCAPED[byte] + 0)) or INVALID
-    digit = _HEX_DIGITS[byte] + 0
-    if (stage >= PAIR) & (stage < PAIR + 3):  # the low surrogate opens with \ud
-        expected = byte == 92 if stage == PAIR else byte == 117 if stage == PAIR + 1 else digit == 13
-        return (pending + 1, PARTIAL) if expected else (0, INVALID)
-    if stage == PAIR + 3:
-        return ((bits << 2 | digit - 12) << 4 | stage + 1, PARTIAL) if digit >> 2 == 3 else (0, INVALID)
+    if pending & 15 >= _BACKSLASH:
+        return _in_escape(pending, byte)
+    if pending:
+        return _in_utf8(pending, byte)
+    if byte >= 0x80:
+        if not 0xC2 <= byte <= 0xF4:
+            return 0, _INVALID
+        stage: cython.int = 1 if byte < 0xE0 else 2 if byte < 0xF0 else 3
+        return (byte & (0x3F >> stage)) << 4 | stage, _PARTIAL
+    if quoted and byte == 0x5C:
+        return _BACKSLASH | (_PLAIN_ESCAPE if quoted == _PLAINLY else 0), _PARTIAL
+    if quoted and byte == 0x22:
+        return 0, _CLOSED
+    return 0, _INVALID if quoted and byte < 0x20 else byte
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _in_utf8(pending: cython.int, byte: cython.uchar) -> tuple[cython.int, cython.int]:
+    stage: cython.int = pending & 15
+    bits: cython.int = pending >> 4 << 6 | byte & 0x3F
+    is_overlong: cython.bint = (stage == 2 and bits < 0x20) or (stage == 3 and bits < 0x10)
+    is_no_character: cython.bint = (stage == 2 and bits >> 5 == 0xD800 >> 11) or (stage == 3 and bits > 0x10F)
+    if byte & 0xC0 != 0x80 or is_overlong or is_no_character:
+        return 0, _INVALID
+    if stage == 1:
+        return 0, bits
+    return bits << 4 | stage - 1, _PARTIAL
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _in_escape(pending: cython.int, byte: cython.uchar) -> tuple[cython.int, cython.int]:
+    stage: cython.int = pending & 15
+    bits: cython.int = (pending & ~_PLAIN_ESCAPE) >> 4
+    plainly: cython.int = pending & _PLAIN_ESCAPE
+    digit: cython.int = _DIGITS[byte]
+    if stage == _BACKSLASH:
+        if byte == ord("u"):
+            return _HEX | plainly, _PARTIAL
+        character: cython.int = _ESCAPED[byte]
+        return 0, character if character and not is_needless(pending, character) else _INVALID
+    if _PAIR <= stage < _PAIR + 3:  # the low surrogate opens with a backslash and "ud"
+        if byte == 0x5C if stage == _PAIR else byte == ord("u") if stage == _PAIR + 1 else digit == 0xD:
+            return pending + 1, _PARTIAL
+        return 0, _INVALID
+    if stage == _PAIR + 3:
+        if 0xC <= digit <= 0xF:
+            return (bits << 2 | digit - 0xC) << 4 | stage + 1, _PARTIAL
+        return 0, _INVALID
     bits = bits << 4 | digit
-    if (digit == 16) | (stage == HEX + 1) & (bits >> 2 == 0x37):  # or a lone low surrogate
-        return 0, INVALID
-    if (plainly != 0) & (
-        (stage == HEX + 2) & (bits >= 2) & (bits < 7) | (stage == HEX + 3) & is_needless(pending, bits)
-    ):
-        return 0, INVALID
-    if stage == HEX + 3:
-        return ((bits - 0xD800) << 4 | PAIR, PARTIAL) if bits >> 10 == 0x36 else (0, bits)
-    return (0, 0x10000 + bits) if stage == PAIR + 5 else (bits << 4 | stage + 1 | plainly * (bits < 8), PARTIAL)
+    if digit == 16 or (stage == _HEX + 1 and 0xDC <= bits <= 0xDF):  # or a lone low surrogate
+        return 0, _INVALID
+    if plainly and ((stage == _HEX + 2 and 2 <= bits < 7) or (stage == _HEX + 3 and is_needless(pending, bits))):
+        return 0, _INVALID
+    if stage == _HEX + 3:
+        if 0xD800 <= bits < 0xDC00:
+            return (bits - 0xD800) << 4 | _PAIR, _PARTIAL
+        return 0, bits
+    if stage == _PAIR + 5:
+        return 0, 0x10000 + bits
+    return bits << 4 | stage + 1 | (plainly if bits < 8 else 0), _PARTIAL
 
 
-def candidates(pending: int) -> CharSet:
+def candidates(pending: cython.int) -> CharSet:
+    """The characters that a partial one may become."""
     low, high, astral = span(pending)
     found = CharSet.of_ranges([(low, high), (0x10000, 0x10FFFF)]) if astral else CharSet((low, high + 1))
     if pending < PLAIN_ESCAPE:
@@ -111,7 +150,7 @@ def candidates(pending: int) -> CharSet:
     return found - _PRINTABLE | CharSet.of('"\\' if pending & 15 == BACKSLASH else "")
 
 
-def characters(pending: int, data: bytes) -> str:
+def characters(pending: cython.int, data: bytes) -> str:
     """The characters that `data`, a valid piece of a JSON string, completes."""
     if not pending and data.isascii() and b"\\" not in data:
         return data.decode()
@@ -123,7 +162,8 @@ def characters(pending: int, data: bytes) -> str:
     return "".join(found)
 
 
-def encode(pending: int, text: str, quoted: bool) -> bytes:
+@cython.wraparound(True)
+def encode(pending: cython.int, text: str, quoted: cython.bint) -> bytes:
     """The bytes that write `text`, whose first character is the partial one if there is one."""
     if not pending:
         return (json.dumps(text, ensure_ascii=False)[1:-1] if quoted else text).encode()
@@ -131,7 +171,7 @@ def encode(pending: int, text: str, quoted: bool) -> bytes:
     if stage < BACKSLASH:
         head = text[0].encode()[-stage:]
     elif stage == BACKSLASH and ord(text[0]) in SHORT_ESCAPES:
-        head = json.dumps(text[0])[-2].encode()
+        head = json.dumps(text[0])[-2:-1].encode()
     else:
         escape = json.dumps(text[0])[1:-1] if text[0] > "\uffff" else f"\\u{ord(text[0]):04x}"
         head = escape[stage - BACKSLASH + 1 :].encode()

@@ -1,152 +1,220 @@
-"""Terms' automata in one integer array, for kernels. A state gets its transitions when a kernel first lacks them."""
+"""Terms' automata in flat arrays, for kernels. A state gets its transitions when a kernel first asks for one."""
 
 import itertools
-import struct
+from typing import Any
 
-import numpy as np
+import cython
 
-from enforcer.engine.regular.charsets import Partition
-from enforcer.engine.regular.decoding import INVALID, decode
-from enforcer.engine.regular.runs import NON_ASCII, ODD, is_odd_space, widest_run
+from enforcer.engine.kernels.views import new_ints, new_records
+from enforcer.engine.regular import decoding, records, runs
 from enforcer.engine.regular.search import distance, edges, shortest
 from enforcer.engine.regular.terms import NEVER, Term
-from enforcer.engine.runtime.native import INTS, TABLE, Ints, cells, helper, inlined, kernel, line
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.tables import Table, remembered, shared
-from enforcer.engine.vocabulary.trie import DEPTH, LABEL, SKIP, Trie
+from enforcer.engine.runtime.tables import Table
+from enforcer.engine.vocabulary.trie import Trie
 
-FAR = (1 << 30) - 1  # lengths are clamped to this, to fit the heap
+if not cython.compiled:
+    from enforcer.engine.kernels.tries import FlatTrie
+    from enforcer.engine.kernels.views import IntView
+    from enforcer.engine.regular.decoding import decode
+    from enforcer.engine.regular.records import Range, Ranges, States, Subtree, Subtrees
 
-# The cells of a state. Offset 0 is the dead state. The last six are its widest run, whose byte set takes four.
-# Two are for grammars: one more than the bytes of its shortest word, once asked for; and what may follow its end.
-DISTANCE, BYTE_LENGTH, FOLLOWER, CLASSES, TARGETS, _RUN_LONGEST, RUN_FARTHEST, _RUN = range(8)
-_STATE_CELLS = _RUN + 4
+FAR = (1 << 30) - 1  # lengths are clamped to this, so that two can be added
+_FAR = cython.declare(cython.int, FAR)
+_INVALID = cython.declare(cython.int, decoding.INVALID)
+_ODD = cython.declare(cython.int, runs.ODD)
+_NON_ASCII = cython.declare(cython.int, runs.NON_ASCII)
+_SPACES = cython.declare(frozenset, frozenset(runs.NON_ASCII_SPACES))
 _SUMMARISED = 300  # a trie with fewer nodes is scanned faster than it is summarised
-# A partition is the class of each ASCII character, a count, that many cuts, and their classes.
-CUT_COUNT = 128
 _LONGEST_MEASURED = 4096
 _SERIALS = itertools.count()
-_OFFSETS = Table[tuple[int, int], int](200, is_shared=True)  # by the serials of a heap and a term
+_SPARE_HEAPS = Table[Any, None](0, is_shared=True)
+_PARTS = Table[tuple[int, int], int](lambda _, size: size, is_shared=True)  # counts the bytes of what heaps hold
+_SUMMARIES = Table[Any, Any](lambda _, summary: summary.nbytes, is_shared=True)
 
 
 class Heap:
-    """An array of states and transitions. It grows in place, so each scan takes its own from the table of spares."""
+    """Numbered states and their transitions. State 0 is dead: it has no term, and is never expanded.
 
-    is_shared = True
+    Its arrays are replaced as they grow, so one operation at a time borrows it, and keeps no view of them.
+    """
 
     def __init__(self) -> None:
-        self.cells = np.zeros(1 << 12, np.int32)
-        self.cells[DISTANCE] = FAR + 1
-        self.size, self.serial = _STATE_CELLS, next(_SERIALS)
-        self.terms: dict[int, Term] = {}
+        self.serial = next(_SERIALS)
+        self.terms: list[Any] = [None]  # by state
+        self._op: Any = None  # the borrower
+        self._numbers: dict[int, int] = {}  # by a term's serial
+        self._partitions: dict[Any, tuple[int, int]] = {}  # where each one's classes of ASCII and its ranges start
+        self._state_array, self._range_array = new_records(records.State, 256), new_records(records.Range, 1024)
+        self._cell_array = new_ints(4096)
+        self.states: States = self._state_array
+        self.ranges: Ranges = self._range_array
+        self.cells: IntView = self._cell_array  # lists of classes and lists of targets
+        self._range_count = self._cell_count = 0
+        self.states[0].distance = _FAR + 1
 
-    def append(self, values: list[int]) -> int:
-        start, self.size = self.size, self.size + len(values)
-        if self.size > len(self.cells):
-            self.cells = np.concatenate([self.cells, np.zeros(self.size, np.int32)])
-        self.cells[start : self.size] = values
+    def state(self, term: Term) -> cython.int:
+        """The number of a term's state, which is 0 if it has no word."""
+        known = self._numbers.get(term.serial)
+        if known is not None:
+            return known
+        found: cython.int = self._add_state(term)
+        state: cython.int = found
+        while state and (follower := self.terms[state].follower(self._op)):
+            known = self._numbers.get(follower.serial)
+            following: cython.int = self._add_state(follower) if known is None else known
+            self.states[state].follower = following
+            state = following if known is None else 0
+        return found
+
+    def _add_state(self, term: Term) -> cython.int:
+        length = distance(self._op, term)
+        state: cython.int = 0 if length == NEVER else len(self.terms)
+        _PARTS.keep(self._op, (self.serial, len(self._numbers)), 200)
+        if state:
+            if state == len(self.states):
+                self.states = self._state_array = new_records(records.State, 2 * state, self._state_array)
+            self.states[state].distance, self.states[state].byte_length = min(length, FAR), -1
+            self.terms.append(term)
+        self._numbers[term.serial] = state
+        return state
+
+    def _add_cells(self, values: Any) -> cython.int:
+        start: cython.int = self._cell_count
+        if start + len(values) > len(self.cells):
+            self.cells = self._cell_array = new_ints(2 * (start + len(values)), self._cell_array)
+        for value in values:
+            self.cells[self._cell_count] = value
+            self._cell_count += 1
         return start
 
-    def state(self, op: Operation, term: Term) -> int:
-        offset: int | None = op.shared[_OFFSETS].get((self.serial, term.serial))
-        if offset is None:
-            length = distance(op, term)
-            offset = 0 if length == NEVER else self.append([min(length, FAR), *[0] * (_STATE_CELLS - 1)])
-            if offset and (follower := term.follower(op)):
-                following = self.state(op, follower)
-                self.cells[offset + FOLLOWER] = following
-            self.terms[_OFFSETS.keep(op, (self.serial, term.serial), offset)] = term
-        return offset
+    def _partition(self, classes: Any) -> tuple[int, int]:
+        found = self._partitions.get(classes)
+        if found is None:
+            count = len(classes.cuts)
+            _PARTS.keep(self._op, (self.serial, -1 - len(self._partitions)), 8 * (128 + 2 * count))
+            found = self._partitions[classes] = self._add_cells(classes.of_ascii), self._range_count
+            if self._range_count + count > len(self.ranges):
+                size = 2 * (self._range_count + count)
+                self.ranges = self._range_array = new_records(records.Range, size, self._range_array)
+            for start, kind in zip(classes.cuts, classes.classes, strict=True):
+                self.ranges[self._range_count] = Range(start, kind)
+                self._range_count += 1
+        return found
 
-    @remembered(lambda key, _: 8 * (CUT_COUNT + 2 * len(key[1].cuts)))
-    def partition(self, op: Operation, classes: Partition) -> int:
-        return self.append([*classes.of_ascii, len(classes.cuts), *classes.cuts, *classes.classes])
-
-    def expand(self, op: Operation, state: int) -> None:
+    def expand(self, state: cython.int) -> cython.int:
+        """Give a live state its transitions and its run, unless it has them."""
+        if self.states[state].is_expanded:
+            return 0
         term = self.terms[state]
-        classes, targets = edges(op, term)
-        first_target, partition = self.append([self.state(op, end) for end in targets]), self.partition(op, classes)
-        byte_set, longest, farthest, _ = widest_run(op, term)
-        run = (min(longest, FAR) if farthest < FAR // 2 else 0, min(farthest, FAR))
-        words = struct.unpack("<4i", byte_set.to_bytes(16, "little"))
-        self.cells[state + CLASSES : state + _STATE_CELLS] = partition, first_target, *run, *words
+        classes, targets = edges(self._op, term)
+        first_target: cython.int = self._add_cells([self.state(target) for target in targets])
+        first_ascii, first_range = self._partition(classes)
+        byte_set, longest, farthest, _ = runs.widest_run(self._op, term)
+        self.states[state].first_ascii, self.states[state].first_target = first_ascii, first_target
+        self.states[state].first_range, self.states[state].range_count = first_range, len(classes.cuts)
+        self.states[state].run_high, self.states[state].run_low = byte_set >> 64, byte_set & 0xFFFF_FFFF_FFFF_FFFF
+        self.states[state].run_longest = min(longest, FAR) if farthest < FAR // 2 else 0
+        self.states[state].run_farthest, self.states[state].is_expanded = min(farthest, FAR), True
+        return 0
 
-    def measure(self, op: Operation, state: int) -> None:
-        term = self.terms[state]
-        is_long = distance(op, term) > _LONGEST_MEASURED
-        self.cells[state + BYTE_LENGTH] = 1 + (
-            min(4 * distance(op, term), FAR) if is_long else len(shortest(op, term).encode())
-        )
+    def move(self, state: cython.int, character: cython.int) -> cython.int:
+        """The state after a character, from a live one."""
+        if not self.states[state].is_expanded:
+            self.expand(state)
+        kind: cython.int
+        if character < 128:
+            kind = self.cells[self.states[state].first_ascii + character]
+        else:
+            kind = self.ranges[self.range_of(state, character)].kind
+        return self.cells[self.states[state].first_target + kind]
 
+    def range_of(self, state: cython.int, character: cython.int) -> cython.int:
+        """The range that a character is in, among those of an expanded state."""
+        low: cython.int = self.states[state].first_range
+        high: cython.int = low + self.states[state].range_count
+        while high - low > 1:
+            middle: cython.int = (low + high) >> 1
+            if self.ranges[middle].start <= character:
+                low = middle
+            else:
+                high = middle
+        return low
 
-_SPARE_HEAPS = Table[Heap, None](is_shared=True)  # their cells are counted as they are filled
+    def nearest(self, state: cython.int, low: cython.int, high: cython.int) -> cython.int:
+        """The least distance among the states that a character from `low` to `high` leads to."""
+        self.expand(state)
+        best: cython.int = _FAR + 1
+        index: cython.int = self.range_of(state, low)
+        stop: cython.int = self.states[state].first_range + self.states[state].range_count
+        while best and index < stop and self.ranges[index].start <= high:
+            target: cython.int = self.cells[self.states[state].first_target + self.ranges[index].kind]
+            best = min(best, self.states[target].distance)
+            index += 1
+        return best
+
+    def byte_length(self, state: cython.int) -> cython.int:
+        """The bytes of a live state's shortest word, or a bound on them if it is very long."""
+        if self.states[state].byte_length < 0:
+            length = distance(self._op, self.terms[state])
+            size = 4 * length if length > _LONGEST_MEASURED else len(shortest(self._op, self.terms[state]).encode())
+            self.states[state].byte_length = min(size, FAR)
+        return self.states[state].byte_length
+
+    def survives(self, state: cython.int, subtree: Subtree) -> cython.bint:
+        """Whether a subtree fits a live state's run, so that all its tokens stay inside."""
+        if not self.states[state].is_expanded:
+            self.expand(state)
+        if subtree.height > self.states[state].run_longest:
+            return False
+        return not (subtree.low & ~self.states[state].run_low | subtree.high & ~self.states[state].run_high)
 
 
 def borrow_heap(op: Operation) -> Heap:
+    """Take a heap from the vocabulary's spares. One that is not given back, as after an error, is simply dropped."""
+    heap: Heap
     try:
-        return _SPARE_HEAPS.entries(op).popitem()[0]
+        heap = _SPARE_HEAPS.entries(op).popitem()[0]
     except KeyError:
-        return Heap()
+        heap = Heap()
+    heap._op = op
+    return heap
 
 
-def give_back(op: Operation, heap: Heap) -> None:
+def give_back(heap: Heap) -> None:
+    op, heap._op = heap._op, None
     _SPARE_HEAPS.entries(op)[heap] = None
 
 
-HEIGHT, SUMMARY_CELLS = 4, 5  # after the byte set
-NO_SUMMARY = np.zeros((0, SUMMARY_CELLS), np.int32)
+class Summary:
+    """The byte set and the height of each subtree of a trie."""
+
+    def __init__(self, trie: FlatTrie) -> None:
+        self.subtrees: Subtrees = new_records(records.Subtree, trie.node_count)
+        self.nbytes = 500 + 24 * trie.node_count
+        pendings: IntView = new_ints(trie.longest + 1)  # by depth
+        one: cython.ulonglong = 1
+        node: cython.int
+        character: cython.int
+        for node in range(1, trie.node_count):
+            byte: cython.int = cython.cast(cython.int, trie.label[node])
+            pendings[trie.depth[node]], character = decode(pendings[trie.depth[node] - 1], byte, 0)
+            is_odd: cython.bint = character == _INVALID or byte <= _ODD or (character >= 0x80 and character in _SPACES)
+            bit: cython.int = _ODD if is_odd else _NON_ASCII if byte >= 0x80 else byte
+            self.subtrees[node] = Subtree(one << bit if bit < 64 else 0, one << (bit - 64) if bit >= 64 else 0, 1)
+        for node in range(trie.node_count - 1, 0, -1):
+            below: cython.int = node + 1
+            while below < trie.skip[node]:
+                self.subtrees[node].low |= self.subtrees[below].low
+                self.subtrees[node].high |= self.subtrees[below].high
+                self.subtrees[node].height = max(self.subtrees[node].height, self.subtrees[below].height + 1)
+                below = trie.skip[below]
 
 
-def summary_of(op: Operation, trie: Trie) -> Ints:
-    return NO_SUMMARY if trie.nodes.shape[1] < _SUMMARISED else _summary(op, trie)
-
-
-@shared(lambda _, summary: summary.nbytes)
-def _summary(op: Operation, trie: Trie) -> Ints:
-    summary = np.zeros((trie.nodes.shape[1] - 1, SUMMARY_CELLS), np.int32)
-    _summarise(trie.nodes, np.zeros(trie.longest + 1, np.int32), summary)
-    return summary
-
-
-@kernel(TABLE, INTS, TABLE)
-def _summarise(nodes: Ints, pendings: Ints, out: Ints) -> None:
-    """For each subtree: the byte set of all that is in it, and its height."""
-    depths, skips = line(nodes, DEPTH), line(nodes, SKIP)
-    unquoted = 0 * len(out)  # not a constant, so that `decode` is compiled once for this and a scan
-    for node in range(1, len(out)):
-        byte = line(nodes, LABEL)[node] + 0
-        cells(pendings)[depths[node]], character = decode(cells(pendings)[depths[node] - 1] + 0, byte, unquoted)
-        is_odd = (character == INVALID) | (byte <= ODD) | (character >= 0x80 and is_odd_space(character))
-        bit = ODD if is_odd else NON_ASCII if byte >= 0x80 else byte
-        line(out, node)[bit >> 5] = 1 << (bit & 31)
-    for node in range(len(out) - 1, 0, -1):
-        own, below, height = line(out, node), node + 1, 0
-        while below < skips[node]:
-            for word in range(4):
-                own[word] |= line(out, below)[word]
-            height = line(out, below)[HEIGHT] + 0 if line(out, below)[HEIGHT] > height else height
-            below = skips[below] + 0
-        own[HEIGHT] = height + 1
-
-
-@inlined
-def survives(heap: Ints, state: int, summary: Ints, quoted: bool) -> bool:
-    """Whether the subtree with that summary fits the state's run, so that all its tokens stay inside."""
-    run = state + _RUN
-    stray = summary[0] & ~heap[run] | summary[1] & ~heap[run + 1] | summary[2] & ~heap[run + 2]
-    # Control characters, the quote and the backslash are not themselves in a string.
-    stray |= quoted * (summary[0] & ~(1 << NON_ASCII) | summary[1] & 1 << 34 - 32 | summary[2] & 1 << 92 - 64)
-    return (stray | summary[3] & ~heap[run + 3] == 0) & (summary[HEIGHT] <= heap[state + _RUN_LONGEST])  # type: ignore[no-any-return]
-
-
-@helper
-def range_of(heap: Ints, classes: int, character: int) -> int:
-    cuts = classes + CUT_COUNT + 1
-    low, high = 0, heap[cuts - 1] + 0
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if heap[cuts + middle] <= character:
-            low = middle
-        else:
-            high = middle
-    return low
+def summary_of(op: Operation, trie: Trie) -> Summary | None:
+    """A trie's summary, or None if it is too small to need one."""
+    flat: FlatTrie = trie.flat
+    if flat.node_count + 1 < _SUMMARISED:
+        return None
+    found: Summary = _SUMMARIES.entries(op).get(trie) or _SUMMARIES.keep(op, trie, Summary(flat))
+    return found

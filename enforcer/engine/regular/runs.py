@@ -9,15 +9,13 @@ from typing import NamedTuple
 from enforcer.engine.regular.charsets import ANY, CharSet
 from enforcer.engine.regular.search import distance, edges
 from enforcer.engine.regular.terms import ANY_CHARACTER, NEVER, UNBOUNDED, Both, Chars, Either, Pair, Repeat, Term
-from enforcer.engine.runtime.native import inlined
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import shared
 
 NON_ASCII = 0  # any character past ASCII but a space, so that `.` and `\S` have them all
 ODD = 1  # anything else: no run has it
-_NON_ASCII_SPACES = CharSet.of("\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff") | CharSet((0x2000, 0x200B))
-_PLAIN_NON_ASCII = ANY - CharSet((0, 128)) - _NON_ASCII_SPACES
-_SPACE_CUTS = _NON_ASCII_SPACES.cuts
+NON_ASCII_SPACES = CharSet.of("\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff") | CharSet((0x2000, 0x200B))
+_PLAIN_NON_ASCII = ANY - CharSet((0, 128)) - NON_ASCII_SPACES
 
 
 class Run(NamedTuple):
@@ -25,14 +23,6 @@ class Run(NamedTuple):
     longest: int  # in characters
     farthest: int  # after any part of it, no more characters than this must follow
     is_any_text: bool = False
-
-
-@inlined
-def is_odd_space(character: int) -> bool:
-    is_inside = False
-    for cut in _SPACE_CUTS:
-        is_inside ^= cut <= character
-    return is_inside
 
 
 def widest_run(op: Operation, term: Term) -> Run:

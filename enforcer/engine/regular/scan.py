@@ -1,148 +1,195 @@
-"""Runs a term over every token of a trie at once, skipping the subtrees where it has died.
+"""Runs a term over every token of a trie at once, skipping the subtrees where it has died or cannot die."""
 
-The kernel reads transitions from one integer heap. It stops when it meets a state that has none yet,
-Python derives them, and it goes on from the same node.
-"""
+from typing import Any
 
-from typing import NamedTuple
-
+import cython
 import numpy as np
 
-from enforcer.engine.regular.decoding import CLOSED, INVALID, PARTIAL, PLAIN_ESCAPE, decode, is_needless, span
-from enforcer.engine.regular.heap import (
-    CLASSES,
-    CUT_COUNT,
-    DISTANCE,
-    FAR,
-    HEIGHT,
-    NO_SUMMARY,
-    RUN_FARTHEST,
-    TARGETS,
-    borrow_heap,
-    give_back,
-    range_of,
-    summary_of,
-    survives,
-)
-from enforcer.engine.regular.runs import NON_ASCII
+from enforcer.engine.kernels.views import new_records
+from enforcer.engine.regular import decoding, records, runs
+from enforcer.engine.regular.heap import FAR
 from enforcer.engine.regular.terms import Term
-from enforcer.engine.runtime.native import INTS, TABLE, Ints, cells, inlined, kernel, line
+from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.scratch import scratch
-from enforcer.engine.vocabulary.trie import DEPTH, FIRST, LABEL, SKIP, Trie
+from enforcer.engine.tokens.runs import tokens_in
+from enforcer.engine.tokens.sets import ROW_THRESHOLD, TokenSet
+from enforcer.engine.vocabulary.trie import Trie
 
-# The cursor of a scan, which ends with the pruned nodes; and the rows that it writes.
-_NODE, _FOUND, _EXITS, _CEILING, _LATEST_EXIT, _FARTHEST, _NEXT_PRUNED, _QUOTED, _PRUNED = range(9)
-_IDS, _EXIT_NODES, _EXIT_COUNTS = range(3)
-_NO_DETAILS = np.zeros((0, 4), np.int32)
-_ASTRAL, _LAST = 0x10000, 0x10FFFF
+if not cython.compiled:
+    from enforcer.engine.kernels.tries import FlatTrie, Scratch, scratch
+    from enforcer.engine.kernels.views import IntTable
+    from enforcer.engine.regular.decoding import decode, is_needless, span
+    from enforcer.engine.regular.heap import Heap, Summary, borrow_heap, give_back, summary_of
+    from enforcer.engine.regular.records import Place, Places, Subtree
+
+_FAR = cython.declare(cython.int, FAR)
+_PARTIAL = cython.declare(cython.int, decoding.PARTIAL)
+_CLOSED = cython.declare(cython.int, decoding.CLOSED)
+_PLAIN_ESCAPE = cython.declare(cython.int, decoding.PLAIN_ESCAPE)
+_NON_ASCII = cython.declare(cython.ulonglong, 1 << runs.NON_ASCII)
+# Control characters, the quote and the backslash do not stand for themselves in a string.
+_SPECIAL_LOW = cython.declare(cython.ulonglong, 0x4_FFFF_FFFF - (1 << runs.NON_ASCII))
+_SPECIAL_HIGH = cython.declare(cython.ulonglong, 1 << (0x5C - 64))
 
 
-class Scan(NamedTuple):
-    ids: Ints  # the tokens that stay inside the lexeme, or end just where it does
-    exits: Ints  # the nodes at which the lexeme may end and some token goes on, and their characters
-    ceiling: int  # no token commits to more characters than this, counting those that must follow it
-    latest_exit: int  # the most characters before a closing quote
-    farthest: int  # the most characters that must follow one token
+@cython.final
+@cython.cclass
+class Scan:
+    """What a scan found. Its tokens and exits lie in scratch, and last until this thread next runs a kernel."""
+
+    # No token commits to more characters than this, counting those that must follow it.
+    ceiling = cython.declare(cython.int, visibility="readonly")
+    latest_exit = cython.declare(cython.int, visibility="readonly")  # the most characters before a closing quote
+    farthest = cython.declare(cython.int, visibility="readonly")  # the most characters that must follow one token
+    # The nodes at which the lexeme may end and some token goes on, each with its characters.
+    exits: Any = cython.declare(object, visibility="readonly")
     # For each token: its state (0 once closed), partial character, characters written and characters committed to.
-    ends: Ints
-    terms: dict[int, Term]  # of those states
+    ends: Any = cython.declare(object, visibility="readonly")
+    terms: Any = cython.declare(object, visibility="readonly")  # by state
+    _ids: Any
+    _room: Scratch
+    _trie: Any
+
+    @property
+    def ids(self) -> Ints:
+        """The tokens that stay inside the lexeme, or end just where it does."""
+        if self._ids is None:
+            self._ids = np.frombuffer(self._room.ids_in_runs(self._trie.flat), np.int32)
+        ids: Ints = self._ids
+        return ids
+
+    def tokens(self, op: Operation) -> TokenSet:
+        """The same as a set, which is quicker to make."""
+        return tokens_found(op, self._trie, self._room)
+
+
+def tokens_found(op: Operation, trie: Trie, room: Scratch) -> TokenSet:
+    """The tokens of the runs that a kernel has added to scratch."""
+    if room.entry_count < ROW_THRESHOLD:
+        return TokenSet(room.ids_in_runs(trie.flat))
+    return tokens_in(op, trie, room.runs())
 
 
 def scan(
-    op: Operation, trie: Trie, term: Term, pending: int, quoted: int, pruned: tuple[int, ...], *, ends: bool
+    op: Operation,
+    trie: Trie,
+    term: Term,
+    pending: cython.int,
+    quoted: cython.int,
+    pruned: tuple[int, ...],
+    *,
+    ends: cython.bint,
 ) -> Scan:
-    """Scan all but the subtrees at the sorted nodes `pruned`. Unless `ends` is asked for, the result is in scratch."""
-    heap, size = borrow_heap(op), trie.size
-    out = np.empty((4, size), np.int32) if ends else scratch(size).table
-    details = np.empty((len(trie.ids), 4), np.int32) if ends else _NO_DETAILS
-    cursor = np.array([1, 0, 0, 0, 0, 0, 0, quoted, *pruned, FAR], np.int32)
-    summary = NO_SUMMARY if ends else summary_of(op, trie)
-    stack = np.empty((trie.longest + 1, 3), np.int32)
-    stack[0] = heap.state(op, term), pending, 0
-    while state := _scan(trie.nodes, trie.ids, summary, heap.cells, stack, cursor, out, details):
-        heap.expand(op, state)
-    give_back(op, heap)
-    _, found, exit_count, ceiling, latest_exit, farthest = cursor[:_NEXT_PRUNED].tolist()
-    op.spend(found // 10)
-    exits = out[_EXIT_NODES : _EXIT_COUNTS + 1, :exit_count].T
-    return Scan(out[_IDS, :found], exits, ceiling, latest_exit, farthest, details[:found], heap.terms)
+    """Scan all but the subtrees at the sorted nodes `pruned`. Only with `ends` does it say where each token leads."""
+    flat: FlatTrie = trie.flat
+    heap: Heap = borrow_heap(op)
+    path: Places = new_records(records.Place, flat.longest + 1)
+    path[0] = Place(heap.state(term), pending, 0)
+    found: Scan = Scan()
+    found.ends = np.empty((len(flat.ids), 4), np.int32) if ends else None
+    found.terms, found._trie, found._ids = heap.terms, trie, None
+    summary: Summary | None = None if ends else summary_of(op, trie)
+    found._room = scratch(flat.size)
+    found.exits = found._room.counted_exits(_scan(found, flat, summary, heap, path, quoted, pruned))
+    give_back(heap)
+    op.spend(found._room.entry_count // 10)
+    if ends:  # its users go on to run other kernels
+        found.ends, found.exits, found._ids = found.ends[: found._room.entry_count], found.exits.copy(), found.ids
+    return found
 
 
-@inlined
-def _nearest(heap: Ints, state: int, low: int, high: int) -> int:
-    """The least distance among the states that a character from `low` to `high` leads to."""
-    classes = heap[state + CLASSES] + 0
-    count = heap[classes + CUT_COUNT]
-    cuts = classes + CUT_COUNT + 1
-    best, index = FAR + 1, range_of(heap, classes, low)
-    while best and index < count and heap[cuts + index] <= high:
-        length = heap[heap[heap[state + TARGETS] + heap[cuts + count + index]] + DISTANCE] + 0
-        best = length if length < best else best
-        index += 1
-    return best
-
-
-@kernel(TABLE, INTS, TABLE, INTS, TABLE, INTS, TABLE, TABLE)
-def _scan(nodes: Ints, entries: Ints, summary: Ints, terms: Ints, stack: Ints, at: Ints, out: Ints, ends: Ints) -> int:
-    """Returns 0 when done, or a state that needs its transitions."""
-    heap, cursor, skips, firsts = cells(terms), cells(at), line(nodes, SKIP), line(nodes, FIRST)
-    node, found, ceiling, farthest = cursor[_NODE] + 0, cursor[_FOUND] + 0, cursor[_CEILING] + 0, cursor[_FARTHEST] + 0
-    quoted, pruned, missing = cursor[_QUOTED] + 0, _PRUNED + cursor[_NEXT_PRUNED], 0
-    while node < nodes.shape[1] - 1:
-        depth, stop = line(nodes, DEPTH)[node], skips[node] + 0
-        above = line(stack, depth - 1)
-        state, pending, count = above[0] + 0, above[1] + 0, above[2] + 0
-        classes = heap[state + CLASSES] + 0
-        if not classes:
-            missing = state
-            break
-        while cursor[pruned] < node:
-            pruned += 1
-        rest, character, last = FAR + 1, INVALID, node + 1  # `rest` is the characters that must still follow
-        may_skip = (len(summary) > 0) & (pending == 0) & (cursor[pruned] >= stop)
-        if may_skip and survives(heap, state, line(summary, node), quoted != 0):
-            rest = heap[state + RUN_FARTHEST] + (line(summary, node)[0] & 1 << NON_ASCII)  # and a partial character
-            count, last = count + line(summary, node)[HEIGHT], stop
-        elif cursor[pruned] != node:
-            pending, character = decode(pending, line(nodes, LABEL)[node] + 0, quoted)
+@cython.cfunc
+def _scan(
+    found: Scan,
+    trie: FlatTrie,
+    summary: Summary | None,
+    heap: Heap,
+    path: Places,
+    quoted: cython.int,
+    pruned: tuple[int, ...],
+) -> cython.int:
+    """Fill in `found`, and return the count of exits. `path` has the place at each depth, from the root's."""
+    room: Scratch = found._room
+    has_ends: cython.bint = found.ends is not None
+    ends: IntTable = found.ends
+    exit_count: cython.int = 0
+    passed: cython.Py_ssize_t = 0  # of `pruned`
+    next_pruned: cython.int = 0
+    character: cython.int
+    entry: cython.int
+    found.ceiling = found.latest_exit = found.farthest = 0
+    node: cython.int = 1 if path[0].state else trie.node_count
+    while node < trie.node_count:
+        while next_pruned < node:
+            next_pruned = pruned[passed] if passed < len(pruned) else _FAR
+            passed += 1
+        skip: cython.int = trie.skip[node]
+        state: cython.int = path[trie.depth[node] - 1].state
+        pending: cython.int = path[trie.depth[node] - 1].pending
+        count: cython.int = path[trie.depth[node] - 1].count
+        rest: cython.int = _FAR + 1  # the characters that must still follow
+        stop: cython.int = node + 1  # the nodes up to here are accepted
+        character = _PARTIAL
+        if (
+            summary is not None
+            and not pending
+            and next_pruned >= skip
+            and _is_safe(heap, state, summary.subtrees[node], quoted)
+        ):
+            rest = heap.states[state].run_farthest
+            if summary.subtrees[node].low & _NON_ASCII:  # and a partial character
+                rest += 1
+            count, stop = count + summary.subtrees[node].height, skip
+        elif next_pruned != node:
+            pending, character = decode(pending, trie.label[node], quoted)
             if character >= 0:
-                cell = character
-                if character >= CUT_COUNT:
-                    cell = CUT_COUNT + 1 + heap[classes + CUT_COUNT] + range_of(heap, classes, character)
-                state = heap[heap[state + TARGETS] + heap[classes + cell]] + 0
-                count, rest = count + 1, heap[state + DISTANCE] + 0
-            elif character == PARTIAL:
-                low, high, astral = span(pending)
-                while low < 0x80 and pending >= PLAIN_ESCAPE:  # only some of these may be escaped
-                    length = heap[heap[heap[state + TARGETS] + heap[classes + low]] + DISTANCE] + 0
-                    rest = length if (length < rest) & (low <= high) & (not is_needless(pending, low)) else rest
-                    low += 1
-                beyond = _nearest(heap, state, low, high) if low <= high else rest
-                rest = beyond if beyond < rest else rest
-                beyond = _nearest(heap, state, _ASTRAL + 0, _LAST + 0) if astral else rest
-                rest = beyond if beyond < rest else rest
-                rest += rest != FAR
-            elif (character == CLOSED) & (heap[state + DISTANCE] == 0):
+                state = heap.move(state, character)
+                count, rest = count + 1, heap.states[state].distance
+            elif character == _PARTIAL:
+                rest = _partial_distance(heap, state, pending)
+            elif character == _CLOSED and heap.states[state].distance == 0:
                 rest = state = 0
-                if count > cursor[_LATEST_EXIT]:
-                    cursor[_LATEST_EXIT] = count
-        if rest > FAR:
-            node = stop
+                found.latest_exit = max(found.latest_exit, count)
+        if rest > _FAR:
+            node = skip
             continue
-        ceiling, farthest = count + rest if count + rest > ceiling else ceiling, rest if rest > farthest else farthest
-        for entry in range(firsts[node], firsts[last]):
-            line(out, _IDS)[found] = cells(entries)[entry]
-            if len(ends):
-                end = line(ends, found)
-                end[0], end[1], end[2], end[3] = state, pending, count, count + rest
-            found += 1
-        if ((character == CLOSED) | (character >= 0) & (rest + quoted == 0)) & (stop > node + 1):
-            line(out, _EXIT_NODES)[cursor[_EXITS]], line(out, _EXIT_COUNTS)[cursor[_EXITS]] = node, count
-            cursor[_EXITS] += 1
-        own = line(stack, depth + 0)
-        own[0], own[1], own[2] = state, pending, count
-        node = stop if character == CLOSED else last
-    cursor[_NODE], cursor[_FOUND], cursor[_CEILING], cursor[_FARTHEST] = node, found, ceiling, farthest
-    cursor[_NEXT_PRUNED] = pruned - _PRUNED
-    return missing
+        found.ceiling, found.farthest = max(found.ceiling, count + rest), max(found.farthest, rest)
+        if has_ends:
+            for entry in range(room.entry_count, room.entry_count + trie.first_entry[stop] - trie.first_entry[node]):
+                ends[entry, 0], ends[entry, 1], ends[entry, 2], ends[entry, 3] = state, pending, count, count + rest
+        room.add_run(trie.first_entry[node], trie.first_entry[stop])
+        if skip > node + 1 and (character == _CLOSED or (character >= 0 and not rest and not quoted)):
+            room.exits[exit_count], room.exit_counts[exit_count] = node, count
+            exit_count += 1
+        path[trie.depth[node]] = Place(state, pending, count)
+        node = skip if character == _CLOSED else stop
+    return exit_count
+
+
+@cython.cfunc
+@cython.inline
+def _is_safe(heap: Heap, state: cython.int, subtree: Subtree, quoted: cython.int) -> cython.bint:
+    """Whether every token of a subtree stays inside."""
+    if quoted and subtree.low & _SPECIAL_LOW | subtree.high & _SPECIAL_HIGH:
+        return False
+    return heap.survives(state, subtree)
+
+
+@cython.cfunc
+def _partial_distance(heap: Heap, state: cython.int, pending: cython.int) -> cython.int:
+    """The fewest characters that finish a state, the partial one included, or more than FAR if none do."""
+    low: cython.int
+    high: cython.int
+    is_astral_too: cython.bint
+    low, high, is_astral_too = span(pending)
+    rest: cython.int = _FAR + 1
+    while low < 0x80 and pending >= _PLAIN_ESCAPE:  # only some of these may be escaped
+        if low <= high and not is_needless(pending, low):
+            target: cython.int = heap.move(state, low)
+            rest = min(rest, heap.states[target].distance)
+        low += 1
+    if low <= high:
+        rest = min(rest, heap.nearest(state, low, high))
+    if is_astral_too:
+        rest = min(rest, heap.nearest(state, 0x10000, 0x10FFFF))
+    return rest if rest == _FAR else rest + 1

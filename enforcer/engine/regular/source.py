@@ -5,9 +5,10 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
+from enforcer.engine.kernels.suffixes import suffix_automaton
 from enforcer.engine.regular.acyclic import Acyclic
 from enforcer.engine.regular.terms import EVERYTHING, Term
-from enforcer.engine.runtime.native import INTS, TABLE, Ints, cells, deferred, helper, line
+from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import remembered
 
@@ -61,18 +62,14 @@ class Source:
 
         Past a span's first character, its own text decides that. So without the flags it is still deterministic.
         """
-        codes, size = _codes(self.text), len(self.text)
+        codes = _codes(self.text)
         cuts, is_space = _cuts(codes, self.whole_words)
         labels, ends = codes << 1 | cuts[:-1] & ~is_space, (cuts[1:] & ~is_space).astype(np.int32)
-        states, edges = np.zeros((4, 2 * size + 1), np.int32), np.zeros((4, 3 * size + 2), np.int32)
-        slots = np.zeros(1 << (5 * size + 1).bit_length(), np.int32)
-        edge_count, state_count = divmod(_grow(labels, ends, states, edges, slots), 1 << 32)
-        order = np.argsort(states[_LENGTH, :state_count], kind="stable")
-        numbers = np.empty(state_count, np.int32)
-        numbers[order] = np.arange(state_count)
-        origins, labels, targets, _ = edges[:, 1:edge_count]
+        (lengths, accepts), (origins, labels, targets) = suffix_automaton(labels, ends)
+        order, numbers = np.argsort(lengths, kind="stable"), np.empty(len(lengths), np.int32)
+        numbers[order] = np.arange(len(lengths))
         kept = ((origins != 0) | (labels & 1 == 1)) & ~_is_surrogate(labels >> 1)
-        return Acyclic(numbers[origins[kept]], labels[kept] >> 1, numbers[targets[kept]], states[_ACCEPTS, order])
+        return Acyclic(numbers[origins[kept]], labels[kept] >> 1, numbers[targets[kept]], accepts[order])
 
 
 def _codes(text: str) -> Ints:
@@ -114,62 +111,3 @@ def _interleaved(text: str, whole_words: bool) -> bytes:
     mixed[:, 0] = np.where(_cuts(codes, whole_words)[0], _CUT, _UNCUT)
     mixed[:-1, 1:] = codes[:, None] >> [14, 7, 0] & 127
     return mixed.tobytes()[:-3]
-
-
-# While it grows. A state has the length of its longest text, its suffix link, its newest edge, and whether it accepts.
-# An edge has its origin, label and target, and the origin's edge before it. Edge 0 stands for none.
-_LENGTH, _LINK, _NEWEST, _ACCEPTS = range(4)
-_ORIGIN, _LABEL, _TARGET, _OLDER = range(4)
-
-
-@helper
-def _slot(edges: Ints, slots: Ints, state: int, label: int) -> int:
-    """Where the hash table has that edge, or would have it."""
-    slot = (state * 0x9E3779B1 + label * 0x85EBCA6B) >> 11 & len(slots) - 1
-    while True:
-        edge = cells(slots)[slot]
-        if (edge == 0) | (line(edges, _ORIGIN)[edge] == state) & (line(edges, _LABEL)[edge] == label):
-            return slot
-        slot = slot + 1 & len(slots) - 1
-
-
-@helper
-def _add(states: Ints, edges: Ints, slots: Ints, edge: int, state: int, label: int, target: int) -> int:
-    cells(slots)[_slot(edges, slots, state, label)] = edge
-    line(edges, _ORIGIN)[edge], line(edges, _LABEL)[edge], line(edges, _TARGET)[edge] = state, label, target
-    line(edges, _OLDER)[edge], line(states, _NEWEST)[state] = line(states, _NEWEST)[state], edge
-    return edge + 1
-
-
-@deferred(INTS, INTS, TABLE, TABLE, INTS)
-def _grow(labels: Ints, ends: Ints, states: Ints, edges: Ints, slots: Ints) -> int:
-    """One character at a time. Returns the count of edges in the high half, and of states in the low."""
-    lengths, links, accepts = line(states, _LENGTH), line(states, _LINK), line(states, _ACCEPTS)
-    table, targets = cells(slots), line(edges, _TARGET)
-    last = links[0] + 0  # these are typed as any integer, so that the helpers are compiled once
-    size, free, links[0] = last + 1, last + 1, -1
-    for offset in range(len(labels)):
-        label, state, last, size = cells(labels)[offset] + 0, last, size, size + 1
-        lengths[last], accepts[last] = offset + 1, cells(ends)[offset]
-        while state >= 0 and not table[_slot(edges, slots, state, label)]:
-            free, state = _add(states, edges, slots, free, state, label, last), links[state] + 0
-        if state < 0:
-            continue
-        links[last] = known = targets[table[_slot(edges, slots, state, label)]] + 0
-        if lengths[known] == lengths[state] + 1:
-            continue
-        clone, size, edge = size, size + 1, line(states, _NEWEST)[known] + 0
-        lengths[clone], links[clone], links[known], links[last] = lengths[state] + 1, links[known], clone, clone
-        while edge:
-            free = _add(states, edges, slots, free, clone, line(edges, _LABEL)[edge] + 0, targets[edge] + 0)
-            edge = line(edges, _OLDER)[edge] + 0
-        while state >= 0:
-            edge = table[_slot(edges, slots, state, label)] + 0
-            if targets[edge] != known:
-                break
-            targets[edge], state = clone, links[state] + 0
-    for first in range(1, size):  # a text may end wherever one that it is a suffix of may
-        state = links[first] + 0 if accepts[first] else 0
-        while state and not accepts[state]:
-            accepts[state], state = 1, links[state] + 0
-    return free << 32 | size  # type: ignore[no-any-return]

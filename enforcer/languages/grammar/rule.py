@@ -10,9 +10,8 @@ from enforcer.engine.matching.rules import Frame, Thread, push
 from enforcer.engine.regular.search import distance
 from enforcer.engine.regular.terms import NEVER, Term
 from enforcer.engine.runtime.operation import Operation
-from enforcer.languages.grammar.engine.parse import KernelRun, Parse, parse_of
+from enforcer.languages.grammar.engine.parse import OutsideCall, Parse, parse_of
 from enforcer.languages.grammar.engine.patterns import Pattern
-from enforcer.languages.grammar.engine.shelves import Packed
 from enforcer.languages.grammar.engine.symbols import Symbols
 from enforcer.languages.grammar.engine.tables import Tables, make_ready
 from enforcer.languages.grammar.productions import Bnf
@@ -26,7 +25,7 @@ class GrammarRule(Finishable):
 
     def __init__(self, op: Operation, tables: Tables) -> None:
         self._externals, self.nbytes = tables.externals, tables.nbytes
-        self.start = parse_of(op, tables, Packed(tables.start.tobytes(), ()))
+        self.start = parse_of(op, tables, tables.start)
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
         if frame.position is _INSIDE:
@@ -36,7 +35,7 @@ class GrammarRule(Finishable):
         threads: list[Thread] = [(parse, push(op, self, _INSIDE, frame.parent)), *calls]
         return [*threads, (None, frame.parent)] if parse.may_end(op) else threads
 
-    def _calling(self, op: Operation, call: KernelRun, parent: Frame) -> Thread:
+    def _calling(self, op: Operation, call: OutsideCall, parent: Frame) -> Thread:
         return None, push(op, self._externals[call.number], None, push(op, self, call.after, parent))
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Iterator
 from enforcer.engine.regular.terms import Term
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import Table, footprint
-from enforcer.languages.grammar.engine import layout
+from enforcer.languages.grammar.engine.packed import Item, Packed, Thread, contents
 from enforcer.languages.grammar.engine.patterns import Pattern, is_match
-from enforcer.languages.grammar.engine.shelves import Item, Packed, Thread, contents
+from enforcer.languages.grammar.engine.records import RANKED
 from enforcer.languages.grammar.engine.tables import Tables
 
 _ANYTHING = -1
@@ -32,7 +32,7 @@ class _Neighbours:
 
     def __init__(self, op: Operation, tables: Tables) -> None:
         self._tables = tables
-        self._body, self._owners = tables.by_position(layout.BODY), tables.by_position(layout.OWNER)
+        self._body, self._owners = tables.body, tables.owners
         hiders = {pattern: list(tables.joining.hiders(op, pattern)) for pattern in tables.patterns.values()}
         self._after = self._outlooks(op, {one for one, own in hiders.items() if any(rival.is_ignored for rival in own)})
         self._unhidden = self._find_unhidden(op, hiders)
@@ -44,26 +44,26 @@ class _Neighbours:
         self.nbytes = footprint(self._rests) + 200 * len(self._body)
 
     def _outlooks(self, op: Operation, unreadable: set[Pattern]) -> dict[int, int]:
-        """After each pattern, by its offset."""
+        """After each pattern, by its index."""
         tables = self._tables
-        openers = {offset: one.onward(op, one.start) for offset, one in tables.patterns.items()}
-        readable = [offset for offset, one in tables.patterns.items() if one not in unreadable]
+        openers = {index: one.onward(op, one.start) for index, one in tables.patterns.items()}
+        readable = [index for index, one in tables.patterns.items() if one not in unreadable]
         lexed = _union(1 << one.terminal for one in tables.patterns.values() if not one.is_ignored)
 
         @functools.cache
         def outlook(absorbed: int, skipped: frozenset[int]) -> int:
             op.spend(len(readable))
             found = ~lexed
-            for offset in readable:
-                pattern = tables.patterns[offset]
-                if openers[offset] & ~absorbed:
+            for index in readable:
+                pattern = tables.patterns[index]
+                if openers[index] & ~absorbed:
                     if not pattern.is_ignored:
                         found |= 1 << pattern.terminal
-                    if self._may_be_skipped(offset) and pattern.absorbed not in skipped:
+                    if self._may_be_skipped(index) and pattern.absorbed not in skipped:
                         found |= outlook(pattern.absorbed, skipped | {pattern.absorbed})
             return found
 
-        return {offset: outlook(one.absorbed, frozenset()) for offset, one in tables.patterns.items()}
+        return {index: outlook(one.absorbed, frozenset()) for index, one in tables.patterns.items()}
 
     def _find_unhidden(self, op: Operation, hiders: dict[Pattern, list[Pattern]]) -> list[int]:
         """By position, all terminals but those that lose to one which the same rule offers there too."""
@@ -107,16 +107,16 @@ class _Neighbours:
                         by_symbol[self._owners[position]] |= found[position]
         return found
 
-    def _may_be_skipped(self, offset: int) -> bool:
-        pattern = self._tables.patterns.get(offset)
+    def _may_be_skipped(self, index: int) -> bool:
+        pattern = self._tables.patterns.get(index)
         return pattern is None or pattern.is_ignored or pattern.terminal == self._tables.newline
 
     def _find_rests(self, op: Operation) -> None:
         tables, body = self._tables, self._body
         ways: dict[int, _Ways] = {}
-        for offset, pattern in tables.patterns.items():
+        for index, pattern in tables.patterns.items():
             if not pattern.is_ignored:
-                ways.setdefault(pattern.terminal, {})[self._after[offset]] = 1 << pattern.terminal
+                ways.setdefault(pattern.terminal, {})[self._after[index]] = 1 << pattern.terminal
         for leaf in range(tables.leaves):
             ways.setdefault(leaf, {_ANYTHING: 1 << leaf})
         users: dict[int, list[int]] = {}
@@ -158,7 +158,7 @@ class _Neighbours:
         for item in items:  # grows as it goes
             symbol = self._body[item.position]
             if symbol not in found:
-                items += [Item(after - 1, number, symbol) for after in self._tables.openings(symbol)]
+                items += [Item(after - 1, number, symbol) for after in self._tables.openings[symbol]]
             found.setdefault(symbol, []).append(item)
         op.spend(5 * len(items))
         return found
@@ -170,7 +170,7 @@ class _Neighbours:
             pattern = tables.patterns.get(thread.pattern)
             if winner is None or (pattern and pattern.hosted_by & winner.hosts):
                 yield thread
-            if winner is None and pattern and tables.cells[layout.LEXER] == layout.RANKED and not pattern.is_watching:
+            if winner is None and pattern and tables.flat.lexer == RANKED and not pattern.is_watching:
                 state = thread.state
                 if is_match(state if isinstance(state, Term) else tables.literal_left(thread.pattern, state)):
                     winner = pattern
@@ -180,14 +180,14 @@ class _Neighbours:
         op.spend(10 * len(sets))
         waiters = functools.cache(lambda number: self._waiters(op, number, sets[number].items))
         finished: list[tuple[int, int, int]] = []  # a symbol, the set where it began, and the outlook after it
-        for offset, _, number in self._contenders(threads):
-            outlook = self._after.get(offset, _ANYTHING)
-            if self._may_be_skipped(offset):
+        for index, _, number in self._contenders(threads):
+            outlook = self._after.get(index, _ANYTHING)
+            if self._may_be_skipped(index):
                 if sets[number].is_complete:
                     return True
                 finished += [(goal, origin, self._past(at, outlook)) for at, origin, goal in sets[number].items]
-            if offset in self._after and not self._tables.patterns[offset].is_ignored:
-                finished.append((self._tables.patterns[offset].terminal, number, outlook))
+            if index in self._after and not self._tables.patterns[index].is_ignored:
+                finished.append((self._tables.patterns[index].terminal, number, outlook))
         seen: dict[tuple[int, int], int] = {}
         while finished:
             symbol, number, outlook = finished.pop()

@@ -17,10 +17,10 @@ from enforcer.engine.runtime.tables import Table
 from enforcer.engine.vocabulary.trie import SINGLE_BYTES
 from enforcer.languages.grammar.engine import runner
 from enforcer.languages.grammar.engine.dead_ends import is_surely_dead
-from enforcer.languages.grammar.engine.layout import ABSENT, EXACT_COST, HUGE, MAY_END, UNSURE
+from enforcer.languages.grammar.engine.packed import Packed, pending_of
 from enforcer.languages.grammar.engine.patterns import OTHERS
+from enforcer.languages.grammar.engine.records import ABSENT, EXACT_COST, HUGE, MAY_END, UNSURE
 from enforcer.languages.grammar.engine.runner import Route
-from enforcer.languages.grammar.engine.shelves import Packed
 from enforcer.languages.grammar.engine.tables import Tables
 
 _WORK_OF_A_PARSE = 1500  # in a search, beside that of its kernels
@@ -43,10 +43,6 @@ class _Node(NamedTuple):
         while before := nodes[-1].before:
             nodes.append(before)
         return nodes[::-1]
-
-
-def pending_of(packed: Packed) -> int:
-    return memoryview(packed.cells).cast("i")[0]
 
 
 def calls(op: Operation, tables: Tables, packed: Packed) -> Iterator[tuple[int, Packed]]:
@@ -186,10 +182,14 @@ def _direct(op: Operation, tables: Tables, start: Packed) -> bytes | None:
         if is_call:
             parts.append(tables.externals[last - tables.first_external].ending(op, None, None))
         elif not way.is_cut:
-            is_read = not tables.is_picky or (text and runner.advance(op, tables, packed, text).ways_out[-1] & MAY_END)
+            is_read = not tables.is_picky or _may_end_after(op, tables, packed, text)
             return joined(parts) if is_read else None
         packed = runner.advance(op, tables, packed, text, last if is_call else -1).packed
     return None
+
+
+def _may_end_after(op: Operation, tables: Tables, packed: Packed, text: bytes) -> bool:
+    return any(size == len(text) and ways & MAY_END for size, ways in runner.advance(op, tables, packed, text).ways_out)
 
 
 def _spelled(op: Operation, tables: Tables, way: Route) -> bytes:

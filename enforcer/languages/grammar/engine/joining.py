@@ -15,8 +15,8 @@ from enforcer.engine.regular.charsets import CharSet
 from enforcer.engine.regular.search import distance
 from enforcer.engine.regular.terms import EMPTY_TEXT, EVERYTHING, NEVER
 from enforcer.engine.runtime.operation import Operation
-from enforcer.languages.grammar.engine.layout import LINE, UNSURE
 from enforcer.languages.grammar.engine.patterns import OTHERS, Pattern, bit_of, may_be_last
+from enforcer.languages.grammar.engine.records import LINE, UNSURE
 from enforcer.languages.grammar.engine.symbols import Symbols
 from enforcer.languages.grammar.productions import Lexer
 

@@ -1,150 +1,216 @@
-"""A parse between steps is one flat array: its threads and the sets that they still need, each only once.
+"""Moves a parse between the form that `packed` describes and the lexer's and the chart's arrays."""
 
-    pending, sets, threads, shelved sets; for each set: cells, depth, level, is complete, and its items; the threads
+from typing import Any
 
-Sets are numbered from 1, and the first may be shelved: left out until a kernel asks for them. In the workspace, one of
-those is its number, negated. A thread's state in the heap is given apart, since heaps do not last.
-"""
+import cython
 
-from enforcer.engine.runtime.native import Ints, Longs, helper
-from enforcer.languages.grammar.engine.earley import (
-    above,
-    begin_draft,
-    draft_item,
-    finish_draft,
-    is_new,
-    items_of,
-    listed,
-    recall,
-    shorten,
-)
-from enforcer.languages.grammar.engine.layout import *
+from enforcer.languages.grammar.engine import packed, records
+from enforcer.languages.grammar.engine.packed import Packed
 
-PACKED_HEADER = SET_HEADER = 4
-_IN_HEAP = 1  # stands for a thread's state
-_AS_ORIGIN, _WHOLE = 1, 2
-_FEW_CELLS = 6 * ITEM_CELLS  # in a larger set, it pays to find out which items can still be returned to
+if not cython.compiled:
+    from enforcer.engine.kernels.views import IntView
+    from enforcer.languages.grammar.engine.earley import Chart, FlatGrammar, mixed
+    from enforcer.languages.grammar.engine.lexer import Lexer
+    from enforcer.languages.grammar.engine.records import Item, Thread, ThreadRange
 
-
-@helper
-def _offset(w: Longs, number: int) -> int:
-    return -number if number <= w[SHELVED] else w[w[FRINGE] + number - w[SHELVED] - 1]
+_ABSENT = cython.declare(cython.longlong, records.ABSENT)
+_IN_HEAP = cython.declare(cython.int, packed.IN_HEAP)
+_HEADER_CELLS = cython.declare(cython.int, packed.HEADER_CELLS)
+_SET_CELLS = cython.declare(cython.int, packed.SET_CELLS)
+_ITEM_CELLS = cython.declare(cython.int, packed.ITEM_CELLS)
+_THREAD_CELLS = cython.declare(cython.int, packed.THREAD_CELLS)
+# A set's use: it is only returned to when a rule ends, or a thread began in it.
+_AS_ORIGIN = cython.declare(cython.int, 1)
+_WHOLE = cython.declare(cython.int, 2)
+_FEW_ITEMS = cython.declare(cython.int, 6)  # in a larger set, it pays to find out which items can still be returned to
+_MAY_STILL_END = cython.declare(cython.longlong, -1)  # replaces a rule's cost, which nothing reads after packing
+_new_tuple: Any = cython.declare(object, tuple.__new__)
 
 
-@helper
-def unpack(w: Longs, packed: Ints, states: Longs) -> int:
-    """Empty the workspace and put the parse in it. Returns where its threads end."""
-    w[GENERATION] += 1
-    w[STATUS] = w[MEMO_COUNT] = w[LAST_SET] = 0
-    w[TOP], w[SHELVED], at = w[ARENA], packed[3], PACKED_HEADER
-    if w[FRINGE] + packed[1] > w[THREADS] or w[THREADS] + THREAD_CELLS * packed[2] > w[LEVELS]:
-        w[STATUS] = FULL
+class Packer:
+    """The sets that it loads keep their order, so the one with the number `_outer_sets + 1` is the chart's set 1."""
+
+    def __init__(self, lexer: Lexer) -> None:
+        self.lexer = lexer
+        self.chart: Chart = lexer.chart
+        self._bytes = bytearray(4096)
+        self._cells: IntView = memoryview(self._bytes).cast("i")
+        self._at = self._outer_sets = self._loaded = 0
+
+    def _reserve(self, size: cython.Py_ssize_t) -> cython.int:
+        """Make room for so many cells, and go to the first. What they held is lost."""
+        if size > len(self._cells):
+            self._bytes = bytearray(8 * size)
+            self._cells = memoryview(self._bytes).cast("i")
+        self._at = 0
         return 0
-    for index in range(packed[1]):
-        begin_draft(w)
-        for item in range(at + SET_HEADER, at + SET_HEADER + packed[at], ITEM_CELLS):
-            origin = _offset(w, packed[item + ORIGIN] + 0)
-            draft_item(w, packed[item] + 0, origin, packed[item + GOAL] + 0, packed[item + TAIL] + 0)
-        w[w[FRINGE] + index] = finish_draft(w, packed[at + 1] + 0, _offset(w, packed[at + 2] + 0), packed[at + 3] + 0)
-        at += SET_HEADER + packed[at]
-    w[LOADED], top, count = w[LAST_SET], w[THREADS], 0
-    for thread in range(at, at + THREAD_CELLS * packed[2], THREAD_CELLS):
-        is_in_heap = packed[thread + STATE] == _IN_HEAP
-        w[top + PATTERN], w[top + COLUMN] = packed[thread + PATTERN], packed[thread + COLUMN]
-        w[top + STATE] = states[count] if is_in_heap else packed[thread + STATE]
-        w[top + SET] = _offset(w, packed[thread + SET] + 0)
-        top, count = top + THREAD_CELLS, count + is_in_heap
-    return top
 
+    def _read(self) -> cython.int:
+        self._at += 1
+        return self._cells[self._at - 1]
 
-@helper
-def _is_kept(g: Longs, w: Longs, chart: int, item: int) -> bool:
-    """In a set that is only returned to, no terminal will be read again, and only some rules will end."""
-    symbol = g[g[BODY] + w[item + POSITION]]
-    if w[chart + MARK] == _WHOLE:
+    def _read_set(self) -> cython.int:
+        """Read the number of a set, and return it as the chart has it."""
+        number: cython.int = self._read()
+        return -number if number <= self._outer_sets else number - self._outer_sets
+
+    def _write(self, value: cython.int) -> cython.int:
+        self._cells[self._at] = value
+        self._at += 1
+        return 0
+
+    def _number(self, chart: cython.int) -> cython.int:
+        return self.chart.sets[chart].number if chart > 0 else -chart
+
+    def unpack(self, cells: bytes, terms: tuple[Any, ...]) -> ThreadRange:
+        """Load a parse into the lexer and its empty chart."""
+        self._reserve(len(cells) // 4)
+        self._bytes[: len(cells)] = cells
+        pending: cython.int = self._read()
+        self._loaded = self._read()
+        thread_count: cython.int = self._read()
+        self._outer_sets = self._read()
+        origin: cython.int
+        for _ in range(self._loaded):
+            item_count: cython.int = self._read()
+            brackets: cython.int = self._read()
+            level: cython.int = self._read_set()
+            column: cython.int = self._read()
+            is_complete: cython.bint = self._read() != 0
+            self.chart.begin_draft()
+            for _ in range(item_count):
+                position: cython.int = self._read()
+                origin = self._read_set()
+                goal: cython.int = self._read()
+                self.chart.draft_item(Item(position, origin, goal, self._read()))
+            self.chart.finish_draft(brackets, level, column, is_complete)
+        in_heap: cython.Py_ssize_t = 0
+        thread: cython.int
+        for thread in range(thread_count):
+            pattern: cython.int = self._read()
+            state: cython.int = self._read()
+            if state == _IN_HEAP:
+                state = self.lexer.heap.state(terms[in_heap])
+                in_heap += 1
+            origin = self._read_set()
+            column = self._read()
+            self.lexer.put(thread, Thread(pattern, state, origin, column, self._read()))
+        return ThreadRange(0, thread_count, pending)
+
+    def _is_kept(self, chart: cython.int, item: cython.int) -> cython.bint:
+        """In a set that is only returned to, no terminal will be read again, and only some rules will end."""
+        if self.chart.sets[chart].use == _WHOLE:
+            return True
+        symbol: cython.int = self.chart.grammar.positions[self.chart.items[item].position].symbol
+        if symbol < self.chart.grammar.terminal_count:
+            return False
+        is_small: cython.bint = self.chart.sets[chart].stop_item - self.chart.sets[chart].first_item <= _FEW_ITEMS
+        return is_small or self.chart.cost(chart, symbol) == _MAY_STILL_END
+
+    def _mark_goal(self, chart: cython.int, goal: cython.int) -> cython.int:
+        """Mark a set as the origin of a goal. In a large one, mark the goal, and each rule that it may open."""
+        grammar: FlatGrammar = self.chart.grammar
+        self.chart.sets[chart].use = max(self.chart.sets[chart].use, _AS_ORIGIN)
+        if self.chart.sets[chart].stop_item - self.chart.sets[chart].first_item <= _FEW_ITEMS:
+            return 0
+        first: cython.longlong = self.chart.first_cost(chart)
+        if self.chart.costs[first + goal] == _MAY_STILL_END:
+            return 0
+        self.chart.costs[first + goal], self.chart.rules[0] = _MAY_STILL_END, goal
+        done: cython.int = 0
+        count: cython.int = 1  # each rule comes once, and the queue has a cell for each symbol
+        index: cython.int
+        while done < count:
+            symbol: cython.int = self.chart.rules[done]
+            for index in range(grammar.symbols[symbol].first_corner, grammar.symbols[symbol + 1].first_corner):
+                rule: cython.int = grammar.positions[grammar.corners[index]].rule
+                if _MAY_STILL_END < self.chart.costs[first + rule] < _ABSENT:
+                    self.chart.costs[first + rule], self.chart.rules[count] = _MAY_STILL_END, rule
+                    count += 1
+            done += 1
+        return 0
+
+    def _mark(self, threads: ThreadRange) -> cython.bint:
+        """Mark what some threads still need, from the newest set back. Returns whether that includes outer sets."""
+        needs_outer: cython.bint = False
+        index: cython.int
+        chart: cython.int
+        for index in range(threads.low, threads.high):
+            self.chart.sets[self.lexer.threads[index].origin].use = _WHOLE
+        for chart in range(self.chart.set_count - 1, 0, -1):
+            if not self.chart.sets[chart].use:
+                continue
+            if self.chart.sets[chart].level:
+                self.chart.sets[self.chart.sets[chart].level].use = _AS_ORIGIN
+            for index in range(self.chart.sets[chart].first_item, self.chart.sets[chart].stop_item):
+                if self._is_kept(chart, index):
+                    if chart > self._loaded:
+                        self.chart.shorten(index)
+                    if self.chart.items[index].origin > 0:
+                        self._mark_goal(self.chart.items[index].origin, self.chart.items[index].goal)
+                    elif self.chart.items[index].origin:
+                        needs_outer = True
+        return needs_outer
+
+    def _write_set(self, chart: cython.int, number: cython.int) -> cython.bint:
+        """Write a set under this number, unless an equal one has been written. Returns whether it was new."""
+        start: cython.Py_ssize_t = self._at
+        self._write(0)  # for the count of its items
+        self._write(self.chart.sets[chart].brackets)
+        self._write(self._number(self.chart.sets[chart].level))
+        self._write(self.chart.sets[chart].column)
+        self._write(self.chart.sets[chart].is_complete and self.chart.sets[chart].use == _WHOLE)
+        digest: cython.ulonglong = 1
+        cell: cython.Py_ssize_t
+        for cell in range(start, self._at):
+            digest = mixed(digest, self._cells[cell])
+        self.chart.begin_draft()
+        index: cython.int
+        for index in range(self.chart.sets[chart].first_item, self.chart.sets[chart].stop_item):
+            if not self._is_kept(chart, index):
+                continue
+            item: Item = self.chart.items[index]
+            origin: cython.int = self._number(item.origin)
+            if self.chart.is_new(item.position, origin, item.goal):
+                self._write(item.position)
+                self._write(origin)
+                self._write(item.goal)
+                self._write(item.tail)
+                self._cells[start] += 1
+                digest = mixed(mixed(mixed(digest, item.position), origin), item.goal)
+        known: cython.int = self.chart.recall(0, digest >> 1, 0)
+        if known >= 0:
+            self._at, self.chart.sets[chart].number = start, known
+            return False
+        self.chart.sets[chart].number = self.chart.remember(0, digest >> 1, 0, number)
         return True
-    return bool(symbol >= g[TERMINALS] and (w[chart + SIZE] <= _FEW_CELLS or w[w[chart + ABOVE] + symbol] < 0))
 
-
-@helper
-def _mark_goal(g: Longs, w: Longs, chart: int, goal: int) -> None:
-    """A large set's costs are not needed again, so each rule that may still end there gets -1."""
-    w[chart + MARK] = max(w[chart + MARK], _AS_ORIGIN)
-    if w[chart + SIZE] <= _FEW_CELLS:
-        return
-    costs, done, top = above(g, w, chart), w[QUEUE], w[QUEUE] + 1
-    w[done] = goal
-    if w[STATUS] or w[costs + goal] < 0:
-        return
-    w[costs + goal] = -1
-    while done < top:  # each rule comes once, and the queue has a cell for each position
-        for cell in listed(g, CORNERS, w[done]):
-            rule = g[g[OWNER] + g[cell]]
-            if 0 <= w[costs + rule] < ABSENT:
-                w[costs + rule], w[top], top = -1, rule, top + 1
-        done += 1
-
-
-@helper
-def _number(w: Longs, chart: int) -> int:
-    return w[chart + MARK] if chart > 0 else -chart
-
-
-@helper
-def mixed(digest: int, value: int) -> int:
-    digest = (digest + value) * 0x2545F4914F6CDD1D
-    return digest ^ digest >> 29
-
-
-@helper
-def pack(g: Longs, w: Longs, low: int, high: int, pending: int, out: Ints) -> int:
-    """Returns the cells written. The states in the heap are left in the queue, and their count in THREAD_COUNT."""
-    for thread in range(low, high, THREAD_CELLS):
-        w[w[thread + SET] + MARK] = _WHOLE
-    chart, first, room, shelved = w[LAST_SET], 0, PACKED_HEADER + high - low, 0
-    while chart and not w[STATUS]:
-        if w[chart + MARK]:
-            room += SET_HEADER + w[chart + SIZE]
-            if w[chart + LEVEL]:
-                w[w[chart + LEVEL] + MARK] = _AS_ORIGIN
-            for item in items_of(w, chart):
-                if _is_kept(g, w, chart, item):
-                    if chart > w[LOADED]:
-                        shorten(g, w, item)
-                    if w[item + ORIGIN] > 0:
-                        _mark_goal(g, w, w[item + ORIGIN], w[item + GOAL])
-                    elif w[item + ORIGIN]:
-                        shelved = w[SHELVED]
-        first, chart = chart, w[chart + PREVIOUS]
-    if room > len(out) or high - low > w[FRINGE] - w[QUEUE] or w[STATUS]:
-        w[STATUS] = FULL
-        return 0
-    chart, at, count = first, PACKED_HEADER, shelved
-    while chart:
-        if w[chart + MARK]:
-            begin_draft(w)
-            out[at + 1], out[at + 2] = w[chart + DEPTH], _number(w, w[chart + LEVEL])
-            out[at + 3] = w[chart + IS_COMPLETE] * (w[chart + MARK] == _WHOLE)
-            end, digest = at + SET_HEADER, mixed(mixed(mixed(ZERO + 1, out[at + 1]), out[at + 2]), out[at + 3])
-            for item in items_of(w, chart):
-                position, origin, goal = w[item + POSITION], _number(w, w[item + ORIGIN]), w[item + GOAL]
-                if _is_kept(g, w, chart, item) and is_new(w, position, origin, goal):
-                    out[end + POSITION], out[end + ORIGIN] = position, origin
-                    out[end + GOAL], out[end + TAIL] = goal, w[item + TAIL]
-                    end, digest = end + ITEM_CELLS, mixed(mixed(mixed(digest, position), origin), goal)
-            cell = recall(w, ZERO, digest)
-            if w[cell] < 0:
-                out[at], count, at = end - at - SET_HEADER, count + 1, end
-                w[cell] = count
-            w[chart + MARK] = w[cell]
-        chart = w[chart + NEXT]
-    out[0], out[1], out[2], out[3] = pending, count - shelved, (high - low) // THREAD_CELLS, shelved
-    w[THREAD_COUNT] = 0
-    for thread in range(low, high, THREAD_CELLS):
-        out[at + PATTERN], out[at + STATE] = w[thread + PATTERN], min(w[thread + STATE], _IN_HEAP)
-        out[at + SET], out[at + COLUMN] = _number(w, w[thread + SET]), w[thread + COLUMN]
-        at += THREAD_CELLS
-        if w[thread + STATE] > 0:
-            w[w[QUEUE] + w[THREAD_COUNT]] = w[thread + STATE]
-            w[THREAD_COUNT] += 1
-    return at
+    def pack(self, threads: ThreadRange, outer: Any) -> Packed:
+        """Pack some threads, and each set that they need once. It leaves the chart unfit for more parsing."""
+        outer_sets: cython.int = self._outer_sets if self._mark(threads) else 0
+        size: cython.Py_ssize_t = _SET_CELLS * self.chart.set_count + _ITEM_CELLS * self.chart.item_count
+        self._reserve(_HEADER_CELLS + size + _THREAD_CELLS * (threads.high - threads.low))
+        self._at = _HEADER_CELLS
+        count: cython.int = 0
+        index: cython.int
+        for index in range(1, self.chart.set_count):
+            if self.chart.sets[index].use and self._write_set(index, outer_sets + count + 1):
+                count += 1
+        terms = []
+        for index in range(threads.low, threads.high):
+            thread: Thread = self.lexer.threads[index]
+            self._write(thread.pattern)
+            self._write(min(thread.state, _IN_HEAP))
+            self._write(self._number(thread.origin))
+            self._write(thread.column)
+            self._write(thread.is_in_word)
+            if thread.state > 0:
+                terms.append(self.lexer.heap.terms[thread.state])
+        size, self._at = self._at, 0
+        self._write(threads.pending)
+        self._write(count)
+        self._write(threads.high - threads.low)
+        self._write(outer_sets)
+        data: cython.p_char = self._bytes
+        made: Packed = _new_tuple(Packed, (bytes(data[: 4 * size]), tuple(terms), outer if outer_sets else None))
+        return made

@@ -14,14 +14,14 @@ from enforcer.engine.tokens import tails
 from enforcer.engine.tokens.sets import TokenSet
 from enforcer.engine.vocabulary.trie import Trie
 from enforcer.languages.grammar.engine import finishing, runner
-from enforcer.languages.grammar.engine.layout import ABSENT, EXACT_COST, MAY_CALL, MAY_END, ROUGH_COST, UNSURE
-from enforcer.languages.grammar.engine.shelves import Packed
+from enforcer.languages.grammar.engine.packed import Packed, pending_of
+from enforcer.languages.grammar.engine.records import ABSENT, EXACT_COST, MAY_CALL, MAY_END, ROUGH_COST, UNSURE
 from enforcer.languages.grammar.engine.tables import Tables
 
 _FEW_GROUPS = 48  # up to here each gets its own ending; with more, most get only a bound on its length
 
 
-class KernelRun(NamedTuple):
+class OutsideCall(NamedTuple):
     """The tag for going on with a rule from outside. The tag for the grammar's end is None."""
 
     number: int
@@ -40,7 +40,8 @@ class Parse(SelfFinishing):
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Parse | None":
         tables = self.tables
         packed, ways_out, cost = runner.advance(op, tables, self.packed, data[start:])
-        for stop, ways in enumerate(ways_out, start + 1):
+        for size, ways in ways_out:
+            stop = start + size
             if ways & MAY_END:
                 stops.append((stop, None))
             if ways & MAY_CALL:
@@ -55,14 +56,15 @@ class Parse(SelfFinishing):
         assert packed is not None
         return parse_of(op, self.tables, packed)
 
-    def _calls_after(self, op: Operation, data: bytes) -> list[KernelRun]:
+    def _calls_after(self, op: Operation, data: bytes) -> list[OutsideCall]:
         return self._after(op, data).calls(op)
 
     @remembered()
-    def calls(self, op: Operation) -> list[KernelRun]:
+    def calls(self, op: Operation) -> list[OutsideCall]:
         tables = self.tables
         found = (
-            KernelRun(number, parse_of(op, tables, after)) for number, after in finishing.calls(op, tables, self.packed)
+            OutsideCall(number, parse_of(op, tables, after))
+            for number, after in finishing.calls(op, tables, self.packed)
         )
         return [call for call in found if not tables.has_unsure or call.after.is_alive(op)]
 
@@ -84,8 +86,8 @@ class Parse(SelfFinishing):
     @remembered(lambda _, split: split.__sizeof__())
     def split(self, op: Operation, trie: Trie) -> Split:
         tables = self.tables
-        inside, _, labels, exits = runner.walk(op, tables, self.packed, trie, ROUGH_COST * tables.has_unsure)
-        exits = exits.copy()
+        inside, _, labels, found = runner.walk(op, tables, self.packed, trie, ROUGH_COST * tables.has_unsure)
+        exits = found.astype(np.int32)
         if len(labels) and (alive := [ids for ids, after in self._classes(op, trie, labels) if after.is_alive(op)]):
             inside = TokenSet.union(inside, TokenSet.of(np.concatenate(alive), trie.words))
         return Split.around(inside, self._exits(op, trie, exits, inside) if len(exits) else ())
@@ -110,7 +112,7 @@ class Parse(SelfFinishing):
         tables, found = self.tables, []
         for group in _by_column(labels, 2):
             after = self._after(op, trie.text(group[0, 0]))
-            is_unsure = tables.has_unsure and group[0, 1] >= UNSURE and finishing.pending_of(after.packed)
+            is_unsure = tables.has_unsure and group[0, 1] >= UNSURE and pending_of(after.packed)
             if is_unsure and not finishing.is_alive_as_completed(op, tables, after.packed):
                 # These partial characters are alike only in their cheapest completion.
                 found += [(trie.ids[[entry]], self._after(op, trie.text(entry))) for entry in group[:, 0].tolist()]
@@ -125,7 +127,7 @@ class Parse(SelfFinishing):
         bounded = _by_column(labels[~is_exact & (costs <= LONGEST_ENDING)], 1)
         found = [(UNKNOWN_BYTE * int(group[0, 1]), trie.ids[group[:, 0]]) for group in bounded]
         for ids, after in self._classes(op, trie, labels[is_exact]):
-            unknown = finishing.pending_of(after.packed) & 3
+            unknown = pending_of(after.packed) & 3
             found += [(UNKNOWN_BYTE * unknown + ending.text[unknown:], ids) for ending in after.endings(op)]
         return [Group((Ending(text),), TokenSet.of(ids, trie.words)) for text, ids in found]
 

@@ -10,8 +10,8 @@ from enforcer.engine.regular.search import distance, edges
 from enforcer.engine.regular.terms import NEVER, Term
 from enforcer.engine.runtime.operation import Operation
 from enforcer.languages.grammar.engine.keywords import keep_words_apart
-from enforcer.languages.grammar.engine.layout import HUGE, UNSURE
 from enforcer.languages.grammar.engine.patterns import Pattern, is_match, may_be_last
+from enforcer.languages.grammar.engine.records import HUGE, UNSURE
 from enforcer.languages.grammar.productions import Bnf, Caseless, Lazy, Symbol, Terminal
 
 _HOST_BITS = 62

@@ -1,0 +1,1 @@
+from enforcer.engine.kernels.views cimport ConstIntTable, ConstIntView, IntView, LongView, Scores, ShortView

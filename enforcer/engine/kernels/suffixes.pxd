@@ -1,0 +1,1 @@
+from enforcer.engine.kernels.views cimport ConstIntView, IntView

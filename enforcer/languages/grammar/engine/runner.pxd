@@ -1,0 +1,7 @@
+from enforcer.engine.kernels.tries cimport FlatTrie, Scratch, scratch
+from enforcer.engine.kernels.views cimport LongTable
+from enforcer.engine.regular.heap cimport Heap, Summary, borrow_heap, give_back, summary_of
+from enforcer.languages.grammar.engine.earley cimport Chart, FlatGrammar, mixed
+from enforcer.languages.grammar.engine.lexer cimport Binding, Lexer
+from enforcer.languages.grammar.engine.packing cimport Packer
+from enforcer.languages.grammar.engine.records cimport Thread, ThreadRange, ThreadRanges
