@@ -21,6 +21,7 @@ SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 _JOBS = os.cpu_count() or 1
 # So that the build sees the same types wherever it runs, and needs no other package.
 _MYPY_FLAGS = ["--config-file=", "--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
+_UNTRACKED_TRASHCAN = re.compile(rb"(\*self\)\s+\{\s+)CPy_TRASHCAN_BEGIN\(.*?\)(.*?)CPy_TRASHCAN_END\(self\)", re.S)
 _DIRECTIVES = {"language_level": 3, "wraparound": False, "cdivision": True, "auto_pickle": False}
 
 
@@ -98,7 +99,24 @@ def _objects(libraries: dict[str, list[Path]]) -> list[Any]:
     separate = [([*map(str, paths)], name) for name, paths in libraries.items()]
     arguments = [*_MYPY_FLAGS, "--cache-dir=build/mypy", *(path for paths, _ in separate for path in paths)]
     level = os.environ.get("MYPYC_OPT_LEVEL", "2")
-    return mypycify(arguments, separate=separate, opt_level=level, debug_level="0", target_dir="build/mypyc")
+    extensions = mypycify(arguments, separate=separate, opt_level=level, debug_level="0", target_dir="build/mypyc")
+    for extension in extensions:
+        if sys.platform != "win32":  # or else each call within a library goes through the linker's table
+            extension.extra_compile_args = [*extension.extra_compile_args, "-fvisibility=hidden"]
+        for source in extension.sources:
+            _mend(Path(source))
+    return extensions
+
+
+def _mend(source: Path) -> None:
+    """Take Python's trashcan out of the destructors of acyclic classes.
+
+    mypyc 2.5 puts it in every destructor. Past 50 nested ones it writes to the collector's header, which these lack.
+    """
+    text = source.read_bytes()
+    mended = _UNTRACKED_TRASHCAN.sub(rb"\1\2", text)
+    if mended != text:
+        source.write_bytes(mended)
 
 
 def _compile(extensions: list[Any], target: Path, is_checked: bool) -> None:

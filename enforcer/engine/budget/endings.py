@@ -1,8 +1,10 @@
 """Short texts that complete a lexeme or a rule. A schema's examples and a token budget are both made of them."""
 
+# mypyc: machine
+
 import functools
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from enforcer.engine.budget.outlines import Outline, in_full, length_of
 from enforcer.engine.kinds import BARE
@@ -16,12 +18,13 @@ from enforcer.engine.lexemes.span import Span
 from enforcer.engine.lexemes.text import Text
 from enforcer.engine.matching.rules import Rule
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.subclassing import mypyc_attr
 from enforcer.engine.tokens.sets import TokenSet
 from enforcer.engine.vocabulary.trie import Trie
 from enforcer.engine.vocabulary.vocabulary import BY_ID, SPECIAL, special_bytes
 
-UNKNOWN_BYTE = b"\xfe"  # in an ending: a byte that depends on text not yet written
-TOO_LONG = UNKNOWN_BYTE * (LONGEST_ENDING + 1)  # stands for any ending that is too long to build
+UNKNOWN_BYTE: Final = b"\xfe"  # in an ending: a byte that depends on text not yet written
+TOO_LONG: Final = UNKNOWN_BYTE * (LONGEST_ENDING + 1)  # stands for any ending that is too long to build
 
 
 class Ending(NamedTuple):
@@ -39,10 +42,9 @@ class Group(NamedTuple):
     tokens: TokenSet
 
 
-class SelfFinishing:
+@mypyc_attr(acyclic=True, allow_interpreted_subclasses=True)
+class SelfFinishing(Lexeme):
     """A lexeme from a higher layer, which answers a budget's questions itself."""
-
-    __slots__ = ()
 
     def endings(self, op: Operation) -> Endings:
         raise NotImplementedError
@@ -54,10 +56,9 @@ class SelfFinishing:
         raise NotImplementedError
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Finishable(Rule):
     """A rule that can say how to finish it, as every constraint's must."""
-
-    __slots__ = ()
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
         """Short bytes that take the rule from there to its return. More than LONGEST_ENDING stand for too many."""
@@ -78,8 +79,6 @@ class Finishable(Rule):
 
 class Outlined(Finishable):
     """A rule that gives its endings as outlines."""
-
-    __slots__ = ()
 
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
         return in_full(self.outline(op, position, tag))

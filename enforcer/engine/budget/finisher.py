@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from enforcer.engine.budget.endings import TOO_LONG, Ending, Endings, Finishable
 from enforcer.engine.budget.groups import groups_of, reach_of
 from enforcer.engine.budget.outlines import LONGEST_SPELLED, Outline, Pieces, Tally, chained, length_of
-from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, Lexeme, Tag, split_of
+from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, Lexeme, Tag
 from enforcer.engine.matching.machine import FORK, Machine, State
 from enforcer.engine.matching.masks import reached, split_leaf
 from enforcer.engine.matching.rules import Frame, Rule
@@ -98,8 +98,7 @@ class Finisher:
                     if outline := self.finish(op, endings, frame):
                         op.spend(10)
                         groups.setdefault(outline, []).append(tokens)
-                for tag, rest in split_of(op, lexeme, trie).exits:
-                    places.append((self.machine.resume(op, frame, tag), rest))
+                places += [(self.machine.resume(op, frame, one.tag), one.rest) for one in lexeme.split(op, trie).exits]
         return {outline: TokenSet.union(*parts) for outline, parts in groups.items()}
 
     @remembered(0)
@@ -111,10 +110,10 @@ class Finisher:
                 inside = self._leaf_reach(op, lexeme, frame.rule, trie) + self._most_tokens(op, frame.parent)
                 split, frame = split_leaf(op, self.machine, lexeme, frame.rule, trie), frame.parent
             else:
-                inside, split = reach_of(op, lexeme, trie) + self._reach_past(op, frame), split_of(op, lexeme, trie)
+                inside, split = reach_of(op, lexeme, trie) + self._reach_past(op, frame), lexeme.split(op, trie)
             most = max(most, inside)
-            for tag, rest in split.exits:
-                most = max(most, self.reach(op, self.machine.resume(op, frame, tag), rest))
+            for one in split.exits:
+                most = max(most, self.reach(op, self.machine.resume(op, frame, one.tag), one.rest))
         return most
 
     @remembered(0)

@@ -15,7 +15,7 @@ from enforcer.engine.budget.endings import (
     punctuation_endings,
 )
 from enforcer.engine.lexemes.distinct import Distinct
-from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, Lexeme, split_of
+from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, Lexeme
 from enforcer.engine.lexemes.literals import Literals
 from enforcer.engine.lexemes.named_text import NamedText
 from enforcer.engine.lexemes.one_token import OneToken
@@ -53,7 +53,7 @@ def groups_of(op: Operation, lexeme: Lexeme, trie: Trie) -> Sequence[Group]:
         case NamedText():
             return [group for part in lexeme.parts(trie) for group in groups_of(op, *part)]
         case OneToken():
-            return [Group((Ending(b""),), split_of(op, lexeme, trie))]
+            return [Group((Ending(b""),), lexeme.split(op, trie))]
         case SelfFinishing():
             return lexeme.groups(op, trie)
     return ()  # no text stays inside the others
@@ -113,7 +113,7 @@ def _span_groups(op: Operation, span: Span, trie: Trie) -> list[Group]:
 
 
 def _text_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
-    term, mode, least, most, pending = text
+    term, mode, least, most, pending = text.term, text.mode, text.least, text.most, text.pending
     if most != UNBOUNDED and most >= text.scanned(op, trie, pruned).ceiling:
         most = UNBOUNDED
     owed = max(least - trie.longest - 1, 0)  # whatever the token, this much is left to write
@@ -127,7 +127,7 @@ def _text_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...])
 
 @shared(lambda _, found: 200 + sum([150 + group.tokens.__sizeof__() for group in found]))
 def _scanned_groups(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> list[Group]:
-    term, mode, least, most, pending = text
+    term, mode, least, most, pending = text.term, text.mode, text.least, text.most, text.pending
     result = scan(op, trie, term, pending, QUOTING.get(mode, 0), pruned, ends=True)
     states, _, counts, needs = result.ends.T
     fits = ((states != 0) | (counts >= least)) & (needs <= (2 * FAR if most == UNBOUNDED else min(most, 2 * FAR)))

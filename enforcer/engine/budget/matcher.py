@@ -1,7 +1,8 @@
 """A matcher whose output ends, complete and valid, within a number of tokens."""
 
-import operator
-from typing import NamedTuple
+# mypyc: machine
+
+from typing import NamedTuple, SupportsIndex, cast, final
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from enforcer.engine.budget.options import REACHES, Budget, has_unknown
 from enforcer.engine.budget.outlines import Outline, in_full, opened
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.matching.machine import State, extended
-from enforcer.engine.matching.matcher import Matcher
+from enforcer.engine.matching.matcher import Matcher, as_int
 from enforcer.engine.matching.steps import Step, Steps
 from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
@@ -20,11 +21,10 @@ from enforcer.engine.vocabulary.vocabulary import special_bytes
 _LONGEST_SEARCH = 256  # in tokens, for an output that is cheaper than the shortest one in bytes
 
 
+@final
 class _PlannedStep(Step):
-    __slots__ = ("plan", "was_cut")
-
-    was_cut: bool
-    plan: Outline | None  # an ending that fits
+    was_cut = False
+    plan: Outline | None = None  # an ending that fits
 
 
 class _Choice(NamedTuple):
@@ -37,13 +37,14 @@ class _Choice(NamedTuple):
 
 
 class BudgetedMatcher(Matcher):
-    __slots__ = ("_budget", "_choice", "_index", "_limit")
-    _last: _PlannedStep
-
     def __init__(self, steps: Steps, last: Step, budget: Budget, max_tokens: int) -> None:
         super().__init__(steps, last)
         self._index, self._budget, self._limit = steps.index, budget, max_tokens
         self._choice: _Choice | None = None
+
+    @property
+    def _planned(self) -> _PlannedStep:
+        return cast(_PlannedStep, self._last)
 
     def begin(self) -> None:
         """Refuse a budget that cannot suffice."""
@@ -89,7 +90,7 @@ class BudgetedMatcher(Matcher):
     def was_cut_short(self) -> bool:
         """Whether the token budget has removed a choice that the constraint allows."""
         choice = self._choice
-        return self._last.was_cut or (choice is not None and choice.step is self._last and choice.is_cut)
+        return self._planned.was_cut or (choice is not None and choice.step is self._last and choice.is_cut)
 
     def fork(self) -> "BudgetedMatcher":
         twin = BudgetedMatcher(self._steps, self._last, self._budget, self._limit)
@@ -97,24 +98,24 @@ class BudgetedMatcher(Matcher):
         return twin
 
     def fill_mask(self, row: Ints) -> None:
-        Matcher.fill_mask(self, row)
+        self.fill_mask_without_budget(row)
         if choice := self._binding():
             row[: len(choice.row)] = choice.row
 
     def is_budget_slack(self) -> bool:
         return self._is_slack(self._last)
 
-    def advance(self, token: int) -> bool:
-        token, step = operator.index(token), self._last
-        state = self._steps.move(step, token)
+    def advance(self, token: SupportsIndex) -> bool:
+        number, step = as_int(token), self._planned
+        state = self._steps.move(step, number)
         if state is None:
             return False
         was_cut, plan = step.was_cut, None
         if choice := self._binding():
-            if not has_token(choice.row, token):
+            if not has_token(choice.row, number):
                 return False
-            was_cut, plan = was_cut or choice.is_cut, self._plan_after(token, choice)
-        self._last = after = _PlannedStep(state, token, step)
+            was_cut, plan = was_cut or choice.is_cut, self._plan_after(number, choice)
+        self._last = after = _PlannedStep(state, number, step)
         after.was_cut, after.plan, self._state = was_cut, plan, state
         return True
 
@@ -164,7 +165,7 @@ class BudgetedMatcher(Matcher):
         return [*(doubtful.listed() if doubtful else ()), *trie.ids[trie.entries(0)].tolist()]
 
     def _is_slack(self, step: Step) -> bool:
-        reach: int | None = self._store.tables[REACHES].get(step.state)
+        reach: int | None = self._store.tables.at(REACHES.slot).get(step.state)
         if reach is None:
             with Operation(self._store) as op:
                 reach = self._budget.find_reach(op, step.state)
@@ -172,7 +173,7 @@ class BudgetedMatcher(Matcher):
 
     def _binding(self) -> _Choice | None:
         """Work out what the budget allows here. None if it surely removes nothing."""
-        step = self._last
+        step = self._planned
         if self._choice is None or self._choice.step is not step:
             mask = self._steps.mask(step.state)
             if not mask.doubtful and self._is_slack(step):

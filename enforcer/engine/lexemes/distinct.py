@@ -4,30 +4,43 @@ Only the few tokens that follow a rival's own spelling can fail where the plain 
 are found and pruned, and the rest of the work is the plain string's, which all schemas share.
 """
 
-from collections.abc import Iterator
-from sys import getsizeof
-from typing import NamedTuple
+# mypyc: machine
 
-from enforcer.engine.lexemes.lexeme import Split, Stops, split_of
-from enforcer.engine.lexemes.text import ANY_STRING, Text, find_unusual
+from collections.abc import Iterator
+from typing import Final, NamedTuple, final
+
+from enforcer.engine.lexemes.lexeme import Lexeme, Split, Stops
+from enforcer.engine.lexemes.text import ANY_STRING, Text, first_unusual
 from enforcer.engine.regular.decoding import candidates, characters
 from enforcer.engine.regular.search import distance, edges, is_infinite, never_narrows
 from enforcer.engine.regular.terms import EVERYTHING, NEVER, UNBOUNDED
 from enforcer.engine.regular.wordsets import WordSet, after_prefix, common, first_characters
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.subclassing import mypyc_attr
 from enforcer.engine.runtime.tables import Table, footprint
 from enforcer.engine.vocabulary.trie import Trie
 
 
-class Distinct(NamedTuple):
-    text: Text
-    rivals: WordSet  # what is left of each string that this one could still become
+@final
+@mypyc_attr(acyclic=True)
+class Distinct(Lexeme):
+    def __init__(self, text: Text, rivals: WordSet) -> None:
+        self.text = text
+        self.rivals = rivals  # what is left of each string that this one could still become
+
+    def __hash__(self) -> int:
+        return hash((self.text, self.rivals))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Distinct) or self.text != other.text:
+            return False
+        return self.rivals is other.rivals or self.rivals == other.rivals
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Distinct | Text | None":
-        text, rivals = self
-        if text is ANY_STRING and not find_unusual(data, start):  # the usual case, taken quickly
+        text, rivals = self.text, self.rivals
+        if text is ANY_STRING and first_unusual(data, start) == len(data):  # the usual case, taken quickly
             rivals = after_prefix(rivals, data[start:].decode())
-            return tuple.__new__(Distinct, (text, rivals)) if rivals else text
+            return Distinct(text, rivals) if rivals else text
         before = len(stops)
         after = text.consume(op, data, start, stops)
         if after is not None:
@@ -38,24 +51,24 @@ class Distinct(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return 160 + (4 * getsizeof(self.rivals) if isinstance(self.rivals, frozenset) else 0)
+        return 380 + (200 * len(self.rivals) if isinstance(self.rivals, frozenset) else 0)
 
     def split(self, op: Operation, trie: Trie) -> Split:
-        text, rivals = self
+        text, rivals = self.text, self.rivals
         if text is ANY_STRING:
-            closers: _Closers = op.shared[_CLOSERS].get(trie) or _find_closers(op, trie)
-            if type(rivals) is frozenset and rivals.isdisjoint(closers.words):
+            closers = _closers(op, trie)
+            if isinstance(rivals, frozenset) and rivals.isdisjoint(closers.words):
                 return closers.plain
         return text.scanned(op, trie, self.pruned(op, trie)).split
 
     def pruned(self, op: Operation, trie: Trie) -> tuple[int, ...]:
         """The nodes at which the string has become a rival, or can become nothing else."""
-        text, rivals = self
+        text, rivals = self.text, self.rivals
         if text is not ANY_STRING and (text.pending or text.most != UNBOUNDED or not never_narrows(op, text.term)):
             return tuple(sorted(node for node, state in self.near_rivals(op, trie) if state is None))
-        words, nodes, _ = _CLOSERS.entries(op).get(trie) or _find_closers(op, trie)
-        spelled = common(rivals, words)
-        return tuple(sorted([node for word in spelled for node in nodes[word]])) if spelled else ()
+        closers = _closers(op, trie)
+        spelled = common(rivals, closers.words)
+        return tuple(sorted([node for word in spelled for node in closers.nodes[word]])) if spelled else ()
 
     def near_rivals(self, op: Operation, trie: Trie) -> Iterator[tuple[int, "Distinct | None"]]:
         """Each node where the string still has a rival, with its state; or has just failed because of one."""
@@ -66,7 +79,7 @@ class Distinct(NamedTuple):
             wanted = None
             if not state.text.pending:  # a rival's next character, the closing quote for an empty one, or an escape
                 firsts = first_characters(state.rivals)
-                wanted = bytes({92, *(first.encode(errors="replace")[0] if first else 34 for first in firsts)})
+                wanted = bytes({92, *[first.encode(errors="replace")[0] if first else 34 for first in firsts]})
             for byte, below in trie.children(node, wanted):
                 stops: Stops = []
                 after = state.consume(op, bytes([byte]), 0, stops)
@@ -77,7 +90,9 @@ class Distinct(NamedTuple):
                     yield below, None
 
     def completions(self, op: Operation) -> Iterator[str]:
-        return (word for word in self.text.completions(op) if word not in self.rivals)
+        for word in self.text.completions(op):
+            if word not in self.rivals:
+                yield word
 
     def shortest(self, op: Operation) -> str:
         return next(self.completions(op))
@@ -87,7 +102,7 @@ def distinct(op: Operation, text: Text, rivals: WordSet) -> Distinct | Text | No
     """The strings of `text` that are not rivals, or None if there are none."""
     if not rivals:
         return text
-    result = tuple.__new__(Distinct, (text, rivals))
+    result = Distinct(text, rivals)
     if text.term is EVERYTHING and not 0 <= text.most <= 2:
         return result
     if not text.is_too_long(op) and text.shortest(op) not in rivals:
@@ -101,13 +116,13 @@ def distinct(op: Operation, text: Text, rivals: WordSet) -> Distinct | Text | No
 
 
 # A finite pattern is asked this at each byte of each key that it already has.
-_HAS_OTHER = Table[Distinct, bool](lambda key, _: key.nbytes, is_shared=False)
+_HAS_OTHER: Final = Table[Distinct, bool](lambda key, _: key.nbytes, is_shared=False)
 
 
 def _outnumbers(op: Operation, text: Text, count: int) -> bool:
     """Whether the text surely has more than `count` completions."""
-    term, _, _, most, pending = text
-    classes, targets = edges(op, term)
+    most, pending = text.most, text.pending
+    classes, targets = edges(op, text.term)
     allowed = candidates(pending) if pending else None
     for members, target in zip(classes.members, targets, strict=True):
         if distance(op, target) < (NEVER if most == UNBOUNDED else most):
@@ -123,7 +138,11 @@ class _Closers(NamedTuple):
     plain: Split  # of a string with no rivals
 
 
-_CLOSERS = Table[Trie, _Closers](lambda _, found: footprint(found.words, found.nodes), is_shared=True)
+_CLOSERS: Final = Table[Trie, _Closers](lambda _, found: footprint(found.words, found.nodes), is_shared=True)
+
+
+def _closers(op: Operation, trie: Trie) -> _Closers:
+    return _CLOSERS.get(op, trie) or _CLOSERS.keep(op, trie, _find_closers(op, trie))
 
 
 def _find_closers(op: Operation, trie: Trie) -> _Closers:
@@ -134,4 +153,4 @@ def _find_closers(op: Operation, trie: Trie) -> _Closers:
         ANY_STRING.consume(op, path, 0, stops)
         if stops == [(len(path), None)]:
             found.setdefault(characters(0, path[:-1]), []).append(node)
-    return _CLOSERS.keep(op, trie, _Closers(frozenset(found), found, split_of(op, ANY_STRING, trie)))
+    return _Closers(frozenset(found), found, ANY_STRING.split(op, trie))

@@ -4,57 +4,74 @@ The texts are kept sorted in one byte string, so that narrowing them by a token 
 one replacement, each in C, and equal sets hash alike in every schema.
 """
 
+# mypyc: machine
+
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from typing import Final, Self, cast, final
 
 import numpy as np
 
-from enforcer.engine.lexemes.lexeme import NO_TOKENS, Exit, Split, Stops, Tag
+from enforcer.engine.lexemes.lexeme import NO_TOKENS, Exit, Lexeme, Split, Stops, Tag
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.subclassing import mypyc_attr
 from enforcer.engine.runtime.tables import Table
 from enforcer.engine.tokens import tails
 from enforcer.engine.tokens.sets import TokenSet
 from enforcer.engine.vocabulary.trie import Trie
 
-_GAP = b"\xfe"  # never part of UTF-8
-_ENDED = _GAP + _GAP
-_FEW_TOKENS, _FEW_BYTES = 512, 512  # a walk that is within both is quicker to repeat than to keep
+_GAP: Final = b"\xfe"  # never part of UTF-8
+_ENDED: Final = b"\xfe\xfe"
+# A walk that is within both is quicker to repeat than to keep.
+_FEW_TOKENS: Final = 512
+_FEW_BYTES: Final = 512
 # By the texts, whether they are untagged, and the trie's serial.
-_SPLITS = Table[tuple[bytes, bool, int], Split](lambda key, split: len(key[0]) + split.__sizeof__(), is_shared=True)
+_SPLITS: Final = Table[tuple[bytes, bool, int], Split](
+    lambda key, split: len(key[0]) + split.__sizeof__(), is_shared=True
+)
 
 
-class Literals(NamedTuple):
-    blob: bytes  # what is left of each text, between gaps
-    read: bytes | None  # the bytes so far, if the whole text is wanted as the tag
+@mypyc_attr(acyclic=True)
+class Literals(Lexeme):
+    def __init__(self, blob: bytes, read: bytes | None) -> None:
+        self.blob = blob  # what is left of each text, between gaps
+        self.read = read  # the bytes so far, if the whole text is wanted as the tag
+
+    def __hash__(self) -> int:
+        return hash((self.blob, self.read))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Literals) and self.blob == other.blob and self.read == other.read
 
     @classmethod
     def of(cls, texts: Iterable[bytes], *, tagged: bool = False) -> Self:
         """The lexeme for some texts, which must be distinct and not empty."""
-        return tuple.__new__(cls, (_GAP + _GAP.join(sorted(texts)) + _GAP, b"" if tagged else None))
+        return cls(blob_of(sorted(texts)), b"" if tagged else None)
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Literals | None":
-        blob, read = self
-        first = 0
+        blob, first, prefix = self.blob, 0, _GAP
         for stop in range(start + 1, len(data) + 1):
             prefix = _GAP + data[start:stop]
             first = blob.find(prefix, first)
             if first < 0:
                 return None
             if blob[first + len(prefix)] == 0xFE:
-                stops.append((stop, None if read is None else read + prefix[1:]))
+                stops.append((stop, self._read_with(data, start, stop)))
         rest = _after_prefix(blob, prefix, first)
         if rest.startswith(_ENDED):
             if rest == _ENDED:
                 return None
             rest = rest[1:]
-        return tuple.__new__(Literals, (rest, None if read is None else read + prefix[1:]))
+        return Literals(rest, self._read_with(data, start, len(data)))
+
+    def _read_with(self, data: bytes, start: int, stop: int) -> bytes | None:
+        return None if self.read is None else self.read + data[start:stop]
 
     def split(self, op: Operation, trie: Trie) -> Split:
-        blob, read = self
+        blob, read = self.blob, self.read
         if not trie.opens_with[blob[1]] and blob.count(_GAP) == 2:  # most keys, to what is left of a token
             return NO_TOKENS
         key = (blob, read is None, trie.serial)
-        found: Split | None = op.shared[_SPLITS].get(key)
+        found = _SPLITS.get(op, key)
         if found is None:
             ids, exit_nodes = trie.flat.along_texts(blob)
             if not exit_nodes and len(ids) < 4 * _FEW_TOKENS and len(blob) < _FEW_BYTES:
@@ -62,8 +79,8 @@ class Literals(NamedTuple):
             found = _SPLITS.keep(op, key, self._walked(op, trie, ids, exit_nodes))
         if not read or not found.exits:
             return found
-        exits: Any = found.exits
-        return Split(found.ids, found.row, tuple([tuple.__new__(Exit, (read + text, rest)) for text, rest in exits]))
+        exits = [Exit(read + cast(bytes, one.tag), one.rest) for one in found.exits]
+        return Split(found.ids, found.row, tuple(exits))
 
     def _walked(self, op: Operation, trie: Trie, ids: bytes, exit_nodes: list[int]) -> Split:
         """The split that a walk has found. A tag is only what is left of its text."""
@@ -91,25 +108,28 @@ class Literals(NamedTuple):
         return 140 + len(self.blob)
 
 
+@final
+@mypyc_attr(acyclic=True)
 class Strings(Literals):
     """JSON strings after their opening quote. None opens another, so one can end only at a quote, and only once."""
 
-    __slots__ = ()
-
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Strings | None":
-        blob, read = self
-        text = data[start:]
+        blob, text = self.blob, data[start:]
         prefix = _GAP + text
         first = blob.find(prefix)
         if first >= 0 and blob[first + len(prefix)] != 0xFE:
-            rest = _after_prefix(blob, prefix, first)
-            return tuple.__new__(Strings, (rest, None if read is None else read + text))
+            return Strings(_after_prefix(blob, prefix, first), self._read_with(data, start, len(data)))
         size = 0
         while size := text.find(34, size) + 1:
             if prefix[: size + 1] + _GAP in blob:
-                stops.append((start + size, None if read is None else read + text[:size]))
+                stops.append((start + size, self._read_with(data, start, start + size)))
                 break
         return None
+
+
+def blob_of(texts: list[bytes]) -> bytes:
+    """Join sorted texts, as a lexeme holds them."""
+    return _GAP + _GAP.join(texts) + _GAP
 
 
 def _after_prefix(blob: bytes, prefix: bytes, first: int) -> bytes:

@@ -1,19 +1,30 @@
 """The lexeme for raw text in which a special token may come too, and then counts as its name."""
 
-from typing import NamedTuple
+# mypyc: machine
 
-from enforcer.engine.lexemes.lexeme import SPLITS, Split, Stops, split_of
+from typing import final
+
+from enforcer.engine.lexemes.lexeme import Lexeme, Split, Stops
 from enforcer.engine.lexemes.text import LAST, Text
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.subclassing import mypyc_attr
 from enforcer.engine.runtime.tables import shared
 from enforcer.engine.tokens.sets import TokenSet
 from enforcer.engine.vocabulary.trie import Trie
 from enforcer.engine.vocabulary.vocabulary import BY_ID, TokenIndex
 
 
-class NamedText(NamedTuple):
-    text: Text
-    tokens: TokenIndex
+@final
+@mypyc_attr(acyclic=True)
+class NamedText(Lexeme):
+    def __init__(self, text: Text, tokens: TokenIndex) -> None:
+        self.text, self.tokens = text, tokens
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NamedText) and self.text == other.text and self.tokens is other.tokens
 
     @property
     def nbytes(self) -> int:
@@ -35,15 +46,16 @@ class NamedText(NamedTuple):
         return text and (self if text == self.text else NamedText(text, self.tokens))
 
     def split(self, op: Operation, trie: Trie) -> Split:
-        return SPLITS.keep(op, (self, trie), _split(op, self, trie))
+        return _split(op, self, trie)
 
     def parts(self, trie: Trie) -> list[tuple[Text, Trie]]:
         """The text over the trie and, if its tokens are whole, over the special tokens' names."""
-        names = self.text._replace(mode=LAST), self.tokens.names
-        return [(self.text, trie), names] if self.tokens.is_whole(trie) else [(self.text, trie)]
+        text = self.text
+        names = Text(text.term, LAST, text.least, text.most, text.pending), self.tokens.names
+        return [(text, trie), names] if self.tokens.is_whole(trie) else [(text, trie)]
 
 
 @shared(lambda _, split: split.nbytes)
 def _split(op: Operation, lexeme: NamedText, trie: Trie) -> Split:
-    splits = [split_of(op, *part) for part in lexeme.parts(trie)]
+    splits = [text.split(op, part) for text, part in lexeme.parts(trie)]
     return Split.around(TokenSet.union(*splits), splits[0].exits)

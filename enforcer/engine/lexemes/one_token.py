@@ -1,10 +1,10 @@
 """The lexeme for one whole token, which no other way of cutting up the same text can stand in for."""
 
-from typing import NamedTuple
+import dataclasses
 
 import numpy as np
 
-from enforcer.engine.lexemes.lexeme import NO_TOKENS, SPLITS, Split, Stops
+from enforcer.engine.lexemes.lexeme import NO_TOKENS, Lexeme, Split, Stops
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import shared
 from enforcer.engine.tokens.sets import TokenSet
@@ -12,7 +12,8 @@ from enforcer.engine.vocabulary.trie import Trie
 from enforcer.engine.vocabulary.vocabulary import BY_ID, TokenIndex
 
 
-class OneToken(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class OneToken(Lexeme):
     """One token among some, or outside them. Tokens with the same bytes count as one."""
 
     tokens: TokenIndex
@@ -31,7 +32,7 @@ class OneToken(NamedTuple):
                 stops.append((named.end() if named else len(data), None))
 
     def split(self, op: Operation, trie: Trie) -> Split:
-        return SPLITS.keep(op, (self, trie), _split(op, self, trie) if self.tokens.is_whole(trie) else NO_TOKENS)
+        return _split(op, self, trie) if self.tokens.is_whole(trie) else NO_TOKENS
 
 
 @shared()

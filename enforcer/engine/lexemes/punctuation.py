@@ -4,34 +4,37 @@ Taking the opening byte too keeps small what is left of the tokens that run past
 have no such byte, so it ends just before them. There are few such lexemes, and all schemas share them.
 """
 
+# mypyc: machine
+
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple, final
 
 import numpy as np
 
 from enforcer.engine.kinds import ARRAY, BARE, OBJECT, STRING
-from enforcer.engine.lexemes.lexeme import SPLITS, Exit, Lexeme, Split, Stops, split_of
+from enforcer.engine.lexemes.lexeme import Exit, Lexeme, Split, Stops
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.tables import remembered, shared
+from enforcer.engine.runtime.subclassing import mypyc_attr
+from enforcer.engine.runtime.tables import Table, shared
 from enforcer.engine.tokens import tails
 from enforcer.engine.tokens.sets import TokenSet
 from enforcer.engine.vocabulary.trie import Trie
 
-LONGEST_WHITESPACE = 40
+LONGEST_WHITESPACE: Final = 40
 WHITESPACE_STYLES = ("flexible", "compact", "spaced")  # inside the engine, a number is "flexible" up to that length
 
 # A punctuation lexeme's tag is the kinds of value that it has opened, or CLOSE.
-CLOSE = 0
-OPENERS = {STRING: b'"', ARRAY: b"[", OBJECT: b"{", BARE: b""}
+CLOSE: Final = 0
+OPENERS: Final = {STRING: b'"', ARRAY: b"[", OBJECT: b"{", BARE: b""}
 _WHITESPACE, _MARKS = b" \t\n\r", b' ,:"[]{}'
-_BARE_STARTS = bytes(byte in b"-0123456789tfn" for byte in range(256))
+_BARE_STARTS: Final = bytes([byte in b"-0123456789tfn" for byte in range(256)])
+_SPLITS: Final = Table[tuple[Lexeme, Trie], Split](lambda _, split: split.__sizeof__(), is_shared=True)
 
 
-class Punctuation:
-    __slots__ = ("is_bare", "marks", "moves", "room")
-    is_shared, nbytes = True, 0
-
+@final
+@mypyc_attr(acyclic=True)
+class Punctuation(Lexeme):
     def __init__(
         self, marks: dict[int, "Punctuation | int"], is_bare: bool, after_space: "Punctuation | None" = None
     ) -> None:
@@ -41,9 +44,9 @@ class Punctuation:
         self.is_bare = is_bare  # a number or a word may start here
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Punctuation | None":
-        state, offset = self, start
-        for byte in data[start:]:
-            move = state.moves.get(byte)
+        state = self
+        for offset in range(start, len(data)):
+            move = state.moves.get(data[offset])
             if not isinstance(move, Punctuation):
                 if move is not None:
                     stops.append((offset + 1, move))
@@ -51,9 +54,8 @@ class Punctuation:
                     stops.append((offset, BARE))
                 return None
             state = move
-            offset += 1
         if state.is_bare:
-            stops.append((offset, BARE))
+            stops.append((len(data), BARE))
         return state
 
     def walk(self, op: Operation, trie: Trie, top: int = 0) -> Iterator[tuple[bytes, "Punctuation | int", list[int]]]:
@@ -69,11 +71,11 @@ class Punctuation:
                     yield trie.ids_at(node), move, [node]
 
     def split(self, op: Operation, trie: Trie) -> Split:
-        return SPLITS.keep(op, (self, trie), self._split(op, trie))
+        return _SPLITS.get(op, (self, trie)) or _SPLITS.keep(op, (self, trie), self._split(op, trie))
 
-    @remembered(lambda _, found: found.__sizeof__())
     def _split(self, op: Operation, trie: Trie) -> Split:
-        inside, ends = b"", dict[int, list[int]]()
+        inside = b""
+        ends: dict[int, list[int]] = {}
         for ids, move, nodes in self.walk(op, trie):
             inside += ids
             if nodes:
@@ -134,16 +136,25 @@ def _after_whitespace(style: str, moves: dict[int, Punctuation | int], is_bare: 
     return state
 
 
-class Doubt(NamedTuple):
+@final
+@mypyc_attr(acyclic=True)
+class Doubt(Lexeme):
     """Stands in a mask for what depends on a key or item still being written: its tokens are tried one by one."""
 
-    within: Lexeme | None = None  # no token that this refuses needs trying
+    def __init__(self, within: Lexeme | None = None) -> None:
+        self.within = within  # no token that this refuses needs trying
+
+    def __hash__(self) -> int:
+        return hash(self.within)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Doubt) and self.within == other.within
 
     @property
     def nbytes(self) -> int:
         return 60
 
-    def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> None:
+    def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> Lexeme | None:
         raise AssertionError("a real step knows its text")
 
     def split(self, op: Operation, trie: Trie) -> Split:
@@ -154,6 +165,6 @@ class Doubt(NamedTuple):
 def _doubts(op: Operation, within: Lexeme | None, trie: Trie) -> Split:
     if within is None:
         return Split(doubtful=TokenSet(trie.ids.tobytes()))
-    split = split_of(op, within, trie)
-    doubtful = TokenSet.union(split, *[TokenSet(rest.ids.tobytes()) for _, rest in split.exits])
+    split = within.split(op, trie)
+    doubtful = TokenSet.union(split, *[TokenSet(one.rest.ids.tobytes()) for one in split.exits])
     return Split(doubtful=None if doubtful.is_empty() else doubtful)

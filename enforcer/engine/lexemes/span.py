@@ -3,6 +3,7 @@
 Its states recur in no other constraint, so what it learns stays out of the vocabulary's tables.
 """
 
+import dataclasses
 import heapq
 import itertools
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from enforcer.engine.lexemes.lexeme import Split, Stops
+from enforcer.engine.lexemes.lexeme import Lexeme, Split, Stops
 from enforcer.engine.lexemes.text import QUOTING, Mode, spelled, split_at
 from enforcer.engine.regular import decoding
 from enforcer.engine.regular.acyclic import Acyclic
@@ -28,7 +29,8 @@ _SPLITS = Table[tuple["Span", Trie], Split](lambda key, split: key[0].nbytes + s
 _CLOSED = -1  # in place of a state
 
 
-class Span(NamedTuple):
+@dataclasses.dataclass(unsafe_hash=True, slots=True)  # it never changes, but a frozen one is slow to make
+class Span(Lexeme):
     spans: Acyclic
     mode: Mode
     least: int = 0  # characters still owed
@@ -41,10 +43,13 @@ class Span(NamedTuple):
     def nbytes(self) -> int:
         return 160 + (100 * len(self.rivals) if isinstance(self.rivals, frozenset) else 0)
 
+    def with_rivals(self, rivals: WordSet) -> "Span":
+        return Span(self.spans, self.mode, self.least, self.most, rivals, self.state, self.pending)
+
     def other_than(self, op: Operation, rivals: WordSet) -> "Span | None":
         """The span without some strings, or None if none is left."""
         room = self.room(op, len(rivals) + 1)
-        span = self._replace(rivals=rivals) if rivals or self.rivals else self
+        span = self.with_rivals(rivals) if rivals or self.rivals else self
         return span if room > len(rivals) or (room and next(span.completions(op), None) is not None) else None
 
     def room(self, op: Operation, wanted: int) -> int:
@@ -52,7 +57,8 @@ class Span(NamedTuple):
         return self.spans.count(op, self.state, self.pending, self.least, self.most, wanted)
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Span | None":
-        spans, mode, least, most, rivals, state, pending = self
+        spans, mode, least, most = self.spans, self.mode, self.least, self.most
+        rivals, state, pending = self.rivals, self.state, self.pending
         quoting, count = QUOTING.get(mode, 0), 0
         for offset in range(start, len(data)):
             pending, character = decode(pending, data[offset], quoting)

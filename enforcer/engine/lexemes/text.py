@@ -1,12 +1,13 @@
 """The lexeme for a term: raw UTF-8 for a regex or a number, or the body and closing quote of a JSON string."""
 
-import re
+# mypyc: machine
+
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple, final
 
 import numpy as np
 
-from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, SPLITS, Exit, Split, Stops
+from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, Exit, Lexeme, Split, Stops
 from enforcer.engine.regular import counts, decoding
 from enforcer.engine.regular.charsets import partition
 from enforcer.engine.regular.decoding import BACKSLASH, CLOSED, FREELY, PARTIAL, PLAINLY, SHORT_ESCAPES, decode
@@ -14,10 +15,11 @@ from enforcer.engine.regular.heap import FAR
 from enforcer.engine.regular.runs import run_of_any_text
 from enforcer.engine.regular.scan import scan
 from enforcer.engine.regular.search import distance, edges, shortest, words
-from enforcer.engine.regular.terms import DERIVATIVES, EMPTY_TEXT, EVERYTHING, NEVER, NOTHING, UNBOUNDED, Term
+from enforcer.engine.regular.terms import EMPTY_TEXT, EVERYTHING, NEVER, NOTHING, UNBOUNDED, Term
 from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.tables import shared
+from enforcer.engine.runtime.subclassing import mypyc_attr
+from enforcer.engine.runtime.tables import Table, shared
 from enforcer.engine.tokens import tails
 from enforcer.engine.tokens.sets import ROW_THRESHOLD, TokenSet
 from enforcer.engine.vocabulary.trie import Trie
@@ -25,13 +27,13 @@ from enforcer.engine.vocabulary.vocabulary import SPECIAL
 
 # A text is inside a JSON string, or is raw, or is raw and ends only with a token or before one of a set of bytes.
 Mode = str | frozenset[int]
-QUOTED, RAW = "quoted", "raw"
-PLAIN = "plain"  # quoted, with printable ASCII written as itself
-QUOTING: dict[Mode, int] = {QUOTED: FREELY, PLAIN: PLAINLY}
-LAST = frozenset(SPECIAL)  # no text follows it
-_MANY_TOKENS = 300  # a smaller trie is scanned whole
-find_unusual = re.compile(rb"[^ !#-\[\]-~]").search
-_IS_ORDINARY = [not find_unusual(bytes([byte])) for byte in range(256)]
+QUOTED: Final = "quoted"
+RAW: Final = "raw"
+PLAIN: Final = "plain"  # quoted, with printable ASCII written as itself
+QUOTING: Final[dict[Mode, int]] = {QUOTED: FREELY, PLAIN: PLAINLY}
+LAST: Final = frozenset(SPECIAL)  # no text follows it
+_MANY_TOKENS: Final = 300  # a smaller trie is scanned whole
+_SPLITS: Final = Table[tuple[Lexeme, Trie], Split](0, is_shared=True)  # an index of scans, whose tables count them
 
 
 class Scanned(NamedTuple):
@@ -41,71 +43,93 @@ class Scanned(NamedTuple):
     farthest: int  # the most characters that must follow one token
 
 
-class Text(NamedTuple):
+def _is_ordinary(byte: int) -> bool:
+    """Whether it is printable ASCII that stands for itself in a JSON string."""
+    return 0x20 <= byte < 0x7F and byte != 0x22 and byte != 0x5C
+
+
+def first_unusual(data: bytes, start: int) -> int:
+    """The first offset from `start` on whose byte is not ordinary in a JSON string, or else the length."""
+    while start < len(data) and _is_ordinary(data[start]):
+        start += 1
+    return start
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Text(Lexeme):
     """A state in a term. Lengths are counted beside the term, not unrolled into it, so a bound costs nothing."""
 
-    term: Term
-    mode: Mode = QUOTED
-    least: int = 0  # characters still owed; only for EVERYTHING, since any other term may need more than this
-    most: int = UNBOUNDED  # characters still allowed
-    pending: int = 0  # a partial character
+    def __init__(
+        self, term: Term, mode: Mode = QUOTED, least: int = 0, most: int = UNBOUNDED, pending: int = 0
+    ) -> None:
+        self.term, self.mode = term, mode
+        self.least = least  # characters still owed; only for EVERYTHING, since any other term may need more than this
+        self.most = most  # characters still allowed
+        self.pending = pending  # a partial character
+
+    def __hash__(self) -> int:
+        counts = (self.least << 12) + self.most + (self.pending << 4)
+        return hash(self.term) + (counts + (0 if isinstance(self.mode, str) else hash(self.mode)) & 0xFFFFFFFFFF)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Text) or self.term is not other.term or self.pending != other.pending:
+            return False
+        return self.least == other.least and self.most == other.most and self.mode == other.mode
 
     @property
     def nbytes(self) -> int:
         return 100
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Text | None":
-        if self is ANY_STRING or self is ANY_PLAIN_STRING:
-            special = find_unusual(data, start)
-            if special is None:
-                return self
-            if special[0] == b'"':
-                stops.append((special.end(), None))
-                return None
-        term, mode, least, most, pending = self
-        quoted = QUOTING.get(mode, 0)
-        if term is EVERYTHING and quoted and not pending and not find_unusual(data, start):
-            count = len(data) - start
-        else:
-            count = 0
-            for offset in range(start, len(data)):
-                character = data[offset]
-                if pending or not _IS_ORDINARY[character]:
-                    pending, character = decode(pending, character, quoted)
-                if character >= 0:
-                    term = op.shared[DERIVATIVES].get(term.serial + character) or _derive(op, term, character)
-                    if term is NOTHING:
-                        return None
-                    count += 1
-                    if not quoted and term.nullable and not 0 <= most < count:
-                        if offset + 1 == len(data) or isinstance(mode, str) or data[offset + 1] in mode:
-                            stops.append((offset + 1, None))
-                elif character != PARTIAL:
-                    if character == CLOSED and term.nullable and least <= count and not 0 <= most < count:
-                        stops.append((offset + 1, None))
+        term, mode, least, most, pending = self.term, self.mode, self.least, self.most, self.pending
+        quoted, count = QUOTING.get(mode, 0), 0
+        if term is EVERYTHING and quoted and not pending:  # no ordinary character changes it
+            count = first_unusual(data, start) - start
+        for offset in range(start + count, len(data)):
+            character = data[offset]
+            if quoted and not pending and character == 0x22:
+                character = CLOSED
+            elif pending or not _is_ordinary(character):
+                pending, character = decode(pending, character, quoted)
+            if character >= 0:
+                term = _derive(op, term, character)
+                if term is NOTHING:
                     return None
+                count += 1
+                if not quoted and term.nullable and not 0 <= most < count:
+                    if offset + 1 == len(data) or isinstance(mode, str) or data[offset + 1] in mode:
+                        stops.append((offset + 1, None))
+            elif character != PARTIAL:
+                if character == CLOSED and term.nullable and least <= count and not 0 <= most < count:
+                    stops.append((offset + 1, None))
+                return None
         rest = _partial_distance(op, term, pending) if pending else term.least if term.plain else distance(op, term)
         if rest >= NEVER or 0 <= most < count + rest or (term is EMPTY_TEXT and not quoted):
             return None
-        most = most if most == UNBOUNDED else most - count
-        after = tuple.__new__(Text, (term, mode, least - count if least > count else 0, most, pending))
-        return _FREE_STRINGS.get(after, after) if term is EVERYTHING else after
+        least, most = max(least - count, 0), most if most == UNBOUNDED else most - count
+        if term is EVERYTHING and quoted and not least and most == UNBOUNDED and not pending:
+            return ANY_STRING if mode == QUOTED else ANY_PLAIN_STRING
+        return Text(term, mode, least, most, pending)
 
     def split(self, op: Operation, trie: Trie) -> Split:
         if self.least or self.most != UNBOUNDED:
             return self.scanned(op, trie, ()).split
-        return SPLITS.keep(op, (self, trie), _scan(op, self, trie, ()).split)
+        return _SPLITS.get(op, (self, trie)) or _SPLITS.keep(op, (self, trie), _scan(op, self, trie, ()).split)
 
     def scanned(self, op: Operation, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
         """Scan a trie without the subtrees at `pruned`. Lengths that no token can tell apart share one result."""
-        term, mode, least, most, pending = self
-        if not least and most == UNBOUNDED:
+        if not self.least and self.most == UNBOUNDED:
             return _scan(op, self, trie, pruned)
-        loose = _scan(op, tuple.__new__(Text, (term, mode, 0, UNBOUNDED, pending)), trie, pruned)
-        least, most = min(least, loose.latest_exit + 1), UNBOUNDED if most >= loose.ceiling else most
+        loose = _scan(op, self.with_term(self.term), trie, pruned)
+        least, most = min(self.least, loose.latest_exit + 1), UNBOUNDED if self.most >= loose.ceiling else self.most
         if not least and most == UNBOUNDED:
             return loose
-        return _limited(op, tuple.__new__(Text, (term, mode, least, most, pending)), trie, pruned)
+        return _limited(op, Text(self.term, self.mode, least, most, self.pending), trie, pruned)
+
+    def with_term(self, term: Term) -> "Text":
+        """The text of a term at the same place in a character, with no limit on its length."""
+        return Text(term, self.mode, 0, UNBOUNDED, self.pending)
 
     def completions(self, op: Operation) -> Iterator[str]:
         """The characters that complete it, shortest first, the partial one included."""
@@ -125,8 +149,8 @@ class Text(NamedTuple):
         return spelled(self.mode, self.pending, completion)
 
 
-ANY_STRING, ANY_PLAIN_STRING = Text(EVERYTHING), Text(EVERYTHING, PLAIN)
-_FREE_STRINGS = {text: text for text in (ANY_STRING, ANY_PLAIN_STRING)}
+ANY_STRING: Final = Text(EVERYTHING)
+ANY_PLAIN_STRING: Final = Text(EVERYTHING, PLAIN)
 
 
 def spelled(mode: Mode, pending: int, completion: str) -> bytes:
@@ -151,14 +175,13 @@ def _scan(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Sca
 @shared(lambda _, found: 250 + found.split.nbytes)  # its row is another scan's
 def _scan_counted(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
     """Scan with a term that has large counts. Those that no token can tell apart share one scan."""
-    term, mode, _, _, pending = text
-    wide = Text(counts.widened(op, term), mode, pending=pending)
-    shorter = counts.uncapped(op, term, _scan_term(op, wide, trie, pruned).ceiling)
-    text = Text(shorter, mode, pending=pending)
+    wide = text.with_term(counts.widened(op, text.term))
+    shorter = counts.uncapped(op, text.term, _scan_term(op, wide, trie, pruned).ceiling)
+    text = text.with_term(shorter)
     if pruned or shorter.span <= counts.HORIZON:
         return _scan_term(op, text, trie, pruned)
     narrow, owed = counts.narrowed(op, shorter)
-    sure, doubtful = _between(op, Text(narrow, mode, pending=pending), wide, trie)
+    sure, doubtful = _between(op, text.with_term(narrow), wide, trie)
     if doubtful and len(doubtful.ids) >= ROW_THRESHOLD:
         return _scan_term(op, text, trie, pruned)
     found = Scanned(sure.split, min(sure.ceiling + owed, 2 * FAR), sure.latest_exit, min(sure.farthest + owed, FAR))
@@ -174,7 +197,7 @@ def _between(op: Operation, narrow: Text, wide: Text, trie: Trie) -> tuple[Scann
     """The scan of `narrow`, and the tokens of which `wide` makes more. Only they need a scan by a text between."""
     sure, most = _scan_term(op, narrow, trie, ()), _scan_term(op, wide, trie, ()).split
     ids = np.array(most.within(~sure.split.as_row(trie.words)).listed(), np.int32)
-    if most.exits != sure.split.exits:
+    if [one.rest for one in most.exits] != [one.rest for one in sure.split.exits]:
         ids = np.concatenate([ids, np.setdiff1d(_tails_of(most), _tails_of(sure.split)) >> 32])
     is_kept = np.isin(trie.ids, ids)
     return sure, Trie(trie.blob, trie.ends, trie.ids[is_kept], trie.lengths[is_kept]) if len(ids) else None
@@ -182,7 +205,7 @@ def _between(op: Operation, narrow: Text, wide: Text, trie: Trie) -> tuple[Scann
 
 def _tails_of(split: Split) -> Ints:
     """Each token that runs past the end, and by how many bytes, as one number."""
-    found = [rest.ids.astype(np.int64) << 32 | rest.lengths for _, rest in split.exits]
+    found = [one.rest.ids.astype(np.int64) << 32 | one.rest.lengths for one in split.exits]
     return np.concatenate([np.zeros(0, np.int64), *found])
 
 
@@ -259,7 +282,7 @@ def _needs(op: Operation, loose: Text, trie: Trie, pruned: tuple[int, ...]) -> _
 
 @shared(lambda _, found: 250 + found.split.__sizeof__())
 def _limited(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
-    free = Text(text.term, text.mode, pending=text.pending)
+    free = text.with_term(text.term)
     loose, needs = _scan(op, free, trie, pruned), _needs(op, free, trie, pruned)
     least, most = text.least, loose.ceiling if text.most == UNBOUNDED else text.most
     closers = needs.closer_ids[(least <= needs.closers) & (needs.closers <= most)]
@@ -291,4 +314,4 @@ def _partial_distance(op: Operation, term: Term, pending: int) -> int:
     classes, targets = edges(op, term)
     allowed = decoding.candidates(pending)
     pairs = zip(classes.members, [distance(op, end) for end in targets], strict=True)
-    return 1 + min((length for members, length in pairs if length < NEVER and members & allowed), default=NEVER)
+    return 1 + min([length for members, length in pairs if length < NEVER and members & allowed], default=NEVER)

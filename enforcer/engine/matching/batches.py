@@ -1,5 +1,7 @@
 """The masks of many matchers in one call."""
 
+# mypyc: machine
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,16 +29,17 @@ def fill_masks(matchers: Sequence[Matcher | None], rows: Ints) -> None:
     check_rows(rows, 2, 0)
     if len(rows) != len(matchers):
         raise ValueError(f"there are {len(matchers)} matchers and {len(rows)} rows")
-    write_all(rows, [_mask_or_fill(matcher, rows, index) for index, matcher in enumerate(matchers)])
+    words = rows.shape[1]
+    write_all(rows, [_mask_or_fill(matcher, rows, index, words) for index, matcher in enumerate(matchers)])
 
 
-def _mask_or_fill(matcher: Any, rows: Ints, index: int) -> Split | None:
+def _mask_or_fill(matcher: Any, rows: Ints, index: int, words: int) -> Split | None:
     """The state's own mask, if that is the matcher's. Otherwise it fills the row itself."""
     if matcher is None:
         return None
-    mask: Split | None = matcher._state.mask if isinstance(matcher, Matcher) else None
-    if mask is None or mask.doubtful or rows.shape[1] < matcher._words or not matcher.is_budget_slack():
-        matcher.fill_mask(rows[index])
-        return None
-    matcher._steps.hits += 1
-    return mask
+    if isinstance(matcher, Matcher) and (mask := matcher._state.mask) is not None and mask.doubtful is None:
+        if matcher._words <= words and matcher.is_budget_slack():
+            matcher._steps.hits += 1
+            return mask
+    matcher.fill_mask(rows[index])
+    return None

@@ -1,14 +1,18 @@
 """Advances a set of threads over bytes. One machine serves every matcher of a compiled constraint."""
 
+# mypyc: machine
+
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from sys import getsizeof
-from typing import Any
+from typing import Any, Final, final
 
 from enforcer.engine.lexemes.lexeme import End, Lexeme, Split, Stops, Tag
+from enforcer.engine.lexemes.text import ANY_PLAIN_STRING, ANY_STRING
 from enforcer.engine.matching.rules import Frame, Rule, Thread, push
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.tables import StepTable, Table
+from enforcer.engine.runtime.subclassing import mypyc_attr
+from enforcer.engine.runtime.tables import Table
 from enforcer.engine.vocabulary.trie import Trie
 from enforcer.engine.vocabulary.vocabulary import TokenIndex
 
@@ -16,30 +20,59 @@ Threads = tuple[tuple[Lexeme, Frame], ...]
 # Gives the output before the bytes in hand, as pieces from last to first, if it is given each token's bytes.
 Past = Callable[[Sequence[bytes]], Iterator[bytes]]
 
-_FEW_THREADS = 4  # up to here, merging costs more than it saves
-_SERIALS = itertools.count()
+_FEW_THREADS: Final = 4  # up to here, merging costs more than it saves
+_SERIALS: Final = itertools.count()
 
 
+_NO_LEXEME: Final = End(b"", ())  # in the state that has no thread
+
+
+@final
+@mypyc_attr(acyclic=True)
 class State:
-    """A place in a constraint. It keeps its own mask; its moves and folds are in tables, under its serial."""
+    """A place in a constraint. It keeps its own mask; its moves and folds are in tables.
 
-    __slots__ = ("is_free_text", "mask", "nbytes", "needs_text", "serial", "threads", "visits")
+    Most have one thread, which then needs no tuple. The garbage collector does not see a state, so no rule may lead to
+    the store that holds it.
+    """
 
-    def __init__(self, threads: Threads, needs_text: bool = False, lexeme_bytes: int = 0) -> None:
-        self.threads = threads
+    def __init__(self, lexeme: Lexeme, frame: Frame, others: Threads) -> None:
+        self.lexeme, self.frame, self.others = lexeme, frame, others
         self.visits = 0  # by folds, until there have been enough to be worth remembering
         self.mask: Split | None = None
-        self.is_free_text = False  # in a string that may hold anything; known once the mask is
-        self.needs_text = needs_text  # it came from a rule which wanted the text and did not get it
-        self.nbytes = 250 + 80 * len(threads) + lexeme_bytes
-        self.serial = next(_SERIALS)
+        self.needs_text = False  # it came from a rule which wanted the text and did not get it
+        self.serial: int = next(_SERIALS)
+
+    @property
+    def threads(self) -> Threads:
+        first: Threads = () if self.is_dead else ((self.lexeme, self.frame),)
+        return first + self.others
+
+    @property
+    def is_dead(self) -> bool:
+        return self.lexeme is _NO_LEXEME
+
+    @property
+    def is_free_text(self) -> bool:
+        """Whether it is in a string that may hold anything."""
+        return (self.lexeme is ANY_STRING or self.lexeme is ANY_PLAIN_STRING) and not self.others
+
+    @property
+    def nbytes(self) -> int:
+        return 200 + 80 * len(self.others)
 
 
-STATES = StepTable[Threads, State]()
-# After a lexeme's tag, whatever its text; and after the text that a rule has read.
-RESUMED = StepTable[tuple[Frame, Tag], State]()
-_READ = Table[tuple[Frame, Tag], State](100, is_shared=False)
-_FORKS = Table[frozenset[Frame], Frame](lambda parents, fork: getsizeof(parents) + fork.nbytes, is_shared=False)
+STATES: Final = Table[tuple[Lexeme, int, Threads], State](0, is_shared=False)
+# After a lexeme's tag, whatever its text; and after the text that a rule has read. Both are keyed by `_tagged`.
+RESUMED: Final = Table[Hashable, State](0, is_shared=False)
+_READ: Final = Table[Hashable, State](100, is_shared=False)
+_FORKS: Final = Table[frozenset[Frame], Frame](lambda parents, _: getsizeof(parents) + 280, is_shared=False)
+
+
+def _tagged(frame: Frame, tag: Tag) -> Hashable:
+    if tag is None:
+        return frame.serial
+    return (frame.serial, tag)
 
 
 class Bottom(Rule):
@@ -59,30 +92,29 @@ class Fork(Rule):
         return [(None, parent) for parent in frame.position]
 
 
-FORK = Fork()
+FORK: Final = Fork()
 
 
+@final
 class Machine:
     def __init__(self, op: Operation, root: Rule, index: TokenIndex, depth: int = 0) -> None:
         """Start a rule. `depth` is that of the frame around it, if it runs inside another machine's lexeme."""
         self.index, self.end = index, End(index.end_ids, (index.trie, index.opening_trie))
-        self.bottom = Frame()
-        self.bottom.rule, self.bottom.position, self.bottom.depth = Bottom(self.end), None, depth
+        self._trie, self._opening_trie = index.trie, index.opening_trie
+        self.bottom = Frame(Bottom(self.end), None, None, depth)
         # The start is like the end of a token, to a rule that counts them.
-        self.start = State(_counted(op, self.resume(op, push(op, root, None, self.bottom), None).threads))
+        self.start = self._new_state(_counted(op, self.resume(op, push(op, root, None, self.bottom), None).threads))
+
+    def _new_state(self, threads: Threads) -> State:
+        lexeme, frame = threads[0] if threads else (_NO_LEXEME, self.bottom)
+        return State(lexeme, frame, threads[1:])
 
     def state(self, op: Operation, threads: Threads) -> State:
-        found: State | None = op.own[STATES].get(threads)
-        if found is not None:
-            return found
-        size = 0
-        for lexeme, _ in threads:
-            size += lexeme.nbytes
-        return STATES.keep(op, threads, State(threads, False, size))
+        return _interned(op, self._new_state(threads))
 
     def trie_at(self, state: State) -> Trie:
         """The vocabulary's trie, or its variant for the first token."""
-        return self.index.opening_trie if state is self.start else self.index.trie
+        return self._opening_trie if state is self.start else self._trie
 
     def finished(self, op: Operation) -> State:
         return self.resume(op, self.bottom, None)
@@ -91,61 +123,75 @@ class Machine:
         return self.state(op, _counted(op, state.threads))
 
     def can_end(self, state: State) -> bool:
-        return any(lexeme is self.end for lexeme, _ in state.threads)
+        return state.lexeme is self.end or any(lexeme is self.end for lexeme, _ in state.others)
 
     def resume(self, op: Operation, frame: Frame, tag: Tag) -> State:
         """The state after a lexeme, for any text that it may have had."""
-        found: State | None = op.own[RESUMED].get((frame, tag))
-        if found is not None:
-            return found
-        rule = frame.rule
-        needs_text = rule.reads_text
-        threads: Any = rule.resume(op, frame, None if needs_text else tag)
-        if len(threads) != 1 or threads[0][0] is None:
-            if len(threads) == 1 and tag is not None and not needs_text:
-                # A closing bracket: every way to the outer frame shares its state, and so its masks.
-                return RESUMED.keep(op, (frame, tag), self.resume(op, threads[0][1], None))
-            threads, has_reader = self._close(op, threads, None)
-            needs_text = needs_text or has_reader
-        return RESUMED.keep(op, (frame, tag), State(tuple(threads), needs_text))
+        key = _tagged(frame, tag)
+        found = RESUMED.get(op, key)
+        if found is None:
+            op.spend(10)
+            found = self._resumed(op, frame, tag)
+            found = RESUMED.keep_sized(op, key, found, found.nbytes)
+        return found
 
-    def _resume_at(self, op: Operation, frame: Frame, tag: Tag, data: bytes, past: Past) -> State:
-        """The state after a lexeme, for the text that it did have: `past` and then `data`."""
+    def _resumed(self, op: Operation, frame: Frame, tag: Tag) -> State:
+        needs_text = frame.rule.reads_text
+        opened = frame.rule.resume(op, frame, None if needs_text else tag)
+        state = None
+        if len(opened) == 1:
+            lexeme, after = opened[0]
+            if lexeme is not None:
+                state = State(lexeme, after, ())
+            elif tag is not None and not needs_text:
+                # A closing bracket: every way to the outer frame shares its state, and so its masks.
+                return self.resume(op, after, None)
+        if state is None:
+            threads, has_reader = self._close(op, opened, None)
+            state, needs_text = self._new_state(threads), needs_text or has_reader
+        state.needs_text = needs_text
+        return state
+
+    def _resume_at(self, op: Operation, frame: Frame, tag: Tag, data: bytes, stop: int, past: Past) -> State:
+        """The state after a lexeme, for the text that it did have: `past` and then `data[:stop]`."""
         unread = self.resume(op, frame, tag)
         if not unread.needs_text:
             return unread
-        past = extended(past, data)
+        past = extended(past, data[:stop])
         op.has_read_text = True
         rule = frame.rule
         if rule.reads_text:  # the tokens that a mask tries one by one mostly end the same text
             tag = rule.read(op, frame, past(self.index.texts))
-            if known := _READ.entries(op).get((frame, tag)):
+            if known := _READ.get(op, _tagged(frame, tag)):
                 return known
         threads, has_reader = self._close(op, rule.resume(op, frame, tag), past)
         found = self.state(op, threads)
-        return found if has_reader else _READ.keep(op, (frame, tag), found)
+        return found if has_reader else _READ.keep(op, _tagged(frame, tag), found)
 
     def _close(self, op: Operation, opened: Sequence[Thread], past: Past | None) -> tuple[Threads, bool]:
         """Resume every frame that is returned to. Also says whether one of them wants the text."""
         threads: list[tuple[Lexeme, Frame]] = []
         returns: list[Frame] = []
-        seen: set[Frame] = set()
+        seen: set[int] = set()
         has_reader = False
         while True:
-            for thread in opened:
-                if thread[0] is not None:
-                    threads.append(thread)  # type: ignore[arg-type]
-                elif thread[1] not in seen:
-                    seen.add(thread[1])
-                    returns.append(thread[1])
+            for lexeme, frame in opened:
+                if lexeme is not None:
+                    threads.append((lexeme, frame))
+                elif frame.serial not in seen:
+                    seen.add(frame.serial)
+                    returns.append(frame)
             if not returns:
-                return self.merge(op, threads) if len(threads) > _FEW_THREADS else tuple(threads), has_reader
+                return self._merged_if_many(op, threads), has_reader
             op.spend(10)
             frame = returns.pop()
             rule = frame.rule
             has_reader = has_reader or rule.reads_text
             tag = rule.read(op, frame, past(self.index.texts)) if past and rule.reads_text else None
             opened = rule.resume(op, frame, tag)
+
+    def _merged_if_many(self, op: Operation, threads: list[tuple[Lexeme, Frame]]) -> Threads:
+        return self.merge(op, threads) if len(threads) > _FEW_THREADS else tuple(threads)
 
     def merge(self, op: Operation, threads: Sequence[tuple[Lexeme, Frame]]) -> Threads:
         """Make one thread of those that differ only in where they return to."""
@@ -166,30 +212,26 @@ class Machine:
 
     def _fork(self, op: Operation, parents: frozenset[Frame]) -> Frame:
         """Join parents, which all have one depth, into one frame."""
-        found = _FORKS.entries(op).get(parents)
+        found = _FORKS.get(op, parents)
         if found is None:
-            fork = Frame()
-            fork.rule, fork.position, fork.parent, fork.depth = FORK, parents, self.bottom, next(iter(parents)).depth
-            found = _FORKS.keep(op, parents, fork)
+            found = _FORKS.keep(op, parents, Frame(FORK, parents, self.bottom, next(iter(parents)).depth))
         return found
 
     def advance(self, op: Operation, state: State, data: bytes, past: Past) -> State | None:
         """The state after `data`, which is not empty, or None if it is not allowed."""
         offset = 0
         stops: Stops = []
-        while len(state.threads) == 1:  # the usual case, with nothing to merge
-            ((lexeme, frame),) = state.threads
+        while not state.others:  # the usual case, with nothing to merge
+            lexeme, frame = state.lexeme, state.frame
             after = lexeme.consume(op, data, offset, stops)
             if not stops:
-                return None if after is None else state if after is lexeme else self.state(op, ((after, frame),))
+                return None if after is None else state if after is lexeme else _interned(op, State(after, frame, ()))
             if after is not None or len(stops) > 1:
                 break
             offset, tag = stops.pop()
-            state = op.own[RESUMED].get((frame, tag)) or self.resume(op, frame, tag)
-            if state.needs_text:
-                state = self._resume_at(op, frame, tag, data[:offset], past)
+            state = self._resume_at(op, frame, tag, data, offset, past)
             if offset == len(data):
-                return state if state.threads else None
+                return None if state.is_dead else state
         return self._advance_all(op, state.threads, data, offset, past)
 
     def _advance_all(self, op: Operation, threads: Threads, data: bytes, offset: int, past: Past) -> State | None:
@@ -202,14 +244,13 @@ class Machine:
                 if after is not None:
                     survivors.append((after, frame))
                 while stops:
-                    waiting.append((*stops.pop(), frame))
+                    stop, tag = stops.pop()
+                    waiting.append((stop, tag, frame))
             if not waiting:
                 break
             if len(waiting) == 1:
                 offset, tag, frame = waiting.pop()
-                resumed = op.own[RESUMED].get((frame, tag)) or self.resume(op, frame, tag)
-                if resumed.needs_text:
-                    resumed = self._resume_at(op, frame, tag, data[:offset], past)
+                resumed = self._resume_at(op, frame, tag, data, offset, past)
                 threads = resumed.threads
                 if offset == len(data) and threads and not survivors:
                     return resumed
@@ -218,9 +259,7 @@ class Machine:
             if offset == len(data):
                 survivors += threads
                 break
-        if not survivors:
-            return None
-        return self.state(op, self.merge(op, survivors) if len(survivors) > _FEW_THREADS else tuple(survivors))
+        return self.state(op, self._merged_if_many(op, survivors)) if survivors else None
 
     def _resume_earliest(
         self, op: Operation, waiting: list[tuple[int, Tag, Frame]], data: bytes, past: Past
@@ -231,8 +270,19 @@ class Machine:
         waiting[:] = [entry for entry in waiting if entry[0] != offset]
         threads: list[tuple[Lexeme, Frame]] = []
         for tag, frame in ended:
-            threads += self._resume_at(op, frame, tag, data[:offset], past).threads
+            threads += self._resume_at(op, frame, tag, data, offset, past).threads
         return offset, self.merge(op, threads) if len(ended) > 1 and offset < len(data) else tuple(threads)
+
+
+def _interned(op: Operation, made: State) -> State:
+    """The first state that had these threads."""
+    size = made.nbytes + made.lexeme.nbytes
+    for lexeme, _ in made.others:
+        size += lexeme.nbytes
+    state = STATES.keep_sized(op, (made.lexeme, made.frame.serial, made.others), made, size)
+    if state is made:
+        op.spend(10)
+    return state
 
 
 def _counted(op: Operation, threads: Threads) -> Threads:
@@ -242,9 +292,20 @@ def _counted(op: Operation, threads: Threads) -> Threads:
     return tuple(counted)
 
 
-def extended(past: Past, data: bytes) -> Past:
-    def backwards(texts: Sequence[bytes]) -> Iterator[bytes]:
-        yield data
+@final
+class _Extended:
+    """A past with one more piece. It is read in a loop, since there may be any number of these in a row."""
+
+    def __init__(self, before: Past, data: bytes) -> None:
+        self.before, self.data = before, data
+
+    def __call__(self, texts: Sequence[bytes]) -> Iterator[bytes]:
+        past: Past = self
+        while isinstance(past, _Extended):
+            yield past.data
+            past = past.before
         yield from past(texts)
 
-    return backwards
+
+def extended(past: Past, data: bytes) -> Past:
+    return _Extended(past, data)

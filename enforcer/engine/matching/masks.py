@@ -6,60 +6,99 @@ The splits depend only on the vocabulary and the lexeme, so nearly all are share
 mask is kept as one row that is some other table's, and a short list of further ids.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+# mypyc: machine
 
-from enforcer.engine.lexemes.lexeme import NO_TOKENS, SPLITS, Exit, Lexeme, Split, split_of
-from enforcer.engine.matching.machine import RESUMED, Machine, State
+from collections.abc import Iterator
+from typing import Final, NamedTuple, final
+
+from enforcer.engine.lexemes.lexeme import NO_TOKENS, Exit, Lexeme, Split
+from enforcer.engine.matching.machine import Machine, State
 from enforcer.engine.matching.rules import Frame, Rule, push
 from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.tables import SPREAD, StepTable, Table
+from enforcer.engine.runtime.tables import Table
 from enforcer.engine.tokens import tails
 from enforcer.engine.tokens.sets import NO_ROW, ROW_THRESHOLD, TokenSet
 from enforcer.engine.vocabulary.trie import Trie
 
-_FEW_VISITS = 4  # most states are reached by no more leftover tries than this, and by none of them twice
-_MOST_ID_BYTES = 8 * ROW_THRESHOLD
+_FEW_VISITS: Final = 4  # most states are reached by no more leftover tries than this, and by none of them twice
+_MOST_ID_BYTES: Final = 8 * ROW_THRESHOLD
 
-
-_FOLDS = StepTable[int, Split]()  # by the serials of a state and a trie
-_LEAVES = Table[tuple[Lexeme, Rule, Trie], Split](is_shared=True)
+_FOLDS: Final = Table[tuple[State, int], Split](0, is_shared=False)  # by a trie's serial
+_LEAVES: Final = Table[tuple[Lexeme, Rule, Trie], Split](is_shared=True)
 # A joined row and then its parts, which must live as long as their addresses are in the key.
-_ROWS = Table[tuple[int, int, bytes], tuple[Ints, ...]](lambda key, rows: len(key[2]) + rows[0].nbytes, is_shared=False)
+_ROWS: Final = Table[tuple[int, int, bytes], tuple[Ints, ...]](
+    lambda key, rows: len(key[2]) + rows[0].nbytes, is_shared=False
+)
 
 
 def fold(op: Operation, machine: Machine, state: State, whole: Trie) -> Split:
-    mask, ids = NO_TOKENS, b""  # plain ids are gathered apart, since most parts have nothing else
-    places = [(state, whole)]
-    for state, trie in places:  # grows as it goes
-        for lexeme, frame in state.threads:
-            if frame.rule.is_leaf:
-                key = (lexeme, frame.rule, trie)
-                part, frame = op.shared[_LEAVES].get(key) or split_leaf(op, machine, *key), frame.parent
+    work = _Fold(op, machine)
+    work.visit(state, whole)
+    for after, rest in work.waiting:  # grows as it goes
+        work.visit(after, rest)
+    return work.result()
+
+
+@final
+class _Fold:
+    def __init__(self, op: Operation, machine: Machine) -> None:
+        self._op, self._machine = op, machine
+        self.waiting: list[tuple[State, Trie]] = []
+        self._mask = NO_TOKENS
+        self._ids: list[bytes] = []  # gathered apart from the mask, since most parts have nothing else
+        self._id_bytes = 0
+
+    def visit(self, state: State, trie: Trie) -> None:
+        self._visit_thread(state.lexeme, state.frame, trie)
+        for lexeme, frame in state.others:
+            self._visit_thread(lexeme, frame, trie)
+
+    def _visit_thread(self, lexeme: Lexeme, frame: Frame, trie: Trie) -> None:
+        op, machine = self._op, self._machine
+        if frame.rule.is_leaf:
+            part, frame = split_leaf(op, machine, lexeme, frame.rule, trie), frame.parent
+        else:
+            part = lexeme.split(op, trie)
+        self._add(part, trie)
+        for one in part.exits:
+            after = machine.resume(op, frame, one.tag)
+            if after.visits < _FEW_VISITS:
+                after.visits += 1
+                self.waiting.append((after, one.rest))
             else:
-                part = op.shared[SPLITS].get((lexeme, trie)) or lexeme.split(op, trie)
-            if mask is NO_TOKENS:
-                mask = part
-            elif part.is_plain:
-                ids += part.ids
-            else:
-                mask = _union(op, trie, mask, part)
-            for tag, rest in part.exits:
-                after = op.own[RESUMED].get((frame, tag)) or machine.resume(op, frame, tag)
-                if after.visits < _FEW_VISITS:
-                    after.visits += 1
-                    places.append((after, rest))
-                    continue
-                place = after.serial + SPREAD * rest.serial
-                tail = op.own[_FOLDS].get(place) or _FOLDS.keep(op, place, fold(op, machine, after, rest))
-                if tail.is_plain:
-                    ids += tail.ids
-                else:
-                    mask = _union(op, trie, mask, tail)
-            if ids and len(ids) > _MOST_ID_BYTES:  # many threads can bring the same ids again and again
-                mask, ids = _union(op, trie, mask, Split(ids)), b""
-    return Split(mask.ids + ids, mask.row, (), mask.doubtful) if ids else mask
+                self._add(_remembered_fold(op, machine, after, one.rest), trie)
+
+    def _add(self, part: Split, trie: Trie) -> None:
+        if self._mask is NO_TOKENS:
+            self._mask = part
+        elif part.row is not NO_ROW or part.doubtful is not None:
+            self._mask = _union(self._op, trie, self._mask, part)
+        elif part.ids:
+            self._ids.append(part.ids)
+            self._id_bytes += len(part.ids)
+            if self._id_bytes > _MOST_ID_BYTES:  # many threads can bring the same ids again and again
+                self._mask = _union(self._op, trie, self._mask, Split(b"".join(self._ids)))
+                self._ids, self._id_bytes = [], 0
+
+    def result(self) -> Split:
+        mask = self._mask
+        if not self._ids:
+            return mask
+        self._ids.append(mask.ids)
+        return Split(b"".join(self._ids), mask.row, (), mask.doubtful)
+
+
+def _remembered_fold(op: Operation, machine: Machine, state: State, trie: Trie) -> Split:
+    key = (state, trie.serial)
+    found = _FOLDS.get(op, key)
+    if found is None:
+        op.spend(10)
+        op.descend()
+        found = fold(op, machine, state, trie)
+        op.ascend()
+        found = _FOLDS.keep_sized(op, key, found, found.nbytes)
+    return found
 
 
 def _union(op: Operation, trie: Trie, first: Split, second: Split) -> Split:
@@ -83,12 +122,12 @@ def _joined(op: Operation, first: Ints, second: Ints, ids: bytes, trie: Trie) ->
 
 def split_leaf(op: Operation, machine: Machine, first: Lexeme, rule: Rule, trie: Trie) -> Split:
     """Split as if a lexeme and all the rest of its rule were one lexeme."""
-    found: Split | None = op.shared[_LEAVES].get((first, rule, trie))
+    found = _LEAVES.get(op, (first, rule, trie))
     if found is not None:
         return found
     places = list(reached(op, machine, first, rule, trie))
-    splits = [split_of(op, place.lexeme, place.trie) for place in places if place.lexeme is not machine.end]
-    after = tails.union(op, list(dict.fromkeys(place.trie for place in places if place.lexeme is machine.end)))
+    splits = [place.lexeme.split(op, place.trie) for place in places if place.lexeme is not machine.end]
+    after = tails.union(op, list(dict.fromkeys([place.trie for place in places if place.lexeme is machine.end])))
     inside, doubts = TokenSet.union(*splits), [split.doubtful for split in splits if split.doubtful]
     exits = (Exit(None, after),) if after else ()
     found = Split(inside.ids, inside.row, exits, TokenSet.union(*doubts)) if doubts else Split.around(inside, exits)
@@ -107,5 +146,6 @@ def reached(op: Operation, machine: Machine, first: Lexeme, rule: Rule, trie: Tr
     while stack:
         op.spend(30)
         yield (place := stack.pop())
-        for tag, rest in split_of(op, place.lexeme, place.trie).exits:
-            stack += [Reached(*thread, rest) for thread in machine.resume(op, place.frame, tag).threads]
+        for one in place.lexeme.split(op, place.trie).exits:
+            threads = machine.resume(op, place.frame, one.tag).threads
+            stack += [Reached(lexeme, frame, one.rest) for lexeme, frame in threads]

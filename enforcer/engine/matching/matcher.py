@@ -1,43 +1,45 @@
 """One output in progress."""
 
-import itertools
+# mypyc: machine
+
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Final, SupportsIndex
 
 import numpy as np
 from numpy import ndarray  # a module with `__getattr__` is slow to look into
 
 from enforcer.engine.kernels.rows import write
 from enforcer.engine.matching.machine import Machine, Past, State
-from enforcer.engine.matching.steps import MOVES, Step, Steps
+from enforcer.engine.matching.steps import Step, Steps
 from enforcer.engine.runtime.native import Ints
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore
-from enforcer.engine.runtime.tables import SPREAD
 
-_INT32 = np.dtype(np.int32)
+_INT32: Final = np.dtype(np.int32)
 
 
 class Matcher:
     """Says which tokens may come next. Get one from `CompiledConstraint.matcher`; use it from one thread at a time."""
 
-    __slots__ = ("_is_ordinary", "_last", "_state", "_steps", "_store", "_trail", "_words")
-
     def __init__(self, steps: Steps, last: Step) -> None:
-        self._steps, self._store, self._words = steps, steps.store, steps.index.trie.words
-        self._last, self._state, self._is_ordinary = last, last.state, steps.index.is_ordinary
-        self._trail: list[Any] = []  # each state and token since `_last`: most never need to be made into steps
+        self._steps, self._store, self._words = steps, steps.store, steps.words
+        self._last, self._state = last, last.state
+        # Each state since `_last`, and the token that led to it: most never need to be made into steps.
+        self._states: list[State] = []
+        self._tokens: list[int] = []
 
     def _step(self) -> Step:
-        for state, token in zip(self._trail[::2], self._trail[1::2], strict=True):
-            self._last = Step(state, token, self._last)
-        self._trail.clear()
+        if self._tokens:
+            for index, token in enumerate(self._tokens):
+                self._last = Step(self._states[index], token, self._last)
+            self._states, self._tokens = [], []
         return self._last
 
     def _past(self, texts: Sequence[bytes]) -> Iterator[bytes]:
-        tokens = itertools.islice(reversed(self._trail), 0, None, 2)
-        return itertools.chain(map(texts.__getitem__, tokens), self._last.past(texts))
+        for token in reversed(self._tokens):
+            yield texts[token]
+        yield from self._last.past(texts)
 
     @property
     def can_end(self) -> bool:
@@ -47,7 +49,7 @@ class Matcher:
     @property
     def is_finished(self) -> bool:
         """Whether an end token has been taken. From then on only end tokens are allowed."""
-        return (self._trail[-1] if self._trail else self._last.token) in self._steps.index.end_tokens
+        return (self._tokens[-1] if self._tokens else self._last.token) in self._steps.index.end_tokens
 
     @property
     def was_cut_short(self) -> bool:
@@ -59,30 +61,31 @@ class Matcher:
 
         `row` is a contiguous int32 array of at least `Vocabulary.mask_words`. Words past those are cleared.
         """
+        self.fill_mask_without_budget(row)
+
+    def fill_mask_without_budget(self, row: Ints) -> None:
+        """Write the constraint's own mask, whatever the budget."""
         mask = self._state.mask
         if mask is None:
             mask = self._steps.find_mask(self._state)
         else:
             self._steps.hits += 1
-        write(row, self._words, mask.row, self._steps.decided(self._step(), mask) if mask.doubtful else mask.ids)
-
-    # The constraint's own mask, which a matcher with a budget does not override.
-    fill_mask_without_budget = fill_mask
+        ids = mask.ids if mask.doubtful is None else self._steps.decided(self._step(), mask)
+        write(row, self._words, mask.row, ids)
 
     def is_budget_slack(self) -> bool:
         """Whether it is certain that no budget removes a token here."""
         return True
 
-    def advance(self, token: int) -> bool:
+    def advance(self, token: SupportsIndex) -> bool:
         """Take a token. Returns False, and changes nothing, if it is not allowed."""
-        token, state = operator.index(token), self._state
-        # Free text has too many tokens to remember, and most of them change nothing.
-        if not (state.is_free_text and 0 <= token < len(self._is_ordinary) and self._is_ordinary[token]):
-            after = self._store.tables[MOVES].get(state.serial + SPREAD * token)
-            if after is None and (after := self._steps.find_move(state, token, self._past)) is None:
-                return False
-            self._state = state = after
-        self._trail += state, token
+        steps, number = self._steps, as_int(token)
+        state = steps.known_move(self._state, number) or steps.find_move(self._state, number, self._past)
+        if state is None:
+            return False
+        self._state = state
+        self._states.append(state)
+        self._tokens.append(number)
         return True
 
     def forced_bytes(self) -> bytes:
@@ -92,10 +95,10 @@ class Matcher:
         """
         return self._steps.forced(self._step())
 
-    def allows_bytes(self, text: bytes) -> bool:
+    def allows_bytes(self, text: bytes | bytearray) -> bool:
         """Whether the constraint allows this next, whatever the budget."""
         with Operation(self._store) as op:
-            return self._steps.machine.advance(op, self._state, text, self._step().past) is not None
+            return self._steps.machine.advance(op, self._state, bytes(memoryview(text)), self._step().past) is not None
 
     def position(self) -> tuple[ConstraintStore, Machine, State, Past]:
         """The tables, machine, state and output so far, for code that walks ahead in bytes."""
@@ -111,14 +114,19 @@ class Matcher:
     def __deepcopy__(self, memo: dict[int, Any]) -> "Matcher":
         return self.fork()
 
-    def rollback(self, count: int) -> None:
+    def rollback(self, count: SupportsIndex) -> None:
         """Undo the last `count` tokens."""
-        step = self._step()
-        if not 0 <= count <= step.count:
-            raise ValueError(f"cannot roll back {count} tokens: {step.count} have been taken")
-        for _ in range(count):
+        step, wanted = self._step(), as_int(count)
+        if not 0 <= wanted <= step.count:
+            raise ValueError(f"cannot roll back {wanted} tokens: {step.count} have been taken")
+        for _ in range(wanted):
             step = step.before
         self._last, self._state = step, step.state
+
+
+def as_int(number: SupportsIndex) -> int:
+    """Take NumPy's integers too, which compiled code refuses as an `int`."""
+    return number if isinstance(number, int) else operator.index(number)
 
 
 def check_rows(rows: Ints, dimensions: int, words: int) -> None:

@@ -3,7 +3,7 @@
 # mypyc: machine
 
 from types import TracebackType
-from typing import Any, Final
+from typing import Any, Final, final
 
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.runtime.stores import ConstraintStore
@@ -11,6 +11,7 @@ from enforcer.engine.runtime.stores import ConstraintStore
 _DEEPEST: Final = 1000  # as Python's own limit
 
 
+@final
 class Operation:
     """Meters the work, and leads to the tables of the constraint (`own`) and of its vocabulary (`shared`)."""
 
@@ -44,14 +45,14 @@ class Operation:
         self.depth -= 1
 
     def hold(self, nbytes: int, is_shared: bool) -> None:
-        """Count the bytes of something that the vocabulary, or else the constraint, is about to keep."""
-        self.room -= nbytes
-        if self.room < 0:
-            self.spend(0)
+        """Count the bytes of something that the vocabulary, or else the constraint, has kept."""
         if is_shared:
             self.store.shared.nbytes += nbytes
         else:
             self.store.nbytes += nbytes
+        self.room -= nbytes
+        if self.room < 0:
+            self.spend(0)
 
     def spend(self, work: int) -> None:
         self.work_left -= work

@@ -7,7 +7,7 @@ keeps the ones it began with, so no lock is needed.
 # mypyc: machine
 
 import warnings
-from typing import Any, Final
+from typing import Any, Final, final
 
 from enforcer.engine.runtime.limits import Limits
 
@@ -16,6 +16,7 @@ _OVERFLOWS_TO_WARN: Final = 3
 _LEAST_ROOM: Final = 128 << 20  # bytes that one operation may add to tables, however small the limit on keeping them
 
 
+@final
 class Tables:
     """The entries of all of one owner's tables, each in the slot that its declaration was given."""
 
@@ -46,6 +47,7 @@ class Store:
         self.nbytes, self.tables = 0, Tables()
 
 
+@final
 class ConstraintStore(Store):
     def __init__(self, limits: Limits, shared: Store) -> None:
         super().__init__(limits.memory)

@@ -10,7 +10,7 @@ The first to store it wins and the others take that one, so keys and values neve
 import itertools
 from collections.abc import Callable
 from sys import getsizeof
-from typing import Any, Final, Generic, Protocol, TypeVar, cast
+from typing import Any, Final, Generic, TypeVar, cast, final
 
 from enforcer.engine.runtime.operation import Operation
 
@@ -24,9 +24,6 @@ _SLOT_BYTES: Final = 120  # in a dict, with a short tuple as the key
 _MISSING: Final = object()
 _SHARED_SLOTS: Final = itertools.count()
 _OWN_SLOTS: Final = itertools.count()
-# A tuple for each key would make the garbage collector run more often, and for longer. So the busiest tables are keyed
-# by `serial + SPREAD * number`. It is far above any serial, and odd, which spreads the keys over a dict's slots.
-SPREAD: Final = 0x9E3779B97F4B
 
 
 def footprint(*parts: object) -> int:
@@ -38,6 +35,7 @@ def footprint(*parts: object) -> int:
     return total
 
 
+@final
 class Table(Generic[Key, Value]):
     def __init__(self, size: Size[Key, Value] = footprint, *, is_shared: bool) -> None:
         self.is_shared = is_shared  # the vocabulary owns it, and not one compiled constraint
@@ -58,26 +56,21 @@ class Table(Generic[Key, Value]):
 
     def keep_sized(self, op: Operation, key: Key, value: Value, size: int) -> Value:
         """Store an entry whose size the caller knows, which saves a call."""
-        op.hold(self._bytes + size, self.is_shared)
-        return self.entries(op).setdefault(key, value)
+        found = self.entries(op).setdefault(key, value)
+        if found is value:
+            op.hold(self._bytes + size, self.is_shared)
+        return found
 
 
-class Sized(Protocol):
-    nbytes: int  # with its slot in a table
+@final
+class OwnedTable(Generic[Key, Value]):
+    """A table about objects that either owner may have. It is `remembered` written out, for the busiest methods."""
 
+    def __init__(self, size: Size[Key, Value] = footprint) -> None:
+        self._shared, self._own = Table(size, is_shared=True), Table(size, is_shared=False)
 
-SizedValue = TypeVar("SizedValue", bound=Sized)
-
-
-class StepTable(Table[Key, SizedValue]):
-    """A constraint's table that most steps add to. Its values know their size, which saves a call."""
-
-    def __init__(self) -> None:
-        super().__init__(0, is_shared=False)
-
-    def keep(self, op: Operation, key: Key, value: SizedValue) -> SizedValue:
-        op.spend(10)
-        return self.keep_sized(op, key, value, value.nbytes - _SLOT_BYTES)
+    def of(self, is_shared: bool) -> Table[Key, Value]:
+        return self._shared if is_shared else self._own
 
 
 def shared(size: Size[Any, Any] = footprint) -> Callable[[Function], Function]:
@@ -97,11 +90,11 @@ def shared(size: Size[Any, Any] = footprint) -> Callable[[Function], Function]:
 
 def remembered(size: Size[Any, Any] = footprint) -> Callable[[Function], Function]:
     """Remember a method of `(self, op, *more)` in a table of the object's owner, which its `is_shared` tells."""
-    common, own = Table(size, is_shared=True), Table(size, is_shared=False)
+    tables = OwnedTable(size)
 
     def decorate(method: Function) -> Function:
         def recall(self: Any, op: Operation, *more: Any) -> Any:
-            table, key = common if self.is_shared else own, (self,) + more if more else self  # noqa: RUF005
+            table, key = tables.of(self.is_shared), (self,) + more if more else self  # noqa: RUF005
             found = table.entries(op).get(key, _MISSING)
             return _work_out(op, table, key, method, (self, op, *more)) if found is _MISSING else found
 

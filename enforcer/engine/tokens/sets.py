@@ -1,18 +1,22 @@
 """The one type for a set of tokens."""
 
+# mypyc: machine
+
+from typing import Final
+
 import numpy as np
 
 from enforcer.engine.kernels import rows
 from enforcer.engine.runtime.native import Ints
+from enforcer.engine.runtime.subclassing import mypyc_attr
 
-ROW_THRESHOLD = 2048
-NO_ROW: Ints = rows.NO_ROW
+ROW_THRESHOLD: Final = 2048
+NO_ROW: Final[Ints] = rows.NO_ROW
 
 
+@mypyc_attr(acyclic=True)
 class TokenSet:
     """The union of a bit row, for many tokens, and of packed int32 ids, for a few. Neither part ever changes."""
-
-    __slots__ = ("ids", "row")
 
     def __init__(self, ids: bytes = b"", row: Ints = NO_ROW) -> None:
         self.ids, self.row = ids, row

@@ -1,5 +1,7 @@
 """Rules that join whole rules. A whole rule starts at the position None."""
 
+# mypyc: machine
+
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -34,7 +36,7 @@ class InTurn(Finishable):
         self.parts: tuple[Finishable, ...] = tuple([one for part in parts for one in _in_turn(part)])
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
-        done = frame.position or 0
+        done: int = frame.position or 0
         if done == len(self.parts):
             return ((None, frame.parent),)
         after = push(op, self, done + 1, frame.parent) if done + 1 < len(self.parts) else frame.parent
@@ -77,14 +79,17 @@ class ByOpening(Finishable):
         threads: list[Thread] = [(self.lexeme, frame)] if tag is None and self.lexeme else []
         return threads + [(None, push(op, rule, None, frame.parent)) for rule in self.options.get(tag or b"", ())]
 
-    @remembered()
     def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
+        return self._ending(op, tag)
+
+    @remembered()
+    def _ending(self, op: Operation, tag: bytes | None) -> bytes:
         if tag is None:
             return min((joined((text, self.ending(op, None, text))) for text in self.options), key=weight)
         return min((rule.ending(op, None, None) for rule in self.options[tag]), key=len)
 
     def reach(self, op: Operation, position: Any) -> int:
-        return max(len(self.ending(op, None, tag)) for tag in (None, *self.options))
+        return max(len(self.ending(op, None, tag)) for tag in [None, *self.options])
 
 
 class Repeated(Finishable):
@@ -94,7 +99,7 @@ class Repeated(Finishable):
         self.body, self.most, self.least = body, most, least
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
-        done = frame.position or 0
+        done: int = frame.position or 0
         if done == self.most:
             return ((None, frame.parent),)
         after = frame if self.most is None and done >= self.least else push(op, self, done + 1, frame.parent)

@@ -1,8 +1,10 @@
 """A node is the rule for one JSON value that must meet some schemas. Nodes are made when they are first needed."""
 
+# mypyc: machine
+
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple, final
 
 from enforcer.engine.budget.endings import TOO_LONG, Finishable, Outlined, first_ending, joined
 from enforcer.engine.kinds import ARRAY, BARE, BOOLEAN, CONTAINERS, NULL, NUMBER, STRING
@@ -13,7 +15,7 @@ from enforcer.engine.lexemes.text import ANY_PLAIN_STRING, ANY_STRING, RAW, Text
 from enforcer.engine.matching.rules import Frame, Thread, push
 from enforcer.engine.regular import terms
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.tables import Table, remembered
+from enforcer.engine.runtime.tables import OwnedTable, remembered
 from enforcer.languages.schema.algebra.numbers import term_of
 from enforcer.languages.schema.algebra.reduction import Algebra, Conjunction, Cuts, conjunction, possible_kinds
 from enforcer.languages.schema.algebra.scalar_shapes import StringShape
@@ -23,13 +25,13 @@ from enforcer.languages.schema.read.subschema import NO_VALUE, Subschema
 from enforcer.languages.schema.read.values import Value
 
 # A schema with only these keywords has no subschemas, and its values are hashable.
-_LEAF_KEYWORDS = frozenset(
+_LEAF_KEYWORDS: Final = frozenset(
     {"type", "format", "pattern", "minLength", "maxLength", "multipleOf"}
     | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 )
 # Unique items are compared, and matched, by recursion. A container this deep in one can only be its shortest value.
-DEEPEST_ITEM = 100
-_DEEPEST_LEAF = 16  # a leaf's part of a mask is shared, so it must be out of a token's reach of that limit
+DEEPEST_ITEM: Final = 100
+_DEEPEST_LEAF: Final = 16  # a leaf's part of a mask is shared, so it must be out of a token's reach of that limit
 
 
 class Style(NamedTuple):
@@ -61,6 +63,7 @@ class Container(Outlined):
         return False
 
 
+@final
 class Nodes:
     """Makes the nodes of one schema, or the leaves that all of a vocabulary's schemas share.
 
@@ -88,21 +91,21 @@ class Nodes:
     def node(self, op: Operation, schemas: Sequence[Subschema]) -> "Node":
         leaves = self._leaves
         if leaves and len(schemas) == 1 and _LEAF_KEYWORDS.issuperset(schemas[0].keywords):
-            return leaves._leaf(op, tuple(schemas[0].keywords.items()))  # the usual case, taken quickly
+            return leaves._leaf(op, schemas[0].keywords)  # the usual case, taken quickly
         key = conjunction(schemas)
         if leaves and len(key) <= 1:
             keywords = key[0].keywords if key else {}
             if _LEAF_KEYWORDS.issuperset(keywords):
-                return leaves._leaf(op, tuple(keywords.items()))
+                return leaves._leaf(op, keywords)
         return self._node(op, key)
 
-    @remembered(200)
     def _node(self, op: Operation, schemas: Conjunction) -> "Node":
-        return Node(self, schemas)
+        table = _NODES.of(self.is_shared)
+        return table.get(op, (self, schemas)) or table.keep(op, (self, schemas), Node(self, schemas))
 
-    @remembered()
-    def _leaf(self, op: Operation, keywords: tuple[tuple[str, Any], ...]) -> "Node":
-        return Node(self, conjunction([Subschema(dict(keywords))]))
+    def _leaf(self, op: Operation, keywords: dict[str, Any]) -> "Node":
+        table, key = _LEAVES.of(self.is_shared), (self, tuple(keywords.items()))
+        return table.get(op, key) or table.keep(op, key, Node(self, conjunction([Subschema(dict(keywords))])))
 
     def has_value(self, op: Operation, schemas: Sequence[Subschema]) -> bool:
         if len(schemas) <= 1 and self.alphabet.is_unlimited:
@@ -123,18 +126,22 @@ class Nodes:
         return (shape if is_plain == shape.is_plain else shape.but(is_plain=is_plain)).lexeme(op)
 
 
-class Openings(NamedTuple):
-    ways: dict[int, list[Any]]  # by the tag of the punctuation before a value, the lexemes or rules that can give one
-    kinds: int  # all those tags
-    colon: Punctuation  # from a key to the value
+@final
+class Openings:
+    def __init__(self, ways: dict[int, list[Any]], kinds: int, colon: Punctuation) -> None:
+        self.ways = ways  # by the tag of the punctuation before a value, the lexemes or rules that can give one
+        self.kinds = kinds  # all those tags
+        self.colon = colon  # from a key to the value
 
 
-_SCALARS = {flag: Table[tuple["Node", int], list[tuple[bytes, Value]]](is_shared=flag) for flag in (False, True)}
+_NODES: Final = OwnedTable[tuple[Nodes, Conjunction], "Node"](200)
+_LEAVES: Final = OwnedTable[tuple[Nodes, tuple[tuple[str, Any], ...]], "Node"]()
+_OPENINGS: Final = OwnedTable["Node", Openings](0)
+_SCALARS: Final = OwnedTable[tuple["Node", int], list[tuple[bytes, Value]]]()
 
 
+@final
 class Node(Finishable):
-    __slots__ = ("is_leaf", "is_shared", "kinds", "nodes", "schemas")
-
     def __init__(self, nodes: Nodes, schemas: Conjunction) -> None:
         self.nodes, self.schemas = nodes, schemas
         self.kinds = possible_kinds(schemas) & nodes.writable_kinds
@@ -175,7 +182,7 @@ class Node(Finishable):
 
     def scalars(self, op: Operation) -> Iterator[tuple[bytes, Value]]:
         """Its distinct strings, numbers and words, shortest first."""
-        table, count = _SCALARS[self.is_shared], 0  # in batches, by the count before each
+        table, count = _SCALARS.of(self.is_shared), 0  # in batches, by the count before each
         rest: Iterator[tuple[bytes, Value]] | None = None
         while True:
             batch = table.entries(op).get((self, count))
@@ -204,25 +211,36 @@ class Node(Finishable):
         found: list[bytes] = []
         for tag, opener in reversed(OPENERS.items()):
             if self.kinds & tag and not (found and min(map(len, found)) <= 2):
-                ways = self.rules(op, tag) if tag >= ARRAY else self.lexemes(op, tag)
+                ways: list[Any] = self.rules(op, tag) if tag >= ARRAY else self.lexemes(op, tag)
                 found += [joined((opener, text)) for text in _texts(op, tag, ways)]
         return min(found, key=len, default=None)
 
-    @remembered(lambda _, found: 400 + sum([500 * len(found.ways[tag]) for tag in found.ways if tag >= ARRAY]))
     def openings(self, op: Operation) -> Openings:
+        table = _OPENINGS.of(self.is_shared)
+        found = table.get(op, self)
+        if found is None:
+            op.descend()
+            found = self._find_openings(op)
+            op.ascend()
+            found = table.keep_sized(op, self, found, 500 * sum([len(ways) for ways in found.ways.values()]))
+        return found
+
+    def _find_openings(self, op: Operation) -> Openings:
         found: dict[int, list[Any]] = {}
+        kinds = 0
         for tag in OPENERS:
             if self.kinds & tag:
-                ways = (
+                ways: list[Any] = (
                     [rule for rule in self.rules(op, tag) if rule.has_value(op)]
                     if tag >= ARRAY
                     else self.lexemes(op, tag)
                 )
                 if ways:
                     found[tag] = ways
-        return Openings(found, sum(found), punctuation(self.nodes.style.whitespace, b":", sum(found), b""))
+                    kinds |= tag
+        return Openings(found, kinds, punctuation(self.nodes.style.whitespace, b":", kinds, b""))
 
-    def after_key(self, op: Operation, parent: Frame) -> tuple[Thread]:
+    def after_key(self, op: Operation, parent: Frame) -> Sequence[Thread]:
         """The thread for a colon and then a value."""
         node = self._as_inner_node(op) if parent.depth > _DEEPEST_LEAF and self.is_leaf else self
         return ((node.openings(op).colon, push(op, node, None, parent)),)
@@ -239,10 +257,12 @@ class Node(Finishable):
         for way in self.openings(op).ways.get(tag, ()):
             if not tag & CONTAINERS:
                 threads.append((way, parent))
-            elif parent.depth > DEEPEST_ITEM and len(text := way.shortest(op)) <= LONGEST_ENDING:
+                continue
+            rule: Container = way
+            if parent.depth > DEEPEST_ITEM and len(text := rule.shortest(op) or TOO_LONG) <= LONGEST_ENDING:
                 threads.append((Literals.of([text]), parent))
             else:
-                threads += way.resume(op, push(op, way, way.start(op), parent), None)
+                threads += rule.resume(op, push(op, rule, rule.start(op), parent), None)
         return threads
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:

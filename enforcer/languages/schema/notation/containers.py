@@ -42,9 +42,8 @@ class Writer(Protocol):
 
 
 class _Following(Finishable):
-    counts_depth = True
-
     def __init__(self, writer: Writer, rule: Any) -> None:
+        self.counts_depth = True
         self.writer, self.rule, self.notation, self.is_shared = writer, rule, writer.notation, rule.is_shared
 
     def speller(self, op: Operation) -> Speller:
@@ -167,7 +166,8 @@ class _Key(Finishable):
 class _FreeKey(Finishable):
     """Goes on from a key that the schema does not name, and remembers it. A position adds its class and limit."""
 
-    reads_text = True
+    def __init__(self) -> None:
+        self.reads_text = True
 
     def read(self, op: Operation, frame: Frame, backwards: Iterator[bytes]) -> Tag:
         members, _, form, _, _ = frame.position
@@ -239,7 +239,8 @@ class Items(_Following):
 class _UniqueItem(Finishable):
     """Goes on from an item that must not come again. A position is an array's rule, a place, and the item's node."""
 
-    reads_text = counts_depth = True
+    def __init__(self) -> None:
+        self.reads_text = self.counts_depth = True
 
     def read(self, op: Operation, frame: Frame, backwards: Iterator[bytes]) -> Tag:
         """The last item, which is the shortest end of the text that reads as one."""

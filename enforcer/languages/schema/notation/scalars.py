@@ -30,7 +30,7 @@ def is_any_string(op: Operation, node: Node, lexemes: list[Any]) -> bool:
 
 def term_of(op: Operation, lexeme: Text | Distinct) -> tuple[Term, int]:
     """The term for a lexeme's strings, and the most characters in one."""
-    text, rivals = lexeme if isinstance(lexeme, Distinct) else (lexeme, ())
+    text, rivals = (lexeme.text, lexeme.rivals) if isinstance(lexeme, Distinct) else (lexeme, ())
     term = terms.both(op, [text.term, terms.repeat(op, terms.ANY_CHARACTER, text.least)])
     return terms.without(op, term, [terms.literal(op, rival) for rival in rivals]), text.most
 

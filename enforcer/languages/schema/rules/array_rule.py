@@ -1,10 +1,12 @@
 """The rule that writes the arrays of one shape. An item is offered only if the array can be completed after it."""
 
+# mypyc: machine
+
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 from sys import getsizeof
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple, final
 
 from enforcer.engine.budget.endings import TOO_LONG, UNKNOWN_BYTE, Finishable, joined
 from enforcer.engine.budget.outlines import LONGEST_SPELLED, Outline, Owed, Pieces, chained, length_of
@@ -14,7 +16,7 @@ from enforcer.engine.lexemes.punctuation import CLOSE, Doubt, punctuation
 from enforcer.engine.matching.rules import Frame, Thread, push
 from enforcer.engine.regular.terms import UNBOUNDED
 from enforcer.engine.runtime.operation import Operation
-from enforcer.engine.runtime.tables import footprint, remembered
+from enforcer.engine.runtime.tables import OwnedTable, footprint, remembered
 from enforcer.languages.schema.algebra.array_shapes import ArrayShape
 from enforcer.languages.schema.algebra.shapes import Derived, negation
 from enforcer.languages.schema.nodes.node import Container, Node, Nodes
@@ -36,12 +38,16 @@ class Place(NamedTuple):
     is_unsure: bool = False  # in a mask: the last item is not known, and is missing from `taken`
 
 
+_NEXT_ITEMS: Final = OwnedTable[tuple[Container, Place], list[tuple[Node, Place]]](80)
+
+
+@final
 class ArrayRule(Container):
     def __init__(self, op: Operation, shape: ArrayShape, nodes: Nodes) -> None:
         op.spend(200)
         self.shape, self.nodes, self.is_shared = shape, nodes, nodes.is_shared
         # From here on, every index has the same schemas.
-        self.uniform_from = max([shape.prefix_length(), *(c.start for c in shape.contains)])
+        self.uniform_from = max([shape.prefix_length(), *[c.start for c in shape.contains]])
         self.is_simple = not shape.contains and not shape.unique
         self.comma = b"," + nodes.style.space
 
@@ -90,7 +96,9 @@ class ArrayRule(Container):
         """Distinct values, shortest first."""
         node = self.nodes.node(op, schemas)
         if not node.kinds & CONTAINERS:
-            yield from (example for example in node.scalars(op) if not taken.has(example[1]))
+            for example in node.scalars(op):
+                if not taken.has(example[1]):
+                    yield example
             return
         while (text := self._node(op, schemas, taken).example(op)) and len(text) <= LONGEST_ENDING:
             value = parse(text)
@@ -158,20 +166,26 @@ class ArrayRule(Container):
         items = [text for text, _ in itertools.islice(examples, min(count, LONGEST_ENDING))]
         return items if len(items) == count else None
 
-    @remembered(lambda _, found: 80 + 150 * len(found))
     def next_items(self, op: Operation, place: Place) -> list[tuple[Node, Place]]:
+        table = _NEXT_ITEMS.of(self.is_shared)
+        found = table.get(op, (self, place))
+        if found is None:
+            found = self._find_next_items(op, place)
+            found = table.keep_sized(op, (self, place), found, 150 * len(found))
+        return found
+
+    def _find_next_items(self, op: Operation, place: Place) -> list[tuple[Node, Place]]:
         found = []
         for schemas, after in self._choices(op, place):
             node = self._node(op, schemas, place.taken)
-            if node.openings(op).kinds and not self.is_simple:
-                node = self._leaving_enough(op, node, schemas, after)
-            if node and node.openings(op).kinds:
-                found.append((node, after))
+            left = self._leaving_enough(op, node, schemas, after) if node.openings(op).kinds else None
+            if left is not None and left.openings(op).kinds:
+                found.append((left, after))
         return found
 
-    def _leaving_enough(self, op: Operation, node: Node, schemas: list[Subschema], after: Place) -> Any:
+    def _leaving_enough(self, op: Operation, node: Node, schemas: list[Subschema], after: Place) -> Node | None:
         """The node for those values of `node` after which the array can be completed, or None."""
-        if self.can_close(after) or (not self.shape.contains and after.size > self.uniform_from):
+        if self.is_simple or self.can_close(after) or (not self.shape.contains and after.size > self.uniform_from):
             return node
         rest = self.rest(op, after)
         if rest is None or not self.shape.unique:
@@ -205,7 +219,7 @@ class ArrayRule(Container):
         for node, _ in self.next_items(op, place):
             kinds |= node.openings(op).kinds
         lexeme = punctuation(style, lead, kinds, b"]" if self.can_close(place) else b"")
-        return [(lexeme, frame), *(self.resume(op, frame, BARE) if lexeme.is_bare else ())]
+        return [(lexeme, frame), *self.resume(op, frame, BARE)] if lexeme.is_bare else [(lexeme, frame)]
 
     @remembered(2000)
     def _unique_items(self, op: Operation, depth: int) -> FinishableItems | None:
@@ -284,7 +298,7 @@ class ArrayRule(Container):
                 items += [text for text, _ in itertools.islice(self._examples(op, schemas, place.taken), count + 1)]
         return count, items
 
-    def outline(self, op: Operation, position: Place, tag: Any) -> Outline:
+    def outline(self, op: Operation, position: Any, tag: Any) -> Outline:
         if tag == CLOSE:
             return (b"",)
         if tag is None:
@@ -298,16 +312,17 @@ class ArrayRule(Container):
                 options.append(chained((node.ending(op, None, tag),), rest))
         return min(options, key=length_of, default=(TOO_LONG,))
 
-    def reach(self, op: Operation, position: Place) -> int:
-        items = () if position.is_unsure else self.next_items(op, position)
+    def reach(self, op: Operation, position: Any) -> int:
+        items = [] if position.is_unsure else self.next_items(op, position)
         tags = {tag for node, _ in items for tag in node.openings(op).ways}
-        return max(length_of(self.outline(op, position, tag)) for tag in (None, *tags))
+        return max(length_of(self.outline(op, position, tag)) for tag in [None, *tags])
 
 
 class UniqueItem(Finishable):
     """Goes on from an item of an array whose items are unique, and remembers it. A position is a rule and a place."""
 
-    reads_text = counts_depth = True
+    reads_text = True
+    counts_depth = True
 
     @remembered(lambda key, taken: 3000 + footprint(key[2]) + getsizeof(taken.others))
     def _plus(self, op: Operation, taken: Taken, value: Value) -> Taken:
@@ -321,9 +336,10 @@ class UniqueItem(Finishable):
         taken = place.taken if tag is None else self._plus(op, place.taken, tag)
         return ((None, push(op, rule, Place(place.size, place.matches, taken, tag is None), frame.parent)),)
 
-    def ending(self, op: Operation, position: "tuple[ArrayRule, Any]", tag: Any) -> bytes:
+    def ending(self, op: Operation, position: Any, tag: Any) -> bytes:
         rule, place = position
-        return rule.ending(op, place._replace(is_unsure=True), None)
+        found: bytes = rule.ending(op, place._replace(is_unsure=True), None)
+        return found
 
 
 _UNIQUE_ITEM = UniqueItem()

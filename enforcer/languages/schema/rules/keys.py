@@ -1,7 +1,9 @@
 """Which keys an object may have, and the schemas for the value of each."""
 
+# mypyc: machine
+
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import final
 
 from enforcer.engine.kinds import STRING
 from enforcer.engine.lexemes.distinct import Distinct, distinct
@@ -25,12 +27,13 @@ from enforcer.languages.schema.read.subschema import NO_VALUE, Subschema
 MOST_OVERLAPPING_PATTERNS = 6
 
 
-class KeyClass(NamedTuple):
+@final
+class KeyClass:
     """Unnamed keys that all ask the same of their values."""
 
-    text: Text | Span
-    schemas: tuple[Subschema, ...]
-    serves: int = 0  # a bit for the wanted member that it supplies
+    def __init__(self, text: Text | Span, schemas: tuple[Subschema, ...], serves: int = 0) -> None:
+        self.text, self.schemas = text, schemas
+        self.serves = serves  # a bit for the wanted member that it supplies
 
     @property
     def term(self) -> Term:
@@ -46,9 +49,10 @@ class KeyClass(NamedTuple):
     def fresh(self, op: Operation, taken: WordSet) -> Iterator[str]:
         """Its keys that are not taken, shortest first."""
         text = self.text
-        return (text._replace(rivals=taken) if isinstance(text, Span) else Distinct(text, taken)).completions(op)
+        return (text.with_rivals(taken) if isinstance(text, Span) else Distinct(text, taken)).completions(op)
 
 
+@final
 class Keys:
     def __init__(self, op: Operation, shape: ObjectShape, nodes: Nodes, free_keys: FreeKeys | None = None) -> None:
         self._shape, self._nodes, self._free_keys = shape, nodes, free_keys or nodes.alphabet.free_keys
@@ -107,7 +111,7 @@ class Keys:
             for one in open_ended:
                 shape.quoted, shape.unquoted = one.quoted, one.unquoted or shape.unquoted
             shape.is_plain = all(one.is_plain for one in open_ended)
-        shape = shape.but(term=terms.both(op, [shape.term, term]), excluded=())
+        shape = shape.but(term=terms.both(op, [shape.term, term]), excluded=frozenset())
         if self._free_keys:
             shape.term = terms.both(op, [shape.term, full_match(op, self._free_keys.pattern)])
             shape.most = tighter(shape.most, self._free_keys.most)
@@ -117,7 +121,7 @@ class Keys:
     def _by_pattern(self, op: Operation) -> Iterator[tuple[Term, tuple[Subschema, ...], tuple[str, ...]]]:
         """For each set of patterns that a key can match: those keys, their schemas, and the patterns."""
         layers = self._shape.layers
-        patterns = list(dict.fromkeys(pattern for layer in layers for pattern in layer.patterns))
+        patterns = list(dict.fromkeys([pattern for layer in layers for pattern in layer.patterns]))
         most = len(patterns)
         if most > MOST_OVERLAPPING_PATTERNS:
             most = 1 if most > 2 * MOST_OVERLAPPING_PATTERNS else 2
@@ -128,7 +132,7 @@ class Keys:
             for _, by_pattern, rest in layers:
                 schemas += [by_pattern[p] for p in matched if p in by_pattern] or filter(None, [rest])
             if NO_VALUE not in schemas:
-                outside = (terms.complement(op, search(op, p, Reading.EITHER)) for p in patterns if p not in matched)
+                outside = [terms.complement(op, search(op, p, Reading.EITHER)) for p in patterns if p not in matched]
                 yield terms.both(op, [inside, *outside]), tuple(schemas), matched
             for index in range(start, len(patterns)) if len(matched) < most else ():
                 narrower = terms.both(op, [inside, search(op, patterns[index], Reading.BOTH)])

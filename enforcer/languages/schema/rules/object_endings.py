@@ -1,5 +1,7 @@
 """The shortest ways to complete an object, for its examples and for a token budget."""
 
+# mypyc: machine
+
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -36,9 +38,10 @@ class FinishableObjectRule(ObjectRule):
     def _unnamed_members(self, op: Operation, place: Place, key_class: KeyClass) -> Iterator[tuple[bytes, str]]:
         value = self.nodes.node(op, key_class.schemas).example(op) or TOO_LONG
         if max(key_class.text.least, key_class.term.least) > LONGEST_ENDING:
-            return ((TOO_LONG, str(number)) for number in itertools.count())
-        keys = self._fresh(op, place, key_class)
-        return ((joined((b'"', ANY_STRING.spelled(key), self.colon, value)), key) for key in keys)
+            for number in itertools.count():
+                yield TOO_LONG, str(number)
+        for key in self._fresh(op, place, key_class):
+            yield joined((b'"', ANY_STRING.spelled(key), self.colon, value)), key
 
     def members(self, op: Operation, place: Place, at_least: int) -> list[bytes] | None:
         """The shortest members that complete the object, in order."""
@@ -48,12 +51,13 @@ class FinishableObjectRule(ObjectRule):
         if len(chosen) < len(owed):
             return None
         for bit in bits(place.wanted):
-            serving = (next(self._unnamed_members(op, place, c)) for c in self.classes(op) if c.serves == 1 << bit)
+            serving = [next(self._unnamed_members(op, place, c)) for c in self.classes(op) if c.serves == 1 << bit]
             best = min(serving, key=lambda member: len(member[0]), default=None)
             if best is None:
                 return None
             chosen.append((end, best[0]))
-            place = place._replace(taken=with_word(self._taken(op, place), best[1]))
+            taken = with_word(self._taken(op, place), best[1])
+            place = Place(place.open, place.size, place.wanted, taken, place.is_unsure)
         short = max(self.shape.least - place.size, at_least) - len(chosen)
         if short > 0:
             if short > LONGEST_ENDING // 128 and self._fresh_count(op, place, short) == short:
@@ -68,7 +72,7 @@ class FinishableObjectRule(ObjectRule):
             chosen += sorted(spare, key=lambda member: len(member[1]))[:short]
         return [text for _, text in sorted(chosen, key=lambda member: member[0])]
 
-    def outline(self, op: Operation, position: Place, tag: Any) -> Outline:
+    def outline(self, op: Operation, position: Any, tag: Any) -> Outline:
         if tag == CLOSE:
             return (b"",)
         if tag is None or tag == STRING:
@@ -77,7 +81,7 @@ class FinishableObjectRule(ObjectRule):
                 return chained((b"" if tag else opening,), outline)
             return (self._written_out(op, position, tag),)
         index = self._layout(op).index_of[tag]
-        value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index])).example(op) or TOO_LONG
+        value = self._value(op, index).example(op) or TOO_LONG
         return chained((self.colon + value,), self.outline(op, self.after_name(position, index), None))
 
     def _written_out(self, op: Operation, place: Place, tag: int | None) -> bytes:
@@ -114,7 +118,7 @@ class FinishableObjectRule(ObjectRule):
         pieces = Pieces(texts)
         return pieces if pieces.lengths.total(self.required) < LONGEST_ENDING else None
 
-    def is_on_the_way(self, op: Operation, position: Place, tag: Any) -> bool:
+    def is_on_the_way(self, op: Operation, position: Any, tag: Any) -> bool:
         if type(tag) is not bytes or self.needs_unnamed(position):
             return False
         layout = self._layout(op)
@@ -123,17 +127,17 @@ class FinishableObjectRule(ObjectRule):
 
     def stand_ins(self, op: Operation, place: Place, count: int) -> list[bytes]:
         """The shortest unnamed members: one more than `count`, since the unknown key may be among them."""
-        others = (itertools.islice(self._unnamed_members(op, place, one), count + 1) for one in self.classes(op))
+        others = [itertools.islice(self._unnamed_members(op, place, one), count + 1) for one in self.classes(op)]
         return [member for group in others for member, _ in group]
 
     def needs_unnamed(self, place: Place) -> bool:
         return bool(place.wanted) or place.size + (place.open & self.required).bit_count() < self.shape.least
 
-    def reach(self, op: Operation, position: Place) -> int:
+    def reach(self, op: Operation, position: Any) -> int:
         length, longest = length_of(self.outline(op, position, None)), self._longest_member(op)
         for key_class in self.classes(op):
             if isinstance(span := key_class.text, Span):  # the spans that are left may be much longer than the first
-                longest += span._replace(rivals=self._taken(op, position)).most_characters() * span.spans.widest
+                longest += span.with_rivals(self._taken(op, position)).most_characters() * span.spans.widest
         if self.shape.least > 1 or self.shape.wanted:  # a key that is skipped may be replaced by a longer one
             return length + (self.shape.least + 1) * longest
         return length + longest + 12 * len(self._taken(op, position)).bit_length()
@@ -141,5 +145,5 @@ class FinishableObjectRule(ObjectRule):
     @remembered(0)
     def _longest_member(self, op: Operation) -> int:
         members = [self._member(op, index) or b"" for index in bits(self.start(op).open)]
-        members += [next(self._unnamed_members(op, self.start(op), c), (b"",))[0] for c in self.classes(op)]
+        members += [next(self._unnamed_members(op, self.start(op), c), (b"", ""))[0] for c in self.classes(op)]
         return max(map(len, members), default=0) + len(self.comma)

@@ -5,16 +5,18 @@ schema's order a key also shuts out those before it. A key is offered only if th
 after it.
 """
 
+# mypyc: machine
+
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from collections.abc import Iterator, Sequence
+from typing import Any, Final, cast, final
 
 from enforcer.engine.budget.endings import TOO_LONG, Outlined
 from enforcer.engine.budget.outlines import Outline, chained
 from enforcer.engine.kinds import STRING
 from enforcer.engine.lexemes.distinct import Distinct
 from enforcer.engine.lexemes.lexeme import Tag
-from enforcer.engine.lexemes.literals import Strings
+from enforcer.engine.lexemes.literals import Strings, blob_of
 from enforcer.engine.lexemes.punctuation import CLOSE, Doubt, Punctuation, punctuation
 from enforcer.engine.lexemes.span import Span
 from enforcer.engine.lexemes.text import Text
@@ -23,48 +25,85 @@ from enforcer.engine.regular.search import matches
 from enforcer.engine.regular.terms import EVERYTHING, UNBOUNDED, Term
 from enforcer.engine.regular.wordsets import WordSet, with_word, word_set
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.subclassing import mypyc_attr
 from enforcer.engine.runtime.tables import Table, remembered
 from enforcer.languages.schema.algebra.object_shapes import ObjectShape
-from enforcer.languages.schema.nodes.node import Container, Nodes
+from enforcer.languages.schema.nodes.node import Container, Node, Nodes
 from enforcer.languages.schema.nodes.spelling import FreeKeys
 from enforcer.languages.schema.read.values import last_value
 from enforcer.languages.schema.rules.keys import KeyClass, Keys
 
-Item = TypeVar("Item")
-_AS_DIGITS, _AS_FLAGS = bytes.maketrans(b"\0\1", b"01"), bytes.maketrans(b"01", b"\0\1")
+_PRIME: Final = 1_000_000_007  # Python's own modulus is one less than a power of two, so runs of bits would collide
 
 
-class Place(NamedTuple):
+@final
+@mypyc_attr(acyclic=True)
+class Place:
     """A position between members. Named keys are bits, in order."""
 
-    open: int  # the named keys that may still come
-    size: int = 0  # members so far, counted only as far as it matters
-    wanted: int = 0  # a bit for each wanted member still owed
-    taken: WordSet | None = None  # the names and the unnamed keys so far, once there is one of those
-    is_unsure: bool = False  # in a mask: the last key is not known, and is missing from `taken`
+    def __init__(
+        self, names: int, size: int = 0, wanted: int = 0, taken: WordSet | None = None, is_unsure: bool = False
+    ) -> None:
+        self.open = names  # the named keys that may still come
+        self.size = size  # members so far, counted only as far as it matters
+        self.wanted = wanted  # a bit for each wanted member still owed
+        self.taken = taken  # the names and the unnamed keys so far, once there is one of those
+        self.is_unsure = is_unsure  # in a mask: the last key is not known, and is missing from `taken`
+
+    def __hash__(self) -> int:
+        taken = 0 if self.taken is None else hash(self.taken) % _PRIME
+        return (self.open % _PRIME << 1) + int(self.is_unsure) + (self.size << 20) + self.wanted % _PRIME + taken
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Place) or self.open != other.open or self.size != other.size:
+            return False
+        is_alike = self.wanted == other.wanted and self.is_unsure == other.is_unsure
+        return is_alike and (self.taken is other.taken or self.taken == other.taken)
 
 
 def bits(mask: int) -> list[int]:
-    return list(_selected(itertools.count(), mask))
+    digits = _digits(mask)
+    return [index for index in range(len(digits)) if digits[index] == 0x31]
 
 
-def _mask(flags: Iterable[bool]) -> int:
-    return int(b"0" + bytes(flags).translate(_AS_DIGITS)[::-1], 2)
+def _digits(mask: int) -> bytes:
+    """The bits as ASCII digits, the lowest first. Shifting a long mask for each would take quadratic time."""
+    return bin(mask)[:1:-1].encode()
 
 
-def _selected(items: Iterable[Item], mask: int) -> Iterator[Item]:
-    return itertools.compress(items, bin(mask)[:1:-1].encode().translate(_AS_FLAGS))
+def _mask(flags: list[bool]) -> int:
+    if len(flags) > 60:
+        return int("".join(["1" if flag else "0" for flag in reversed(flags)]), 2)
+    mask = 0
+    for flag in reversed(flags):
+        mask = 2 * mask + int(flag)
+    return mask
 
 
-class _Layout(NamedTuple):
+@final
+class _Layout:
     """What a rule knows once it has looked at each named key's value."""
 
-    spellings: list[list[bytes]]  # for each named key; none if it cannot be used
-    index_of: dict[bytes, int]  # by spelling
-    start: Place
+    def __init__(self, spellings: list[list[bytes]], start: Place) -> None:
+        self.spellings = spellings  # for each named key; none if it cannot be used
+        self.index_of = {form: index for index, forms in enumerate(spellings) for form in forms}
+        self.start = start
+        self.values: list[Node | None] = [None] * len(spellings)  # each key's, once it has been needed
+        self._sorted: list[tuple[bytes, int]] = []  # `index_of`, once a set of several keys has been needed
+
+    def keys(self, names: int) -> Strings:
+        """The lexeme for some named keys."""
+        if names & names - 1:
+            self._sorted = self._sorted or sorted(self.index_of.items())
+            digits = _digits(names)
+            forms = [form for form, index in self._sorted if index < len(digits) and digits[index] == 0x31]
+        else:
+            forms = self.spellings[names.bit_length() - 1]
+            forms = forms if len(forms) == 1 else sorted(forms)
+        return Strings(blob_of(forms), b"")
 
 
-_TAKEN = Table[tuple[WordSet, str], WordSet](lambda key, _: 3000 + len(key[1]), is_shared=False)
+_TAKEN: Final = Table[tuple[WordSet, str], WordSet](lambda key, _: 3000 + len(key[1]), is_shared=False)
 
 
 def _with_key(op: Operation, taken: WordSet, key: str) -> WordSet:
@@ -78,13 +117,22 @@ class ObjectRule(Container):
         self.keys = Keys(op, shape, nodes, free_keys)
         self.names = list(self.keys.names)
         self.declared = len(shape.declared[0]) if len(shape.declared) == 1 else len(set().union(*shape.declared))
-        self.required = _mask(map(set(shape.required).__contains__, self.names))
+        self.required = self._among(shape.required)
         order, declared = nodes.style.key_order, (1 << self.declared) - 1
         self.ordered = declared if order == "schema" else 0  # the keys that a later one shuts out
         self.leading = 0 if order == "any" else self.required & declared  # the keys that later ones wait for
         if order == "required" and shape.leading != shape.required:
-            self.leading &= _mask(map(set(shape.leading).__contains__, self.names))
+            self.leading &= self._among(shape.leading)
         self.comma, self.colon = b"," + nodes.style.space, b":" + nodes.style.space
+        self._whitespace = nodes.style.whitespace
+        # What it has worked out so far. These lead to no other rule, so they go when it does.
+        self._known_layout: _Layout | None = None
+        self._classes: list[KeyClass] | None = None
+        self._all_names: WordSet | None = None
+
+    def _among(self, names: tuple[str, ...]) -> int:
+        listed = set(names)
+        return _mask([name in listed for name in self.names]) if listed else 0
 
     def _avoids_extras(self, op: Operation) -> bool:
         shape = self.shape
@@ -98,41 +146,53 @@ class ObjectRule(Container):
     def _is_possible(self, op: Operation, name: str) -> bool:
         return bool(self.keys.spellings(op, name)) and self.nodes.has_value(op, self.shape.schemas_for(op, name))
 
-    @remembered(lambda _, found: 400 + 250 * len(found.spellings) + sum(map(len, found.index_of)))
     def _layout(self, op: Operation) -> _Layout:
+        if self._known_layout is None:
+            self._known_layout = layout = self._find_layout(op)
+            op.hold(400 + sum([300 + len(form) for form in layout.index_of]), self.is_shared)
+        return self._known_layout
+
+    def _find_layout(self, op: Operation) -> _Layout:
         op.spend(20 * len(self.names))
-        has_value, schemas_for = self.nodes.has_value, self.shape.schemas_for
-        pairs = zip(self.names, self.keys.each_spelled(op), strict=True)
-        found = [forms if has_value(op, schemas_for(op, name)) else [] for name, forms in pairs]
+        found = self.keys.each_spelled(op)
+        for index, name in enumerate(self.names):
+            if not self.nodes.has_value(op, self.shape.schemas_for(op, name)):
+                found[index] = []
         if self._avoids_extras(op):
             for index in range(self.declared, len(found)):
                 if not self.required >> index & 1:
                     found[index] = []
-        index_of = {form: index for index, forms in enumerate(found) for form in forms}
-        start = Place(_mask(map(bool, found)) | self.required, 0, (1 << len(self.shape.wanted)) - 1)
-        return _Layout(found, index_of, start)
+        usable = _mask([len(forms) > 0 for forms in found])
+        return _Layout(found, Place(usable | self.required, 0, (1 << len(self.shape.wanted)) - 1))
 
-    @remembered(lambda _, found: 80 + 250 * len(found))
     def classes(self, op: Operation) -> list[KeyClass]:
-        return self.keys.classes(op, patterns_only=self._avoids_extras(op))
+        if self._classes is None:
+            self._classes = self.keys.classes(op, patterns_only=self._avoids_extras(op))
+            op.hold(250 * len(self._classes), self.is_shared)
+        return self._classes
 
-    @remembered(lambda _, found: 200 + 100 * len(found))
     def _names_within(self, op: Operation, term: Term) -> WordSet:
         """The names that match a pattern. Only those few can be in the way of its keys."""
-        return word_set(self.names if term is EVERYTHING else [name for name in self.names if matches(op, term, name)])
+        if term is not EVERYTHING:
+            return self._names_matching(op, term)
+        if self._all_names is None:
+            self._all_names = word_set(self.names)
+            op.hold(200 + 100 * len(self.names), self.is_shared)
+        return self._all_names
 
-    def _named_keys(self, op: Operation, names: int) -> Strings:
-        if names & names - 1:
-            return self._several_keys(op, names)
-        return Strings.of(self._started.spellings[names.bit_length() - 1], tagged=True)
+    @remembered(lambda _, found: 200 + 100 * len(found))
+    def _names_matching(self, op: Operation, term: Term) -> WordSet:
+        return word_set([name for name in self.names if matches(op, term, name)])
 
-    @remembered(lambda _, found: found.nbytes)
-    def _several_keys(self, op: Operation, names: int) -> Strings:
-        return Strings.of(itertools.chain.from_iterable(_selected(self._started.spellings, names)), tagged=True)
+    def _value(self, op: Operation, index: int) -> Node:
+        values = self._layout(op).values
+        node = values[index]
+        if node is None:
+            node = values[index] = self.nodes.node(op, self.shape.schemas_for(op, self.names[index]))
+        return node
 
     def start(self, op: Operation) -> Place:
-        self._started = self._layout(op)  # every position comes from here, so a step need not look it up
-        return self._started.start
+        return self._layout(op).start
 
     def has_value(self, op: Operation) -> bool:
         if self.shape.wanted or self.shape.least or self.shape.most != UNBOUNDED:
@@ -146,13 +206,12 @@ class ObjectRule(Container):
         )
 
     def _grown(self, place: Place) -> int:
-        return place.size + (self.shape.most != UNBOUNDED or place.size < self.shape.least or not place.size)
+        return place.size + int(self.shape.most != UNBOUNDED or place.size < self.shape.least or not place.size)
 
     def after_name(self, place: Place, index: int) -> Place:
         bit = 1 << index
         passed = 2 * bit - 1 if bit & self.ordered else bit | self.ordered
-        names, _, wanted, taken, is_unsure = place
-        return tuple.__new__(Place, (names & ~passed, self._grown(place), wanted, taken, is_unsure))
+        return Place(place.open & ~passed, self._grown(place), place.wanted, place.taken, place.is_unsure)
 
     def after_unnamed(self, op: Operation, place: Place, key_class: KeyClass, key: str | None) -> Place:
         taken = place.taken if key is None else _with_key(op, self._taken(op, place), key)
@@ -189,8 +248,8 @@ class ObjectRule(Container):
         is_full = 0 <= shape.most <= place.size + owed.bit_count() + place.wanted.bit_count()
         if is_full:
             names &= owed
-        classes = []
-        for number, key_class in enumerate(() if blocking else self.classes(op)):
+        classes: list[tuple[int, Text | Distinct | Span]] = []
+        for number, key_class in enumerate([] if blocking else self.classes(op)):
             if key_class.serves & place.wanted if key_class.serves else not is_full:
                 rivals = self._names_within(op, key_class.term) if place.taken is None else place.taken
                 if lexeme := key_class.other_than(op, rivals):
@@ -208,30 +267,34 @@ class ObjectRule(Container):
         place: Place = frame.position
         if tag is None:
             return ((self._punctuation(op, place), frame),)
-        if type(tag) is bytes:
-            index = self._started.index_of[tag]
-            value = self.nodes.node(op, self.shape.schemas_for(op, self.names[index]))
-            return value.after_key(op, push(op, self, self.after_name(place, index), frame.parent))
+        if isinstance(tag, bytes):
+            index = self._layout(op).index_of[tag]
+            return self._value(op, index).after_key(op, push(op, self, self.after_name(place, index), frame.parent))
         if tag == CLOSE:
             return ((None, frame.parent),)
         if place.is_unsure:
             return ((Doubt(), frame),)
         names, classes = self.next_keys(op, place)
-        threads: list[Thread] = [(self._named_keys(op, names), frame)] if names else []
+        threads: list[Thread] = []
+        if names:
+            keys = self._layout(op).keys(names)
+            op.hold(keys.nbytes, False)
+            threads.append((keys, frame))
         for number, lexeme in classes:
-            unordered = tuple.__new__(Place, (place.open & ~self.ordered, *place[1:]))
+            unordered = Place(place.open & ~self.ordered, place.size, place.wanted, place.taken)
             threads.append((lexeme, push(op, _UNNAMED_KEY, (self, unordered, number), frame.parent)))
         return threads
 
     def _punctuation(self, op: Operation, place: Place) -> Punctuation | Doubt:
-        names, size, _, _, is_unsure = place
-        lead, style = b"," if size else b"", self.nodes.style.whitespace
-        if is_unsure and not self._is_roomy(op, place):
+        lead, style = b"," if place.size else b"", self._whitespace
+        if place.is_unsure and not self._is_roomy(op, place):
             return Doubt(punctuation(style, lead, STRING, b"}"))
         if not self.can_close(place):
             return punctuation(style, lead, STRING, b"")
-        can_go_on = self.shape.most == UNBOUNDED and (names or self._takes_any_key(op))
-        can_go_on = can_go_on or any(self.next_keys(op, place))
+        can_go_on = self.shape.most == UNBOUNDED and (place.open != 0 or self._takes_any_key(op))
+        if not can_go_on:
+            names, classes = self.next_keys(op, place)
+            can_go_on = names != 0 or len(classes) > 0
         return punctuation(style, lead, STRING if can_go_on else 0, b"}")
 
     def _takes_any_key(self, op: Operation) -> bool:
@@ -240,12 +303,14 @@ class ObjectRule(Container):
 
     def keys_ahead(self, place: Place) -> int:
         """The open keys that the schema names after all those written so far."""
-        furthest = (self._started.start.open & ~place.open).bit_length()
+        assert self._known_layout is not None  # every place comes from it
+        furthest = (self._known_layout.start.open & ~place.open).bit_length()
         return place.open >> furthest << furthest
 
     def texts_of(self, keys: Strings, names: int) -> list[bytes]:
         """What is left of those of `keys` that are among `names`, in the schema's order."""
-        indexed = [(self._started.index_of[(keys.read or b"") + text], text) for text in keys.texts()]
+        assert self._known_layout is not None
+        indexed = [(self._known_layout.index_of[(keys.read or b"") + text], text) for text in keys.texts()]
         return [text for index, text in sorted(indexed) if names >> index & 1]
 
     def can_close(self, place: Place) -> bool:
@@ -266,7 +331,7 @@ class UnnamedKey(Outlined):
         return key
 
     def resume(self, op: Operation, frame: Frame, tag: Any) -> Sequence[Thread]:
-        rule, place, number = cast("tuple[ObjectRule, Any, int]", frame.position)
+        rule, place, number = cast("tuple[ObjectRule, Place, int]", frame.position)
         key_class = rule.classes(op)[number]
         after = push(op, rule, rule.after_unnamed(op, place, key_class, tag), frame.parent)
         return rule.nodes.node(op, key_class.schemas).after_key(op, after)

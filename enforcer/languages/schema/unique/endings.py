@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from enforcer.engine.budget.endings import UNKNOWN_BYTE, Ending, Endings, Group, SelfFinishing, joined
+from enforcer.engine.budget.endings import UNKNOWN_BYTE, Ending, Endings, Group, joined
 from enforcer.engine.lexemes.distinct import Distinct
 from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, Stops
 from enforcer.engine.lexemes.text import ANY_STRING
@@ -21,7 +21,7 @@ _MOST_FOLLOWED = 32
 _ONE_BYTE_CHARACTERS = 90
 
 
-class FinishableItems(UniqueItems, SelfFinishing):
+class FinishableItems(UniqueItems):
     __slots__ = ()
 
     def endings(self, op: Operation) -> Endings:

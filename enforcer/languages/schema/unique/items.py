@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
-from enforcer.engine.lexemes.lexeme import OneOff, Split, Stops
-from enforcer.engine.lexemes.text import ANY_STRING, find_unusual
+from enforcer.engine.lexemes.lexeme import Split, Stops
+from enforcer.engine.lexemes.text import ANY_STRING, first_unusual
 from enforcer.engine.matching.machine import State
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.tables import Table
@@ -36,10 +36,11 @@ _VIEWS = Table[tuple[State, Trie, bytes, int, int], View](lambda _, view: view.n
 _NEAR = Table[tuple[ByWord, bytes, int], frozenset[Alike]](lambda _, found: 40 * len(found), is_shared=False)
 
 
-class UniqueItems(Nested, OneOff):
+class UniqueItems(Nested):
     """A state of the array. It links to the one before it, which is where the text of a long item is kept."""
 
     __slots__ = ("atom", "before", "data", "depth", "length", "peak", "plain", "rivals", "state", "taken")
+    is_one_off = True
     nbytes = 900  # with its share of the items
 
     def __init__(
@@ -76,10 +77,10 @@ class UniqueItems(Nested, OneOff):
         depth, atom, length = self.depth, self.atom, self.length
         if start:
             data = data[start:]
-        if state.threads[0][0] is ANY_STRING and len(state.threads) == 1 and not find_unusual(data):  # the usual case
+        if state.lexeme is ANY_STRING and not state.others and first_unusual(data, 0) == len(data):  # the usual case
             atom, length = atom + data, length + len(data)
         else:
-            move = op.own[MOVES].get((state, data, not atom)) or plain.find_move(op, state, atom, data, self.past)
+            move = MOVES.get(op, (state, data, not atom)) or plain.find_move(op, state, atom, data, self.past)
             moved, end, pieces = move
             if moved is None:
                 return None
@@ -128,7 +129,7 @@ class UniqueItems(Nested, OneOff):
             if len(atom) > _LONGEST_ATOM and rivals == () and BACKSLASH not in atom[-KEPT_OF_ATOM:]:
                 atom = _SHORTENED
         after = type(self)(plain, state, taken, rivals, depth, atom, length, data, self)
-        if rivals == () or not length or state.threads[0][0] is ANY_STRING or plain.is_roomy(op, state, taken.plenty):
+        if rivals == () or not length or state.lexeme is ANY_STRING or plain.is_roomy(op, state, taken.plenty):
             return after
         return after if after._can_be_new(op) else None
 
@@ -146,13 +147,13 @@ class UniqueItems(Nested, OneOff):
 
     def view(self, op: Operation, trie: Trie) -> View:
         key = (self.state, trie, start_and_lead(self.atom)[1], self.depth, self.taken.plenty)
-        found: View | None = op.own[_VIEWS].get(key)
+        found = _VIEWS.get(op, key)
         return found or _VIEWS.keep(op, key, View(op, self.plain, *key, self.past))
 
     def split(self, op: Operation, trie: Trie) -> Split:
         taken, atom = self.taken, self.atom
         start, lead = (atom, b'"') if atom and atom[0] == QUOTE and BACKSLASH not in atom else start_and_lead(atom)
-        view = op.own[_VIEWS].get((self.state, trie, lead, self.depth, taken.plenty)) or self.view(op, trie)
+        view = _VIEWS.get(op, (self.state, trie, lead, self.depth, taken.plenty)) or self.view(op, trie)
         dead = view.twins.get(start, _NONE)
         if self.rivals != ():
             table = view.first or view.find_first(op, self.past)
@@ -171,7 +172,7 @@ class UniqueItems(Nested, OneOff):
                 is_short = before_end >= 0 and taken.size + before_end < self.plain.least
                 if is_short or (before_comma >= 0 and not self.plain.has_item_left(op, taken, before_comma)):
                     dead = dead.union(groups)
-        return (op.own[WITHOUT].get((view, dead)) or view.without(op, dead)) if dead else view.split
+        return (WITHOUT.get(op, (view, dead)) or view.without(op, dead)) if dead else view.split
 
     def _dead_along(self, op: Operation, table: ByWord, start: bytes) -> frozenset[Alike]:
         if self.rivals:
@@ -181,7 +182,7 @@ class UniqueItems(Nested, OneOff):
 
     def _near(self, op: Operation, table: ByWord, start: bytes) -> frozenset[Alike]:
         """The groups along some taken atom; outside containers, only the dead ones. Each item can only add to them."""
-        known, serial = op.own[_NEAR], self.taken.history[0]
+        known, serial = _NEAR.entries(op), self.taken.history[0]
         words: list[bytes] = []
         history = self.taken.history
         for _ in range(_LOOKS_BACK):

@@ -12,7 +12,7 @@ from enforcer.engine.budget.endings import UNKNOWN_BYTE, endings_of
 from enforcer.engine.budget.finisher import Finisher
 from enforcer.engine.budget.outlines import in_full, length_of
 from enforcer.engine.kinds import CONTAINERS
-from enforcer.engine.lexemes.lexeme import Lexeme, Tag, split_of
+from enforcer.engine.lexemes.lexeme import Lexeme, Tag
 from enforcer.engine.lexemes.literals import Literals
 from enforcer.engine.lexemes.punctuation import CLOSE, Doubt, Punctuation
 from enforcer.engine.matching.machine import Machine, Past, State
@@ -109,11 +109,11 @@ class PlainArray:
             if frame.rule.is_leaf:
                 split, frame = split_leaf(op, self.machine, lexeme, frame.rule, trie), frame.parent
             else:
-                split = split_of(op, lexeme, trie)
+                split = lexeme.split(op, trie)
             if frame.rule is self.rule and isinstance(lexeme, Punctuation):
-                ids += packed(split), *[rest.ids.tobytes() for _, rest in split.exits]
-            for tag, rest in split.exits:
-                further = self.borders(op, self.machine.resume(op, frame, tag), rest)
+                ids += packed(split), *[one.rest.ids.tobytes() for one in split.exits]
+            for one in split.exits:
+                further = self.borders(op, self.machine.resume(op, frame, one.tag), one.rest)
                 ids.append(further.ids)
                 rests += further.rests
         return Borders(b"".join(dict.fromkeys(ids)), tuple(dict.fromkeys(rests)))
@@ -131,7 +131,7 @@ class PlainArray:
         while stack and len(seen) < _MOST_LOOKED_AT:
             if (state := next(stack[-1], None)) is None:
                 stack.pop()
-            elif state not in seen and state.threads:
+            elif state not in seen and not state.is_dead:
                 if self.room(op, state) >= plenty:
                     return True
                 seen.add(state)

@@ -39,7 +39,7 @@ def room_in(op: Operation, lexeme: Lexeme) -> int:
 @shared(0)
 def _text_room(op: Operation, text: Text) -> int:
     """A lower bound on a text's values. For a string it follows one path, the widest at each character."""
-    term, mode, _, most, pending = text
+    term, mode, most, pending = text.term, text.mode, text.most, text.pending
     if mode not in QUOTING:
         return least_count(term)
     count, left = 1, NEVER if most == UNBOUNDED else most
@@ -59,7 +59,7 @@ def _text_room(op: Operation, text: Text) -> int:
 @shared()
 def narrowing(op: Operation, text: Text, trie: Trie, plenty: int) -> bytes:
     """The ids of the tokens that close a text, or leave it with less room than `plenty`. There may be others."""
-    term, mode, _, most, pending = text
+    term, mode, most, pending = text.term, text.mode, text.most, text.pending
     is_free = term is EVERYTHING and most == UNBOUNDED
     if is_free:
         trie = trie.through(trie.nodes_of(ord('"')))

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from enforcer.engine.budget.endings import UNKNOWN_BYTE
+from enforcer.engine.budget.endings import UNKNOWN_BYTE, SelfFinishing
 from enforcer.engine.budget.outlines import in_full
 from enforcer.engine.lexemes.distinct import Distinct
-from enforcer.engine.lexemes.lexeme import Exit, Split, split_of
+from enforcer.engine.lexemes.lexeme import Exit, Split
 from enforcer.engine.lexemes.literals import Literals, Strings
 from enforcer.engine.lexemes.span import Span
 from enforcer.engine.lexemes.text import QUOTING, Text
@@ -31,7 +31,7 @@ WITHOUT = Table[tuple["View", frozenset[Alike]], Split](
 )
 
 
-class Nested:
+class Nested(SelfFinishing):
     """A unique array, as the one around it sees it."""
 
     __slots__ = ()
@@ -106,7 +106,7 @@ class View:
         if not ids:
             return Suspects([], b"")
         split = self.split
-        leaving = b"".join([rest.ids.tobytes() for _, rest in split.exits])
+        leaving = b"".join([one.rest.ids.tobytes() for one in split.exits])
         allowed = TokenSet(split.ids + leaving, split.row).as_row(self.trie.words)
         return (suspects if recurs else find_suspects)(op, self.trie, TokenSet(ids).within(allowed).ids, *self._context)
 
@@ -167,18 +167,18 @@ class View:
     def risky(self, op: Operation, plenty: int | None) -> Iterator[bytes]:
         """The ids of the tokens that may leave the item with fewer values than that."""
         yield from [group.ids for group in self.crossing]
-        yield from [rest.ids.tobytes() for _, rest in self.split.exits]
+        yield from [one.rest.ids.tobytes() for one in self.split.exits]
         for lexeme, frame, trie in self._places(op):
             if plenty and self.plain.stays_roomy(op, lexeme, frame, plenty):
                 continue
-            text, rivals = lexeme if isinstance(lexeme, Distinct) else (lexeme, ())
+            text, rivals = (lexeme.text, lexeme.rivals) if isinstance(lexeme, Distinct) else (lexeme, ())
             if isinstance(lexeme, Nested) and (plenty or trie is self.trie):
                 view = lexeme.view(op, trie)
                 yield from view.risky(op, plenty and 2 * max(plenty, view.plenty))
             elif isinstance(text, Text) and plenty:
                 yield narrowing(op, text, trie, plenty + (len(rivals) and 1 << len(rivals).bit_length() + 6))
             elif not (isinstance(text, Text) and text.mode in QUOTING and trie is self.trie):
-                yield packed(split_of(op, lexeme, trie))
+                yield packed(lexeme.split(op, trie))
 
     @remembered(lambda _, found: 100 + 80 * len(found))
     def _places(self, op: Operation) -> list[Any]:
@@ -188,8 +188,8 @@ class View:
         seen = set(places)
         for lexeme, frame, trie in places:  # grows as it goes
             op.spend(30)
-            for tag, rest in split_of(op, lexeme, trie).exits:
-                found = [(*thread, rest) for thread in machine.resume(op, frame, tag).threads]
+            for one in lexeme.split(op, trie).exits:
+                found = [(*thread, one.rest) for thread in machine.resume(op, frame, one.tag).threads]
                 places += [place for place in found if place not in seen and place[0] is not machine.end]
                 seen.update(found)
         return places
@@ -200,5 +200,5 @@ class View:
     def _removed(self, op: Operation, ids: bytes) -> Split:
         split, gone = self.split, TokenSet(ids).as_row(self.trie.words)
         inside = split.within(~gone) if split.ids or split.row is not NO_ROW else split
-        rests = [tails.without(op, rest, gone) for _, rest in split.exits]
+        rests = [tails.without(op, one.rest, gone) for one in split.exits]
         return Split(inside.ids, inside.row, tuple([Exit(None, rest) for rest in rests if rest]), split.doubtful)
