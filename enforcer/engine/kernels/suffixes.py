@@ -33,6 +33,7 @@ class _Builder:
         self.state_count, self.edge_count, self.link[0] = 1, 1, -1
 
     @cython.cfunc
+    @cython.exceptval(-2, check=False)
     def slot(self, state: cython.int, label: cython.int) -> cython.Py_ssize_t:
         """Where the hash table has that edge, or would have it."""
         mixed: cython.longlong = cython.cast(cython.longlong, state) * 0x1E3779B1
@@ -45,10 +46,12 @@ class _Builder:
             slot += 1
 
     @cython.cfunc
+    @cython.exceptval(-2, check=False)
     def edge(self, state: cython.int, label: cython.int) -> cython.int:
         return self.slots[self.slot(state, label)]
 
     @cython.cfunc
+    @cython.exceptval(-2, check=False)
     def add_edge(self, state: cython.int, label: cython.int, target: cython.int) -> cython.int:
         edge: cython.int = self.edge_count
         self.slots[self.slot(state, label)] = edge
@@ -58,12 +61,14 @@ class _Builder:
         return edge
 
     @cython.cfunc
+    @cython.exceptval(-2, check=False)
     def add_state(self, length: cython.int, link: cython.int) -> cython.int:
         self.length[self.state_count], self.link[self.state_count] = length, link
         self.state_count += 1
         return self.state_count - 1
 
     @cython.cfunc
+    @cython.exceptval(-2, check=False)
     def extend(self, state: cython.int, label: cython.int) -> cython.int:
         """Add a label to the text whose state is `state`. Returns the state of the longer text."""
         whole: cython.int = self.add_state(self.length[state] + 1, 0)

@@ -71,7 +71,7 @@ def as_records(kind: Any, array: Any) -> Any:
 
 def new_records(kind: Any, count: int, old: Any = b"") -> Any:
     """Allocate records, which start as a copy of `old` and are zero past it."""
-    array, kept = np.zeros(count * ctypes.sizeof(kind), np.uint8), np.frombuffer(bytes(old), np.uint8)
+    array, kept = np.zeros(count * ctypes.sizeof(kind), np.uint8), np.frombuffer(memoryview(old).tobytes(), np.uint8)
     array[: len(kept)] = kept
     return as_records(kind, array)
 
@@ -84,6 +84,6 @@ def records_of(kind: Any, rows: Iterable[tuple[int, ...]]) -> Any:
 
 def new_ints(count: int, old: Any = b"", kind: Any = np.int32) -> Any:
     """Allocate integers, which start as a copy of `old` and are zero past it."""
-    array, kept = np.zeros(count, kind), np.frombuffer(bytes(old), kind)
+    array, kept = np.zeros(count, kind), np.frombuffer(memoryview(old).tobytes(), kind)
     array[: len(kept)] = kept
     return array.data

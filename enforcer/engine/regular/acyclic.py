@@ -82,6 +82,7 @@ class Acyclic:
             self.states[state].nearest, self.states[state].farthest = nearest, farthest
 
     @cython.cfunc
+    @cython.exceptval(-2, check=False)
     def edge_from(self, state: cython.int, character: cython.int) -> cython.int:
         """The state's first edge by this character or a later one."""
         low: cython.int = self.states[state].first_edge
@@ -95,6 +96,7 @@ class Acyclic:
         return low
 
     @cython.ccall
+    @cython.exceptval(-2, check=False)
     def target(self, state: cython.int, character: cython.int) -> cython.int:
         """Where a character leads, or 0."""
         edge: cython.int = self.edge_from(state, character)
@@ -245,6 +247,7 @@ class _Search:
         return found if wanted else -1
 
     @cython.cfunc
+    @cython.exceptval(-2, check=False)
     def completing(self, state: cython.int, pending: cython.int, edge: cython.int) -> cython.int:
         """The state's next edge from `edge` on whose character the partial one may become, or -1."""
         low: cython.int
@@ -323,18 +326,18 @@ class _Product:
     arrivals: Arrivals  # the first is no edge, but leads to the start
     arrival_count: cython.int
     accepts: list[bool]  # by state of the product
-    number_array: Any
     numbers: IntView  # by state of the term: one more than the latest state of the product that has it
 
     def __init__(self, op: Operation, words: Acyclic, term: Term) -> None:
         self.op, self.words, self.heap, self.accepts = op, words, borrow_heap(op), []
         self.newest = np.full(len(words.states), -1, np.int32)
         self.arrivals = self.array = new_records(records.Arrival, 1024)
-        self.numbers = self.number_array = new_ints(1024)
+        self.numbers = new_ints(1024)
         self.arrival_count = 0
         self.arrive(0, Edge(0, 0), self.heap.state(term))
 
     @cython.cfunc
+    @cython.exceptval(-2, check=False)
     def arrive(self, origin: cython.int, edge: Edge, term_state: cython.int) -> cython.int:
         """Add an edge of the product, unless the term has died."""
         if not term_state:
@@ -343,13 +346,14 @@ class _Product:
             self.op.spend(self.arrival_count)
             self.arrivals = self.array = new_records(records.Arrival, 2 * self.arrival_count, self.array)
         if term_state >= len(self.numbers):
-            self.numbers = self.number_array = new_ints(2 * term_state, self.number_array)
+            self.numbers = new_ints(2 * term_state, self.numbers)
         self.arrivals[self.arrival_count] = Arrival(origin, edge.character, 0, term_state, self.newest[edge.target])
         self.newest[edge.target] = self.arrival_count
         self.arrival_count += 1
         return 0
 
     @cython.cfunc
+    @cython.exceptval(-2, check=False)
     def visit(self, state: cython.int) -> cython.int:
         """Make a state of the product for each state of the term that has arrived here."""
         first: cython.int = len(self.accepts)

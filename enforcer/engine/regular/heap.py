@@ -17,7 +17,7 @@ if not cython.compiled:
     from enforcer.engine.kernels.tries import FlatTrie
     from enforcer.engine.kernels.views import IntView
     from enforcer.engine.regular.decoding import decode
-    from enforcer.engine.regular.records import Range, Ranges, States, Subtree, Subtrees
+    from enforcer.engine.regular.records import Range, Ranges, States, Subtree, Subtrees, Visits
 
 FAR = (1 << 30) - 1  # lengths are clamped to this, so that two can be added
 _FAR = cython.declare(cython.int, FAR)
@@ -45,12 +45,11 @@ class Heap:
         self._op: Any = None  # the borrower
         self._numbers: dict[int, int] = {}  # by a term's serial
         self._partitions: dict[Any, tuple[int, int]] = {}  # where each one's classes of ASCII and its ranges start
-        self._state_array, self._range_array = new_records(records.State, 256), new_records(records.Range, 1024)
-        self._cell_array = new_ints(4096)
-        self.states: States = self._state_array
-        self.ranges: Ranges = self._range_array
-        self.cells: IntView = self._cell_array  # lists of classes and lists of targets
-        self._range_count = self._cell_count = 0
+        self.states: States = new_records(records.State, 256)
+        self.ranges: Ranges = new_records(records.Range, 1024)
+        self.cells: IntView = new_ints(4096)  # lists of classes and lists of targets
+        self.path: Visits = new_records(records.Visit, 256)  # for the borrower's scan, by depth
+        self.last_range = self._range_count = self._cell_count = 0
         self.states[0].distance = _FAR + 1
 
     def state(self, term: Term) -> cython.int:
@@ -73,7 +72,7 @@ class Heap:
         _PARTS.keep(self._op, (self.serial, len(self._numbers)), 200)
         if state:
             if state == len(self.states):
-                self.states = self._state_array = new_records(records.State, 2 * state, self._state_array)
+                self.states = new_records(records.State, 2 * state, self.states)
             self.states[state].distance, self.states[state].byte_length = min(length, FAR), -1
             self.terms.append(term)
         self._numbers[term.serial] = state
@@ -82,7 +81,7 @@ class Heap:
     def _add_cells(self, values: Any) -> cython.int:
         start: cython.int = self._cell_count
         if start + len(values) > len(self.cells):
-            self.cells = self._cell_array = new_ints(2 * (start + len(values)), self._cell_array)
+            self.cells = new_ints(2 * (start + len(values)), self.cells)
         for value in values:
             self.cells[self._cell_count] = value
             self._cell_count += 1
@@ -96,7 +95,7 @@ class Heap:
             found = self._partitions[classes] = self._add_cells(classes.of_ascii), self._range_count
             if self._range_count + count > len(self.ranges):
                 size = 2 * (self._range_count + count)
-                self.ranges = self._range_array = new_records(records.Range, size, self._range_array)
+                self.ranges = new_records(records.Range, size, self.ranges)
             for start, kind in zip(classes.cuts, classes.classes, strict=True):
                 self.ranges[self._range_count] = Range(start, kind)
                 self._range_count += 1
@@ -119,17 +118,18 @@ class Heap:
         return 0
 
     def move(self, state: cython.int, character: cython.int) -> cython.int:
-        """The state after a character, from a live one."""
+        """The state after a character, from a live one. Past ASCII, it sets `last_range` to the character's."""
         if not self.states[state].is_expanded:
             self.expand(state)
         kind: cython.int
         if character < 128:
             kind = self.cells[self.states[state].first_ascii + character]
         else:
-            kind = self.ranges[self.range_of(state, character)].kind
+            self.last_range = self._range_of(state, character)
+            kind = self.ranges[self.last_range].kind
         return self.cells[self.states[state].first_target + kind]
 
-    def range_of(self, state: cython.int, character: cython.int) -> cython.int:
+    def _range_of(self, state: cython.int, character: cython.int) -> cython.int:
         """The range that a character is in, among those of an expanded state."""
         low: cython.int = self.states[state].first_range
         high: cython.int = low + self.states[state].range_count
@@ -145,7 +145,7 @@ class Heap:
         """The least distance among the states that a character from `low` to `high` leads to."""
         self.expand(state)
         best: cython.int = _FAR + 1
-        index: cython.int = self.range_of(state, low)
+        index: cython.int = self._range_of(state, low)
         stop: cython.int = self.states[state].first_range + self.states[state].range_count
         while best and index < stop and self.ranges[index].start <= high:
             target: cython.int = self.cells[self.states[state].first_target + self.ranges[index].kind]
@@ -187,12 +187,16 @@ def give_back(heap: Heap) -> None:
 
 
 class Summary:
-    """The byte set and the height of each subtree of a trie."""
+    """The subtree at each branch of a trie. Siblings lie together, so accepting many reads little memory."""
 
     def __init__(self, trie: FlatTrie) -> None:
         self.subtrees: Subtrees = new_records(records.Subtree, trie.node_count)
-        self.nbytes = 500 + 24 * trie.node_count
+        self.nbytes = 500 + 32 * trie.node_count
         pendings: IntView = new_ints(trie.longest + 1)  # by depth
+        branches: IntView = new_ints(trie.node_count)  # by node, the one that leads to it
+        branch: cython.int
+        for branch in range(trie.node_count - 1):
+            branches[trie.branch_node[branch]] = branch
         one: cython.ulonglong = 1
         node: cython.int
         character: cython.int
@@ -201,14 +205,16 @@ class Summary:
             pendings[trie.depth[node]], character = decode(pendings[trie.depth[node] - 1], byte, 0)
             is_odd: cython.bint = character == _INVALID or byte <= _ODD or (character >= 0x80 and character in _SPACES)
             bit: cython.int = _ODD if is_odd else _NON_ASCII if byte >= 0x80 else byte
-            self.subtrees[node] = Subtree(one << bit if bit < 64 else 0, one << (bit - 64) if bit >= 64 else 0, 1)
+            low: cython.ulonglong = one << bit if bit < 64 else 0
+            high: cython.ulonglong = one << (bit - 64) if bit >= 64 else 0
+            stop: cython.int = trie.skip[node]
+            self.subtrees[branches[node]] = Subtree(low, high, 1, trie.first_entry[node], trie.first_entry[stop], stop)
         for node in range(trie.node_count - 1, 0, -1):
-            below: cython.int = node + 1
-            while below < trie.skip[node]:
-                self.subtrees[node].low |= self.subtrees[below].low
-                self.subtrees[node].high |= self.subtrees[below].high
-                self.subtrees[node].height = max(self.subtrees[node].height, self.subtrees[below].height + 1)
-                below = trie.skip[below]
+            own: cython.int = branches[node]
+            for branch in range(trie.first_branch[node], trie.first_branch[node + 1]):
+                self.subtrees[own].low |= self.subtrees[branch].low
+                self.subtrees[own].high |= self.subtrees[branch].high
+                self.subtrees[own].height = max(self.subtrees[own].height, self.subtrees[branch].height + 1)
 
 
 def summary_of(op: Operation, trie: Trie) -> Summary | None:

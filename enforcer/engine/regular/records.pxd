@@ -8,10 +8,13 @@ cdef struct Range:
 
 cdef struct Subtree:
     unsigned long long low, high
-    long long height
+    int height, first_entry, stop_entry, stop_node
 
 cdef struct Place:
     int state, pending, count
+
+cdef struct Visit:
+    int branch, stop_branch, state, pending, count
 
 cdef struct Vertex:
     int first_edge, nearest, farthest
@@ -29,3 +32,4 @@ ctypedef Place[::1] Places
 ctypedef Vertex[::1] Vertices
 ctypedef Edge[::1] Edges
 ctypedef Arrival[::1] Arrivals
+ctypedef Visit[::1] Visits

@@ -1,6 +1,6 @@
 """The records that the kernels of regular languages index. `records.pxd` declares the same to C."""
 
-from enforcer.engine.kernels.views import Bits, Long, Records, record
+from enforcer.engine.kernels.views import Bits, Records, record
 
 
 @record
@@ -35,7 +35,10 @@ class Subtree:
 
     low: Bits  # its byte set
     high: Bits
-    height: Long
+    height: int
+    first_entry: int
+    stop_entry: int
+    stop_node: int
 
 
 @record
@@ -45,6 +48,17 @@ class Place:
     state: int
     pending: int  # a partial character
     count: int  # of whole characters
+
+
+@record
+class Visit:
+    """A node on the path of a scan, with the fields of its `Place`."""
+
+    branch: int  # the next to take
+    stop_branch: int
+    state: int
+    pending: int
+    count: int
 
 
 @record
@@ -80,3 +94,4 @@ Places = Records[Place]
 Vertices = Records[Vertex]
 Edges = Records[Edge]
 Arrivals = Records[Arrival]
+Visits = Records[Visit]

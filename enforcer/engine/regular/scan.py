@@ -20,7 +20,7 @@ if not cython.compiled:
     from enforcer.engine.kernels.views import IntTable
     from enforcer.engine.regular.decoding import decode, is_needless, span
     from enforcer.engine.regular.heap import Heap, Summary, borrow_heap, give_back, summary_of
-    from enforcer.engine.regular.records import Place, Places, Subtree
+    from enforcer.engine.regular.records import Subtree, Subtrees, Visit
 
 _FAR = cython.declare(cython.int, FAR)
 _PARTIAL = cython.declare(cython.int, decoding.PARTIAL)
@@ -83,14 +83,15 @@ def scan(
     """Scan all but the subtrees at the sorted nodes `pruned`. Only with `ends` does it say where each token leads."""
     flat: FlatTrie = trie.flat
     heap: Heap = borrow_heap(op)
-    path: Places = new_records(records.Place, flat.longest + 1)
-    path[0] = Place(heap.state(term), pending, 0)
+    if len(heap.path) <= flat.longest:
+        heap.path = new_records(records.Visit, 2 * flat.longest)
+    root: Visit = Visit(0, flat.first_branch[1], heap.state(term), pending, 0)
     found: Scan = Scan()
     found.ends = np.empty((len(flat.ids), 4), np.int32) if ends else None
     found.terms, found._trie, found._ids = heap.terms, trie, None
     summary: Summary | None = None if ends else summary_of(op, trie)
     found._room = scratch(flat.size)
-    found.exits = found._room.counted_exits(_scan(found, flat, summary, heap, path, quoted, pruned))
+    found.exits = found._room.counted_exits(_scan(found, flat, summary, heap, root, quoted, pruned))
     give_back(heap)
     op.spend(found._room.entry_count // 10)
     if ends:  # its users go on to run other kernels
@@ -104,70 +105,91 @@ def _scan(
     trie: FlatTrie,
     summary: Summary | None,
     heap: Heap,
-    path: Places,
+    here: Visit,
     quoted: cython.int,
     pruned: tuple[int, ...],
 ) -> cython.int:
-    """Fill in `found`, and return the count of exits. `path` has the place at each depth, from the root's."""
+    """Fill in `found`, and return the count of exits."""
     room: Scratch = found._room
     has_ends: cython.bint = found.ends is not None
     ends: IntTable = found.ends
+    if summary is not None:
+        subtrees: Subtrees = summary.subtrees
     exit_count: cython.int = 0
     passed: cython.Py_ssize_t = 0  # of `pruned`
     next_pruned: cython.int = 0
     character: cython.int
     entry: cython.int
     found.ceiling = found.latest_exit = found.farthest = 0
-    node: cython.int = 1 if path[0].state else trie.node_count
-    while node < trie.node_count:
+    depth: cython.int = 0
+    # It goes by branches, whose labels lie together, so that it never touches the nodes where the term has died.
+    while here.state and (depth or here.branch < here.stop_branch):
+        if here.branch == here.stop_branch:
+            depth -= 1
+            here = heap.path[depth]
+            continue
+        branch: cython.int = here.branch
+        byte: cython.int = cython.cast(cython.int, trie.branch_label[branch])
+        here.branch += 1
+        state: cython.int = here.state
+        count: cython.int = here.count
+        pending: cython.int = 0
+        rest: cython.int = _FAR + 1  # the characters that must still follow
+        if here.pending or not 0x22 < byte < 0x80 or byte == 0x5C:
+            pending, character = decode(here.pending, byte, quoted)
+        else:  # it stands for itself
+            character = byte
+        if character >= 0:
+            state = heap.move(state, character)
+            count, rest = count + 1, heap.states[state].distance
+        elif character == _PARTIAL:
+            rest = _partial_distance(heap, state, pending)
+        elif character == _CLOSED and heap.states[state].distance == 0:
+            rest = state = 0
+        if rest > _FAR:
+            continue
+        node: cython.int = trie.branch_node[branch]
         while next_pruned < node:
             next_pruned = pruned[passed] if passed < len(pruned) else _FAR
             passed += 1
-        skip: cython.int = trie.skip[node]
-        state: cython.int = path[trie.depth[node] - 1].state
-        pending: cython.int = path[trie.depth[node] - 1].pending
-        count: cython.int = path[trie.depth[node] - 1].count
-        rest: cython.int = _FAR + 1  # the characters that must still follow
-        stop: cython.int = node + 1  # the nodes up to here are accepted
-        character = _PARTIAL
-        if (
-            summary is not None
-            and not pending
-            and next_pruned >= skip
-            and _is_safe(heap, state, summary.subtrees[node], quoted)
-        ):
-            rest = heap.states[state].run_farthest
-            if summary.subtrees[node].low & _NON_ASCII:  # and a partial character
-                rest += 1
-            count, stop = count + summary.subtrees[node].height, skip
-        elif next_pruned != node:
-            pending, character = decode(pending, trie.label[node], quoted)
-            if character >= 0:
-                state = heap.move(state, character)
-                count, rest = count + 1, heap.states[state].distance
-            elif character == _PARTIAL:
-                rest = _partial_distance(heap, state, pending)
-            elif character == _CLOSED and heap.states[state].distance == 0:
-                rest = state = 0
-                found.latest_exit = max(found.latest_exit, count)
-        if rest > _FAR:
-            node = skip
+        if next_pruned == node:
             continue
+        first: cython.int  # the entries that are accepted
+        stop: cython.int
+        has_more: cython.bint = False
+        may_skip: cython.bint = summary is not None and not here.pending
+        if (
+            may_skip
+            and next_pruned >= subtrees[branch].stop_node
+            and _is_safe(heap, here.state, subtrees[branch], quoted)
+        ):
+            first, stop = subtrees[branch].first_entry, subtrees[branch].stop_entry
+            count, rest = here.count + subtrees[branch].height, heap.states[here.state].run_farthest
+            if subtrees[branch].low & _NON_ASCII:  # and a partial character
+                rest += 1
+        else:
+            first, stop = trie.first_entry[node], trie.first_entry[node + 1]
+            has_more = trie.first_branch[node] < trie.first_branch[node + 1]
         found.ceiling, found.farthest = max(found.ceiling, count + rest), max(found.farthest, rest)
+        if character == _CLOSED:
+            found.latest_exit = max(found.latest_exit, count)
         if has_ends:
-            for entry in range(room.entry_count, room.entry_count + trie.first_entry[stop] - trie.first_entry[node]):
+            for entry in range(room.entry_count, room.entry_count + stop - first):
                 ends[entry, 0], ends[entry, 1], ends[entry, 2], ends[entry, 3] = state, pending, count, count + rest
-        room.add_run(trie.first_entry[node], trie.first_entry[stop])
-        if skip > node + 1 and (character == _CLOSED or (character >= 0 and not rest and not quoted)):
+        room.add_run(first, stop)
+        if has_more and (character == _CLOSED or (character >= 0 and not rest and not quoted)):
             room.exits[exit_count], room.exit_counts[exit_count] = node, count
             exit_count += 1
-        path[trie.depth[node]] = Place(state, pending, count)
-        node = skip if character == _CLOSED else stop
+        if has_more and character != _CLOSED:
+            heap.path[depth] = here
+            here = Visit(trie.first_branch[node], trie.first_branch[node + 1], state, pending, count)
+            depth += 1
     return exit_count
 
 
 @cython.cfunc
 @cython.inline
+@cython.exceptval(-1, check=False)
 def _is_safe(heap: Heap, state: cython.int, subtree: Subtree, quoted: cython.int) -> cython.bint:
     """Whether every token of a subtree stays inside."""
     if quoted and subtree.low & _SPECIAL_LOW | subtree.high & _SPECIAL_HIGH:
@@ -176,6 +198,7 @@ def _is_safe(heap: Heap, state: cython.int, subtree: Subtree, quoted: cython.int
 
 
 @cython.cfunc
+@cython.exceptval(-1, check=False)
 def _partial_distance(heap: Heap, state: cython.int, pending: cython.int) -> cython.int:
     """The fewest characters that finish a state, the partial one included, or more than FAR if none do."""
     low: cython.int

@@ -21,7 +21,7 @@ cdef class Lexer:
     cdef Heap heap
     cdef Chart chart
     cdef Threads threads
-    cdef int _next_cut, pending, completion, cheapest_thread, first_terminal
+    cdef int free, _next_cut, pending, completion, cheapest_thread, first_terminal
 
     cdef int put(self, int index, Thread thread) except -1
     cdef int _moved(self, int state, int character) except? -1

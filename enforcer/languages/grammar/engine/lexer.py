@@ -44,11 +44,12 @@ class Binding:
 
 
 class Lexer:
-    """Its methods take a list of threads as the range from `low` to `high`, and write new ones from `high` on."""
+    """Its methods take a list of threads as the range from `low` to `high`, and write new ones from `free` on."""
 
     def __init__(self) -> None:
         self.chart: Chart = Chart()
         self.threads: Threads = new_records(records.Thread, 1024)  # replaced as it grows
+        self.free = 0  # the caller keeps it past every thread that is in use
         self._next_cut = 0  # `_moved` lowers it to the next character past ASCII that could fare otherwise
         # Second results, each of the methods that name it.
         self.pending = self.completion = self.cheapest_thread = self.first_terminal = 0
@@ -73,7 +74,7 @@ class Lexer:
             return state - 1 if character == letter or character == self.grammar.letters[-state].other_case else 0
         target: cython.int = self.heap.move(state, character)
         if character >= 128:
-            following: cython.int = self.heap.range_of(state, character) + 1
+            following: cython.int = self.heap.last_range + 1
             if following < self.heap.states[state].first_range + self.heap.states[state].range_count:
                 self._next_cut = min(self._next_cut, self.heap.ranges[following].start)
         return target
@@ -194,7 +195,7 @@ class Lexer:
 
     def step(self, low: cython.int, high: cython.int, character: cython.int) -> cython.int:
         """Write the threads after a character, and return where they end."""
-        top: cython.int = high
+        top: cython.int = self.free
         winner: cython.int = -1  # the first that may end, under the ranked lexer
         winner_lives: cython.bint = False
         matches_on: cython.bint = False
@@ -205,7 +206,7 @@ class Lexer:
                 continue
             target: cython.int = self._moved(self.threads[thread].state, character) if self.threads[thread].state else 0
             if target:
-                top = self._add(high, top, self.threads[thread], target, character)
+                top = self._add(self.free, top, self.threads[thread], target, character)
             if winner < 0 and self.may_end(thread, character):
                 has_match = True
                 if self.grammar.lexer == _RANKED:
@@ -214,10 +215,10 @@ class Lexer:
                         target > 0 and not self.heap.states[target].distance and not self.heap.states[target].follower
                     )
                 elif self.is_lazy(self.threads[thread].pattern):
-                    top = high
+                    top = self.free
                     break
         # A winner that matches on would drop every thread that began here.
-        if not has_match or matches_on or (self.grammar.lexer == _GREEDY and top > high):
+        if not has_match or matches_on or (self.grammar.lexer == _GREEDY and top > self.free):
             return top
         return self._start(low, high, top, character)
 
@@ -241,7 +242,7 @@ class Lexer:
                     continue
             elif self.chart.cost(chart, self.grammar.patterns[pattern].terminal) == _ABSENT:
                 continue
-            top = self._add(high, top, Thread(pattern, 0, chart, 0, False), target, character)
+            top = self._add(self.free, top, Thread(pattern, 0, chart, 0, False), target, character)
         return top
 
     def take(
@@ -254,7 +255,7 @@ class Lexer:
         self.pending = pending
         if character >= 0:
             return self.step(low, high, character)
-        return high if character == _INVALID else self.complete(low, high, pending, measure)
+        return self.free if character == _INVALID else self.complete(low, high, pending, measure)
 
     def complete(self, low: cython.int, high: cython.int, pending: cython.int, measure: cython.int) -> cython.int:
         """Step by a character that a partial one may become, a cheap one if costs are measured. Sets `completion`."""
@@ -270,15 +271,15 @@ class Lexer:
             self._next_cut = last + 1
             top: cython.int = self.step(low, high, character)
             following: cython.int = self._next_cut
-            if top > high:
-                cost: cython.longlong = self.cheapest(high, top) if measure else 0
+            if top > self.free:
+                cost: cython.longlong = self.cheapest(self.free, top) if measure else 0
                 tried += 1
                 if cost < least:
                     self.completion, least = character, cost
                 if not measure or (measure == _ROUGH_COST and cost < _UNSURE):
                     return top
             character = following
-        return self.step(low, high, self.completion) if self.completion else high
+        return self.step(low, high, self.completion) if self.completion else self.free
 
     def ways_out(self, chart: cython.int) -> cython.int:
         """Whether the grammar may end in a set, which may be 0, and whether it may call a rule from outside."""

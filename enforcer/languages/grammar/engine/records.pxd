@@ -42,6 +42,18 @@ cdef struct Thread:
 cdef struct ThreadRange:
     int low, high, pending
 
+cdef struct ThreadList:
+    long long digest, cost, keeper_cost
+    unsigned long long run_low, run_high
+    int low, high, keeper, has_runs, ways_out, boundary
+
+cdef struct Move:
+    long long walk
+    int source, key, target, pending
+
+cdef struct Visit:
+    int branch, stop_branch, threads, pending
+
 ctypedef Position[::1] Positions
 ctypedef Symbol[::1] Symbols
 ctypedef PatternFacts[::1] PatternTable
@@ -54,4 +66,6 @@ ctypedef Completion[::1] Completions
 ctypedef Stamp[::1] Stamps
 ctypedef Memo[::1] Memos
 ctypedef Thread[::1] Threads
-ctypedef ThreadRange[::1] ThreadRanges
+ctypedef ThreadList[::1] ThreadLists
+ctypedef Move[::1] Moves
+ctypedef Visit[::1] Visits

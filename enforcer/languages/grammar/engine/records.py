@@ -4,7 +4,7 @@ Symbols are numbered: the terminals, of which the last are rules from outside, a
 place in a production, or its end. A pattern is one alternative of a terminal.
 """
 
-from enforcer.engine.kernels.views import Long, Records, record
+from enforcer.engine.kernels.views import Bits, Long, Records, record
 
 ANYWHERE, RANKED, GREEDY = range(3)  # the lexers
 
@@ -151,6 +151,44 @@ class ThreadRange:
     pending: int
 
 
+@record
+class ThreadList:
+    """A range of the lexer's threads, as a state of the automaton that a walk builds for itself."""
+
+    digest: Long
+    cost: Long  # of finishing, or -1 until it is asked for
+    keeper_cost: Long  # a bound on that after any text of the keeper's run
+    run_low: Bits  # the union of its threads' runs
+    run_high: Bits
+    low: int
+    high: int
+    keeper: int  # the thread that last kept a subtree, or -1
+    has_runs: int
+    ways_out: int  # or -1 until they are asked for
+    boundary: int  # the set that has those
+
+
+@record
+class Move:
+    """What a byte does to a list of threads, in one walk."""
+
+    walk: Long
+    source: int
+    key: int  # the partial character before it, and the byte
+    target: int  # a list, or -1; with a partial character, it only shows one future
+    pending: int
+
+
+@record
+class Visit:
+    """A node on the path of a walk."""
+
+    branch: int  # the next to take
+    stop_branch: int
+    threads: int  # the list that has read all but a partial character
+    pending: int
+
+
 Positions = Records[Position]
 Symbols = Records[Symbol]
 PatternTable = Records[PatternFacts]
@@ -163,4 +201,6 @@ Completions = Records[Completion]
 Stamps = Records[Stamp]
 Memos = Records[Memo]
 Threads = Records[Thread]
-ThreadRanges = Records[ThreadRange]
+ThreadLists = Records[ThreadList]
+Moves = Records[Move]
+Visits = Records[Visit]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import cython
 import numpy as np
 
-from enforcer.engine.kernels.views import new_records
+from enforcer.engine.kernels.views import new_ints, new_records
 from enforcer.engine.regular.scan import tokens_found
 from enforcer.engine.regular.terms import Term
 from enforcer.engine.runtime.native import Longs
@@ -20,15 +20,26 @@ from enforcer.languages.grammar.engine.tables import Tables
 
 if not cython.compiled:
     from enforcer.engine.kernels.tries import FlatTrie, Scratch, scratch
-    from enforcer.engine.kernels.views import LongTable
+    from enforcer.engine.kernels.views import IntView, LongTable
     from enforcer.engine.regular.heap import Heap, Summary, borrow_heap, give_back, summary_of
+    from enforcer.engine.regular.records import Subtree
     from enforcer.languages.grammar.engine.earley import Chart, FlatGrammar, mixed
     from enforcer.languages.grammar.engine.lexer import Binding, Lexer
     from enforcer.languages.grammar.engine.packing import Packer
-    from enforcer.languages.grammar.engine.records import Thread, ThreadRange, ThreadRanges
+    from enforcer.languages.grammar.engine.records import (
+        Move,
+        Moves,
+        Thread,
+        ThreadList,
+        ThreadLists,
+        ThreadRange,
+        Visit,
+        Visits,
+    )
 
 _UNSURE = cython.declare(cython.longlong, records.UNSURE)
 _ABSENT = cython.declare(cython.longlong, records.ABSENT)
+_RANKED = cython.declare(cython.int, records.RANKED)
 _FRESH = cython.declare(cython.int, records.FRESH)
 _ROUGH_COST = cython.declare(cython.int, records.ROUGH_COST)
 _EXACT_COST = cython.declare(cython.int, records.EXACT_COST)
@@ -41,6 +52,10 @@ _FEWEST_STEPS = cython.declare(cython.int, 32)
 _ADVANCE = cython.declare(cython.int, 0)
 _ROUTE = cython.declare(cython.int, 1)
 _WALK = cython.declare(cython.int, 2)
+# The sizes of a walk's tables. The first two are powers of two.
+_MOVES = cython.declare(cython.int, 1 << 14)
+_LISTS = cython.declare(cython.int, 1 << 12)
+_KEPT_THREADS = cython.declare(cython.int, 1 << 16)
 _NONE_FOUND: Any = cython.declare(object, np.zeros((0, 3), np.int64))
 _new_tuple: Any = cython.declare(object, tuple.__new__)
 
@@ -66,8 +81,198 @@ class Walked(NamedTuple):
 
     inside: TokenSet  # but for those with a label
     reach: int  # a bound on their costs
-    labels: Longs  # each an entry, its cost, and a digest of its threads
+    labels: Longs  # each an entry, its cost, and a digest of its threads and of the bytes that a character lacks
     exits: Longs  # each a node, the ways out there, and their set
+
+
+@cython.final
+@cython.cclass
+class _Walker:
+    """Runs the lexer over a trie. Most tokens pass through the same few lists of threads, so it caches their moves.
+
+    Both caches forget on a collision. Once the kept lists fill their room, each new one takes the slot for its depth,
+    `_LISTS + depth`, and lies just past its parent's threads, as on a stack. No move from or to such a one is cached.
+    """
+
+    lexer: Lexer
+    measure: cython.int
+    serial: cython.longlong  # of this walk
+    moves: Moves
+    lists: ThreadLists
+    list_count: cython.int  # of the kept ones,
+    kept_threads: cython.int  # whose threads stop here
+    by_digest: IntView  # a list that may have such a digest; it can be left from an earlier walk
+    path: Visits  # by depth
+    label_array: Any
+    labels: LongTable
+    exit_array: Any
+    exits: LongTable
+
+    def __init__(self, lexer: Lexer) -> None:
+        self.lexer, self.serial = lexer, 0
+        self.moves, self.by_digest = new_records(records.Move, _MOVES), new_ints(_LISTS)
+        self.reserve(256)
+        self.labels = self.exits = self.label_array = self.exit_array = _NONE_FOUND
+
+    def reserve(self, depth: cython.int) -> None:
+        self.path, self.lists = new_records(records.Visit, depth), new_records(records.ThreadList, _LISTS + depth)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def list_of(self, low: cython.int, high: cython.int, depth: cython.int) -> cython.int:
+        """The number of the list that has these new threads."""
+        mix: cython.ulonglong = 0
+        index: cython.int
+        for index in range(low, high):
+            thread: Thread = self.lexer.threads[index]
+            mix = mixed(mixed(mixed(mix, thread.pattern), thread.state), thread.origin)
+            mix = mixed(mix, 2 * thread.column + thread.is_in_word)
+        digest: cython.longlong = mix >> 3
+        number: cython.int = self.by_digest[digest & (_LISTS - 1)]
+        if number < self.list_count and self.lists[number].digest == digest:
+            return number
+        if self.list_count == _LISTS or self.kept_threads > _KEPT_THREADS:
+            number = _LISTS + depth
+        else:
+            number = self.by_digest[digest & (_LISTS - 1)] = self.list_count
+            self.list_count, self.kept_threads = number + 1, high
+        self.lists[number] = ThreadList(digest, -1, 0, 0, 0, low, high, -1, False, -1, 0)
+        return number
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-2, check=False)
+    def move(self, source: cython.int, pending: cython.int, byte: cython.int, depth: cython.int) -> cython.int:
+        """The list after a byte, or -1. Sets the lexer's `pending`."""
+        key: cython.int = pending << 8 | byte
+        slot: cython.int = (source * 257 + (pending >> 4) * 67 + byte) & (_MOVES - 1)
+        if self.moves[slot].walk == self.serial and self.moves[slot].source == source and self.moves[slot].key == key:
+            self.lexer.pending = self.moves[slot].pending
+            return self.moves[slot].target
+        target: cython.int = self.step(source, pending, byte, depth)
+        if source < _LISTS and target < _LISTS:
+            self.moves[slot] = Move(self.serial, source, key, target, self.lexer.pending)
+        return target
+
+    @cython.cfunc
+    @cython.exceptval(-2, check=False)
+    def step(self, source: cython.int, pending: cython.int, byte: cython.int, depth: cython.int) -> cython.int:
+        free: cython.int = max(self.kept_threads, self.lists[source].high)
+        self.lexer.free = free
+        top: cython.int = self.lexer.take(self.lists[source].low, self.lists[source].high, pending, byte, self.measure)
+        return self.list_of(free, top, depth) if top > free else -1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-2, check=False)
+    def kept_cost(self, number: cython.int, subtree: Subtree) -> cython.longlong:
+        """A bound on the cost after any token of a subtree, if one thread of the list keeps them all; otherwise -1."""
+        if not self.lists[number].has_runs:
+            self.unite_runs(number)
+        if subtree.low & ~self.lists[number].run_low | subtree.high & ~self.lists[number].run_high:
+            return -1
+        keeper: cython.int = self.lexer.keeper(self.lists[number].low, self.lists[number].high, subtree)
+        if keeper < 0:
+            return -1
+        if self.measure and keeper != self.lists[number].keeper:
+            farthest: cython.longlong = self.lexer.heap.states[self.lexer.threads[keeper].state].run_farthest
+            self.lists[number].keeper_cost = self.lexer.cost_of(keeper, 4 * farthest + 3)
+            self.lists[number].keeper = keeper
+        return self.lists[number].keeper_cost
+
+    @cython.cfunc
+    def unite_runs(self, number: cython.int) -> cython.int:
+        index: cython.int
+        for index in range(self.lists[number].low, self.lists[number].high):
+            state: cython.int = self.lexer.threads[index].state
+            if state > 0:
+                self.lexer.heap.expand(state)
+                self.lists[number].run_low |= self.lexer.heap.states[state].run_low
+                self.lists[number].run_high |= self.lexer.heap.states[state].run_high
+            if self.lexer.grammar.lexer == _RANKED:  # only its first thread can keep a subtree
+                break
+        self.lists[number].has_runs = True
+        return 0
+
+    @cython.cfunc
+    def walk(self, op: Operation, start: ThreadRange, trie: Trie, measure: cython.int) -> Any:
+        summary: Summary | None = None if measure == _EXACT_COST else summary_of(op, trie)
+        lexer: Lexer = self.lexer
+        flat: FlatTrie = trie.flat
+        unsure: cython.longlong = _UNSURE if lexer.grammar.has_unsure else 2 * _ABSENT  # such a cost needs a label
+        if len(self.path) <= flat.longest:
+            self.reserve(2 * flat.longest)
+        if len(self.exits) < flat.size:
+            self.labels = self.label_array = np.empty((flat.size, 3), np.int64)
+            self.exits = self.exit_array = np.empty((flat.size, 3), np.int64)
+        room: Scratch = scratch(flat.size)
+        self.serial, self.measure, self.list_count, self.kept_threads = self.serial + 1, measure, 0, 0
+        here: Visit = Visit(0, flat.first_branch[1], self.list_of(start.low, start.high, 0), start.pending)
+        depth: cython.int = 0
+        reach: cython.longlong = 0
+        label_count: cython.int = 0
+        exit_count: cython.int = 0
+        entry: cython.int
+        while depth or here.branch < here.stop_branch:
+            if here.branch == here.stop_branch:
+                depth -= 1
+                here = self.path[depth]
+                continue
+            branch: cython.int = here.branch
+            byte: cython.int = cython.cast(cython.int, flat.branch_label[branch])
+            here.branch += 1
+            after: cython.int = self.move(here.threads, here.pending, byte, depth + 1)
+            if after < 0:
+                continue
+            pending: cython.int = lexer.pending
+            cost: cython.longlong
+            if summary is not None and not here.pending:
+                cost = self.kept_cost(here.threads, summary.subtrees[branch])
+                if 0 <= cost < unsure:
+                    room.add_run(summary.subtrees[branch].first_entry, summary.subtrees[branch].stop_entry)
+                    reach = max(reach, cost)
+                    continue
+            node: cython.int = flat.branch_node[branch]
+            first: cython.int = flat.first_entry[node]
+            stop: cython.int = flat.first_entry[node + 1]
+            cost = 0
+            if measure and first < stop:
+                if self.lists[after].cost < 0:
+                    self.lists[after].cost = lexer.cheapest(self.lists[after].low, self.lists[after].high)
+                cost = self.lists[after].cost
+            if cost == _ABSENT and not pending:
+                continue
+            cost += pending & 3
+            if measure != _EXACT_COST and cost < unsure:
+                room.add_run(first, stop)
+                reach = max(reach, cost)
+            elif cost < _ABSENT:
+                for entry in range(first, stop):
+                    self.labels[label_count, 0], self.labels[label_count, 1] = entry, cost
+                    self.labels[label_count, 2] = self.lists[after].digest << 2 | pending & 3
+                    label_count += 1
+            if flat.first_branch[node] == flat.first_branch[node + 1]:
+                continue
+            if lexer.grammar.has_exits and not pending and self.ways_out(after):
+                self.exits[exit_count, 0], self.exits[exit_count, 1] = node, self.lists[after].ways_out
+                self.exits[exit_count, 2] = self.lists[after].boundary
+                exit_count += 1
+            self.path[depth] = here
+            here = Visit(
+                flat.first_branch[node], flat.first_branch[node + 1], here.threads if pending else after, pending
+            )
+            depth += 1
+        labels = self.label_array[:label_count] if label_count else _NONE_FOUND
+        exits = self.exit_array[:exit_count] if exit_count else _NONE_FOUND
+        return _new_tuple(Walked, (tokens_found(op, trie, room), reach, labels, exits))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def ways_out(self, number: cython.int) -> cython.int:
+        if self.lists[number].ways_out < 0:
+            chart: cython.int = self.lexer.boundary(self.lists[number].low, self.lists[number].high, _END_OF_TEXT)
+            self.lists[number].boundary, self.lists[number].ways_out = chart, self.lexer.ways_out(chart)
+        return self.lists[number].ways_out
 
 
 @cython.final
@@ -79,17 +284,12 @@ class _Workspace:
     chart: Chart
     packer: Packer
     grammar: FlatGrammar
-    path: ThreadRanges  # of a walk, by depth
-    label_array: Any
-    labels: LongTable
-    exit_array: Any
-    exits: LongTable
+    walker: _Walker
 
     def __init__(self) -> None:
         self.lexer = Lexer()
         self.chart, self.packer = self.lexer.chart, Packer(self.lexer)
-        self.path = new_records(records.ThreadRange, 256)
-        self.labels = self.exits = self.label_array = self.exit_array = _NONE_FOUND
+        self.walker = _Walker(self.lexer)
 
     @cython.cfunc
     def load(self, op: Operation, heap: Heap, binding: Binding, packed: Packed) -> ThreadRange:
@@ -124,6 +324,7 @@ class _Workspace:
         offset: cython.Py_ssize_t
         thread: cython.int
         for offset in range(len(data)):
+            lexer.free = high
             top = lexer.take(0, high, pending, data[offset], measure)
             pending = lexer.pending
             if top == high:
@@ -152,6 +353,7 @@ class _Workspace:
         lexer: Lexer = self.lexer
         grammar: FlatGrammar = self.grammar
         if start.pending:
+            lexer.free = start.high
             top: cython.int = lexer.complete(0, start.high, start.pending, _EXACT_COST)
             return Route(0, lexer.cheapest(start.high, top), lexer.completion, 0, 0, [], False)
         ways: cython.int = self.ways_out(0, start.high)
@@ -199,85 +401,6 @@ class _Workspace:
                 return terminal
         return -1
 
-    @cython.cfunc
-    def digest(self, low: cython.int, high: cython.int, pending: cython.int) -> cython.longlong:
-        """A hash of some threads, whose last two bits are the bytes that a partial character lacks."""
-        digest: cython.ulonglong = 0
-        index: cython.int
-        for index in range(low, high):
-            thread: Thread = self.lexer.threads[index]
-            digest = mixed(mixed(mixed(digest, thread.pattern), thread.state), thread.origin)
-            digest = mixed(digest, 2 * thread.column + thread.is_in_word)
-        return digest >> 3 << 2 | pending & 3
-
-    @cython.cfunc
-    def walk(self, op: Operation, start: ThreadRange, trie: Trie, measure: cython.int) -> Any:
-        summary: Summary | None = None if measure == _EXACT_COST else summary_of(op, trie)
-        lexer: Lexer = self.lexer
-        flat: FlatTrie = trie.flat
-        has_unsure: cython.bint = self.grammar.has_unsure
-        if len(self.path) <= flat.longest:
-            self.path = new_records(records.ThreadRange, 2 * flat.longest)
-        if len(self.exits) < flat.size:
-            self.labels = self.label_array = np.empty((flat.size, 3), np.int64)
-            self.exits = self.exit_array = np.empty((flat.size, 3), np.int64)
-        room: Scratch = scratch(flat.size)
-        self.path[0] = start
-        reach: cython.longlong = 0
-        label_count: cython.int = 0
-        exit_count: cython.int = 0
-        entry: cython.int
-        node: cython.int = 1
-        while node < flat.node_count:
-            above: ThreadRange = self.path[flat.depth[node] - 1]
-            skip: cython.int = flat.skip[node]
-            cost: cython.longlong = 0
-            if summary is not None and not above.pending:
-                keeper: cython.int = lexer.keeper(above.low, above.high, summary.subtrees[node])
-                if keeper >= 0 and measure:
-                    farthest: cython.longlong = lexer.heap.states[lexer.threads[keeper].state].run_farthest
-                    cost = lexer.cost_of(keeper, 4 * farthest + 3)
-                if keeper >= 0 and (cost < _UNSURE or not has_unsure):
-                    room.add_run(flat.first_entry[node], flat.first_entry[skip])
-                    reach, node = max(reach, cost), skip
-                    continue
-            top: cython.int = lexer.take(
-                above.low, above.high, above.pending, cython.cast(cython.int, flat.label[node]), measure
-            )
-            pending: cython.int = lexer.pending
-            first: cython.int = flat.first_entry[node]
-            stop: cython.int = flat.first_entry[node + 1]
-            cost = lexer.cheapest(above.high, top) if measure and top > above.high and first < stop else 0
-            if top == above.high or (cost == _ABSENT and not pending):
-                node = skip
-                continue
-            if self.grammar.has_exits and skip > node + 1 and not pending:
-                chart: cython.int = lexer.boundary(above.high, top, _END_OF_TEXT)
-                ways: cython.int = lexer.ways_out(chart)
-                if ways:
-                    self.exits[exit_count, 0], self.exits[exit_count, 1], self.exits[exit_count, 2] = node, ways, chart
-                    exit_count += 1
-            self.path[flat.depth[node]] = (
-                ThreadRange(above.low, above.high, pending) if pending else ThreadRange(above.high, top, 0)
-            )
-            cost += pending & 3
-            if measure != _EXACT_COST and (cost < _UNSURE or not has_unsure):
-                room.add_run(first, stop)
-                reach = max(reach, cost)
-            elif cost < _ABSENT and first < stop:
-                digest: cython.longlong = self.digest(above.high, top, pending)
-                for entry in range(first, stop):
-                    self.labels[label_count, 0], self.labels[label_count, 1], self.labels[label_count, 2] = (
-                        entry,
-                        cost,
-                        digest,
-                    )
-                    label_count += 1
-            node += 1
-        labels = self.label_array[:label_count] if label_count else _NONE_FOUND
-        exits = self.exit_array[:exit_count] if exit_count else _NONE_FOUND
-        return _new_tuple(Walked, (tokens_found(op, trie, room), reach, labels, exits))
-
 
 class _Thread(threading.local):
     space = None
@@ -303,7 +426,7 @@ def _run(
             elif question == _ROUTE:
                 found = space.route(start, number)
             else:
-                found = space.walk(op, start, subject, number)
+                found = space.walker.walk(op, start, subject, number)
         except NotLoaded:
             found, packed = None, with_more_sets(packed)
         finally:
