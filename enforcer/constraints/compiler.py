@@ -101,10 +101,11 @@ def compile(constraint: Any, vocabulary: Vocabulary, *, limits: Limits | None = 
     """
     if not isinstance(vocabulary, Vocabulary):
         raise TypeError(f"expected a Vocabulary, not {type(vocabulary).__name__}: use Vocabulary.from_tokenizer")
-    if not isinstance(limits, Limits | None):
+    limits = _DEFAULT_LIMITS if limits is None else limits
+    if not isinstance(limits, Limits):
         raise TypeError(f"limits must be an enforcer.Limits, not {type(limits).__name__}")
     checked = as_constraint(constraint)
-    key: Any = (type(checked), checked._key, limits or _DEFAULT_LIMITS)  # quicker to hash than the constraint
+    key: Any = (type(checked), checked._key, limits.memory, limits.work)  # hashed without a call to Python
     found: CompiledConstraint = vocabulary._recent.get(
         key, lambda: CompiledConstraint(checked, vocabulary, limits=limits)
     )

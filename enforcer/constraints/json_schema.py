@@ -119,7 +119,7 @@ class JsonSchema(Constraint):
 
     def _warn(self, message: str) -> None:
         if self._strict:
-            warnings.warn(message, UserWarning, stacklevel=mistakes.users_level())
+            warnings.warn(message, UserWarning, stacklevel=_users_level())
         else:  # Python keeps each distinct warning for good, and a host's clients choose the keys
             _LOG.warning("In a JSON Schema, %.400r", message)
 
@@ -252,6 +252,17 @@ def as_constraint(source: Any) -> Constraint:
     if isinstance(source, JsonSchema):
         return source._as_of_now()
     return source if isinstance(source, Constraint) else JsonSchema(source)
+
+
+def _users_level() -> int:
+    """The `stacklevel` of the user's line. The schema may have come through a helper, a tool or a tag."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back is not None:
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if not re.match(r"_?enforcer(_|$)", package) and package not in ("contextlib", "functools"):
+            break
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 def _checked_source(source: object) -> str:

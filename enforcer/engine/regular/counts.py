@@ -4,16 +4,18 @@ Each round of a counted repeat is a new state, but a token is too short to tell 
 plain terms, in which more rounds allowed can only mean more words.
 """
 
+# mypyc: regular
+
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from enforcer.engine.regular import terms
 from enforcer.engine.regular.terms import UNBOUNDED, Either, Pair, Repeat, Term
 from enforcer.engine.runtime.operation import Operation
 
-HORIZON = 16  # few tokens have more characters than this
+HORIZON: Final = 16  # few tokens have more characters than this
 # Something must still follow, but no character gets there.
-_OUT_OF_SIGHT = Term(False, 1, frozenset(), True, False)
+_OUT_OF_SIGHT: Final = Term(False, 1, frozenset(), True, False)
 
 
 class Narrowed(NamedTuple):
@@ -61,11 +63,15 @@ def _recounted(op: Operation, term: Term, length: int, change: Callable[[Repeat]
         return term
     if isinstance(term, Repeat):
         return change(term) if max(term.low, term.high) > _rounds_in(length, term) else term
-    if isinstance(term, Either):
-        return terms.either(op, [_recounted(op, option, length, change) for option in term.options])
-    parts = []
-    while isinstance(term, Pair) and term.span > length:
-        parts.append(_recounted(op, term.head, length, change))
-        term = term.tail
-    op.spend(2 * len(parts))
-    return terms.sequence(op, [*parts, _recounted(op, term, length, change)])
+    op.descend()
+    try:
+        if isinstance(term, Either):
+            return terms.either(op, [_recounted(op, option, length, change) for option in term.options])
+        parts = []
+        while isinstance(term, Pair) and term.span > length:
+            parts.append(_recounted(op, term.head, length, change))
+            term = term.tail
+        op.spend(2 * len(parts))
+        return terms.sequence(op, [*parts, _recounted(op, term, length, change)])
+    finally:
+        op.ascend()

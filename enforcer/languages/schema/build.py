@@ -1,6 +1,9 @@
 """From a checked document to the rule for its root, or to the reason why there is none."""
 
+# mypyc: schema
+
 from collections.abc import Callable, Mapping
+from typing import Final
 
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.kinds import ALL_KINDS, ARRAY, OBJECT, STRING
@@ -16,7 +19,7 @@ from enforcer.languages.schema.read.subschema import ANYTHING, NO_VALUE, Subsche
 from enforcer.languages.schema.rules.array_rule import ArrayRule
 from enforcer.languages.schema.rules.object_endings import FinishableObjectRule
 
-_CONTAINERS: Mapping[int, Callable[..., Container]] = {ARRAY: ArrayRule, OBJECT: FinishableObjectRule}
+_CONTAINERS: Final[Mapping[int, Callable[..., Container]]] = {ARRAY: ArrayRule, OBJECT: FinishableObjectRule}
 
 
 def root_rule(
@@ -47,7 +50,7 @@ def _leaves(op: Operation, style: Style, alphabet: Alphabet) -> Nodes:
 def _check_spelling(document: Document, nodes: Nodes) -> None:
     """Refuse a schema that needs one of JSON's characters which the vocabulary lacks."""
     alphabet = nodes.alphabet
-    for schema in dict.fromkeys([document.root, *(entry[0] for entry in document.subschemas)]):
+    for schema in dict.fromkeys([document.root, *[entry[0] for entry in document.subschemas]]):
         kinds, keywords = kinds_of(schema), schema.keywords
         if kinds == ALL_KINDS and schema is not document.root:
             continue
@@ -62,7 +65,8 @@ def _check_spelling(document: Document, nodes: Nodes) -> None:
 
 def _why_unsatisfiable(op: Operation, document: Document, node: Node) -> str:
     """Follows required members and items down to the schema that is to blame."""
-    cuts, visited, place, reason = node.nodes.cuts, set(), "#", ""
+    cuts, place, reason = node.nodes.cuts, "#", ""
+    visited: set[Node] = set()
     while not reason:
         visited.add(node)
         written = [schema for schema in node.schemas if schema.place and schema.place[1]]
@@ -101,5 +105,5 @@ def _empty_parts(op: Operation, node: Node) -> list[tuple[str, Node]]:
 
 
 def _listed(schemas: tuple[Subschema, ...]) -> str:
-    names = list(dict.fromkeys(f"`{name}`" for schema in schemas for name in schema.keywords))
+    names = list(dict.fromkeys([f"`{name}`" for schema in schemas for name in schema.keywords]))
     return f"{', '.join(names[:-1])} and {names[-1]} together" if len(names) > 1 else "".join(names)

@@ -5,14 +5,12 @@
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, Final, final
-from urllib.parse import unquote
 
 from enforcer.engine.errors import ConstraintError
 from enforcer.engine.kinds import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from enforcer.engine.regular.source import Source
 from enforcer.engine.regular.translate import Reading, search
 from enforcer.engine.runtime.operation import Operation
-from enforcer.languages.pointers import keys_in
 from enforcer.languages.schema.read import references
 from enforcer.languages.schema.read.dialect_context import check_respelled, require_flagged
 from enforcer.languages.schema.read.dialects import (
@@ -24,7 +22,7 @@ from enforcer.languages.schema.read.dialects import (
 )
 from enforcer.languages.schema.read.formats import FORMATS, INTEGER_FORMATS
 from enforcer.languages.schema.read.references import Base, Draft
-from enforcer.languages.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, QUOTE, DocumentName, Subschema
+from enforcer.languages.schema.read.subschema import ANYTHING, INTEGER, NO_VALUE, QUOTE, Subschema, Target
 from enforcer.languages.schema.read.values import Number, exact, freeze
 
 DEEPEST_SCHEMA: Final = 128
@@ -189,7 +187,7 @@ class Document:
             document, _, fragment = value.partition("#")
             if base is not scope.base:
                 base.name = document
-            path = (DocumentName(document or scope.base.name), *keys_in(unquote(fragment)))
+            path = (Target(document or scope.base.name, fragment),)
             self._targets[key] = self._subschema(target, None, path, Scope(base, draft, 0))
         return self._targets[key]
 

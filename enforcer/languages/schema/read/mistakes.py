@@ -1,31 +1,31 @@
 """Schemas that are legal, and almost surely not what was meant. By the specification any object is a schema."""
 
-import difflib
+# mypyc: schema
+
 import functools
 import re
-import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Final
 
 from enforcer.languages.schema.read.document import ANNOTATIONS, DEFINITIONS, KEYWORDS, READERS, Document
 from enforcer.languages.schema.read.sources import load_json
 from enforcer.languages.schema.read.subschema import Subschema
 from enforcer.languages.schema.read.type_names import schema_named
 
-_BY_LOWER_CASE = {name.lower(): name for name in sorted({*READERS, *ANNOTATIONS, *DEFINITIONS})}
-_BY_LETTERS = {"".join(sorted(lower)): name for lower, name in _BY_LOWER_CASE.items()}
-_LONGEST_MISSPELLING = 32
-_TEXT_ANNOTATIONS = frozenset({"title", "description", "id"})
+_BY_LOWER_CASE: Final = {name.lower(): name for name in sorted({*READERS, *ANNOTATIONS, *DEFINITIONS})}
+_BY_LETTERS: Final = {"".join(sorted(lower)): name for lower, name in _BY_LOWER_CASE.items()}
+_LONGEST_MISSPELLING: Final = 32
+_TEXT_ANNOTATIONS: Final = frozenset({"title", "description", "id"})
 # After any members that are strings, the root has a keyword that no wrapper has.
-_SHOWS_KEYWORD = re.compile(
+_SHOWS_KEYWORD: Final = re.compile(
     r'\s*\{(?:\s*"[^"\\]*"\s*:\s*"[^"\\]*"\s*,)*?'
     r'\s*"(?:type"\s*:\s*"(?:object|array|string)|properties|\$ref|anyOf|oneOf)"'
 )
-_PASSING_ON = frozenset(
+_PASSING_ON: Final = frozenset(
     {"$ref", "allOf", "anyOf", "items", "prefixItems", "unevaluatedItems"}
     | {"additionalProperties", "unevaluatedProperties", "propertyNames"}
 )
-_IDLE_IF_EMPTY = frozenset(
+_IDLE_IF_EMPTY: Final = frozenset(
     {"required", "properties", "patternProperties", "dependencies", "dependentRequired", "dependentSchemas"}
 )
 
@@ -57,7 +57,9 @@ def _has_strays(root: Mapping[str, Any]) -> bool:
     if not all(key in ANNOTATIONS or key in KEYWORDS for key in root):
         return True
     # `{"title": "string"}` and `{"id": 1}` speak of properties.
-    return any(not isinstance(root[key], str) or schema_named(root[key]) for key in root.keys() & _TEXT_ANNOTATIONS)
+    return any(
+        not isinstance(root[key], str) or bool(schema_named(root[key])) for key in root.keys() & _TEXT_ANNOTATIONS
+    )
 
 
 def constrains_nothing(root: Mapping[str, Any]) -> str:
@@ -92,19 +94,12 @@ def _closest(key: str) -> str | None:
     # One slip leaves one of the ends whole. `difflib` is too slow to be shown every keyword.
     start, end = key[:2], key[-3:]
     candidates = [name for name in _BY_LOWER_CASE if len(name) > 3 and (name[:2] == start or name[-3:] == end)]
-    close = candidates and difflib.get_close_matches(key, candidates, 1, 0.8)
+    if not candidates:
+        return None
+    import difflib
+
+    close = difflib.get_close_matches(key, candidates, 1, 0.8)
     return _BY_LOWER_CASE[close[0]] if close else None
-
-
-def users_level() -> int:
-    """The `stacklevel` of the user's line. The schema may have come through a helper, a tool or a tag."""
-    level, frame = 1, sys._getframe(1)
-    while frame.f_back is not None:
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
-        if not re.match(r"_?enforcer(_|$)", package) and package not in ("contextlib", "functools"):
-            break
-        level, frame = level + 1, frame.f_back
-    return level
 
 
 def is_idle(root: Subschema) -> bool:

@@ -2,11 +2,12 @@
 
 # mypyc: schema
 
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, final
+from urllib.parse import unquote
 
 from enforcer.engine.kinds import ALL_KINDS
 from enforcer.engine.runtime.operation import too_deep
-from enforcer.languages.pointers import pointer_to
+from enforcer.languages.pointers import keys_in, pointer_to
 
 # The place of the schema around it, if any, and the steps from there. Not the schema itself: without that cycle,
 # a document is freed as soon as it is dropped, and the garbage collector never has to find it.
@@ -31,8 +32,9 @@ class Subschema:
         while place is not None:
             steps = [*place[1], *steps]
             place = place[0]
-        document = steps.pop(0).name if steps and isinstance(steps[0], DocumentName) else ""
-        return pointer_to(f"{document}#", *steps)
+        if steps and isinstance(target := steps[0], Target):
+            return pointer_to(f"{target.document}#", *keys_in(unquote(target.fragment)), *steps[1:])
+        return pointer_to("#", *steps)
 
     def in_place(self) -> list["Subschema"]:
         """The subschemas that apply to the same value."""
@@ -47,10 +49,12 @@ class Subschema:
         return found
 
 
-class DocumentName(NamedTuple):
+@final
+class Target:
     """Opens the path of a subschema that a reference leads to."""
 
-    name: str  # empty for the root's own document
+    def __init__(self, document: str, fragment: str) -> None:
+        self.document, self.fragment = document, fragment  # the root's own document has no name
 
 
 ANYTHING: Final = Subschema({})

@@ -22,8 +22,8 @@ def exact(number: float | Decimal) -> Number:
         return number
     if not math.isfinite(number) or abs(Decimal(number).adjusted()) > 400:
         raise ValueError(f"{number} is not a finite double")
-    fraction = Fraction(str(number))
-    return fraction.numerator if fraction.denominator == 1 else fraction
+    numerator, denominator = Decimal(str(number)).as_integer_ratio()
+    return numerator if denominator == 1 else Fraction(numerator, denominator)
 
 
 def freeze(data: Any) -> Value:
