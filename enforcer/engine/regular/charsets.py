@@ -11,6 +11,7 @@ from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Final, final
 
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.subclassing import mypyc_attr
 from enforcer.engine.runtime.tables import shared
 
 END: Final = 0x110000
@@ -41,12 +42,14 @@ def _cuts_up_to(cuts: tuple[int, ...], character: int) -> int:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class CharSet:
     """An immutable set of code points. A character is a member when an odd number of `cuts` are at or below it."""
 
     def __init__(self, cuts: Iterable[int]) -> None:
         self.cuts = tuple(cuts)
         self._hash = hash(self.cuts)
+        self._preferred: tuple[int, ...] | None = None
 
     @classmethod
     def of_ranges(cls, ranges: Iterable[tuple[int, int]]) -> "CharSet":
@@ -99,9 +102,9 @@ class CharSet:
 
     def __iter__(self) -> Iterator[int]:
         """The members, best first."""
-        for character in _BEST_FIRST:
-            if character in self:
-                yield character
+        if self._preferred is None:
+            self._preferred = tuple([character for character in _BEST_FIRST if character in self])
+        yield from self._preferred
         for low, high in self.ranges():
             for character in range(low, high + 1):
                 if character not in _RANK:
@@ -131,6 +134,7 @@ LONE_SURROGATE: Final = re.compile(r"[\ud800-\udfff]")
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Partition:
     """The coarsest classes that some sets cannot tell apart. Class 0 is the surrogates, which are never text."""
 
@@ -160,10 +164,11 @@ class Partition:
         best = [own[0] for own in cuts_by_class]
         for character in reversed(_BEST_FIRST):
             best[of_ascii[character]] = character
-        self.cuts, self.of_ascii = cuts, of_ascii
-        self.classes = classes  # of the range that each cut opens
-        self.members = [CharSet(own) for own in cuts_by_class]
-        self.best = best  # the character that stands for each class
+        # As tuples, which the garbage collector stops visiting.
+        self.cuts, self.of_ascii = cuts, tuple(of_ascii)
+        self.classes = tuple(classes)  # of the range that each cut opens
+        self.members = tuple([CharSet(own) for own in cuts_by_class])
+        self.best = tuple(best)  # the character that stands for each class
 
     def class_of(self, character: int) -> int:
         return self.classes[_cuts_up_to(self.cuts, character) - 1]

@@ -281,19 +281,22 @@ ANY_CHARACTER: Final = Chars(ANY)
 EVERYTHING: Final[Term] = Repeat(ANY_CHARACTER, 0, UNBOUNDED)
 
 DERIVATIVES: Final = Table[object, Term](0, is_shared=True)
-# By a term's class and the arguments that make it.
-_TERMS: Final = Table[object, Term](160, is_shared=True)
+# The commonest classes have keys that add nothing for the garbage collector to visit: serials, or a field of the term.
+_PAIRS: Final = Table[object, Term](220, is_shared=True)
+_UNIONS: Final = Table[frozenset[Term], Term](100, is_shared=True)
+_INTERSECTIONS: Final = Table[frozenset[Term], Term](100, is_shared=True)
+_OTHERS: Final = Table[object, Term](160, is_shared=True)  # by a term's class and the arguments that make it
 _TRACKED: Final = Table[tuple[Term, tuple[Term, ...]], Term](lambda key, _: 600 + 16 * len(key[1]), is_shared=True)
+
+
+def _keep(op: Operation, table: Table[Any, Term], key: object, term: Term, size: int = 0) -> Term:
+    op.spend(30)
+    return table.keep_sized(op, key, term, size + getsizeof(term.firsts))
 
 
 def _intern(op: Operation, *key: Any) -> Term:
     """The one term of a class, which comes first, for these arguments."""
-    found = _TERMS.get(op, key)
-    if found is None:
-        op.spend(30)
-        new: Term = key[0](*key[1:])
-        return _TERMS.keep_sized(op, key, new, getsizeof(key[-1]) + getsizeof(new.firsts))
-    return found
+    return _OTHERS.get(op, key) or _keep(op, _OTHERS, key, key[0](*key[1:]), getsizeof(key[-1]))
 
 
 def _union(first: frozenset[CharSet], second: frozenset[CharSet]) -> frozenset[CharSet]:
@@ -347,7 +350,8 @@ def then(op: Operation, head: Term, tail: Term) -> Term:
         first, rest = _split(tail)
         if isinstance(first, Ahead):
             return then(op, ahead(op, both(op, [head.remainder, first.remainder])), rest)
-    return _intern(op, Pair, head, tail)
+    key: object = (head.serial, tail.serial)
+    return _PAIRS.get(op, key) or _keep(op, _PAIRS, key, Pair(head, tail))
 
 
 def sequence(op: Operation, parts: list[Term]) -> Term:
@@ -391,7 +395,8 @@ def either(op: Operation, options: Iterable[Term]) -> Term:
     counted = [option for option in flat if option.span]
     if 1 < len(counted) <= _MOST_JOINED and len(fewer := _fewer(op, counted)) < len(counted):
         return either(op, [*flat.difference(counted), *fewer])
-    return _intern(op, Either, frozenset(flat))
+    key = frozenset(flat)
+    return _UNIONS.get(op, key) or _keep(op, _UNIONS, key, Either(key), getsizeof(key))
 
 
 def _fewer(op: Operation, options: list[Term]) -> list[Term]:
@@ -441,7 +446,8 @@ def both(op: Operation, parts: Iterable[Term]) -> Term:
         return flat.pop() if flat else EVERYTHING
     if any(isinstance(part, Except) and part.body in flat for part in flat):
         return NOTHING
-    return _intern(op, Both, frozenset(flat))
+    key = frozenset(flat)
+    return _INTERSECTIONS.get(op, key) or _keep(op, _INTERSECTIONS, key, Both(key), getsizeof(key))
 
 
 def complement(op: Operation, body: Term) -> Term:
