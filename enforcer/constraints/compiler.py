@@ -15,6 +15,7 @@ from enforcer.engine.matching.steps import Steps
 from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore
+from enforcer.engine.vocabulary import vocabulary as engine
 from enforcer.languages.schema.explain import Explanation
 from enforcer.languages.styles import CallStyle
 
@@ -77,7 +78,7 @@ class CompiledConstraint:
         return functools.partial(compile, limits=self._store.limits), (self.constraint, self.vocabulary)
 
 
-def _learn_style(vocabulary: Vocabulary) -> CallStyle:
+def _learn_style(vocabulary: engine.Vocabulary) -> CallStyle:
     from enforcer.constraints.tool_styles import ToolStyle
 
     return ToolStyle.from_tokenizer(vocabulary)

@@ -18,7 +18,7 @@ _PAST = {"s": 0x4000, "d": 0x20000, "w": 0x40000}  # nor is in the class: a sear
 
 
 def _characters(stop: int) -> str:
-    return np.arange(stop, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    return str(np.arange(stop, dtype="<u4").view(f"<U{stop}").item())  # a codec would stop at each surrogate
 
 
 def _runs(matches: Iterable[Any]) -> CharSet:

@@ -17,7 +17,7 @@ from enforcer.engine.regular.search import distance, is_infinite, matches
 from enforcer.engine.regular.source import Source
 from enforcer.engine.regular.terms import EVERYTHING, NEVER, UNBOUNDED, Term
 from enforcer.engine.regular.translate import Reading, full_match, search
-from enforcer.engine.regular.wordsets import NO_WORDS, word_set
+from enforcer.engine.regular.wordsets import NO_WORDS, WordSet, word_set
 from enforcer.engine.runtime.operation import Operation
 from enforcer.languages.schema.algebra.numbers import Numbers
 from enforcer.languages.schema.algebra.shapes import Shape, tighter
@@ -149,7 +149,7 @@ class StringShape(ScalarShape):
     def __init__(self) -> None:
         super().__init__(STRING, None, "minLength", "maxLength")
         self.term: Term = EVERYTHING
-        self.excluded: Any = NO_WORDS  # a `WordSet`
+        self.excluded: WordSet = NO_WORDS
         self.is_plain = False  # printable ASCII is written as itself
         self.quoted: Source | None = None  # it is a span of this
         self.unquoted: Source | None = None  # it is nowhere in this

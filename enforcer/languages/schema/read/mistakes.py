@@ -2,6 +2,7 @@
 
 # mypyc: schema
 
+import difflib
 import functools
 import re
 from collections.abc import Iterator, Mapping
@@ -94,11 +95,7 @@ def _closest(key: str) -> str | None:
     # One slip leaves one of the ends whole. `difflib` is too slow to be shown every keyword.
     start, end = key[:2], key[-3:]
     candidates = [name for name in _BY_LOWER_CASE if len(name) > 3 and (name[:2] == start or name[-3:] == end)]
-    if not candidates:
-        return None
-    import difflib
-
-    close = difflib.get_close_matches(key, candidates, 1, 0.8)
+    close = difflib.get_close_matches(key, candidates, 1, 0.8) if candidates else []
     return _BY_LOWER_CASE[close[0]] if close else None
 
 
