@@ -47,7 +47,8 @@ class CompiledConstraint:
             machine = Machine(op, constraint._rule(build), vocabulary._index)
         self.constraint = constraint.with_tool_style(build.learned[0]) if build.learned else constraint
         self._explainers = build.explainers
-        self._steps, self._budget = Steps(machine, self._store, counts_tokens=bool(build.counting)), Budget(machine)
+        self._machine, self._steps = machine, Steps(machine, self._store, counts_tokens=bool(build.counting))
+        self._budget: Budget | None = None  # until a matcher has one
 
     def matcher(self, *, max_tokens: int | None = None) -> Matcher:
         """A matcher at the start of an output.
@@ -60,7 +61,8 @@ class CompiledConstraint:
         """
         if max_tokens is None:
             return Matcher(self._steps, self._steps.start)
-        matcher = BudgetedMatcher(self._steps, self._steps.start, self._budget, operator.index(max_tokens))
+        budget = self._budget = self._budget or Budget(self._machine)
+        matcher = BudgetedMatcher(self._steps, self._steps.start, budget, operator.index(max_tokens))
         matcher.begin()
         return matcher
 

@@ -85,7 +85,7 @@ class JsonSchema(Constraint):
         self._strict = bool(strict)
         if self._type is None:
             self._check_root(mistakes.root_in_doubt(schema, self._text))
-        self._documents = tuple((uri, as_json_text(getattr(d, "contents", d))) for uri, d in (registry or {}).items())
+        self._documents = _as_texts(registry) if registry else ()
         self._style = Style(key_order, extra_keys, whitespace, bool(plain_ascii))
         self._source, self._whole_words = None if source is None else _checked_source(source), bool(whole_words)
         self._set_key()
@@ -214,8 +214,10 @@ class JsonSchema(Constraint):
     def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Node:
         document = self._document(build.op)
         self._check(document)
-        texts = [self._text, *dict(self._documents).values()]  # a comma stands for each listed value or name
-        build.hold(400 * len(document.subschemas) + sum([2 * len(text) + 80 * text.count(",") for text in texts]))
+        size = 400 * len(document.subschemas)
+        for _, text in (("", self._text), *self._documents):
+            size += 2 * len(text) + 80 * text.count(",")  # a comma stands for each listed value or name
+        build.hold(size)
         if document.quoted:
             build.hold(document.quoted.prepare(build.op))
         build.explainers.append(functools.partial(self._explain, build.op.store, build.alphabet, name, kinds))
@@ -234,7 +236,8 @@ class JsonSchema(Constraint):
 
     def _document(self, op: Operation) -> Document:
         source = None if self._source is None else Source(self._source, self._whole_words)
-        return Document(op, load_json(self._text), {uri: load_json(text) for uri, text in self._documents}, source)
+        registry = {uri: load_json(text) for uri, text in self._documents} if self._documents else {}
+        return Document(op, load_json(self._text), registry, source)
 
 
 def json_so_far(text: str) -> Any:
@@ -252,6 +255,10 @@ def as_constraint(source: Any) -> Constraint:
     if isinstance(source, JsonSchema):
         return source._as_of_now()
     return source if isinstance(source, Constraint) else JsonSchema(source)
+
+
+def _as_texts(registry: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    return tuple((uri, as_json_text(getattr(document, "contents", document))) for uri, document in registry.items())
 
 
 def _users_level() -> int:

@@ -28,6 +28,10 @@ def as_json_text(schema: Any, what: str = "the schema") -> str:
 
 def load_json(text: str, what: str = "the schema") -> Any:
     try:
+        if text.startswith("{"):  # spares two searches for whitespace, which cost as much as a short schema
+            data, end = EXACT_JSON.raw_decode(text)
+            if end == len(text):
+                return data
         return EXACT_JSON.decode(text)
     except json.JSONDecodeError as error:
         raise ConstraintError(f"{what} is not JSON: {error.msg} at line {error.lineno}, column {error.colno}") from None
