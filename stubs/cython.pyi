@@ -14,6 +14,7 @@ ushort: TypeAlias = builtins.int
 ulonglong: TypeAlias = builtins.int
 Py_ssize_t: TypeAlias = builtins.int
 p_char: TypeAlias = bytearray
+p_const_int: TypeAlias = list[builtins.int]
 p_const_uchar: TypeAlias = bytes
 compiled: builtins.bool
 

@@ -31,11 +31,12 @@ def _bit(token: cython.int) -> cython.int:
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def _add_ids(out: IntView, ids: cython.p_const_uchar, size: cython.Py_ssize_t) -> cython.int:
-    """Set the bits of the little-endian int32 ids in the first `size` bytes of `ids`."""
+    """Set the bits of the int32 ids in the first `size` bytes of `ids`."""
     index: cython.Py_ssize_t
+    token: cython.int
     for index in range(size >> 2):
-        at: cython.Py_ssize_t = 4 * index
-        token: cython.int = ids[at] | ids[at + 1] << 8 | ids[at + 2] << 16 | ids[at + 3] << 24
+        # Compiled, a view of the bytes would cost more than most of these loops.
+        token = cython.cast(cython.p_const_int, ids)[index] if cython.compiled else memoryview(ids).cast("i")[index]
         out[token >> 5] |= _bit(token)
     return 0
 

@@ -14,7 +14,7 @@ cdef struct Place:
     int state, pending, count
 
 cdef struct Visit:
-    int branch, stop_branch, state, pending, count
+    int node, first_exit, branch, stop_branch, state, pending, count
 
 cdef struct Vertex:
     int first_edge, nearest, farthest

@@ -54,6 +54,8 @@ class Place:
 class Visit:
     """A node on the path of a scan, with the fields of its `Place`."""
 
+    node: int
+    first_exit: int  # the count of exits before it
     branch: int  # the next to take
     stop_branch: int
     state: int

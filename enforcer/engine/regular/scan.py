@@ -41,7 +41,8 @@ class Scan:
     ceiling = cython.declare(cython.int, visibility="readonly")
     latest_exit = cython.declare(cython.int, visibility="readonly")  # the most characters before a closing quote
     farthest = cython.declare(cython.int, visibility="readonly")  # the most characters that must follow one token
-    # The nodes at which the lexeme may end and some token goes on, each with its characters.
+    # The nodes at which the lexeme may end and some token goes on, each with its characters. Without `ends`,
+    # a node is left out if all its tokens stay inside.
     exits: Any = cython.declare(object, visibility="readonly")
     # For each token: its state (0 once closed), partial character, characters written and characters committed to.
     ends: Any = cython.declare(object, visibility="readonly")
@@ -85,7 +86,7 @@ def scan(
     heap: Heap = borrow_heap(op)
     if len(heap.path) <= flat.longest:
         heap.path = new_records(records.Visit, 2 * flat.longest)
-    root: Visit = Visit(0, flat.first_branch[1], heap.state(term), pending, 0)
+    root: Visit = Visit(0, 0, 0, flat.first_branch[1], heap.state(term), pending, 0)
     found: Scan = Scan()
     found.ends = np.empty((len(flat.ids), 4), np.int32) if ends else None
     found.terms, found._trie, found._ids = heap.terms, trie, None
@@ -125,6 +126,8 @@ def _scan(
     # It goes by branches, whose labels lie together, so that it never touches the nodes where the term has died.
     while here.state and (depth or here.branch < here.stop_branch):
         if here.branch == here.stop_branch:
+            if exit_count > here.first_exit and not has_ends and _is_all_inside(room, trie, here.node):
+                exit_count = here.first_exit  # those tokens are allowed anyway
             depth -= 1
             here = heap.path[depth]
             continue
@@ -177,14 +180,24 @@ def _scan(
             for entry in range(room.entry_count, room.entry_count + stop - first):
                 ends[entry, 0], ends[entry, 1], ends[entry, 2], ends[entry, 3] = state, pending, count, count + rest
         room.add_run(first, stop)
+        first_exit: cython.int = exit_count
         if has_more and (character == _CLOSED or (character >= 0 and not rest and not quoted)):
             room.exits[exit_count], room.exit_counts[exit_count] = node, count
             exit_count += 1
         if has_more and character != _CLOSED:
             heap.path[depth] = here
-            here = Visit(trie.first_branch[node], trie.first_branch[node + 1], state, pending, count)
+            here = Visit(node, first_exit, trie.first_branch[node], trie.first_branch[node + 1], state, pending, count)
             depth += 1
     return exit_count
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def _is_all_inside(room: Scratch, trie: FlatTrie, node: cython.int) -> cython.bint:
+    """Whether the latest run of entries has all those at and below a node."""
+    if not room.bound_count or room.bounds[room.bound_count - 2] > trie.first_entry[node]:
+        return False
+    return room.bounds[room.bound_count - 1] == trie.first_entry[trie.skip[node]]
 
 
 @cython.cfunc
