@@ -6,6 +6,8 @@ INSTALL := $(BIN)/python -m pip install --quiet
 # llama.cpp comes ready built from conda-forge, in an environment of its own.
 LLAMA_CPP_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/byte-enforcer-tests/llama-cpp-0.3.16
 OLD_TRANSFORMERS_ENV ?= $(dir $(LLAMA_CPP_ENV))transformers-4.57
+# An install compiles these, so it is repeated when one changes.
+COMPILED := $(shell grep -rlE '^(import cython|. mypyc:)' --include='*.py' enforcer) $(shell find enforcer -name '*.pxd')
 CORPUS := $(if $(CASES),--cases $(CASES))
 
 .PHONY: bench bench-drafts bench-pass-rates bench-processors bench-serving demo test test-fast test-hosts test-llama-cpp test-transformers-4 lint
@@ -13,7 +15,7 @@ CORPUS := $(if $(CASES),--cases $(CASES))
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py
 
-# A process for each core, so torch gets one thread in each.
+# A process for each core, so torch gets one thread in each. The tests compile kernels that check every index.
 test: $(VENV)/dev.installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
@@ -22,6 +24,9 @@ test-fast: $(VENV)/dev.installed
 	$(BIN)/python -m pytest --fast
 
 test-hosts: test-llama-cpp test-mlx test-sglang test-transformers-4 test-vllm
+
+# A host's environment has no Cython, so its tests take the build that was made when it was installed.
+test-llama-cpp test-mlx test-sglang test-transformers-4 test-vllm: export ENFORCER_BUILD :=
 
 test-llama-cpp: $(LLAMA_CPP_ENV)/tests.installed
 	$(LLAMA_CPP_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_*llama_cpp*.py)
@@ -67,7 +72,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # torch goes first and alone, so that no other package's range can pull in a different, far larger build.
-$(VENV)/demo.installed: requirements/demo.txt pyproject.toml | $(BIN)/python
+$(VENV)/demo.installed: requirements/demo.txt pyproject.toml $(COMPILED) | $(BIN)/python
 	$(INSTALL) --constraint requirements/demo.txt torch==2.13.0
 	$(INSTALL) --requirement requirements/demo.txt --editable '.[transformers]'
 	touch $@
@@ -80,7 +85,7 @@ $(VENV)/bench.installed: requirements/bench.txt $(VENV)/dev.installed
 	$(INSTALL) --requirement requirements/bench.txt --constraint requirements/dev.txt
 	touch $@
 
-$(OLD_TRANSFORMERS_ENV)/installed: requirements/transformers-4.57.txt pyproject.toml
+$(OLD_TRANSFORMERS_ENV)/installed: requirements/transformers-4.57.txt pyproject.toml $(COMPILED)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --constraint $< torch==2.13.0
 	$(@D)/bin/python -m pip install --quiet --requirement $< --editable '.[transformers]'
@@ -93,8 +98,9 @@ $(LLAMA_CPP_ENV)/bin/python:
 	micromamba create --yes --quiet --prefix $(LLAMA_CPP_ENV) --override-channels --channel conda-forge \
 		python=3.11 pip llama-cpp-python=0.3.16 'llama.cpp=*=cpu*'
 
-$(LLAMA_CPP_ENV)/tests.installed: requirements/llama-cpp.txt requirements/demo.txt | $(LLAMA_CPP_ENV)/bin/python
+$(LLAMA_CPP_ENV)/tests.installed: requirements/llama-cpp.txt requirements/demo.txt $(COMPILED) | $(LLAMA_CPP_ENV)/bin/python
 	$(LLAMA_CPP_ENV)/bin/python -m pip install --quiet --requirement requirements/llama-cpp.txt --constraint requirements/demo.txt
+	$(LLAMA_CPP_ENV)/bin/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
 -include clients.mk

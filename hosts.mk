@@ -26,7 +26,7 @@ test-vllm: $(VLLM_ENVS)/vllm-0.32/installed $(VLLM_ENVS)/vllm-0.35/installed
 	$(VLLM_SETTINGS) $(VLLM_ENVS)/vllm-0.35/bin/python -m pytest $(VLLM_TAG_TESTS)
 
 # Without their dependencies, since the wheels ask for GPU libraries and other builds of torch.
-$(VLLM_ENVS)/vllm-%/installed: requirements/vllm-%.txt pyproject.toml
+$(VLLM_ENVS)/vllm-%/installed: requirements/vllm-%.txt pyproject.toml $(COMPILED)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --constraint $< torch==2.13.0
 	$(@D)/bin/python -m pip install --quiet --no-deps --requirement $< $(VLLM_WHEEL_$*) --editable .
@@ -46,9 +46,10 @@ test-mlx: $(MLX_ENV)/installed
 test-sglang: $(SGLANG_ENV)/installed
 	$(SGLANG_SETTINGS) $(SGLANG_ENV)/bin/python -m pytest $(wildcard tests/hosts/test_sglang_*.py)
 
-$(MLX_ENV)/installed: requirements/mlx.txt requirements/demo.txt
+$(MLX_ENV)/installed: requirements/mlx.txt requirements/demo.txt $(COMPILED)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --requirement $< --constraint requirements/demo.txt
+	$(@D)/bin/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
 # SGLang imports torchvision, of which conda-forge has a build without CUDA.
@@ -56,6 +57,6 @@ $(SGLANG_ENV)/bin/python:
 	micromamba create --yes --quiet --prefix $(SGLANG_ENV) --override-channels --channel conda-forge \
 		python=3.11 pip 'pytorch=2.13.0=cpu*' 'torchvision=0.28.0=cpu*'
 
-$(SGLANG_ENV)/installed: requirements/sglang.txt pyproject.toml | $(SGLANG_ENV)/bin/python
+$(SGLANG_ENV)/installed: requirements/sglang.txt pyproject.toml $(COMPILED) | $(SGLANG_ENV)/bin/python
 	$(@D)/bin/python -m pip install --quiet --no-deps --requirement $< --editable .
 	touch $@

@@ -1,10 +1,19 @@
-"""The fast tier, and real tokenizers and their vocabularies, loaded once for the whole run."""
+"""The checked build, the fast tier, and real tokenizers and their vocabularies, loaded once for the whole run."""
 
 import gc
+import os
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# Before the engine is imported. With `ENFORCER_BUILD=` the tests take the build that users get, as it is.
+if "ENFORCER_BUILD" not in os.environ:
+    for options in ([], ["--checked"]):
+        subprocess.run([sys.executable, Path(__file__).parents[1] / "compile_engine.py", *options], check=True)
+    os.environ["ENFORCER_BUILD"] = "checked"
 
 import enforcer
 import real_tokenizers
