@@ -29,13 +29,13 @@ class OutsideCall(NamedTuple):
 
 
 class Parse(SelfFinishing):
-    """Get one from `parse_of`, so that equal ones are usually the same object."""
+    """Get one from `parse_of`, so that equal ones are usually the same object. Its table counts its bytes."""
 
-    __slots__ = ("nbytes", "packed", "tables")
+    __slots__ = ("packed", "tables")
     is_shared = False
 
     def __init__(self, tables: Tables, packed: Packed) -> None:
-        self.tables, self.packed, self.nbytes = tables, packed, 0  # its table counts it
+        self.tables, self.packed = tables, packed
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Parse | None":
         tables = self.tables
