@@ -33,13 +33,16 @@ class HostsMasks:
 class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
     """One request's grammar. Only `accept_token` raises: a ValueError, which SGLang makes that request's 500.
 
-    Any other exception would end the scheduler. So an error waits there for the request's next token.
+    Any other exception would end the scheduler. So an error waits there for the request's next token. On a parallel
+    server it first waits for the next mask, at which the ranks share their failures.
     """
 
     def __init__(self, compiled: enforcer.CompiledConstraint, settings: Settings, stats: GrammarStats) -> None:
         super().__init__()
         self._compiled, self._settings, self.grammar_stats = compiled, settings, stats
         self._errors = list[Exception]()
+        self.rank_groups: Sequence[tuple[Any, int]] = ()  # of the ranks that have this request, each with its size
+        self._is_failure_shared = False
         self.start()
 
     def start(self, stop_tokens: Iterable[int] = ()) -> None:
@@ -59,11 +62,21 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
             raise ValueError(printable(self._errors[0]) if self._errors else f"the constraint bans token {token}")
 
     def try_accept_tokens(self, tokens: Sequence[int]) -> bool:
-        if self.is_terminated() or not self._follower.accept(tokens):
+        if self.is_terminated() or not (self._follower.accept(tokens) or self.unshared_failure()):
             return False
         if tokens:
             self.current_token = tokens[-1]
         return True
+
+    def unshared_failure(self) -> str | None:
+        """The message of a failure that other ranks do not know of yet."""
+        if self._errors and self.rank_groups and not self._is_failure_shared:
+            return printable(self._errors[0]) or type(self._errors[0]).__name__
+        return None
+
+    def fail_with_all_ranks(self, message: str) -> None:
+        self._follower.fail(RuntimeError(message))
+        self._is_failure_shared = True
 
     def rollback(self, k: int) -> None:
         self._follower.rollback(k)
@@ -94,13 +107,19 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
         return self._settings.limits.memory
 
 
+def inner_grammar(grammar: Any) -> RequestGrammar | None:
+    """Our grammar, which may be inside SGLang's reasoning wrapper, if it is one."""
+    inner = getattr(grammar, "grammar", grammar)
+    return inner if isinstance(inner, RequestGrammar) else None
+
+
 def adopt_stops(request: Any) -> None:
     """Keep a request's own stops from cutting its output, which SGLang would report as a success.
 
     A tag or a grammar of the whole turn keeps them: it may hold prose, and tool parsers end theirs with stops.
     """
-    params, grammar = request.sampling_params, getattr(request.grammar, "grammar", request.grammar)
-    if isinstance(grammar, RequestGrammar) and params.structural_tag is None and not params.ebnf_full_assistant:
+    params, grammar = request.sampling_params, inner_grammar(request.grammar)
+    if grammar is not None and params.structural_tag is None and not params.ebnf_full_assistant:
         params.stop_strs, params.stop_regex_strs = [], []
         if params.stop_token_ids:
             grammar.start(params.stop_token_ids)

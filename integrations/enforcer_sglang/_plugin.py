@@ -1,5 +1,6 @@
 """The entry point that SGLang calls in each of its processes. The engine is imported only if the back end is picked."""
 
+import functools
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -17,7 +18,9 @@ def register() -> None:
     hooks: dict[str, Callable[..., Any]] = {
         "function_call.function_call_parser.FunctionCallParser.get_structure_constraint": _with_auto_tags,
         "entrypoints.openai.serving_chat.OpenAIServingChat._template_turn_grammar": _with_turn_tags,
-        "constrained.grammar_manager.GrammarManager._apply_request_reasoning_config": _with_stops,
+        "constrained.grammar_manager.GrammarManager._apply_request_reasoning_config": _with_request,
+        "sampling.grammar_mask.build_grammar_mask": _with_agreement,
+        "sampling.grammar_mask._generate_token_bitmask": _with_agreement,
     }
     for target, hook in hooks.items():
         HookRegistry.register(f"sglang.srt.{target}", hook, HookType.AROUND)
@@ -53,10 +56,22 @@ def _with_turn_tags(original: Callable[..., Any], chat: Any) -> Any:
     return original(SimpleNamespace(tool_call_parser=chat.tool_call_parser, tokenizer_manager=manager))
 
 
-def _with_stops(original: Callable[..., Any], manager: Any, request: Any) -> Any:
-    """Hand a request's stops to the grammar that it has just been given: a back end never sees a request."""
+def _with_request(original: Callable[..., Any], manager: Any, request: Any) -> Any:
+    """Hand a request's stops and ranks to the grammar that it has just been given: a back end sees neither."""
     if _is_picked():
-        from enforcer_sglang._grammar import adopt_stops
+        from enforcer_sglang._grammar import adopt_stops, inner_grammar
 
         adopt_stops(request)
+        if grammar := inner_grammar(request.grammar):
+            grammar.rank_groups = manager._active_sync_groups()
     return original(manager, request)
+
+
+def _with_agreement(original: Callable[..., Any], grammars: Any, *arguments: Any, **options: Any) -> Any:
+    """Have the ranks share their failures whenever they build a batch's masks."""
+    build = functools.partial(original, grammars, *arguments, **options)
+    if not (grammars and _is_picked()):
+        return build()
+    from enforcer_sglang._ranks import agreed_masks
+
+    return agreed_masks(build, grammars)
