@@ -87,7 +87,9 @@ def test_a_limit_that_only_the_cold_rank_meets_ends_the_request_on_both(build, t
         assert "limit on work" in write(False, build, [])[1]
         context = multiprocessing.get_context("fork")
         results = context.Queue()
-        ranks = [context.Process(target=run_rank, args=(rank, build, tmp_path, results), daemon=True) for rank in (0, 1)]
+        ranks = [
+            context.Process(target=run_rank, args=(rank, build, tmp_path, results), daemon=True) for rank in (0, 1)
+        ]
         for rank in ranks:
             rank.start()
         first, second = results.get(timeout=90), results.get(timeout=90)

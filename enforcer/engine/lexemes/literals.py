@@ -48,15 +48,17 @@ class Literals(Lexeme):
         return cls(blob_of(sorted(texts)), b"" if tagged else None)
 
     def consume(self, op: Operation, data: bytes, start: int, stops: Stops) -> "Literals | None":
-        blob, first, prefix = self.blob, 0, _GAP
+        blob, first = self.blob, 0  # the gap before the first text that opens with the bytes so far
         for stop in range(start + 1, len(data) + 1):
-            prefix = _GAP + data[start:stop]
-            first = blob.find(prefix, first)
-            if first < 0:
+            if data[stop - 1] == 0xFE:
                 return None
-            if blob[first + len(prefix)] == 0xFE:
+            if blob[first + stop - start] != data[stop - 1]:
+                first = blob.find(_GAP + data[start:stop], first)
+                if first < 0:
+                    return None
+            if blob[first + stop - start + 1] == 0xFE:
                 stops.append((stop, self._read_with(data, start, stop)))
-        rest = _after_prefix(blob, prefix, first)
+        rest = _after_prefix(blob, _GAP + data[start:], first)
         if rest.startswith(_ENDED):
             if rest == _ENDED:
                 return None
@@ -134,4 +136,9 @@ def blob_of(texts: list[bytes]) -> bytes:
 
 def _after_prefix(blob: bytes, prefix: bytes, first: int) -> bytes:
     """What is left of the texts that open with `prefix`, gap included. The first of them is at `first`."""
+    end = first + len(prefix)
+    while blob[end] != 0xFE:
+        end += 1
+    if end + len(prefix) > len(blob) or blob[end + len(prefix) - 1] != prefix[-1]:  # the next text is not one of them
+        return _GAP + blob[first + len(prefix) : end + 1]
     return blob[first : blob.index(_GAP, blob.rfind(prefix) + 1) + 1].replace(prefix, _GAP)

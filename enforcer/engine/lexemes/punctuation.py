@@ -29,6 +29,7 @@ CLOSE: Final = 0
 OPENERS: Final = {STRING: b'"', ARRAY: b"[", OBJECT: b"{", BARE: b""}
 _WHITESPACE, _MARKS = b" \t\n\r", b' ,:"[]{}'
 _BARE_STARTS: Final = bytes([byte in b"-0123456789tfn" for byte in range(256)])
+_MANY_TOKENS: Final = 256  # a row is quicker to write than these ids, and so few lexemes can each have one
 _SPLITS: Final = Table[tuple[Lexeme, Trie], Split](lambda _, split: split.__sizeof__(), is_shared=True)
 
 
@@ -85,7 +86,10 @@ class Punctuation(Lexeme):
             follow = _BARE_STARTS if tag == BARE else tails.ANY_BYTE
             if rest := tails.rest(op, trie, np.array(sorted(nodes), np.int32), follow):
                 exits.append(Exit(tag, rest))
-        return Split.around(TokenSet.of(np.frombuffer(inside, np.int32), trie.words), tuple(exits))
+        tokens = TokenSet(inside)
+        if len(inside) >= 4 * _MANY_TOKENS:
+            tokens = TokenSet(b"", tokens.as_row(trie.words))
+        return Split.around(tokens, tuple(exits))
 
 
 class _Gap(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 
 from enforcer.engine.lexemes.lexeme import LONGEST_ENDING, Exit, Lexeme, Split, Stops
 from enforcer.engine.regular import counts, decoding
-from enforcer.engine.regular.charsets import partition
+from enforcer.engine.regular.charsets import ANY, CharSet, partition
 from enforcer.engine.regular.decoding import BACKSLASH, CLOSED, FREELY, PARTIAL, PLAINLY, SHORT_ESCAPES, decode
 from enforcer.engine.regular.heap import FAR
 from enforcer.engine.regular.runs import run_of_any_text
@@ -33,6 +33,7 @@ PLAIN: Final = "plain"  # quoted, with printable ASCII written as itself
 QUOTING: Final[dict[Mode, int]] = {QUOTED: FREELY, PLAIN: PLAINLY}
 LAST: Final = frozenset(SPECIAL)  # no text follows it
 _MANY_TOKENS: Final = 300  # a smaller trie is scanned whole
+_RARE_CHARACTER: Final = 0x10FFFD  # no marker has it, so free text is at rest after it
 _SPLITS: Final = Table[tuple[Lexeme, Trie], Split](0, is_shared=True)  # an index of scans, whose tables count them
 
 
@@ -181,9 +182,10 @@ def _scan_counted(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]
     if pruned or shorter.span <= counts.HORIZON:
         return _scan_term(op, text, trie, pruned)
     narrow, owed = counts.narrowed(op, shorter)
-    sure, doubtful = _between(op, text.with_term(narrow), wide, trie)
-    if doubtful and len(doubtful.ids) >= ROW_THRESHOLD:
+    between = _between(op, text.with_term(narrow), wide, trie)
+    if between is None:
         return _scan_term(op, text, trie, pruned)
+    sure, doubtful = between
     found = Scanned(sure.split, min(sure.ceiling + owed, 2 * FAR), sure.latest_exit, min(sure.farthest + owed, FAR))
     if doubtful is None:
         return found
@@ -192,15 +194,21 @@ def _scan_counted(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]
     return Scanned(split, *map(max, found[1:], own[1:]))
 
 
-@shared(lambda _, found: 300 + (found[1].nbytes if found[1] else 0))
-def _between(op: Operation, narrow: Text, wide: Text, trie: Trie) -> tuple[Scanned, Trie | None]:
-    """The scan of `narrow`, and the tokens of which `wide` makes more. Only they need a scan by a text between."""
+@shared(lambda _, found: 300 + (found[1].nbytes if found and found[1] else 0))
+def _between(op: Operation, narrow: Text, wide: Text, trie: Trie) -> tuple[Scanned, Trie | None] | None:
+    """The scan of `narrow`, and the tokens of which `wide` makes more, if they are few. Only they need another scan."""
     sure, most = _scan_term(op, narrow, trie, ()), _scan_term(op, wide, trie, ()).split
-    ids = np.array(most.within(~sure.split.as_row(trie.words)).listed(), np.int32)
+    row = most.as_row(trie.words) & ~sure.split.as_row(trie.words)
+    flags = np.unpackbits(row.view(np.uint8), bitorder="little").view(np.bool_)
     if [one.rest for one in most.exits] != [one.rest for one in sure.split.exits]:
-        ids = np.concatenate([ids, np.setdiff1d(_tails_of(most), _tails_of(sure.split)) >> 32])
-    is_kept = np.isin(trie.ids, ids)
-    return sure, Trie(trie.blob, trie.ends, trie.ids[is_kept], trie.lengths[is_kept]) if len(ids) else None
+        flags[np.setdiff1d(_tails_of(most), _tails_of(sure.split)) >> 32] = True
+    count = np.count_nonzero(flags)
+    if count >= ROW_THRESHOLD:
+        return None
+    if not count:
+        return sure, None
+    is_kept = flags[trie.ids]
+    return sure, Trie(trie.blob, trie.ends, trie.ids[is_kept], trie.lengths[is_kept])
 
 
 def _tails_of(split: Split) -> Ints:
@@ -211,8 +219,11 @@ def _tails_of(split: Split) -> Ints:
 
 @shared(lambda _, found: 250 + found.split.__sizeof__())
 def _scan_term(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
-    is_whole = text.mode in QUOTING and not text.pending and not pruned and len(trie.ids) > _MANY_TOKENS
-    run = run_of_any_text(op, text.term) if is_whole and text.term is not EVERYTHING else None
+    if text.pending or pruned or len(trie.ids) <= _MANY_TOKENS or text.term is EVERYTHING:
+        return _scan_all(op, text, trie, pruned)
+    if text.mode not in QUOTING:
+        return _scan_beside_rest(op, text, trie) or _scan_all(op, text, trie, pruned)
+    run = run_of_any_text(op, text.term)
     if run is None:
         return _scan_all(op, text, trie, pruned)
     # No text can kill the term, so it differs from any string only in the tokens that have a quote.
@@ -224,9 +235,45 @@ def _scan_term(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -
     return Scanned(split, ceiling, own.latest_exit, farthest)
 
 
+def _scan_beside_rest(op: Operation, text: Text, trie: Trie) -> Scanned | None:
+    """Scan free text that is part-way into a marker. Only a few first bytes tell it from the same text at rest."""
+    term = text.term
+    resting = term.derive(op, _RARE_CHARACTER)
+    if resting is NOTHING or resting is term or resting.derive(op, _RARE_CHARACTER) is not resting:
+        return None
+    firsts = _lead_bytes(ANY - (_leading_to(op, term, resting) & _leading_to(op, resting, resting)))
+    children = trie.children(0)
+    runs = [trie.flat.entries_below(node) for byte, node in children if byte in firsts]
+    if 4 * sum([len(run) for run in runs]) > len(trie.ids) or _has_repeats(op, trie):
+        return None
+    theirs = TokenSet(b"".join([trie.ids[run.start : run.stop].tobytes() for run in runs])).as_row(trie.words)
+    others = _scan_term(op, text.with_term(resting), trie, ())
+    own = _scan_all(op, text, trie, tuple([node for byte, node in children if byte not in firsts]))
+    rests = [tails.without(op, one.rest, theirs) for one in others.split.exits]
+    rest = tails.union(op, [one for one in rests if one] + [one.rest for one in own.split.exits])
+    split = Split.around(TokenSet.union(others.split.within(~theirs), own.split), (Exit(None, rest),) if rest else ())
+    return Scanned(split, *map(max, own[1:], others[1:]))
+
+
+def _leading_to(op: Operation, term: Term, target: Term) -> CharSet:
+    """The characters by which the derivative of `term` is `target`."""
+    classes, targets = edges(op, term)
+    chosen = [members for members, end in zip(classes.members, targets, strict=True) if end is target]
+    return CharSet.of_ranges([bounds for members in chosen for bounds in members.ranges()])
+
+
+def _lead_bytes(characters: CharSet) -> set[int]:
+    """The bytes that the characters open with in UTF-8."""
+    found: set[int] = set()
+    for low, high in characters.ranges():
+        found.update(range(chr(low).encode()[0], chr(high).encode()[0] + 1))
+    return found
+
+
 def _scan_all(op: Operation, text: Text, trie: Trie, pruned: tuple[int, ...]) -> Scanned:
     result = scan(op, trie, text.term, text.pending, QUOTING.get(text.mode, 0), pruned, ends=False)
-    split = split_at(op, text.mode, trie, TokenSet.of(result.ids, trie.words), result.exits[:, 0])
+    exits = result.exits[:, 0].copy()  # out of scratch, before any other kernel runs
+    split = split_at(op, text.mode, trie, result.tokens(op), exits)
     return Scanned(split, result.ceiling, result.latest_exit, result.farthest)
 
 

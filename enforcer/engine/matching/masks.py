@@ -95,8 +95,10 @@ def _remembered_fold(op: Operation, machine: Machine, state: State, trie: Trie) 
     if found is None:
         op.spend(10)
         op.descend()
-        found = fold(op, machine, state, trie)
-        op.ascend()
+        try:
+            found = fold(op, machine, state, trie)
+        finally:
+            op.ascend()
         found = _FOLDS.keep_sized(op, key, found, found.nbytes)
     return found
 

@@ -120,7 +120,10 @@ class TokenIndex:
     @functools.cached_property
     def names(self) -> Trie:
         """The special tokens alone, each spelling its name."""
-        return Trie.of([self._names.get(token, "").encode(errors="replace") for token in range(len(self.texts))])
+        texts = [b""] * len(self.texts)
+        for token, name in self._names.items():
+            texts[token] = name.encode(errors="replace")
+        return Trie.of(texts)
 
     @functools.cached_property
     def by_text(self) -> dict[bytes, int]:

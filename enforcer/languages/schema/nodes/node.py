@@ -220,8 +220,10 @@ class Node(Finishable):
         found = table.get(op, self)
         if found is None:
             op.descend()
-            found = self._find_openings(op)
-            op.ascend()
+            try:
+                found = self._find_openings(op)
+            finally:
+                op.ascend()
             found = table.keep_sized(op, self, found, 500 * sum([len(ways) for ways in found.ways.values()]))
         return found
 
