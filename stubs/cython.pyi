@@ -10,10 +10,11 @@ bint: TypeAlias = builtins.bool
 int: TypeAlias = builtins.int
 longlong: TypeAlias = builtins.int
 uchar: TypeAlias = builtins.int
-uint: TypeAlias = builtins.int
+ushort: TypeAlias = builtins.int
 ulonglong: TypeAlias = builtins.int
 Py_ssize_t: TypeAlias = builtins.int
 p_char: TypeAlias = bytearray
+p_const_int: TypeAlias = list[builtins.int]
 p_const_uchar: TypeAlias = bytes
 compiled: builtins.bool
 
@@ -32,3 +33,4 @@ def exceptval(value: builtins.int = ..., *, check: builtins.bool = ...) -> Calla
 def final(cls: _T) -> _T: ...
 def inline(function: _T) -> _T: ...
 def no_gc(cls: _T) -> _T: ...
+def wraparound(value: builtins.bool) -> Callable[[_T], _T]: ...

@@ -1,15 +1,24 @@
-"""The fast tier, and real tokenizers and their vocabularies, loaded once for the whole run."""
+"""The checked build, the fast tier, and real tokenizers and their vocabularies, loaded once for the whole run."""
 
 import gc
+import os
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+# Before the engine is imported. With `ENFORCER_BUILD=` the tests take the build that users get, as it is.
+if "ENFORCER_BUILD" not in os.environ:
+    for options in ([], ["--checked"]):
+        subprocess.run([sys.executable, Path(__file__).parents[1] / "compile_engine.py", *options], check=True)
+    os.environ["ENFORCER_BUILD"] = "checked"
+
 import enforcer
 import real_tokenizers
 
-# The same examples on every run and every machine; first calls compile with numba, so no deadline.
+# The same examples on every run and every machine; first calls fill tables, so no deadline.
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.register_profile("fast", settings.get_profile("repeatable"), max_examples=20)
 settings.register_profile("thorough", settings.get_profile("repeatable"), max_examples=1000, derandomize=False)

@@ -15,6 +15,7 @@ from enforcer.engine.matching.steps import Steps
 from enforcer.engine.runtime.limits import Limits
 from enforcer.engine.runtime.operation import Operation
 from enforcer.engine.runtime.stores import ConstraintStore
+from enforcer.engine.vocabulary import vocabulary as engine
 from enforcer.languages.schema.explain import Explanation
 from enforcer.languages.styles import CallStyle
 
@@ -46,7 +47,8 @@ class CompiledConstraint:
             machine = Machine(op, constraint._rule(build), vocabulary._index)
         self.constraint = constraint.with_tool_style(build.learned[0]) if build.learned else constraint
         self._explainers = build.explainers
-        self._steps, self._budget = Steps(machine, self._store, counts_tokens=bool(build.counting)), Budget(machine)
+        self._machine, self._steps = machine, Steps(machine, self._store, counts_tokens=bool(build.counting))
+        self._budget: Budget | None = None  # until a matcher has one
 
     def matcher(self, *, max_tokens: int | None = None) -> Matcher:
         """A matcher at the start of an output.
@@ -59,7 +61,8 @@ class CompiledConstraint:
         """
         if max_tokens is None:
             return Matcher(self._steps, self._steps.start)
-        matcher = BudgetedMatcher(self._steps, self._steps.start, self._budget, operator.index(max_tokens))
+        budget = self._budget = self._budget or Budget(self._machine)
+        matcher = BudgetedMatcher(self._steps, self._steps.start, budget, operator.index(max_tokens))
         matcher.begin()
         return matcher
 
@@ -77,7 +80,7 @@ class CompiledConstraint:
         return functools.partial(compile, limits=self._store.limits), (self.constraint, self.vocabulary)
 
 
-def _learn_style(vocabulary: Vocabulary) -> CallStyle:
+def _learn_style(vocabulary: engine.Vocabulary) -> CallStyle:
     from enforcer.constraints.tool_styles import ToolStyle
 
     return ToolStyle.from_tokenizer(vocabulary)
@@ -101,10 +104,11 @@ def compile(constraint: Any, vocabulary: Vocabulary, *, limits: Limits | None = 
     """
     if not isinstance(vocabulary, Vocabulary):
         raise TypeError(f"expected a Vocabulary, not {type(vocabulary).__name__}: use Vocabulary.from_tokenizer")
-    if not isinstance(limits, Limits | None):
+    limits = _DEFAULT_LIMITS if limits is None else limits
+    if not isinstance(limits, Limits):
         raise TypeError(f"limits must be an enforcer.Limits, not {type(limits).__name__}")
     checked = as_constraint(constraint)
-    key: Any = (type(checked), checked._key, limits or _DEFAULT_LIMITS)  # quicker to hash than the constraint
+    key: Any = (type(checked), checked._key, limits.memory, limits.work)  # hashed without a call to Python
     found: CompiledConstraint = vocabulary._recent.get(
         key, lambda: CompiledConstraint(checked, vocabulary, limits=limits)
     )

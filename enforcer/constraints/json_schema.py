@@ -85,7 +85,7 @@ class JsonSchema(Constraint):
         self._strict = bool(strict)
         if self._type is None:
             self._check_root(mistakes.root_in_doubt(schema, self._text))
-        self._documents = tuple((uri, as_json_text(getattr(d, "contents", d))) for uri, d in (registry or {}).items())
+        self._documents = _as_texts(registry) if registry else ()
         self._style = Style(key_order, extra_keys, whitespace, bool(plain_ascii))
         self._source, self._whole_words = None if source is None else _checked_source(source), bool(whole_words)
         self._set_key()
@@ -119,7 +119,7 @@ class JsonSchema(Constraint):
 
     def _warn(self, message: str) -> None:
         if self._strict:
-            warnings.warn(message, UserWarning, stacklevel=mistakes.users_level())
+            warnings.warn(message, UserWarning, stacklevel=_users_level())
         else:  # Python keeps each distinct warning for good, and a host's clients choose the keys
             _LOG.warning("In a JSON Schema, %.400r", message)
 
@@ -226,8 +226,10 @@ class JsonSchema(Constraint):
     def _rule(self, build: Build, name: str = "", kinds: int = ALL_KINDS) -> Node:
         document = self._document(build.op)
         self._check(document)
-        texts = [self._text, *dict(self._documents).values()]  # a comma stands for each listed value or name
-        build.hold(400 * len(document.subschemas) + sum([2 * len(text) + 80 * text.count(",") for text in texts]))
+        size = 400 * len(document.subschemas)
+        for _, text in (("", self._text), *self._documents):
+            size += 2 * len(text) + 80 * text.count(",")  # a comma stands for each listed value or name
+        build.hold(size)
         if document.quoted:
             build.hold(document.quoted.prepare(build.op))
         build.explainers.append(functools.partial(self._explain, build.op.store, build.alphabet, name, kinds))
@@ -246,7 +248,8 @@ class JsonSchema(Constraint):
 
     def _document(self, op: Operation) -> Document:
         source = None if self._source is None else Source(self._source, self._whole_words)
-        return Document(op, load_json(self._text), {uri: load_json(text) for uri, text in self._documents}, source)
+        registry = {uri: load_json(text) for uri, text in self._documents} if self._documents else {}
+        return Document(op, load_json(self._text), registry, source)
 
 
 def json_so_far(text: str) -> Any:
@@ -264,6 +267,21 @@ def as_constraint(source: Any) -> Constraint:
     if isinstance(source, JsonSchema):
         return source._as_of_now()
     return source if isinstance(source, Constraint) else JsonSchema(source)
+
+
+def _as_texts(registry: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    return tuple((uri, as_json_text(getattr(document, "contents", document))) for uri, document in registry.items())
+
+
+def _users_level() -> int:
+    """The `stacklevel` of the user's line. The schema may have come through a helper, a tool or a tag."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back is not None:
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if not re.match(r"_?enforcer(_|$)", package) and package not in ("contextlib", "functools"):
+            break
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 def _checked_source(source: object) -> str:

@@ -21,7 +21,6 @@ from enforcer.hosting import (
     fill_shared_tables,
     is_switched_on,
     limits_in_environment,
-    load_kernels,
     read_constraint,
 )
 from enforcer_sglang._fields import Whitespace, json_constraint, tag_constraint
@@ -85,7 +84,6 @@ class Backend(HostsMasks, BaseGrammarBackend):  # type: ignore[misc]
             limits, end_loops, filler, is_switched_on("ENFORCER_SGLANG_BUDGET"), Counts(_ranks_metrics())
         )
         self._words, self._whitespace = (vocab_size + 31) // 32, whitespace
-        load_kernels()
         fill_shared_tables(self._vocabulary, tokenizer, enforcer.Limits(memory=limits.memory))
 
     def dispatch_json(self, key_string: str) -> Any:

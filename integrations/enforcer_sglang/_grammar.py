@@ -51,7 +51,8 @@ class HostsMasks:
 class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
     """One request's grammar. Only `accept_token` raises: a ValueError, which SGLang makes that request's 500.
 
-    Any other exception would end the scheduler. So an error waits there for the request's next token.
+    Any other exception would end the scheduler. So an error waits there for the request's next token. On a parallel
+    server it first waits for the next mask, at which the ranks share their failures.
     """
 
     def __init__(
@@ -63,6 +64,8 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
         self._errors, self._stops, self._is_counted = list[Exception](), frozenset[int](), False
         self._room: int | None = None
         self._reasoning: weakref.ref[Any] | None = None  # SGLang's wrapper, if it keeps tokens from us that count
+        self.rank_groups: Sequence[tuple[Any, int]] = ()  # of the ranks that have this request, each with its size
+        self._is_failure_shared = False
         self._start(None)
 
     @property
@@ -116,7 +119,7 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
 
     def try_accept_tokens(self, tokens: Sequence[int]) -> bool:
         self._begin_answer(len(tokens))
-        if self.is_terminated() or not self._follower.accept(tokens):
+        if self.is_terminated() or not (self._follower.accept(tokens) or self.unshared_failure()):
             return False
         if tokens:
             self.current_token = tokens[-1]
@@ -125,6 +128,16 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
             metrics.closed(cause)
             self._is_counted = True
         return True
+
+    def unshared_failure(self) -> str | None:
+        """The message of a failure that other ranks do not know of yet."""
+        if self._errors and self.rank_groups and not self._is_failure_shared:
+            return printable(self._errors[0]) or type(self._errors[0]).__name__
+        return None
+
+    def fail_with_all_ranks(self, message: str) -> None:
+        self._follower.fail(RuntimeError(message))
+        self._is_failure_shared = True
 
     def rollback(self, k: int) -> None:
         self._follower.rollback(k)
@@ -163,6 +176,12 @@ class RequestGrammar(HostsMasks, BaseGrammarObject):  # type: ignore[misc]
     def memory_size_bytes(self) -> int:
         """What its tables may grow to. SGLang asks only once, and every rank's cache must get the same answer."""
         return self.settings.limits.memory
+
+
+def inner_grammar(grammar: Any) -> RequestGrammar | None:
+    """Our grammar, which may be inside SGLang's reasoning wrapper, if it is one."""
+    inner = getattr(grammar, "grammar", grammar)
+    return inner if isinstance(inner, RequestGrammar) else None
 
 
 def printable(error: Exception) -> str:

@@ -1,5 +1,6 @@
 """The entry point that SGLang calls in each of its processes. The engine is imported only if the back end is picked."""
 
+import functools
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -18,6 +19,8 @@ def register() -> None:
         "function_call.function_call_parser.FunctionCallParser.get_structure_constraint": _with_auto_tags,
         "entrypoints.openai.serving_chat.OpenAIServingChat._template_turn_grammar": _with_turn_tags,
         "constrained.grammar_manager.GrammarManager._apply_request_reasoning_config": _with_request,
+        "sampling.grammar_mask.build_grammar_mask": _with_agreement,
+        "sampling.grammar_mask._generate_token_bitmask": _with_agreement,
     }
     for target, hook in hooks.items():
         HookRegistry.register(f"sglang.srt.{target}", hook, HookType.AROUND)
@@ -59,4 +62,15 @@ def _with_request(original: Callable[..., Any], manager: Any, request: Any) -> N
     if _is_picked():
         from enforcer_sglang._requests import adopt
 
-        adopt(request, only_prefills=manager.scheduler.disaggregation_mode.value == "prefill")
+        only_prefills = manager.scheduler.disaggregation_mode.value == "prefill"
+        adopt(request, manager._active_sync_groups(), only_prefills=only_prefills)
+
+
+def _with_agreement(original: Callable[..., Any], grammars: Any, *arguments: Any, **options: Any) -> Any:
+    """Have the ranks share their failures whenever they build a batch's masks."""
+    build = functools.partial(original, grammars, *arguments, **options)
+    if not (grammars and _is_picked()):
+        return build()
+    from enforcer_sglang._ranks import agreed_masks
+
+    return agreed_masks(build, grammars)

@@ -1,19 +1,21 @@
 """Fit a grammar to the request that it has just been given to: a back end never sees a request."""
 
 import bisect
+from collections.abc import Sequence
 from typing import Any
 
 import enforcer
-from enforcer_sglang._grammar import RequestGrammar, printable
+from enforcer_sglang._grammar import RequestGrammar, inner_grammar, printable
 
 _BUDGET = "enforcer_budget"
 
 
-def adopt(request: Any, *, only_prefills: bool = False) -> None:
-    """Give a request's stops and token budget to its grammar, or make it a 400."""
-    params, grammar = request.sampling_params, getattr(request.grammar, "grammar", request.grammar)
-    if not isinstance(grammar, RequestGrammar):
+def adopt(request: Any, rank_groups: Sequence[tuple[Any, int]] = (), *, only_prefills: bool = False) -> None:
+    """Give a request's stops, ranks and token budget to its grammar, or make it a 400."""
+    params, grammar = request.sampling_params, inner_grammar(request.grammar)
+    if grammar is None:
         return
+    grammar.rank_groups = rank_groups
     # SGLang would report an output that a stop has cut as a success. A tag or a grammar of the whole turn keeps
     # them: it may hold prose, and tool parsers end theirs with stops.
     if params.structural_tag is None and not params.ebnf_full_assistant:
