@@ -24,8 +24,8 @@ class TorchLogits(Logits):
 
     def gather(self, tokens: NDArray[np.int32]) -> NDArray[np.float32]:
         if self.values.is_cpu:
-            return self.values.numpy()[tokens]
-        return self.values.index_select(0, self.array(tokens)).cpu().numpy()
+            return np.take(self.values.numpy(), tokens)
+        return np.asarray(self.values.index_select(0, self.array(tokens)).cpu())
 
     def masked(self, mask: NDArray[Any] | None) -> Any:
         return self.values if mask is None else apply_masks(self.values[None], mask[None])[0]
