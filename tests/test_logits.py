@@ -77,3 +77,9 @@ def test_a_failed_model_is_noticed(row_of, fault):
     values[500] = fault
     with pytest.raises(RuntimeError, match="NaN or infinite"):
         row_of(values).check()
+
+
+def test_only_possible_tokens_are_among_the_likeliest(row_of):
+    values = np.array([0, -math.inf, 0, -math.inf], np.float32)
+    assert row_of(values).likeliest(4) == [(0, pytest.approx(-math.log(2))), (2, pytest.approx(-math.log(2)))]
+    assert row_of(values).likeliest(4, mask_of([], 1)) == []

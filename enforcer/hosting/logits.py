@@ -13,6 +13,7 @@ Mask = NDArray[np.int32]  # bit i % 32 of word i // 32 allows token i
 # The least score of an allowed token, so that a mask can still choose among tokens that a processor has banned.
 _LAST_RESORT = -1e30
 _FEW = 1 / 16  # of a row: most masks allow fewer tokens than this, or ban fewer
+_MOST_SCANS = 16  # NumPy finds the maximum of a row twenty times in the time that it partitions one
 
 
 class Candidate(NamedTuple):
@@ -54,8 +55,14 @@ class Logits:
         return self.library.exp(values)
 
     def largest(self, values: Any, count: int) -> Any:
-        """The indices of the largest values, in any order."""
-        return self.library.argpartition(-values, count - 1)[:count]
+        """The indices of the largest values, in any order. Those of -inf may be left out."""
+        if count > _MOST_SCANS or not isinstance(values, np.ndarray):
+            return self.library.argpartition(-values, count - 1)[:count]
+        rest, found = values.copy(), list[int]()
+        while len(found) < count and rest[index := int(rest.argmax())] != -math.inf:
+            found.append(index)
+            rest[index] = -math.inf
+        return np.array(found, np.int64)
 
     def above(self, values: Any, floor: float) -> Any:
         """The indices of the values that are greater than a floor, in any order."""

@@ -36,6 +36,8 @@ class TorchLogits(Logits):
         return values.exp()
 
     def largest(self, values: torch.Tensor, count: int) -> torch.Tensor:
+        if values.is_cpu:
+            return torch.from_numpy(Logits(row := values.numpy()).largest(row, count))
         return values.topk(count).indices
 
     def find_peak(self) -> tuple[int, float]:
