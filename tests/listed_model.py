@@ -14,7 +14,8 @@ CHARACTERS = [chr(code) for code in range(9, 127)]
 class ListedModel(Model):
     """`chances` maps the tokens written so far to those of the next, as texts. Any other has next to none."""
 
-    def __init__(self, chances, words=(), sampling=None):
+    def __init__(self, chances, words=(), sampling=None, stop=()):
+        self._stop = stop
         self.texts = [END, *CHARACTERS, *words]
         super().__init__(self, enforcer.Vocabulary([None, *map(str.encode, self.texts[1:])], eos_token_ids=[0]))
         self._chances, self._sampling, self._held, self.passes = chances, sampling, [], 0
@@ -25,7 +26,9 @@ class ListedModel(Model):
         return [self.texts.index(character) for character in text]
 
     def sampler(self, prompt, max_tokens):
-        return Sampler(prompt.tokens, *filter(None, [self._sampling]))
+        sampler = Sampler(prompt.tokens, *filter(None, [self._sampling]))
+        sampler.stop = self._stop
+        return sampler
 
     def run(self, tokens, keep):
         self._held, self.passes = [*self._held, *tokens], self.passes + 1

@@ -82,3 +82,22 @@ def test_a_stream_shows_nothing_that_a_check_may_refuse():
 def test_a_mask_refuses_a_check(wrapped):
     with pytest.raises(enforcer.ConstraintError, match="a mask cannot enforce a Checked"):
         enforcer.compile(wrapped(Checked(NUMBERS, bool)), meaning(PAIRS).vocabulary)
+
+
+def test_a_check_sees_the_text_as_a_stop_string_leaves_it():
+    model = meaning({"red cat": 0.9, "old cat": 0.1}, stop=[" "])
+    assert model.ask(Checked(Regex("[a-z ]+"), lambda text: text != "red")).value == "old"
+
+
+def test_an_attempt_that_does_not_fit_the_budget_is_passed_over():
+    model = meaning({"a": 0.9, "bcdef": 0.1})
+    answer = model.ask(Checked(enforcer.Choice(["a", "c", "bcdef"]), lambda text: text != "a"), max_tokens=3)
+    assert (answer.value, answer.overrides) == ("c", {"": "check"})
+
+
+def test_a_check_that_would_never_run_is_an_error():
+    async def check(value):
+        return False
+
+    with pytest.raises(TypeError, match="coroutine"):
+        meaning(PAIRS).ask(Checked(NUMBERS, check))

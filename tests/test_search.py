@@ -161,3 +161,53 @@ def test_so_has_an_argument_that_was_left_out():
     tools = enforcer.ToolCalls([{"name": "book", "parameters": record(["day"], day=DATE)}], style="hermes")
     answer = meaning({call % "{}": 0.8, call % MEANT: 0.2}).ask(tools)
     assert answer.probabilities["/0/arguments/day"] == pytest.approx(0.8, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "outputs"),
+    [
+        (record(id={"enum": ["A1", "B-12345"]}), {'{"id":"A7"}': 0.9, '{"id":"B-12345"}': 0.1}),
+        (record("b", a={"enum": [1, 22]}, b=WHOLE), {'{"a":17}': 0.9, '{"a":22,"b":1}': 0.1}),
+        (Choice(["A1", "B-12345"]), {"A7": 0.9, "B-12345": 0.1}),
+    ],
+)
+def test_a_search_finds_what_it_would_under_a_larger_budget_or_says_so(constraint, outputs):
+    shortest, meant = outputs
+    for budget in range(len(shortest) + 1, len(meant) + 3):
+        answer = meaning(outputs).ask(constraint, max_tokens=budget)
+        assert (answer.text == meant) == (budget > len(meant)) == ("budget" not in answer.overrides.values())
+
+
+def test_a_search_stays_within_the_context():
+    def chances(written):
+        assert len(written) < 5
+        return {"A": 0.9, "B": 0.1} if not written else {"7": 1} if written[0] == "A" else {"B": 1}
+
+    model = ListedModel(chances)
+    model.context = 6
+    assert model.ask(Choice(["A1", "BBBB", "BBBBBBBBB"])).value == "BBBB"
+
+
+@pytest.mark.parametrize("length", range(40, 46))
+def test_a_value_too_long_to_search_is_reported_wherever_it_was_forced(length):
+    answer = meaning({'{"a":"%s7"}' % ("x" * length): 1}).ask(record(a={"enum": ["x" * length + "1"]}))
+    assert answer.overrides == {"/a": "constraint"}
+
+
+def test_a_forced_value_stays_in_the_report_when_the_next_is_left_out():
+    long = "x" * 50
+    tokens = ["{", *'"a":"7', *long, '",', *'"b":"7"}']
+    own = {(*tokens[:5], "1", *tokens[6:size]): {token: 1} for size, token in enumerate(tokens) if size > 5}
+    own |= {tuple(tokens[:size]): {token: 1} for size, token in enumerate(tokens[:6])}
+    own[(*tokens[:5], "1", *long)] = {'",': 0.9, '"}': 0.1}
+    model = ListedModel(lambda written: own.get(written, {'"': 1, "}": 1, END: 1}), ['",', '"}'])
+    answer = model.ask(record("b", a={"enum": ["1" + long]}, b={"enum": ["2"]}))
+    assert (answer.value, answer.overrides) == ({"a": "1" + long}, {"/a": "constraint"})
+
+
+def test_a_forced_tool_name_is_not_blamed_on_an_argument():
+    tools = enforcer.ToolCalls([{"name": "book", "parameters": record(n=WHOLE)}], style="hermes", choice="required")
+    call = '<tool_call>\n{"name": "%s", "arguments": {"n": 1}}\n</tool_call>'
+    answer = meaning({call % "buy": 0.999, call % "book": 0.001}).ask(tools)
+    assert answer.overrides == {"": "constraint"}
+    assert answer.probabilities["/0/arguments/n"] > 0.99

@@ -1,5 +1,6 @@
 """A constraint with a check of the user's own, which steers the generation loop."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -37,8 +38,12 @@ class Checked(Constraint):
     def check(self, value: Any) -> None:
         """Raise ValueError if a value is refused."""
         for check in self._checks:
+            verdict = check(value)
+            if inspect.iscoroutine(verdict) or inspect.isgenerator(verdict):
+                verdict.close()
+                raise TypeError(f"the check returned a {type(verdict).__name__} and did not run: give a plain function")
             # NumPy's False is no `bool`, and a function that only raises returns None.
-            if (verdict := check(value)) is not None and not verdict:
+            if verdict is not None and not verdict:
                 raise Refusal(f"the check refused {value!r:.200}")
 
     def parse(self, text: str) -> Any:

@@ -57,6 +57,7 @@ class Output:
         self.prompt, self.vocabulary, self.sampler, self.max_tokens = prompt, vocabulary, sampler, max_tokens
         self.follower, self._alternatives = follower and follower.fork(), alternatives
         self._searcher, self._steering = searcher, steering
+        self._scout = searcher.scout(follower) if searcher and follower else None
         self.tokens: list[int] = []
         self.steps: list[Step] = []
         self.forced: int | None = None  # the next token, if that is not for the sampler to pick
@@ -79,19 +80,14 @@ class Output:
 
         A limit that the constraint meets ends this output alone.
         """
-        length, is_extended = len(self.tokens), True
+        is_extended = True
         try:
             adjusted = self.sampler.adjust(self.tokens, logits)
-            token, follower, searcher = self._pick(adjusted), self.follower, self._searcher
-            point = Point(follower.fork(), searcher.cursor, logits, adjusted) if searcher and follower else None
-            self._add(token, logits, adjusted, point)
-            if searcher and point and (outcome := searcher.see(point, self.tokens)):
-                is_extended = self.tokens[length + 1 - outcome.replaces :] == [token for _, token in outcome.picks]
-                self._take_back(length + 1 - outcome.replaces)
-                for point, token in outcome.picks:
-                    self._add(token, point.raw, point.logits, point)
-                if outcome.verdict:
-                    self._verdicts[len(self.tokens)] = outcome.verdict
+            token, searcher = self._pick(adjusted), self._searcher
+            if searcher and self._scout:
+                is_extended = self._write(searcher, Point(self._scout.fork(), searcher.cursor, logits, adjusted), token)
+            else:
+                self._add(token, logits, adjusted, None)
             self.is_done = self.tokens[-1] in self.vocabulary.eos_token_ids or len(self.tokens) >= self.max_tokens
             if self.is_done and self._steering and not self._passes(self._steering):
                 is_extended = False
@@ -103,15 +99,40 @@ class Output:
             self.sampler.finish()
         return is_extended
 
+    def _write(self, searcher: Searcher, point: Point, token: int) -> bool:
+        """Add a token, and then any value that a search prefers, as far as it fits. False if that changes any token."""
+        assert self.follower is not None
+        self._add(token, point.raw, point.logits, point)
+        noted = self.follower.noted
+        is_overridden = bool(noted and noted[-1].position == len(self.tokens) - 1)
+        if (outcome := searcher.see(point, self.tokens, is_fixed=is_overridden)) is None:
+            return True
+        start = len(self.tokens) - outcome.replaces
+        is_same = self.tokens[start:] == [token for _, token in outcome.picks]
+        if not is_same:
+            earlier = self._verdicts.get(start + 1)  # the first token may also end the value before
+            self._take_back(start)
+            if earlier:
+                self._verdicts[start + 1] = earlier
+            for point, token in outcome.picks:
+                if not self.follower.want(token):
+                    searcher.go_to(point.cursor)
+                    self._write(searcher, point, self._pick_from(point.logits, self.follower.mask(point.logits.words)))
+                    return False
+                self._add(token, point.raw, point.logits, point)
+        if outcome.verdict:
+            self._verdicts[len(self.tokens)] = outcome.verdict
+        return is_same
+
     def _pick(self, logits: Logits) -> int:
         """The model first picks as if there were no budget, so an output is what a larger one gives, or says so."""
         follower, words, forced, self.forced = self.follower, logits.words, self.forced, None
         if follower is None:
             return self._pick_from(logits, _every_token(len(self.vocabulary), words))
-        if forced is not None:
+        if forced is not None and follower.count_allowed([forced]):
             follower.watch(lambda: logits)
             return forced
-        token = self._pick_from(logits, self._mask(follower, words, unhurried=True))
+        token = self._pick_from(logits, self._mask(follower, words, unhurried=True)) if forced is None else forced
         return token if follower.want(token) else self._pick_from(logits, self._mask(follower, words))
 
     def _mask(self, follower: Follower, words: int, *, unhurried: bool = False) -> Mask:
@@ -133,18 +154,23 @@ class Output:
             self._forks.append((point.cursor, alternatives_at(point, token)))
         if self.follower and not self.follower.accept([token]):
             raise RuntimeError(f"the constraint refused token {token}, which its mask allowed")
+        if self._scout:
+            self._scout.follow([token])
         self.tokens.append(token)
 
     def _take_back(self, length: int) -> None:
         """Keep only the first tokens."""
-        if self.follower:
-            self.follower.rollback(len(self.tokens) - length)
+        for follower in filter(None, (self.follower, self._scout)):
+            follower.rollback(follower.length - length)
         self.tokens, self.steps, self._forks = self.tokens[:length], self.steps[:length], self._forks[:length]
         self._verdicts = {end: verdict for end, verdict in self._verdicts.items() if end <= length}
 
     def _passes(self, steering: Steering[_Attempt]) -> bool:
         """Check the output. If it is refused, go back to try another; or fail, if the attempts have run out."""
-        assert self.follower is not None and self._searcher is not None
+        assert self.follower is not None and self._searcher is not None and self._scout is not None
+        for length in range(1, len(self.tokens) + 1) if self.sampler.stop else ():
+            if self._cut_at_stop(length):
+                break
         attempt = _Attempt(self.tokens, self.steps, self._forks, self._verdicts, self.follower)
         if steering.passes(self.follower, attempt, [others for _, others in self._forks]):
             return True
@@ -154,6 +180,7 @@ class Output:
         self.tokens, self.steps, self._forks, self._verdicts, follower = turn.state
         self._searcher.go_to(self._forks[turn.position][0], after_next=True)
         self.follower, self.forced, self.is_done = follower.fork(), turn.token, False
+        self._scout.follow(self.tokens, start=0)
         self._take_back(turn.position)
         return False
 
@@ -202,7 +229,7 @@ class Output:
             )
         if answer.error:
             return answer
-        if steering and not steering.has_passed:  # a stop cut it off before its check
+        if steering and steering.passed != answer.text:  # the sampler stopped it before or after its check
             if not steering.passes(self.follower, None, []):
                 return dataclasses.replace(answer, value=None, error=steering.error())
         if not (self.steps or self._verdicts or (steering and steering.refused)):

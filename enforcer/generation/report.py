@@ -19,17 +19,18 @@ def with_verdicts(
         verdicts: By the length of the output at each value's end.
         refused: By pointer, each value of the first output that a check refused.
     """
-    overrides, wanted, chances = dict(answer.overrides or {}), dict[str, str](), answer.probabilities
+    overrides, wanted, chances = dict(answer.overrides or {}), dict[str, str](), dict(answer.probabilities or {})
     leaves, text = transcript.leaves(), b"".join(transcript.texts)
     ends = [place.end for place in leaves]
     for length, verdict in verdicts.items():
-        # The last leaf to end within those tokens; or, for a notation whose arguments are one field, the one around.
-        stop = transcript.offsets[min(length, len(transcript.texts))]
-        index = bisect.bisect_right(ends, stop)
-        is_around = index < len(leaves) and leaves[index].start < transcript.offsets[length - 1]
-        pointer = leaves[index if is_around else max(index - 1, 0)].pointer
-        if chances is not None:
-            chances = {**chances, pointer: verdict.probability}
+        # The first leaf that the last token may have ended; or the one around, if a notation's arguments are one field.
+        last, stop = (transcript.offsets[min(count, len(transcript.texts))] for count in (length - 1, length))
+        index = bisect.bisect_left(ends, last)
+        if index < len(leaves) and leaves[index].start < max(stop, 1):
+            pointer = leaves[index].pointer
+            chances[pointer] = verdict.probability
+        else:  # no field, such as a tool's name
+            pointer = next((one.pointer for one in reversed(transcript.places) if one.start <= last < one.end), "")
         if verdict.wanted is not None:
             overrides.setdefault(pointer, "constraint")
             wanted[pointer] = verdict.wanted.decode(errors="replace")
@@ -37,4 +38,5 @@ def with_verdicts(
         if (first := refused.get(place.pointer)) not in (None, text[place.start : place.end]):
             overrides.setdefault(place.pointer, "check")
             wanted[place.pointer] = (first or b"").decode(errors="replace")
-    return dataclasses.replace(answer, overrides=overrides, wanted=wanted, probabilities=chances)
+    probabilities = None if answer.probabilities is None else chances
+    return dataclasses.replace(answer, overrides=overrides, wanted=wanted, probabilities=probabilities)

@@ -12,13 +12,14 @@ import dataclasses
 import heapq
 import math
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from enforcer.generation.model import Model, Node, Prompt, Read, shared_length
 from enforcer.generation.points import Move, Point
 from enforcer.generation.values import Phase
-from enforcer.hosting import Drafter, Logits
+from enforcer.hosting import Drafter, Follower, Logits
 
 Pick = tuple[Point, int]  # a token, and where it was picked
 
@@ -55,6 +56,12 @@ class _Line(NamedTuple):
     move: Move
 
 
+def scout_for(model: Model, prompt: Prompt, follower: Follower) -> Follower:
+    """A follower at the start that only the context bounds, so that a search finds the same under any budget."""
+    room = model.context - len(prompt.tokens) if model.context < sys.maxsize else None
+    return Follower(follower.compiled, max_tokens=room, stop_tokens=follower.end_tokens)
+
+
 class Search:
     """One search, from a root before the value's key.
 
@@ -79,8 +86,7 @@ class Search:
         self._found: dict[bytes | None, Found] = {}
         self._lines: list[_Line] = []  # a heap
         self._spellings: dict[tuple[bytes, ...], float] = {}
-        start = picks[0][0].follower.fork()
-        start.rollback(start.length)
+        start = scout_for(model, prompt, picks[0][0].follower)
         self._drafter = Drafter(start.vocabulary, prompt.tokens, start, most=12)
 
     def run(self, first: int, discount: float = 0) -> list[Found]:

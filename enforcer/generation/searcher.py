@@ -9,8 +9,9 @@ from enforcer.constraints.base import Constraint
 from enforcer.generation.model import Model, Prompt, Read
 from enforcer.generation.points import Point
 from enforcer.generation.sampling import Sampler
-from enforcer.generation.search import Effort, Found, Pick, Search
+from enforcer.generation.search import Effort, Found, Pick, Search, scout_for
 from enforcer.generation.values import Cursor, Phase
+from enforcer.hosting import Follower
 from enforcer.hosting.logits import mask_of
 
 _LONGEST = 48  # tokens of a key and its value
@@ -52,6 +53,10 @@ class Searcher:
         self.searches = 0  # so far
         self.go_to(self._start)
 
+    def scout(self, follower: Follower) -> Follower:
+        """A follower for the points that it is shown. The budget acts only on what it has found."""
+        return scout_for(self._model, self._prompt, follower)
+
     def go_to(self, cursor: Cursor, *, after_next: bool = False) -> None:
         """Go on from a place before which nothing can be replaced; with `after_next`, nor can the token there."""
         self.cursor, self._is_next_fixed = cursor, after_next
@@ -65,10 +70,16 @@ class Searcher:
         """How many of the last tokens may yet be replaced."""
         return len(self._picks) if self._effort else 0
 
-    def see(self, point: Point, output: Sequence[int]) -> Outcome | None:
-        """Take the output's last token, which was picked at `point`. A value that it ends may give way to another."""
+    def see(self, point: Point, output: Sequence[int], *, is_fixed: bool = False) -> Outcome | None:
+        """Take the output's last token, which was picked at `point`. A value that it ends may give way to another.
+
+        Args:
+            is_fixed: The budget or the loop guard forced the token, so it must stay in the report as it is.
+        """
+        is_fixed, self._is_next_fixed = is_fixed or self._is_next_fixed, False
         token, before, number, self._number = output[-1], point.cursor, self._number, None
-        if number is not None and (digits := point.overruled(token) or b"")[:1].isdigit():  # as in 66,037
+        # As in 66,037.
+        if number is not None and not is_fixed and (digits := point.overruled(token) or b"")[:1].isdigit():
             wanted, discount = self._picks[-1][0].cursor.text + b"," + digits, point.logits.mass(point.allowed)
             return self._judge(output, number, wanted, discount, after=(point, token))
         if number is not None:
@@ -80,14 +91,14 @@ class Searcher:
         if not (before.is_in_value or before.phase is Phase.DUE):
             self._first = len(self._picks) - 1
         is_over = ending is not None or (before.is_in_value and token in point.follower.end_tokens)
-        # What the budget has touched must stay in the report as it is.
-        is_fixed, self._is_next_fixed = self._is_next_fixed, False
         is_beyond = is_fixed or point.is_open or len(self._picks) > _LONGEST or point.follower.is_hurried()
-        if is_beyond and not self._forced and (wanted := self._wanted(output, self._picks[self._first : -1])):
-            self._forced = Verdict(self._probability(self._picks[self._first : -1]), wanted)
+        if is_beyond and not self._forced:
+            judged = self._picks[self._first : -1 if is_fixed or point.is_open else None]
+            if wanted := self._wanted(output, judged):
+                self._forced = Verdict(self._probability(judged), wanted)
         if is_over and self._forced:
             outcome, self._forced = Outcome(0, [], self._forced), None
-            self._let_go(keeps_last=True)
+            self._let_go(keeps_last=not is_fixed)
             return outcome
         if is_over and not is_beyond and (wanted := self._wanted(output, self._picks[self._first :])):
             return self._judge(output, self._first, wanted)

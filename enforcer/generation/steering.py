@@ -72,7 +72,7 @@ class Steering(Generic[State]):
 
     def __init__(self, check: Callable[[Any], None] | None, attempts: int) -> None:
         self._check, self._attempts = check, attempts
-        self.has_passed = False
+        self.passed: str | None = None  # the text that did
         self.refused: dict[str, ValueError] = {}  # by the output's text
         self.first_refused: dict[str, bytes] = {}  # by pointer, the values of the first of those
         self._turns: list[Turn[State]] = []  # a heap
@@ -87,7 +87,7 @@ class Steering(Generic[State]):
             try:
                 if self._check:
                     self._check(answer.value)
-                self.has_passed = True
+                self.passed = answer.text
                 return True
             except ValueError as refusal:
                 error = refusal
@@ -130,10 +130,11 @@ class Steering(Generic[State]):
         # A fault further on shows that the last change mended the one before it.
         base = 0 if last is None else last.regret - (_ELSEWHERE if start >= last.fault[1] else 0)
         text = b"".join(transcript.texts)
+        offsets = [*transcript.offsets, len(text)]  # a stop string may have cut off the whole of the last token
         if len(self.refused) == 1:
             self.first_refused = {place.pointer: text[place.start : place.end] for place in transcript.leaves()}
         for position, others in enumerate(alternatives):
-            offset, stop = transcript.offsets[position : position + 2]
+            offset, stop = offsets[position : position + 2]
             for token, regret, other in others if offset <= end else ():
                 is_elsewhere = stop <= start or text[offset:].lstrip().startswith(other.lstrip() or b"\0")
                 regret += base + (_ELSEWHERE if is_elsewhere else 0)
