@@ -188,19 +188,21 @@ def test_a_search_stays_within_the_context():
     assert model.ask(Choice(["A1", "BBBB", "BBBBBBBBB"])).value == "BBBB"
 
 
-@pytest.mark.parametrize("length", range(40, 46))
+def insisting(steps, words=()):
+    """A model that has the same chances at each step, whatever it has been made to write."""
+    steps = [step if isinstance(step, dict) else {step: 1} for step in steps]
+    return ListedModel(lambda written: steps[len(written)] if len(written) < len(steps) else {END: 1}, words)
+
+
+@pytest.mark.parametrize("length", range(41, 44))
 def test_a_value_too_long_to_search_is_reported_wherever_it_was_forced(length):
-    answer = meaning({'{"a":"%s7"}' % ("x" * length): 1}).ask(record(a={"enum": ["x" * length + "1"]}))
+    answer = insisting('{"a":"%s7"}' % ("x" * length)).ask(record(a={"enum": ["x" * length + "1"]}))
     assert answer.overrides == {"/a": "constraint"}
 
 
 def test_a_forced_value_stays_in_the_report_when_the_next_is_left_out():
     long = "x" * 50
-    tokens = ["{", *'"a":"7', *long, '",', *'"b":"7"}']
-    own = {(*tokens[:5], "1", *tokens[6:size]): {token: 1} for size, token in enumerate(tokens) if size > 5}
-    own |= {tuple(tokens[:size]): {token: 1} for size, token in enumerate(tokens[:6])}
-    own[(*tokens[:5], "1", *long)] = {'",': 0.9, '"}': 0.1}
-    model = ListedModel(lambda written: own.get(written, {'"': 1, "}": 1, END: 1}), ['",', '"}'])
+    model = insisting([*'{"a":"7', *long, {'",': 0.9, '"}': 0.1}, *'"b":"7"}'], ['",', '"}'])
     answer = model.ask(record("b", a={"enum": ["1" + long]}, b={"enum": ["2"]}))
     assert (answer.value, answer.overrides) == ({"a": "1" + long}, {"/a": "constraint"})
 

@@ -80,8 +80,8 @@ class Searcher:
         token, before, number, self._number = output[-1], point.cursor, self._number, None
         # As in 66,037.
         if number is not None and not is_fixed and (digits := point.overruled(token) or b"")[:1].isdigit():
-            wanted, discount = self._picks[-1][0].cursor.text + b"," + digits, point.logits.mass(point.allowed)
-            return self._judge(output, number, wanted, discount, after=(point, token))
+            meant, discount = self._picks[-1][0].cursor.text + b"," + digits, point.logits.mass(point.allowed)
+            return self._judge(output, number, meant, discount, after=(point, token))
         if number is not None:
             self._let_go(keeps_last=True)
         self.cursor, ending = before.after(point.text_of(token))

@@ -149,7 +149,7 @@ def _place_of(error: ValueError, transcript: Transcript) -> tuple[int, int]:
         while pointer and pointer not in places:
             pointer = pointer.rpartition("/")[0]
     elif hasattr(error, "errors"):  # pydantic's, whose path may also name the members of unions
-        for step in next(iter(error.errors()), {}).get("loc", ()):
+        for step in (step for first in error.errors()[:1] for step in first.get("loc", ())):
             pointer = longer if (longer := pointer_to(pointer, step)) in places else pointer
     start, end = places[pointer][:2] if pointer in places else (0, transcript.offsets[-1])
     if isinstance(error, Refusal) and error.offset is not None:
