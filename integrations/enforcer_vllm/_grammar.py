@@ -56,7 +56,7 @@ class RequestGrammar(StructuredOutputGrammar):  # type: ignore[misc]
             return Metrics.closer(self._follower)
         if isinstance(self._follower, ReasoningFollower) and self._follower.was_cut_short:
             return "budget"
-        return self.answer and Metrics.closer(self.answer)
+        return Metrics.closer(self.answer) if self.answer else None
 
     def validate_tokens(self, tokens: list[int]) -> list[int]:
         return tokens[: self._follower.count_allowed(tokens)]

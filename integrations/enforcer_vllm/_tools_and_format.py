@@ -85,7 +85,7 @@ def _adjust(parser: Any, adjust: Callable[..., Any], request: Any) -> Any:
         if calls is not None and not (may_answer and calls.json is not None):
             tag = calls.structural_tag and without_prose(calls.structural_tag, calls.structural_tag)
             fields = {"structural_tag": tag, "grammar": calls.grammar, "json": calls.json}
-        elif _reads_learned_style(type(parser), parser.model_tokenizer, request.skip_special_tokens is not False):
+        elif _reads_learned_style(parser.__class__, parser.model_tokenizer, request.skip_special_tokens is not False):
             definitions = [tool.model_dump(mode="json", exclude_none=True) for tool in functions]
             parallel = request.parallel_tool_calls is not False
             fields = {"tools": definitions, "choice": "required" if may_answer else choice, "parallel": parallel}
