@@ -77,6 +77,19 @@ def test_a_choice_in_another_letter_case_is_the_one_that_is_meant():
     assert (answer.value, answer.overrides) == ({"a": "RETURNED"}, {})
 
 
+@pytest.mark.parametrize("spelling", ["(55) 47", "55.47", "+55-47"])
+def test_a_value_without_its_separators_beats_a_stock_one(spelling):
+    model = meaning({f'{{"a": "{spelling}"}}': 0.9, '{"a": "1234"}': 0.1})
+    assert model.ask(record(a={"type": "string", "pattern": "^[0-9]{4}$"})).value == {"a": "5547"}
+
+
+@pytest.mark.parametrize("schema", [WHOLE, {"type": "string", "pattern": "^[0-9]+$"}])
+def test_a_decimal_point_is_no_separator(schema):
+    quote = "" if schema is WHOLE else '"'
+    model = meaning({f'{{"a": {quote}12.50{quote}}}': 0.9, f'{{"a": {quote}12{quote}}}': 0.1})
+    assert int(model.ask(record(a=schema)).value["a"]) == 12
+
+
 def test_a_tools_argument_is_searched_for():
     call = '<tool_call>\n{"name": "book", "arguments": %s}\n</tool_call>'
     tools = enforcer.ToolCalls([{"name": "book", "parameters": record(day=DATE)}], style="hermes", choice="required")

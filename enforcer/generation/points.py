@@ -1,9 +1,9 @@
 """A point in an output at which the model has been asked, and what could be written there."""
 
-import contextlib
 import functools
 import math
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from enforcer.hosting.punctuation import after_a_word, opening_with
 from enforcer.hosting.transcript import NUMBER_ENDS, written
 
 _LEAST_OPEN = 300  # tokens
-_RECASED = 3  # of the model's likeliest tokens
+_RESPELLED = 3  # of the model's likeliest tokens
 _GAPS = (b" ", b"_", b"-")
 
 
@@ -24,7 +24,7 @@ class Move(NamedTuple):
     """One token from a point."""
 
     token: int
-    written: tuple[int, ...]  # the same, unless the constraint wants its letters in another case
+    written: tuple[int, ...]  # the same, unless the constraint wants it spelled otherwise
     logprob: float  # before the mask. One that ends a value counts with all that would end it there.
     cursor: Cursor
     ending: Ending | None
@@ -79,30 +79,51 @@ class Point:
         found = self.logits.likeliest(count, self.follower.mask(self.logits.words))
         # A token that ends a value may gain much from those that it counts with.
         kept = [one for one in found if one.logprob > floor or self._may_end(one.token)]
-        wanted = [one for one in self.logits.likeliest(_RECASED) if one.logprob > floor and one not in found]
-        return [*(self.move(*one) for one in kept), *filter(None, (self._recased(*one) for one in wanted))]
+        wanted = [one for one in self.logits.likeliest(_RESPELLED) if one.logprob > floor and one not in found]
+        return [*(self.move(*one) for one in kept), *filter(None, (self._respelled(*one) for one in wanted))]
 
     def _may_end(self, token: int) -> bool:
         return token in self.follower.end_tokens or self.cursor.after(self.text_of(token))[1] is not None
 
-    def _recased(self, token: int, logprob: float) -> Move | None:
-        """Weigh a banned token whose word the constraint allows in another case, or with `_` for its space.
+    def _respelled(self, token: int, logprob: float) -> Move | None:
+        """Weigh a banned token that the constraint allows in another letter case, or with other separators or none.
 
-        A model that wants "returned" means "RETURNED", however unlikely it finds those capitals.
+        A model that wants "returned" means "RETURNED", however unlikely it finds those capitals. And one that is kept
+        from copying "(555) 475" would rather write a stock number than "555475".
         """
-        vocabulary, text = self.follower.vocabulary, b""
-        if allows(self.allowed, token) or not (self.cursor.is_in_value and vocabulary.token_bytes(token)):
+        vocabulary, text, tokens = self.follower.vocabulary, b"", list[int]()
+        is_for_value = self.cursor.is_in_value or self.cursor.phase is Phase.DUE
+        if allows(self.allowed, token) or not (is_for_value and vocabulary.token_bytes(token)):
             return None
         for byte in re.findall(b".", self.text_of(token), re.DOTALL):
-            is_gap = byte in _GAPS and (self.cursor.text + text)[-1:].isalpha()
-            for option in (byte, *(_GAPS if is_gap else [byte.swapcase()] if byte.isalpha() else ())):
-                with contextlib.suppress(VocabularyError):
-                    if self.follower.fork().accept(tokens := vocabulary.spell(text + option)):
-                        text += option
-                        break
+            for option in self._spellings_of(byte, text):
+                if (longer := self._spelled(text + option)) is not None:
+                    text, tokens = text + option, longer
+                    break
             else:
                 return None
-        return Move(token, tuple(tokens), logprob, *self.cursor.after(text)) if text else None
+        return Move(token, tuple(tokens), logprob, *self.cursor.after(text))
+
+    def _spellings_of(self, byte: bytes, before: bytes) -> Iterator[bytes]:
+        """What may stand for a byte of a banned token, the closest first."""
+        cursor = self.cursor.after(before)[0]
+        yield byte
+        if byte.isalpha() and cursor.is_in_value:
+            yield byte.swapcase()
+        elif cursor.phase in (Phase.STRING, Phase.TEXT):
+            yield from _GAPS if byte in _GAPS and cursor.text[-1:].isalnum() else ()
+            # Without its point, 12.50 would be another number.
+            is_whole = self._spelled(before + b'"') if cursor.phase is Phase.STRING else self.follower.can_end
+            if byte in b" ()-_+,#$" or (byte in b"./:" and not is_whole):
+                yield b""
+
+    def _spelled(self, text: bytes) -> list[int] | None:
+        """Tokens for a text, if it may come here."""
+        try:
+            tokens = self.follower.vocabulary.spell(text)
+        except VocabularyError:
+            return None
+        return tokens if self.follower.fork().accept(tokens) else None
 
     def overruled(self, token: int) -> bytes | None:
         """What the model wanted, if the mask took most of its probability and `token` is more than a respelling."""

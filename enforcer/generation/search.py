@@ -45,7 +45,7 @@ class Found(NamedTuple):
     logprob: float
     tokens: Node  # from the search's root
     text: bytes | None
-    is_recased: bool  # the model would write it, but for its letter case
+    is_respelled: bool  # the model would write it, but for its letter case or separators
 
 
 class _Line(NamedTuple):
@@ -88,6 +88,7 @@ class Search:
         self._spellings: dict[tuple[bytes, ...], float] = {}
         start = scout_for(model, prompt, picks[0][0].follower)
         self._drafter = Drafter(start.vocabulary, prompt.tokens, start, most=12)
+        self._copier = Drafter(start.vocabulary, prompt.tokens, most=12)  # for a line in the model's own spelling
 
     def run(self, first: int, discount: float = 0) -> list[Found]:
         """Find some values, the likeliest first.
@@ -209,8 +210,9 @@ class Search:
 
     def _draft(self, line: _Line) -> Node:
         follower = self._points[line.node[:-1]].follower
-        draft, cursor = [], line.move.cursor
-        for token, chance in self._drafter.guess([*follower.tokens(), *line.move.written]):
+        draft, cursor, output = [], line.move.cursor, [*self._before, *line.node]
+        drafter = self._drafter if output == [*follower.tokens(), *line.move.written] else self._copier
+        for token, chance in drafter.guess(output):
             cursor, ending = cursor.after(follower.vocabulary.token_bytes(token) or b"")
             if ending or chance < _LEAST_DRAFTED:
                 break

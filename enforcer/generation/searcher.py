@@ -152,7 +152,7 @@ class Searcher:
             picks, share = search.picks_of(value), search.share_of(value)
             if value.text is None:
                 verdict = None
-            elif share >= _SURE and (value.is_recased or _only_respells(picks, value.text)):
+            elif share >= _SURE and (value.is_respelled or _only_respells(picks, value.text)):
                 verdict = Verdict(share, None)
             else:
                 verdict = Verdict(math.exp(value.logprob), wanted)

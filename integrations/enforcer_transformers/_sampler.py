@@ -66,6 +66,8 @@ class TransformersSampler(Sampler):
         return TorchLogits(self._processed(self._before, output, logits.values)) if self._before else logits
 
     def pick(self, output: Sequence[int], logits: Logits, mask: Any) -> int:
+        if not (self._after or self._samples):
+            return logits.best(mask)
         scores = logits.masked(mask)
         if self._after:
             scores = self._processed(self._after, output, scores)
