@@ -5,6 +5,7 @@ import weakref
 from typing import TYPE_CHECKING, Literal
 
 from enforcer.constraints.compiler import CompiledConstraint
+from enforcer.constraints.composite import Reasoning
 from enforcer.engine.errors import VocabularyError
 from enforcer.hosting.follower import Follower
 
@@ -66,7 +67,8 @@ class Metrics:
 
     def served(self, compiled: CompiledConstraint, seconds: float) -> None:
         """Count a request's constraint and the time to compile it. One that was counted before is a cache hit."""
-        bases = (base.__name__ for base in type(compiled.constraint).__mro__)
+        answer = compiled.constraint._then if isinstance(compiled.constraint, Reasoning) else compiled.constraint
+        bases = (base.__name__ for base in type(answer).__mro__)
         self._constraints.labels(next((_KINDS[name] for name in bases if name in _KINDS), "composite")).inc()
         self._compile_seconds.observe(seconds)
         if compiled in self._seen:
