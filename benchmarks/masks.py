@@ -1,6 +1,7 @@
 """Replays labelled texts through byte-enforcer and a peer, each schema new to both, and compares their times.
 
   step     one mask and one token, over every text
+  cold     the same, over the first valid text alone
   first    compiling and the first mask
   request  `first` and the steps of the first valid text
 
@@ -27,13 +28,14 @@ def measure(engine: Engine, schema: Any, texts: Texts) -> Times | None:
     except ValueError:
         return None
     _, masking = timed(lambda: start()(0))  # only the mask: token 0 is "!", which opens no JSON
-    times: Times = {"step": [], "first": [compiling + masking], "request": []}
+    times: Times = {"step": [], "cold": [], "first": [compiling + masking], "request": []}
     for number, (is_valid, tokens) in enumerate(texts):
         accepted, steps = replay(start(), tokens)
         if accepted != is_valid:
             return None
         times["step"] += steps
         if is_valid and not number:
+            times["cold"] += steps
             times["request"].append(times["first"][0] + sum(steps))
     return times
 
@@ -60,7 +62,7 @@ def compare(
 
 
 def figures(tokenizer: Any, options: Namespace) -> Iterator[Figure]:
-    names = ["step p50", "step mean", "step p99", "first p50", "first p99", "request mean"]
+    names = ["step p50", "step mean", "step p99", "cold mean", "first p50", "first p99", "request mean"]
     return compare(tokenizer, Llguidance, read_cases(options.cases, options.first), names)
 
 
