@@ -78,6 +78,7 @@ def test_no_row_of_logits_leaves_its_device(tokenizer, monkeypatch, options):  #
 
         monkeypatch.setattr(torch.Tensor, name, checked)
     monkeypatch.setattr("enforcer_torch._apply._suits_kernels", lambda _: False)  # the CPU's kernel reads in place
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)  # and so does NumPy
     answer = enforcer_transformers.generate(tiny(tokenizer), tokenizer, "a", SCHEMA, details=True, **options)
     assert answer.probabilities.keys() >= {"/name", "/is_known"}
 
