@@ -9,12 +9,15 @@ import threading
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import enforcer
 from enforcer import Limits
+from enforcer.engine.runtime.recent import Recent
+from enforcer.engine.runtime.stores import ConstraintStore, Store
 from enforcer.engine.runtime.tables import Table
 from support import AWKWARD, BYTES, SINGLE_BYTES, allowed, vocabulary_of
 
@@ -241,3 +244,20 @@ def test_the_limit_on_work_bounds_a_mask():
     ).matcher()
     with pytest.raises(enforcer.ConstraintError, match="limit on work"):
         allowed(matcher, vocabulary)
+
+
+def test_reused_constraints_that_grow_are_soon_let_go():
+    shared = Store()
+    recent = Recent(shared)
+
+    def get(key):
+        return recent.get(key, lambda: SimpleNamespace(_store=ConstraintStore(Limits(), shared)))
+
+    kept = [get(key) and get(key) for key in range(100)]
+    assert get(0) is kept[0]
+    for entry in kept:
+        entry._store.nbytes = shared.limit // 8
+    for key in range(100, 116):
+        get(key)
+    assert get(1) is not kept[1]
+    assert get(0) is kept[0]

@@ -13,6 +13,7 @@ from typing import Final, Generic, Protocol, TypeVar
 from enforcer.engine.runtime.stores import ConstraintStore, Store
 
 _QUICK_TO_REBUILD: Final = 4 << 20  # bytes
+_MEASURED_PER_CALL: Final = 8  # of the reused entries, on average, while they are far from the limit
 MOST_NEW, MOST_REUSED, MOST_REMEMBERED = 4, 128, 4096
 
 
@@ -30,6 +31,7 @@ class Recent(Generic[Entry]):
         self._reused: dict[Hashable, Entry] = {}
         self._seen: tuple[set[int], set[int]] = set(), set()  # hashes, which outlive their entries; and older ones
         self._latest: Entry | None = None  # the last one built, unless it has been asked for again
+        self._reused_bytes, self._calls_since = 0, 0  # when they were last measured
 
     def get(self, key: Hashable, build: Callable[[], Entry]) -> Entry:
         if self._times_emptied != self._shared.times_emptied:  # their masks hold on to what it has let go of
@@ -53,8 +55,12 @@ class Recent(Generic[Entry]):
         return found
 
     def _trim(self, kept: Entry) -> None:
-        stores = [entry._store for entry in (*self._new.values(), *self._reused.values())]
-        excess = sum([store.nbytes + store.fixed for store in stores]) - self._shared.limit // 2
+        room, new_bytes = self._shared.limit // 2, _total(self._new)
+        self._calls_since += 1
+        is_due = self._calls_since * _MEASURED_PER_CALL >= len(self._reused)
+        if is_due or 2 * (new_bytes + self._reused_bytes + _size(kept)) > room:
+            self._reused_bytes, self._calls_since = _total(self._reused), 0
+        excess = new_bytes + self._reused_bytes - room
         for table, most in ((self._new, MOST_NEW), (self._reused, MOST_REUSED)):
             for key, entry in table.copy().items() if len(table) > most or excess > 0 else ():
                 if entry is not kept and (len(table) > most or excess > 0):
@@ -62,4 +68,9 @@ class Recent(Generic[Entry]):
 
 
 def _size(entry: Owner) -> int:
-    return entry._store.nbytes + entry._store.fixed
+    store = entry._store
+    return store.nbytes + store.fixed
+
+
+def _total(table: dict[Hashable, Entry]) -> int:
+    return sum([_size(entry) for entry in list(table.values())])
