@@ -10,10 +10,6 @@ from enforcer.engine.errors import ConstraintError
 from enforcer.engine.regular.terms import Term
 from enforcer.languages.grammar import SYNTAXES, VLLMS_LARK, XGRAMMARS_LARK
 from enforcer.languages.grammar.dialects.builder import ReaderContext
-from enforcer.languages.grammar.dialects.gbnf import GbnfReader
-from enforcer.languages.grammar.dialects.lark import read_lark
-from enforcer.languages.grammar.dialects.llguidance import read_llguidance
-from enforcer.languages.grammar.dialects.llguidance_parser import OnlyInLark
 from enforcer.languages.grammar.productions import Bnf
 from enforcer.languages.grammar.rule import grammar_rule
 
@@ -32,6 +28,8 @@ def rule_for_grammar(build: Build, text: str, syntax: str, lexer: Literal["longe
 
 def _first_served(build: Build, text: str) -> Finishable:
     """Read a grammar in the first syntax that takes it: llguidance's (the narrower), XGrammar's, or Lark's own."""
+    from enforcer.languages.grammar.dialects.llguidance_parser import OnlyInLark
+
     refusals: list[Exception] = []
     work = build.op.work_left
     for syntax in ("llguidance", XGRAMMARS_LARK, "lark"):
@@ -56,10 +54,17 @@ def _valid_elsewhere(build: Build, text: str, syntax: str) -> str:
 
 
 def _read(build: Build, text: str, syntax: str, lexer: Literal["longest"] | None = None) -> Bnf:
+    """Each reader is imported only when it is needed, which takes longer than reading most grammars."""
     if syntax == "lark":
+        from enforcer.languages.grammar.dialects.lark import read_lark
+
         return read_lark(build.op, text, build.alphabet.spellable, lexer)
     if syntax == "gbnf":
+        from enforcer.languages.grammar.dialects.gbnf import GbnfReader
+
         return GbnfReader(_context(build), text).grammar()
+    from enforcer.languages.grammar.dialects.llguidance import read_llguidance
+
     return read_llguidance(_context(build), text, as_xgrammar=syntax == XGRAMMARS_LARK)
 
 

@@ -1,12 +1,12 @@
 """Parses Lark's own dialect into definitions. Lark's loader takes several times as long as the rest of compiling."""
 
-import functools
 import importlib.util
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.tables import shared
 from enforcer.languages.grammar.dialects.parser import LITERALS, Node, Parser, is_terminal
 
 _BUNDLED = ("common", "unicode")
@@ -86,7 +86,7 @@ class LarkParser(Parser):
 
     def add_imported(self, source: Source, module: str, names: dict[str, tuple[str, int]]) -> None:
         """Define a bundled module's terminals. A name that it lacks is an error only where it is used."""
-        bundled = LarkParser(self.op, _bundled(module), f"{module}.").source().definitions
+        bundled = _bundled(self.op, module)
         source.definitions.update(bundled)
         for name in filter(names.__contains__, bundled):
             alias, offset = names[name]
@@ -144,9 +144,10 @@ class LarkParser(Parser):
         return Node("template", offset, lexeme, self.listed(lambda: self.value("a name, a string or a /regex/"), "}"))
 
 
-@functools.cache
-def _bundled(module: str) -> str:
+@shared(60_000)
+def _bundled(op: Operation, module: str) -> dict[str, Definition]:
     """Read a grammar that the lark package ships, without importing the package, which is slow."""
     package = importlib.util.find_spec("lark")
     assert package and package.origin
-    return (Path(package.origin).parent / "grammars" / f"{module}.lark").read_text(encoding="utf-8")
+    text = (Path(package.origin).parent / "grammars" / f"{module}.lark").read_text(encoding="utf-8")
+    return LarkParser(op, text, f"{module}.").source().definitions

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from enforcer.engine.regular.translate import widths_of
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.tables import shared
 from enforcer.languages.grammar import LONGEST_GRAMMAR
 from enforcer.languages.grammar.dialects.lark_parser import Definition
 from enforcer.languages.grammar.dialects.parser import Node
@@ -42,7 +43,12 @@ class LarkPattern(NamedTuple):
         if self.is_string:
             return len(self.value), len(self.value)
         op.spend(len(self.value))
-        return widths_of(_UNLIKE_RE.sub(_measurable, self.source())) or (1, _ENDLESS)
+        return _widths(op, self.source())
+
+
+@shared()
+def _widths(op: Operation, source: str) -> tuple[int, int]:
+    return widths_of(_UNLIKE_RE.sub(_measurable, source)) or (1, _ENDLESS)
 
 
 def _measurable(found: re.Match[str]) -> str:

@@ -8,6 +8,7 @@ from enforcer.engine.regular.terms import NEVER, Term
 from enforcer.engine.regular.translate import branches
 from enforcer.engine.regular.unicode import python_class
 from enforcer.engine.runtime.operation import Operation
+from enforcer.engine.runtime.tables import shared
 from enforcer.languages.grammar.dialects.lark_patterns import LarkPattern, TerminalDef
 from enforcer.languages.grammar.engine.lookaround import Watching, watching
 from enforcer.languages.grammar.engine.patterns import Pattern
@@ -22,7 +23,8 @@ def _literal(pattern: LarkPattern, alphabet: CharSet) -> bytes | Caseless | None
     return Caseless(text) if is_caseless else None if pattern.flags else text.encode()
 
 
-def _options(op: Operation, pattern: LarkPattern, alphabet: CharSet, *, is_greedy: bool = False) -> list[Term]:
+@shared(lambda key, found: 300 + 4 * len(key[0].value) + 8 * len(found))
+def _options(op: Operation, pattern: LarkPattern, alphabet: CharSet, is_greedy: bool) -> list[Term]:
     """A pattern's alternatives, in the order that Python tries them. One with a lazy repeat ends at its first match."""
     found = []
     for term, is_lazy in reversed(branches(op, pattern.source(), alphabet)):
@@ -52,18 +54,18 @@ def unranked(op: Operation, terminal: TerminalDef, alphabet: CharSet, *, stays_a
         return literal
     if literal and stays_apart:
         return Terminal(terminal.name, (literal,))
-    return _united(op, terminal.name, _options(op, terminal.pattern, alphabet))
+    return _united(op, terminal.name, _options(op, terminal.pattern, alphabet, False))
 
 
 def unranked_ignored(op: Operation, terminal: TerminalDef, alphabet: CharSet) -> Term | Terminal:
     """An ignored terminal's symbol for that lexer. As in Lark, a comment ends only where it cannot go on."""
-    return _united(op, terminal.name, _options(op, terminal.pattern, alphabet, is_greedy=True))
+    return _united(op, terminal.name, _options(op, terminal.pattern, alphabet, True))
 
 
 def ranked(op: Operation, terminal: TerminalDef, alphabet: CharSet) -> Terminal:
     """A terminal's symbol with its rank, which is its place in the order in which Lark's lexer tries terminals."""
     pattern, literal = terminal.pattern, _literal(terminal.pattern, alphabet)
-    options = (literal,) if literal else tuple(_options(op, pattern, alphabet))
+    options = (literal,) if literal else tuple(_options(op, pattern, alphabet, False))
     rank = (-terminal.priority, -pattern.widths(op)[1], -len(pattern.value), *terminal.name.encode())
     return Terminal(terminal.name, options, rank, pattern.is_string)
 

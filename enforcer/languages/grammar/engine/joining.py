@@ -46,21 +46,21 @@ def _followers(op: Operation, symbols: Symbols, costs: Sequence[int | None] | No
     """
     productions, nullable, count = symbols.productions, symbols.nullable, symbols.leaves
     dearer = () if costs is None else _dearer_ways(productions, costs)
-    # As pairs of an index that takes bits and one that gives them: a symbol's for its firsts, and past those for its
-    # followers.
-    flows, offset = set(), symbols.count
+    # By each index that gives bits, those that take them: a symbol's for its firsts, and past those for its followers.
+    offset = symbols.count
+    takers: list[set[int]] = [set() for _ in range(2 * offset)]
     op.spend(10 * len(productions))
     for number, (rule, body) in enumerate(productions):
         sources = [offset + rule]
         for index in reversed(range(len(body))):
             if (number, index + 1) not in dearer:
-                flows.update([(offset + body[index], source) for source in sources])
+                for source in sources:
+                    takers[source].add(offset + body[index])
             sources = [body[index], *sources] if nullable[body[index]] else [body[index]]
         if (number, 0) not in dearer:
-            flows.update([(rule, source) for source in sources if source < offset])
-    takers: list[list[int]] = [[] for _ in range(2 * offset)]
-    for taker, giver in flows:
-        takers[giver].append(taker)
+            for source in sources:
+                if source < offset:
+                    takers[source].add(rule)
     bits, changed = [1 << index if index < count else 0 for index in range(2 * offset)], dict.fromkeys(range(count))
     while changed:
         givers, changed = changed, {}
@@ -81,7 +81,10 @@ def _dearer_ways(productions: Productions, costs: Sequence[Any]) -> set[tuple[in
         prefix, rest = -1 - rule, sum(map(costs.__getitem__, body))
         for index, symbol in enumerate((*body, -1)):
             # To go round a left recursion once more is never cheaper than to leave it.
-            least[prefix] = 0 if index == 1 and body[0] == rule else min(least.get(prefix, rest), rest)
+            if index == 1 and body[0] == rule:
+                least[prefix] = 0
+            elif prefix not in least or rest < least[prefix]:
+                least[prefix] = rest
             places.append((number, index, prefix, rest))
             prefix, rest = prefixes.setdefault((prefix, symbol), len(prefixes)), rest - (costs[symbol] or 0)
     return {(number, index) for number, index, prefix, rest in places if rest > least[prefix]}
@@ -228,12 +231,13 @@ class Joining:
 
     def separator(self, extenders: int, text: str) -> str | None:
         """What to write between a match and the next text, or None if nothing is known to do."""
-        if not extenders & bit_of(text):
+        first = bit_of(text)
+        if not extenders & first:
             return ""
-        usable = (
-            one for one in self.separators if not extenders & bit_of(one.text) and not one.extenders & bit_of(text)
-        )
-        return next((one.text for one in usable), None)
+        for one in self.separators:
+            if not extenders & bit_of(one.text) and not one.extenders & first:
+                return one.text
+        return None
 
     def successors(self, op: Operation, pattern: Pattern, patterns: list[Pattern]) -> tuple[dict[int, bool], bool]:
         """The terminals that may follow it at once, each with whether it surely can; and whether ignored text may."""
@@ -273,17 +277,19 @@ class Joining:
     def _can_precede(self, extenders: int, terminals: Iterable[int], *, blames_them: bool) -> bool:
         """Where a separator could come but would not help, the fault is the later word's."""
         words, can = self.words, True
-        blames_them = blames_them and any(not extenders & bit_of(one.text) for one in self.separators)
         for terminal in terminals if extenders else ():
-            if terminal in words and words[terminal].is_sure:
-                separator = self.separator(extenders, words[terminal].text)
-                if separator:
-                    words[terminal] = words[terminal]._replace(needs_separator=True)
-                elif separator is None and blames_them:
-                    words[terminal] = words[terminal]._replace(is_sure=False)
+            if (word := words.get(terminal)) and word.is_sure:
+                separator = self.separator(extenders, word.text)
+                if separator and not word.needs_separator:
+                    words[terminal] = word._replace(needs_separator=True)
+                elif separator is None and blames_them and self._can_separate(extenders):
+                    words[terminal] = word._replace(is_sure=False)
                 elif separator is None:
                     can = False
         return can
+
+    def _can_separate(self, extenders: int) -> bool:
+        return any(not extenders & bit_of(one.text) for one in self.separators)
 
 
 def _weight(word: Word) -> tuple[bool, int, int]:

@@ -17,12 +17,13 @@ from enforcer.languages.grammar.engine.lookaround import Watching
 # Sets of characters are bits here: one for each of ASCII, and one for all the others.
 OTHERS = 128
 EVERY_BIT = (2 << OTHERS) - 1
+_BITS = {chr(character): 1 << character for character in range(OTHERS)}
 _MOST_STATES = 150  # looked at in one automaton, or one pair
 
 
 def bit_of(text: str) -> int:
     """Of its first character."""
-    return 1 << min(ord(text[0]), OTHERS)
+    return _BITS.get(text[0], 1 << OTHERS)
 
 
 @shared(50)
@@ -75,11 +76,13 @@ class Pattern:
     def moves(self, op: Operation, state: Any) -> list[tuple[int, Any]]:
         if not isinstance(state, str):
             return _moves(op, state)
-        return [(bit_of(state) | self.is_caseless * bit_of(state[0].swapcase()), state[1:])] if state else []
+        return [(self.onward(op, state), state[1:])] if state else []
 
     def onward(self, op: Operation, state: Any) -> int:
+        if isinstance(state, str) and state:
+            return bit_of(state) | bit_of(state[0].swapcase()) if self.is_caseless else bit_of(state)
         bits = 0
-        for members, _ in self.moves(op, state):
+        for members, _ in _moves(op, state) if state else ():
             bits |= members
         return bits
 
@@ -109,7 +112,10 @@ class Pattern:
             return [len(state)] * opens
         for length, character in enumerate(text, 1):
             state = state.derive(op, ord(character))
-            found += [length] * state.nullable
+            if state.nullable:
+                found.append(length)
+            elif state is NOTHING:
+                break
         return found
 
     def state_after(self, op: Operation, text: str) -> Term | str:

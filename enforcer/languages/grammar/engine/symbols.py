@@ -51,12 +51,18 @@ class Symbols:
         own = [(numbers[name], [numbers[one] for one in body]) for name in bnf.rules for body in bnf.rules[name]]
         self.productions = [(top, [numbers[bnf.start]]), *own, *extra]
         leaves = [1 if number in readable or number >= len(self.terminals) else None for number in range(self.leaves)]
-        costs = self.costs(op, leaves)
+        self._costs: dict[tuple[int | None, ...], list[int | None]] = {}
+        costs = self._least_costs(op, leaves)
         self.has_text = costs[top] is not None
         self.nullable = [cost == 0 for cost in costs]
         self.productions = [one for one in self.productions if all(costs[symbol] is not None for symbol in one[1])]
 
     def costs(self, op: Operation, leaves: Sequence[int | None]) -> list[int | None]:
+        """The least for each symbol, given those of the leaves. The same ones are asked about again."""
+        key = tuple(leaves)
+        return self._costs.get(key) or self._costs.setdefault(key, self._least_costs(op, leaves))
+
+    def _least_costs(self, op: Operation, leaves: Sequence[int | None]) -> list[int | None]:
         """The least for each symbol, or None if it derives nothing (Knuth's extension of Dijkstra's algorithm)."""
         op.spend(5 * len(self.productions))
         found: list[int | None] = [None] * self.count
@@ -74,7 +80,7 @@ class Symbols:
                 found[symbol] = cost
                 for number in users[symbol]:
                     totals[number], missing[number] = totals[number] + cost, missing[number] - 1
-                    if not missing[number]:
+                    if not missing[number] and found[self.productions[number][0]] is None:
                         heapq.heappush(queue, (min(totals[number], HUGE), self.productions[number][0]))
         return found
 
