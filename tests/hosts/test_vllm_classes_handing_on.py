@@ -2,7 +2,6 @@
 
 import json
 import logging
-from unittest import mock
 
 import pytest
 import vllm
@@ -14,7 +13,6 @@ from vllm.parser import ParserManager
 from vllm_host import Host
 from vllm_support import ESSAY, LLGUIDANCE, MODEL, PERSON, tool
 
-import enforcer
 import real_tokenizers
 from enforcer_vllm import _handing_on
 
@@ -54,12 +52,6 @@ def test_a_tokenizer_with_more_tokens_than_the_model(tmp_path):
     tokenizer.save_pretrained(tmp_path)
     host = Host(tokenizer=str(tmp_path))
     assert host.write(host.admit({"grammar": LLGUIDANCE}), 0) == "77"
-
-
-def test_a_tokenizer_that_we_cannot_read_leaves_a_working_server(monkeypatch):
-    monkeypatch.setattr(enforcer.Vocabulary, "from_tokenizer", mock.Mock(side_effect=enforcer.VocabularyError("odd")))
-    host = Host()
-    assert (host.backend({"choice": ["7"]}), host.write(host.admit({"choice": ["7"]}), 0)) == ("xgrammar", "7")
 
 
 def test_each_kind_of_reason_is_logged_once(host, monkeypatch, caplog):

@@ -8,6 +8,7 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.parser import ParserManager
 from vllm.parser.cohere_command import MODEL_TO_TAG_STYLE
 from vllm.parser.inkling import CONTENT_AUDIO_INPUT, INKLING_CONTROL_TOKENS
+from vllm.tokenizers.ergo import CONTROL_PIECES
 from vllm.tool_parsers import ToolParserManager
 from vllm_support import MODEL, tool
 
@@ -24,6 +25,7 @@ MARKERS = [
     *(f"<|{name}|>" for name in ("channel", "message", "constrain", "start", "end")),
     *(f"<|{edge}_{name}|>" for name in ("THINKING", "ACTION", "RESPONSE", "TEXT") for edge in ("START", "END")),
     *(f"<｜tool▁{name}▁{edge}｜>" for name in ("call", "calls") for edge in ("begin", "end")),
+    *sorted(CONTROL_PIECES),
     "<longcat_tool_call>",
     "</longcat_tool_call>",
 ]
@@ -87,6 +89,7 @@ def parser_names():
 def tags_of(name, tokenizer):
     """Each distinct tag of a parser, as JSON text, with the first case that gave it."""
     tags = {}
+    tokenizer.control_ids = tokenizer.get_added_vocab()  # as Ergo's own tokenizer has them
     for (variant, options), (case, fields) in itertools.product(_variants(name).items(), _requests()):
         request = ChatCompletionRequest(messages=[{"role": "user", "content": "Hello"}], **fields)
         parser_class = ParserManager.get_parser(name, enable_auto_tools=True, is_harmony=name == "openai")
