@@ -84,7 +84,9 @@ def _adjust(parser: Any, adjust: Callable[..., Any], request: Any) -> Any:
         # Under "auto" a parser reads only the model's own format, and not the JSON that stands in for a forced call.
         if calls is not None and not (may_answer and calls.json is not None):
             tag = calls.structural_tag and without_prose(calls.structural_tag, calls.structural_tag)
-            fields = {"structural_tag": tag, "grammar": calls.grammar, "json": calls.json}
+            # Older versions of mistral-common let prose come before a required call.
+            grammar = calls.grammar and calls.grammar.replace("content? fcalls", "fcalls", 1)
+            fields = {"structural_tag": tag, "grammar": grammar, "json": calls.json}
         elif _reads_learned_style(parser.__class__, parser.model_tokenizer, request.skip_special_tokens is not False):
             definitions = [tool.model_dump(mode="json", exclude_none=True) for tool in functions]
             parallel = request.parallel_tool_calls is not False

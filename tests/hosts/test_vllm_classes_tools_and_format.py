@@ -34,8 +34,9 @@ def host(tmp_path_factory):
     folder = save_agent_tokenizer(tmp_path_factory.mktemp("tokenizer"))
     tokenizer = real_tokenizers.from_hub(folder)
     tokenizer.chat_template = PYTHON_CALLS
+    tokenizer.add_tokens(["<|python_tag|>"], special_tokens=True)  # which vLLM 0.32's Llama parser looks up
     tokenizer.save_pretrained(folder)
-    return Host(tokenizer=folder, max_model_len=256)
+    return Host(tokenizer=folder, hf_overrides={"vocab_size": len(tokenizer)}, max_model_len=256)
 
 
 @pytest.fixture(scope="module")
