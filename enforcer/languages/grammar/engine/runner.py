@@ -44,6 +44,7 @@ _FRESH = cython.declare(cython.int, records.FRESH)
 _ROUGH_COST = cython.declare(cython.int, records.ROUGH_COST)
 _EXACT_COST = cython.declare(cython.int, records.EXACT_COST)
 _END_OF_TEXT = cython.declare(cython.int, -1)
+_NOT_KNOWN = cython.declare(cython.int, -3)
 _ALLOWANCE = cython.declare(cython.Py_ssize_t, 1 << 13)  # see `Chart.clear`
 _LONG = cython.declare(cython.Py_ssize_t, 2048)  # bytes, below which a parse has too few sets to move any out
 # Each set on a route has a cost for every symbol, so a long route through a large grammar is taken in parts.
@@ -83,6 +84,13 @@ class Walked(NamedTuple):
     reach: int  # a bound on their costs
     labels: Longs  # each an entry, its cost, and a digest of its threads and of the bytes that a character lacks
     exits: Longs  # each a node, the ways out there, and their set
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1, check=False)
+def _slot(source: cython.int, pending: cython.int, byte: cython.int) -> cython.int:
+    return (source * 257 + (pending >> 4) * 67 + byte) & (_MOVES - 1)
 
 
 @cython.final
@@ -142,16 +150,23 @@ class _Walker:
     @cython.cfunc
     @cython.inline
     @cython.exceptval(-2, check=False)
-    def move(self, source: cython.int, pending: cython.int, byte: cython.int, depth: cython.int) -> cython.int:
-        """The list after a byte, or -1. Sets the lexer's `pending`."""
+    def known_move(self, source: cython.int, pending: cython.int, byte: cython.int) -> cython.int:
+        """What `move` gave, or `_NOT_KNOWN`."""
         key: cython.int = pending << 8 | byte
-        slot: cython.int = (source * 257 + (pending >> 4) * 67 + byte) & (_MOVES - 1)
+        slot: cython.int = _slot(source, pending, byte)
         if self.moves[slot].walk == self.serial and self.moves[slot].source == source and self.moves[slot].key == key:
             self.lexer.pending = self.moves[slot].pending
             return self.moves[slot].target
+        return _NOT_KNOWN
+
+    @cython.cfunc
+    @cython.exceptval(-2, check=False)
+    def move(self, source: cython.int, pending: cython.int, byte: cython.int, depth: cython.int) -> cython.int:
+        """The list after a byte, or -1. Sets the lexer's `pending`."""
         target: cython.int = self.step(source, pending, byte, depth)
         if source < _LISTS and target < _LISTS:
-            self.moves[slot] = Move(self.serial, source, key, target, self.lexer.pending)
+            slot: cython.int = _slot(source, pending, byte)
+            self.moves[slot] = Move(self.serial, source, pending << 8 | byte, target, self.lexer.pending)
         return target
 
     @cython.cfunc
@@ -221,10 +236,9 @@ class _Walker:
             branch: cython.int = here.branch
             byte: cython.int = cython.cast(cython.int, flat.branch_label[branch])
             here.branch += 1
-            after: cython.int = self.move(here.threads, here.pending, byte, depth + 1)
-            if after < 0:
+            after: cython.int = self.known_move(here.threads, here.pending, byte)
+            if after == -1:
                 continue
-            pending: cython.int = lexer.pending
             cost: cython.longlong
             if summary is not None and not here.pending:
                 cost = self.kept_cost(here.threads, summary.subtrees[branch])
@@ -232,6 +246,11 @@ class _Walker:
                     room.add_run(summary.subtrees[branch].first_entry, summary.subtrees[branch].stop_entry)
                     reach = max(reach, cost)
                     continue
+            if after == _NOT_KNOWN:  # only here, since a subtree that is kept whole needs no move
+                after = self.move(here.threads, here.pending, byte, depth + 1)
+                if after < 0:
+                    continue
+            pending: cython.int = lexer.pending
             node: cython.int = flat.branch_node[branch]
             first: cython.int = flat.first_entry[node]
             stop: cython.int = flat.first_entry[node + 1]
