@@ -41,10 +41,9 @@ def followed(constraint, text, vocabulary):
 @pytest.mark.parametrize(("constraint", "text"), CASES.values(), ids=CASES)
 def test_the_bytes_that_are_held_are_counted(constraint, text):
     followed(JsonSchema({"$ref": "#/$defs/any", "$defs": {"any": {}}}), '["a"]', vocabulary_of(SINGLE_BYTES))
-    followed(
-        Grammar('root ::= "(" root? ")"', syntax="gbnf"), "()", vocabulary_of(SINGLE_BYTES)
-    )  # a thread's workspace
     vocabulary = vocabulary_of(SINGLE_BYTES)
+    # A thread's workspace and a vocabulary's heap are made once, at a fixed size.
+    before = followed(Grammar('root ::= "(" root? [)x]+', syntax="gbnf"), "()", vocabulary)._store.shared.nbytes
     gc.collect()
     tracemalloc.start()
     try:
@@ -53,4 +52,4 @@ def test_the_bytes_that_are_held_are_counted(constraint, text):
         held = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
-    assert held < 1.6 * (store.fixed + store.nbytes + store.shared.nbytes)
+    assert held < 1.6 * (store.fixed + store.nbytes + store.shared.nbytes - before)

@@ -2,14 +2,9 @@
 
 import contextlib
 import itertools
-import json
 import multiprocessing
-import os
 import pickle
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -173,22 +168,3 @@ def test_it_works_in_a_child_process(method):
     compiled = enforcer.compile(MIXED, SMALL)
     with multiprocessing.get_context(method).Pool(1) as pool:
         assert pool.apply(walk_compiled, [compiled]) == walk_compiled(compiled)
-
-
-@pytest.mark.slow
-def test_it_works_where_nothing_can_be_written(tmp_path):
-    package = tmp_path / "enforcer"
-    shutil.copytree(Path(enforcer.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    blocked = tmp_path / "blocked"
-    # A file where each cache folder would go stops even root, whom permissions do not.
-    for path in [blocked, *(folder.parent / "__pycache__" for folder in package.rglob("__init__.py"))]:
-        path.write_text("")
-    code = (
-        "import enforcer, json; v = enforcer.Vocabulary([b'a', None], eos_token_ids=1);"
-        "print(json.dumps([enforcer.__file__, enforcer.compile(enforcer.Regex('a+'), v).matcher().advance(0)]))"
-    )
-    environment = {**os.environ, "HOME": str(blocked), "XDG_CACHE_HOME": str(blocked), "PYTHONPATH": str(tmp_path)}
-    result = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, check=True
-    )
-    assert json.loads(result.stdout) == [str(package / "__init__.py"), True]

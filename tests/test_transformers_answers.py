@@ -98,7 +98,7 @@ def test_a_list_gives_what_each_prompt_gives_alone(ask, mode, capsys):
 
 
 def test_a_list_is_batched_and_may_have_a_constraint_for_each(ask):
-    assert ask(PROMPTS, [Choice([str(index)]) for index in range(5)]) == list("01234")
+    assert ask(PROMPTS, [Choice([str(index)]) for index in range(5)], search=False) == list("01234")
     assert len(ask.model.passes) == 2
     assert ask([], SCHEMA) == []
 
