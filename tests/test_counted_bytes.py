@@ -40,7 +40,7 @@ def followed(constraint, text, vocabulary):
 
 @pytest.mark.parametrize(("constraint", "text"), CASES.values(), ids=CASES)
 def test_the_bytes_that_are_held_are_counted(constraint, text):
-    followed(JsonSchema({"$ref": "#/$defs/any", "$defs": {"any": {}}}), '["a"]', vocabulary_of(SINGLE_BYTES))
+    followed(constraint, text, vocabulary_of(SINGLE_BYTES))  # for what is imported on first use
     vocabulary = vocabulary_of(SINGLE_BYTES)
     # A thread's workspace and a vocabulary's heap are made once, at a fixed size.
     before = followed(Grammar('root ::= "(" root? [)x]+', syntax="gbnf"), "()", vocabulary)._store.shared.nbytes

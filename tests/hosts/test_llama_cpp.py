@@ -292,7 +292,8 @@ def test_generate_reports_a_closed_loop_and_each_fields_probability(tiny, draft)
     ids = {vocabulary.token_bytes(token): token for token in range(len(vocabulary))}
     bias = {ids[text]: 400 - 50 * rank for rank, text in enumerate([b"x", b'"', b":", b",", b"}", b"7"])}
     answer = generate(tiny, "x", Person, max_tokens=99, details=True, end_loops=True, draft=draft, logit_bias=bias)
-    assert (answer.value, answer.overrides) == (Person(name="x" * 48, age=7), {"/name": "loop"})
+    assert answer.value == Person(name="x" * 48, age=7)
+    assert answer.overrides == {"/name": "loop", "/age": "constraint"}
     assert answer.probabilities == pytest.approx({"/name": 0, "/age": 1}, abs=1e-3)
 
 
