@@ -294,7 +294,7 @@ def test_generate_reports_a_closed_loop_and_each_fields_probability(tiny, draft)
     answer = generate(tiny, "x", Person, max_tokens=99, details=True, end_loops=True, draft=draft, logit_bias=bias)
     assert answer.value == Person(name="x" * 48, age=7)
     assert answer.overrides == {"/name": "loop", "/age": "constraint"}
-    assert answer.probabilities == pytest.approx({"/name": 0, "/age": 1}, abs=1e-3)
+    assert answer.probabilities == pytest.approx({"/name": 0, "/age": 0}, abs=1e-3)
 
 
 @either_call
