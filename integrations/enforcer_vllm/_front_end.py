@@ -1,7 +1,4 @@
-"""Put admission into vLLM's front end, and keep it off the HTTP event loop.
-
-The engine is imported only once vLLM's workers have started: 0.32's CPU worker fails to start if numba is loaded.
-"""
+"""Put admission into vLLM's front end, and keep it off the HTTP event loop."""
 
 import asyncio
 import contextlib

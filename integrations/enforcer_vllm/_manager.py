@@ -1,7 +1,4 @@
-"""Give each request in vLLM's scheduler a grammar: ours, or that of the back end which admission handed it to.
-
-The engine is imported only once vLLM's workers have started: 0.32's CPU worker fails to start if numba is loaded.
-"""
+"""Give each request in vLLM's scheduler a grammar: ours, or that of the back end which admission handed it to."""
 
 import copy
 import functools

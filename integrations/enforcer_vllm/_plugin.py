@@ -4,7 +4,7 @@ import os
 
 
 def register() -> None:
-    # Not `is_switched_on`: that imports the engine, and 0.32's CPU worker fails to start if numba is loaded.
+    # Not `is_switched_on`: that imports the engine, which a vLLM that has us off should never load.
     setting = os.environ.get("ENFORCER_VLLM", "")
     if setting in ("", "0"):
         return
