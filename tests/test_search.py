@@ -90,6 +90,11 @@ def test_a_decimal_point_is_no_separator(schema):
     assert int(model.ask(record(a=schema)).value["a"]) == 12
 
 
+def test_a_number_that_the_model_would_quote_is_not_left_out():
+    model = meaning({'{"a": 1, "b": "40"}': 0.9, '{"a": 1}': 0.09, '{"a": 1, "b": 7}': 0.01})
+    assert model.ask(record("b", a=WHOLE, b=WHOLE)).value == {"a": 1, "b": 40}
+
+
 def test_a_tools_argument_is_searched_for():
     call = '<tool_call>\n{"name": "book", "arguments": %s}\n</tool_call>'
     tools = enforcer.ToolCalls([{"name": "book", "parameters": record(day=DATE)}], style="hermes", choice="required")

@@ -110,6 +110,8 @@ class Point:
         yield byte
         if byte.isalpha() and cursor.is_in_value:
             yield byte.swapcase()
+        elif byte == b'"' and cursor.phase in (Phase.DUE, Phase.BARE):  # around a number
+            yield b""
         elif cursor.phase in (Phase.STRING, Phase.TEXT):
             yield from _GAPS if byte in _GAPS and cursor.text[-1:].isalnum() else ()
             # Without its point, 12.50 would be another number.

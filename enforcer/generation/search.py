@@ -137,7 +137,9 @@ class Search:
         text = _IDLE_ZEROS.sub(rb"\1\2", move.ending.text) if move.ending else None
         if text not in self._found or logprob > self._found[text].logprob:
             written = (*self._points[node].follower.tokens()[len(self._before) :], *move.written)
-            self._found[text] = Found(logprob, written, text, written != (*node, move.token))
+            # The value that was written keeps its tokens, whose last also decides what comes next.
+            is_own = text in self._found and self._found[text].tokens == self._own
+            self._found[text] = Found(logprob, self._own if is_own else written, text, written != (*node, move.token))
 
     def _expand(self, node: Node, score: float, taken: int | None, discount: float = 0) -> Move | None:
         """Note the ways on from a point, but for that by `taken`, which is returned if the value goes on after it."""

@@ -177,13 +177,19 @@ def test_errors_are_raised(tiny, smol, monkeypatch):
 def test_generate_reports_a_closed_loop_and_each_fields_probability(tiny, smol, drafts):
     options = {"logits_processors": [wanting(smol, "x", '"', ":", ",", "}", "7")], **drafts}
     answer = generate(tiny, smol, "x", Person, max_tokens=99, details=True, end_loops=True, **options)
-    assert (answer.value, answer.overrides) == (Person(name="x" * 48, age=7), {"/name": "loop"})
-    assert answer.probabilities == pytest.approx({"/name": 0, "/age": 1}, abs=1e-3)
+    assert answer.value == Person(name="x" * 48, age=7)
+    assert answer.overrides == {"/name": "loop", "/age": "constraint"}
+    assert answer.probabilities == pytest.approx({"/name": 0, "/age": 0}, abs=1e-3)
 
 
 def test_a_probability_is_the_models_own(tiny, smol, drafts):
     digits, prompt = smol.convert_tokens_to_ids(list("0123456789")), smol.encode("A pin:")
-    answer = generate(tiny, smol, "A pin:", Regex("[0-9]{6}"), details=True, **drafts)
+    stop = mx.array([smol.eos_token_id])
+
+    def willing(tokens, logits):  # so that the mask takes nothing
+        return logits.at[:, mx.array(digits) if len(tokens) < len(prompt) + 6 else stop].add(40)
+
+    answer = generate(tiny, smol, "A pin:", Regex("[0-9]{6}"), details=True, logits_processors=[willing], **drafts)
     logits = tiny(mx.array([prompt + smol.encode(answer.value)]))[0, len(prompt) - 1 : -1]
     chances = np.array(mx.softmax(logits[:, mx.array(digits)], axis=1))[range(6), list(map(int, answer.value))]
     assert answer.probabilities == pytest.approx({"": chances.prod()}, rel=1e-3)
@@ -194,7 +200,7 @@ def test_a_stream_yields_the_value_as_it_grows(tiny, smol, drafts):
     answers = list(stream(tiny, smol, "Hi", Regex("[0-9]{3}"), **options))
     expected = [("7", False), ("77", False), ("777", False), ("777", True)]
     assert [(answer.value, answer.is_complete) for answer in answers] == expected
-    assert answers[-1].probabilities == pytest.approx({"": 1})
+    assert answers[-1].wanted == {"": "7777"}
 
 
 def test_generate_takes_a_budget_and_limits(tiny, smol, monkeypatch):
