@@ -13,7 +13,7 @@ from sglang.srt.sampling import grammar_mask
 from sglang.srt.sampling.sampling_params import SamplingParams
 
 import enforcer
-from enforcer_sglang._grammar import GrammarStats, RequestGrammar, Settings
+from enforcer_sglang._grammar import Counts, GrammarStats, RequestGrammar, Settings
 
 FILLER, END, SIZE = 256, 257, 258
 TEXT = b'{"a":{"b":"x"}}'
@@ -35,9 +35,10 @@ def compiled_for(is_warm):
 
 
 def admitted(compiled, groups):
-    grammar = RequestGrammar(compiled, Settings(compiled.limits, False, FILLER), GrammarStats())
+    grammar = RequestGrammar(compiled, Settings(compiled.limits, False, FILLER, False, Counts(None)), GrammarStats())
     manager = GrammarManager.__new__(GrammarManager)
     manager._active_sync_groups = lambda: groups
+    manager.scheduler = SimpleNamespace(disaggregation_mode=SimpleNamespace(value="null"))
     request = SimpleNamespace(grammar=grammar, sampling_params=SamplingParams())
     manager._apply_request_reasoning_config(request)
     return grammar
