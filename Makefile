@@ -69,7 +69,7 @@ bench-drafts: $(VENV)/demo.installed
 test-transformers-4: $(OLD_TRANSFORMERS_ENV)/installed $(VENV)/dev.installed
 	cd tests && $(abspath $(BIN))/python -c 'import real_tokenizers as each; each.llama3(), each.mistral()'
 	$(OLD_TRANSFORMERS_ENV)/bin/python -m pytest tests/hosts/test_old_transformers.py \
-		$(filter-out %_batching.py %_images.py,$(wildcard tests/test_transformers_*.py))
+		$(filter-out %_batching.py %_dropping.py %_images.py,$(wildcard tests/test_transformers_*.py))
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

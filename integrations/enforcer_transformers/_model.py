@@ -132,6 +132,8 @@ class TransformersModel(TokenizerModel):
             inputs["cross_attention_mask"] = self.image_inputs(prompt, self._read[:stop])["cross_attention_mask"]
         elif self.is_multimodal and "position_ids" in self.parameters:  # or it goes by the last image that it saw
             inputs["position_ids"] = torch.tensor([self.positions(prompt, range(start, stop))], device=device)
+        elif self.parameters.keys() >= {"cache_params", "cache_position"}:  # Mamba's cache in 4.57 keeps no length
+            inputs["cache_position"] = torch.arange(start, stop, device=device)
         return [*map(TorchLogits, self.forward(keep, **inputs)[0])]
 
     def drop(self, count: int) -> None:
