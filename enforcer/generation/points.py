@@ -75,7 +75,7 @@ class Point:
         return ends | (after_a_word(follower.vocabulary, words) & ~self.allowed)
 
     def moves(self, count: int, floor: float = -math.inf) -> list[Move]:
-        """Weigh the likeliest tokens that the constraint and the budget allow, as far as they reach a floor."""
+        """Weigh the likeliest tokens that the follower allows, as far as they reach a floor."""
         found = self.logits.likeliest(count, self.follower.mask(self.logits.words))
         # A token that ends a value may gain much from those that it counts with.
         kept = [one for one in found if one.logprob > floor or self._may_end(one.token)]
@@ -92,8 +92,7 @@ class Point:
         from copying "(555) 475" would rather write a stock number than "555475".
         """
         vocabulary, text, tokens = self.follower.vocabulary, b"", list[int]()
-        is_for_value = self.cursor.is_in_value or self.cursor.phase is Phase.DUE
-        if allows(self.allowed, token) or not (is_for_value and vocabulary.token_bytes(token)):
+        if allows(self.allowed, token) or not (self.cursor.is_at_value and vocabulary.token_bytes(token)):
             return None
         for byte in re.findall(b".", self.text_of(token), re.DOTALL):
             for option in self._spellings_of(byte, text):

@@ -147,12 +147,12 @@ class Search:
         if point.is_open:
             return None
         for move in point.moves(self._effort.branching, self._floor - score):
-            total, is_due = score + move.logprob, move.cursor.phase is Phase.DUE
+            total = score + move.logprob
             if move.ending:
                 self._keep(node, move, total + discount)
             elif move.token == taken:
                 chosen = move
-            elif (move.cursor.is_in_value or is_due) and move.cursor.brackets == point.cursor.brackets:
+            elif move.cursor.is_at_value and move.cursor.brackets == point.cursor.brackets:
                 if total > self._floor and self._is_best_spelling((*node, move.token), total):
                     heapq.heappush(self._lines, _Line(-total, (*node, move.token), move))
         return chosen

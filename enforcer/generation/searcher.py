@@ -88,7 +88,7 @@ class Searcher:
         if point.is_open and before.phase not in (Phase.STRING, Phase.KEY, Phase.BARE):
             self.cursor, ending = self._start, None
         self._picks.append((point, token))
-        if not (before.is_in_value or before.phase is Phase.DUE):
+        if not before.is_at_value:
             self._first = len(self._picks) - 1
         is_over = ending is not None or (before.is_in_value and token in point.follower.end_tokens)
         is_beyond = is_fixed or point.is_open or len(self._picks) > _LONGEST or point.follower.is_hurried()
@@ -118,7 +118,7 @@ class Searcher:
         for point, token in picks:
             cursor = point.cursor
             opens_answer = not (cursor.brackets or cursor.text.strip())
-            if opens_answer or not (cursor.is_in_value or cursor.phase is Phase.DUE):
+            if opens_answer or not cursor.is_at_value:
                 continue
             if (wanted := point.overruled(token)) is not None:
                 ends_too = cursor.phase is Phase.BARE and point.move(token).ending and cursor.after(wanted)[1]
@@ -128,7 +128,7 @@ class Searcher:
 
     def _is_in_number(self, point: Point, output: Sequence[int]) -> bool:
         """Whether the comma that the model wanted leads to more digits, and not to another member."""
-        if self._model.cannot_drop or not self._effort:
+        if not self._effort:
             return False
         root = Read(self._prompt, output[: point.follower.length])
         ((_, logits),) = self._model.read_tree(root, [(point.logits.best(~point.allowed),)])
@@ -142,27 +142,26 @@ class Searcher:
         self, output: Sequence[int], first: int, wanted: bytes, discount: float = 0, after: Pick | None = None
     ) -> Outcome:
         """Give the verdict on the value that has just ended, or on the one that a search finds in its place."""
-        picks, replaces = self._picks, len(self._picks) + (after is not None)
-        verdict: Verdict | None = Verdict(self._probability(picks[first:]) * math.exp(discount), wanted)
-        if self._effort:
-            self.searches += 1
-            before = list(output[: len(output) - replaces])
-            search = Search(self._model, self._prompt, before, picks, self._sampler.adjust, self._effort)
-            value = self._choose(picks[0][0], before, search.run(first, discount))
-            picks, share = search.picks_of(value), search.share_of(value)
-            if value.text is None:
-                verdict = None
-            elif share >= _SURE and (value.is_respelled or _only_respells(picks, value.text)):
-                verdict = Verdict(share, None)
-            else:
-                verdict = Verdict(math.exp(value.logprob), wanted)
-        point, token = picks[-1]
+        picks = self._picks
+        if not self._effort:
+            self._go_past(after or picks[-1])
+            return Outcome(0, [], Verdict(self._probability(picks[first:]) * math.exp(discount), wanted))
+        self.searches += 1
+        replaces = len(picks) + (after is not None)
+        before = list(output[: len(output) - replaces])
+        search = Search(self._model, self._prompt, before, picks, self._sampler.adjust, self._effort)
+        value = self._choose(picks[0][0], before, search.run(first, discount))
+        picks, share = search.picks_of(value), search.share_of(value)
+        self._go_past(picks[-1])
+        if value.text is None:
+            return Outcome(replaces, picks, None)
+        if share >= _SURE and (value.is_respelled or _only_respells(picks, value.text)):
+            return Outcome(replaces, picks, Verdict(share, None))
+        return Outcome(replaces, picks, Verdict(math.exp(value.logprob), wanted))
+
+    def _go_past(self, pick: Pick) -> None:
+        point, token = pick
         self.go_to(point.cursor.after(point.text_of(token))[0])
-        if self._effort:
-            return Outcome(replaces, picks, verdict)
-        if after:
-            self.cursor = after[0].cursor.after(after[0].text_of(after[1]))[0]
-        return Outcome(0, [], verdict)
 
     def _choose(self, point: Point, before: list[int], found: list[Found]) -> Found:
         """The sampler picks among the values as it does among tokens, so its temperature holds."""

@@ -12,7 +12,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from enforcer.engine.errors import Refusal
 from enforcer.generation.points import Move, Point
-from enforcer.generation.values import Phase
 from enforcer.hosting import Follower
 from enforcer.hosting.transcript import Transcript
 from enforcer.languages.pointers import pointer_to
@@ -34,7 +33,7 @@ class Alternative(NamedTuple):
 
 def alternatives_at(point: Point, token: int) -> list[Alternative]:
     """The tokens that would make another value than the one that `token` goes on with."""
-    if not (point.cursor.is_in_value or point.cursor.phase is Phase.DUE or point.is_open):
+    if not (point.cursor.is_at_value or point.is_open):
         return []
     own = point.move(token)
     return [

@@ -42,6 +42,11 @@ class Cursor(NamedTuple):
         """Whether a value has begun, and not ended."""
         return self.phase in (Phase.STRING, Phase.BARE, Phase.TEXT)
 
+    @property
+    def is_at_value(self) -> bool:
+        """Whether a value is due here, or has begun."""
+        return self.is_in_value or self.phase is Phase.DUE
+
     def after(self, data: bytes) -> tuple["Cursor", Ending | None]:
         """The place after a token's bytes, and how they end the first value that they end."""
         if self.phase is Phase.TEXT:
